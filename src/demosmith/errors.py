@@ -1,0 +1,34 @@
+"""Errors that a user can act on. Each message names the cause and the remedy."""
+
+from collections.abc import Iterable
+
+
+class DemosmithError(Exception):
+    """Base of every error that demosmith raises on purpose."""
+
+
+class DatasetError(DemosmithError):
+    """The dataset is missing, damaged or unsuited to the job."""
+
+
+class ChannelError(DemosmithError):
+    """The meaning of the channels is unclear, or a channels file is wrong."""
+
+
+class EncoderError(DemosmithError):
+    """The image encoder cannot be fetched or built."""
+
+
+class PlanError(DemosmithError):
+    """A plan is damaged, or does not belong to the dataset."""
+
+
+class UsageError(DemosmithError):
+    """An option or an output path cannot be used."""
+
+
+def some_of(items: Iterable[object], most: int = 8) -> str:
+    """A list short enough for a message: `0, 1, 2 and 40 more`."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,0 +1,1 @@
+"""Operators' pace: measuring it, and planning new clocks that remove it."""

@@ -1,0 +1,1 @@
+"""Frozen image features for the rate model."""

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def demos():
+    """The folder of real recordings."""
+    data = os.environ.get("DEMOSMITH_DATA")
+    if data and (Path(data) / "demos").is_dir():
+        return Path(data).resolve() / "demos"
+    reason = "set DEMOSMITH_DATA to the folder that holds demos/ to test on real recordings"
+    return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("DEMOSMITH_CACHE", str(tmp_path_factory.mktemp("cache")))
