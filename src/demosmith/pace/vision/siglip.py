@@ -1,0 +1,99 @@
+"""SigLIP's vision tower as an ONNX graph from one picture to its pooled features."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from demosmith.pace.vision.checkpoint import Architecture
+from demosmith.pace.vision.graph import Affine, Floats, Graph
+
+GRAPH_REVISION = 0  # Raise it with any change to the graph, so that cached graphs are rebuilt.
+
+
+def build_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> bytes:
+    """A model from `picture`, (size, size, 3) uint8 RGB, to transformers' `pooler_output`, (1, width)."""
+    return _Tower(architecture, weights).build()
+
+
+class _Tower:
+    def __init__(self, architecture: Architecture, weights: Mapping[str, Floats]) -> None:
+        self.architecture = architecture
+        self.weights = weights
+        self.width = len(weights["post_layernorm.bias"])
+        self.heads = architecture.num_attention_heads
+        self.graph = Graph()
+
+    def build(self) -> bytes:
+        tokens = self.embed("picture")
+        for index in range(self.architecture.num_hidden_layers):
+            tokens = self.graph.add("Add", tokens, self.attend(tokens, f"encoder.layers.{index}."))
+            tokens = self.graph.add("Add", tokens, self.feed_forward(tokens, f"encoder.layers.{index}."))
+        features = self.refine(self.pool(self.normalise(tokens, "post_layernorm.")))
+        size = self.architecture.image_size
+        return self.graph.serialise(
+            helper.make_tensor_value_info("picture", TensorProto.UINT8, [size, size, 3]),
+            helper.make_tensor_value_info(features, TensorProto.FLOAT, [1, self.width]),
+        )
+
+    def embed(self, picture: str) -> str:
+        """One token for each patch: (patches, width). Pixels beyond the last whole patch are ignored."""
+        graph, patch = self.graph, self.architecture.patch_size
+        grid = self.architecture.image_size // patch
+        whole = graph.add("Slice", picture, np.zeros(2, np.int64), np.full(2, grid * patch, np.int64))
+        patches = graph.add("Transpose", graph.reshape(whole, grid, patch, grid, -1), perm=[0, 2, 1, 3])
+        pixels = graph.add("Cast", graph.reshape(patches, grid * grid, -1), to=TensorProto.FLOAT)
+        kernel = self.weights["embeddings.patch_embedding.weight"].transpose(2, 3, 1, 0)
+        mean = np.tile(np.array(self.architecture.image_mean, np.float32), patch * patch)
+        std = np.tile(np.array(self.architecture.image_std, np.float32), patch * patch)
+        positions = self.weights["embeddings.position_embedding.weight"].reshape(grid * grid, self.width)
+        bias = positions + self.weights["embeddings.patch_embedding.bias"]
+        layer = Affine(kernel.reshape(-1, self.width), bias).after_scaling(1 / (255 * std), -mean / std)
+        return graph.affine(pixels, layer)
+
+    def attend(self, tokens: str, layer: str) -> str:
+        graph = self.graph
+        x = self.normalise(tokens, f"{layer}layer_norm1.")
+        qkv = [
+            graph.reshape(graph.affine(x, self.linear(f"{layer}self_attn.{part}_proj.")), 1, -1, self.width)
+            for part in "qkv"
+        ]
+        mixed = graph.reshape(graph.add("MultiHeadAttention", *qkv, num_heads=self.heads), -1, self.width)
+        return graph.affine(mixed, self.linear(f"{layer}self_attn.out_proj."))
+
+    def feed_forward(self, tokens: str, layer: str) -> str:
+        x = self.normalise(tokens, f"{layer}layer_norm2.")
+        hidden = self.graph.add("FastGelu", self.graph.affine(x, self.linear(f"{layer}mlp.fc1.")))
+        return self.graph.affine(hidden, self.linear(f"{layer}mlp.fc2."))
+
+    def pool(self, tokens: str) -> str:
+        """Attention from one learnt query: (patches, width) -> (1, width).
+
+        The query is constant, so it folds into the keys' weights, and values are projected after averaging.
+        """
+        graph, per_head = self.graph, (self.heads, -1, self.width)
+        to_query, to_key, to_value = np.split(self.weights["head.attention.in_proj_weight"], 3)
+        query_bias, _, value_bias = np.split(self.weights["head.attention.in_proj_bias"], 3)
+        query = (to_query @ self.weights["head.probe"].ravel() + query_bias).reshape(self.heads, -1)
+        to_score = np.einsum("hd,hdw->wh", query, to_key.reshape(per_head)) * query.shape[1] ** -0.5
+        scores = graph.add("Transpose", graph.add("MatMul", tokens, to_score))
+        averages = graph.add("MatMul", graph.add("Softmax", scores), tokens)
+        values = graph.add(
+            "MatMul", graph.reshape(averages, *per_head), to_value.reshape(per_head).swapaxes(1, 2)
+        )
+        joined = graph.add("Add", graph.reshape(values, 1, self.width), value_bias)
+        return graph.affine(joined, self.linear("head.attention.out_proj."))
+
+    def refine(self, pooled: str) -> str:
+        graph = self.graph
+        hidden = graph.affine(self.normalise(pooled, "head.layernorm."), self.linear("head.mlp.fc1."))
+        return graph.add(
+            "Add", pooled, graph.affine(graph.add("FastGelu", hidden), self.linear("head.mlp.fc2."))
+        )
+
+    def normalise(self, x: str, prefix: str) -> str:
+        scale, shift = self.weights[f"{prefix}weight"], self.weights[f"{prefix}bias"]
+        return self.graph.add("LayerNormalization", x, scale, shift, epsilon=self.architecture.layer_norm_eps)
+
+    def linear(self, prefix: str) -> Affine:
+        return Affine(self.weights[f"{prefix}weight"].T, self.weights[f"{prefix}bias"])
