@@ -40,13 +40,17 @@ class Checkpoint:
         try:
             with safe_open(self.weights_file, framework="numpy") as file:
                 stored = {key.removeprefix("vision_model."): key for key in list(file.keys())}
-                return {
+                weights = {
                     name: file.get_tensor(key).astype(np.float32, copy=False)
                     for name, key in stored.items()
                     if name.startswith(_TOWER_PARTS)
                 }
         except (SafetensorError, OSError, TypeError) as error:
             raise _damaged(self.name, self.weights_file, error) from error
+        for name, tensor in weights.items():
+            if not np.isfinite(tensor).all():  # Rounding to integers would hide it.
+                raise _damaged(self.name, self.weights_file, f"{name} is not finite")
+        return weights
 
 
 def find_checkpoint(model: str) -> Checkpoint:
@@ -70,8 +74,8 @@ def unusable(model: str, cause: str, first_remedy: str = "") -> EncoderError:
     )
 
 
-def _damaged(model: str, file: Path, error: Exception) -> EncoderError:
-    return unusable(model, f"{file} is cut short or damaged ({error})", "Delete it and download it again. ")
+def _damaged(model: str, file: Path, cause: Exception | str) -> EncoderError:
+    return unusable(model, f"{file} is cut short or damaged ({cause})", "Delete it and download it again. ")
 
 
 def _read_json(model: str, name: str) -> dict[str, Any]:
