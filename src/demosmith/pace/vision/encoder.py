@@ -4,13 +4,16 @@ import hashlib
 import os
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import TensorProto, helper
 
 from demosmith.pace.vision.checkpoint import Checkpoint, find_checkpoint, unusable
+from demosmith.pace.vision.graph import Graph
 from demosmith.pace.vision.siglip import GRAPH_REVISION, build_graph
 from demosmith.storage import cache_folder
 
@@ -25,10 +28,10 @@ class Encoder:
         size: The side of the square pictures that it takes.
     """
 
-    def __init__(self, graph: bytes, threads: int = 1) -> None:
-        self._session = _start_session(graph, threads)
+    def __init__(self, graph: bytes, digest: bytes, threads: int = 1) -> None:
+        self._session = _start_session(graph, threads, unsigned_weights=_signed_weights_saturate())
         self._width: int = self._session.get_outputs()[0].shape[-1]
-        self.identity: str = f"siglip-{hashlib.sha256(graph).hexdigest()[:24]}"
+        self.identity: str = f"siglip-{digest.hex()[:24]}"
         self.size: int = self._session.get_inputs()[0].shape[0]
 
     def encode(self, pictures: NDArray[np.uint8]) -> NDArray[np.float32]:
@@ -51,11 +54,12 @@ def load_encoder(model: str = "siglip", threads: int = 1) -> Encoder:
     """
     checkpoint = find_checkpoint(DEFAULT_MODEL if model == "siglip" else model)
     file = _graph_file(checkpoint)
-    graph = _read_intact(file)
-    if graph is None:
-        graph = _build(checkpoint)
-        _store(graph, file)
-    return Encoder(graph, threads)
+    if stored := _read_intact(file):
+        return Encoder(*stored, threads)
+    graph = _build(checkpoint)
+    digest = hashlib.sha256(graph).digest()
+    _store(graph, digest, file)
+    return Encoder(graph, digest, threads)
 
 
 def _build(checkpoint: Checkpoint) -> bytes:
@@ -64,7 +68,7 @@ def _build(checkpoint: Checkpoint) -> bytes:
         return build_graph(checkpoint.architecture, weights)
     except KeyError as error:
         raise unusable(checkpoint.name, f"its weights lack SigLIP's tensor {error}") from error
-    except (TypeError, ValueError) as error:
+    except (ArithmeticError, TypeError, ValueError) as error:
         raise unusable(checkpoint.name, f"its weights do not fit its config.json ({error})") from error
 
 
@@ -77,28 +81,43 @@ def _graph_file(checkpoint: Checkpoint) -> Path:
     return cache_folder() / "encoders" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.graph"
 
 
-def _read_intact(file: Path) -> bytes | None:
-    """The stored graph, unless it is missing or differs from the checksum that precedes it."""
+def _read_intact(file: Path) -> tuple[bytes, bytes] | None:
+    """The stored graph and the digest that precedes it, unless they are missing or disagree."""
     try:
-        with file.open("rb") as stream:
-            checksum, graph = stream.read(hashlib.sha256().digest_size), stream.read()
+        with file.open("rb", buffering=0) as stream:  # A buffer would cost a copy of the graph.
+            digest, graph = stream.read(hashlib.sha256().digest_size), stream.read()
     except OSError:
         return None
-    return graph if hashlib.sha256(graph).digest() == checksum else None
+    return (graph, digest) if hashlib.sha256(graph).digest() == digest else None
 
 
-def _store(graph: bytes, file: Path) -> None:
+def _store(graph: bytes, digest: bytes, file: Path) -> None:
     partial = file.with_name(f".{file.name}.partial-{uuid.uuid4().hex[:8]}")
     with suppress(OSError):  # A full or read-only cache only costs the next run a rebuild.
         file.parent.mkdir(exist_ok=True)
         try:
-            partial.write_bytes(hashlib.sha256(graph).digest() + graph)
+            partial.write_bytes(digest + graph)
             partial.replace(file)
         finally:
             partial.unlink(missing_ok=True)
 
 
-def _start_session(graph: bytes, threads: int) -> Any:
+@cache
+def _signed_weights_saturate() -> bool:
+    """Whether this CPU's kernel clips sums of uint8 × int8 products to 16 bits, as on x86 without VNNI."""
+    graph, shape = Graph(), (64, 64)
+    one = np.array(1, np.float32)
+    product = graph.add("MatMulIntegerToFloat", "levels", np.full(shape, 127, np.int8), one, one)
+    probe = graph.serialise(
+        helper.make_tensor_value_info("levels", TensorProto.UINT8, shape),
+        helper.make_tensor_value_info(product, TensorProto.FLOAT, shape),
+    )
+    session = _start_session(probe, threads=1, unsigned_weights=False)
+    (sums,) = session.run(None, {"levels": np.full(shape, 255, np.uint8)})
+    return bool((sums != shape[1] * 255 * 127).any())
+
+
+def _start_session(graph: bytes, threads: int, *, unsigned_weights: bool) -> Any:
     # ONNX Runtime reports its own start-up unless this is set before the import.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -107,6 +126,6 @@ def _start_session(graph: bytes, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # errors only
-    # On x86 without VNNI, sums of uint8 × int8 products saturate. This selects exact kernels there.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if unsigned_weights:  # Exact on every CPU, but less than half as fast on some that do not need it.
+        options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

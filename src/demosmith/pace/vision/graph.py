@@ -1,5 +1,6 @@
 """A small builder of ONNX graphs, and the affine maps that go into them."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ Floats = NDArray[np.float32]
 
 _RUNTIME_DOMAIN = "com.microsoft"
 _RUNTIME_OPERATORS = {"FastGelu", "MatMulIntegerToFloat", "MultiHeadAttention"}
+_ROTATED_CHANNELS = 64  # A larger block spreads outliers further, and takes longer in proportion.
+_TINY = np.array(1e-20, np.float32)  # keeps the scale of an all-zero vector positive
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,6 @@ class Affine:
     def after_scaling(self, scale: Floats, shift: Floats) -> "Affine":
         """The map x -> self(x * scale + shift)."""
         return Affine(scale[:, None] * self.weight, shift @ self.weight + self.bias)
-
-    def then(self, matrix: Floats) -> "Affine":
-        """The map x -> self(x) @ matrix."""
-        return Affine(self.weight @ matrix, self.bias @ matrix)
 
 
 class Graph:
@@ -49,13 +48,55 @@ class Graph:
     def affine(self, x: str, layer: Affine) -> str:
         return self.add("Add", self.add("MatMul", x, layer.weight), layer.bias)
 
+    def quantised_affine(self, x: str, layer: Affine) -> str:
+        """`affine` in 8 bits."""
+        return self._quantised_product(x, layer.weight, layer.bias)
+
+    def centred_affine(self, x: str, layer: Affine) -> str:
+        """`quantised_affine`, except that the mean of the rows goes through in float32.
+
+        It keeps a float32 copy of the weight, but avoids the error that all rows would have in common.
+        """
+        mean = self.add("ReduceMean", x, axes=[0])
+        return self._quantised_product(self.add("Sub", x, mean), layer.weight, self.affine(mean, layer))
+
     def serialise(self, source: ValueInfoProto, *results: ValueInfoProto) -> bytes:
         graph = helper.make_graph(self._nodes, "encoder", [source], results, self._constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
         # The default IR version is the newest, which an older ONNX Runtime refuses.
         return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
 
+    def _quantised_product(self, x: str, weight: Floats, bias: str | Floats) -> str:
+        """x @ weight + bias, with a scale for each row of x and for each column of the weight.
+
+        A few huge channels would leave the others almost no levels, so blocks of channels are rotated
+        first, and the weight undoes the rotation (as in QuaRot, Ashkboos et al. 2024).
+        """
+        inputs, outputs = weight.shape
+        block = math.gcd(inputs, _ROTATED_CHANNELS)
+        rotation = _rotation(block)
+        x = self.reshape(self.add("MatMul", self.reshape(x, -1, block), rotation), -1, inputs)
+        weight = (rotation.T @ weight.reshape(-1, block, outputs)).reshape(inputs, outputs)
+        weight_step = np.maximum(np.abs(weight).max(axis=0), _TINY) / np.float32(127)
+        weight_levels = np.rint(weight / weight_step).astype(np.int8)
+
+        highest, lowest = self.add("ReduceMax", x, axes=[1]), self.add("ReduceMin", x, axes=[1])
+        peak = self.add("Max", highest, self.add("Neg", lowest), _TINY)
+        step, zero = np.array(1 / 127, np.float32), np.array(128, np.uint8)
+        levels = self.add("QuantizeLinear", self.add("Div", x, peak), step, zero)
+        product = self.add("MatMulIntegerToFloat", levels, weight_levels, step, weight_step, zero)
+        return self.add("Add", self.add("Mul", product, peak), bias)
+
     def _constant(self, value: NDArray[Any]) -> str:
         name = f"constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(value, name))
         return name
+
+
+def _rotation(size: int) -> Floats:
+    """An orthogonal Hadamard matrix, for a power of two. Random signs make it spread a constant too."""
+    matrix = np.ones((1, 1))
+    while len(matrix) < size:
+        matrix = np.block([[matrix, matrix], [matrix, -matrix]])
+    signs = np.random.default_rng(0).choice([-1, 1], (size, 1))
+    return (signs * matrix / math.sqrt(size)).astype(np.float32)

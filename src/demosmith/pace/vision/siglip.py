@@ -8,11 +8,16 @@ from onnx import TensorProto, helper
 from demosmith.pace.vision.checkpoint import Architecture
 from demosmith.pace.vision.graph import Affine, Floats, Graph
 
-GRAPH_REVISION = 0  # Raise it with any change to the graph, so that cached graphs are rebuilt.
+GRAPH_REVISION = 1  # Raise it with any change to the graph, so that cached graphs are rebuilt.
+_EXACT_LAYERS = 1  # Rounding in the first layer does the most harm, so it stays in float32.
+_SENSITIVE = ("self_attn.v_proj.", "mlp.fc1.")  # the maps whose rounding matters most in the other layers
 
 
 def build_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> bytes:
     """A model from `picture`, (size, size, 3) uint8 RGB, to transformers' `pooler_output`, (1, width)."""
+    layers = architecture.num_hidden_layers
+    if f"encoder.layers.{layers}.mlp.fc1.weight" in weights:
+        raise ValueError(f"they have more than {layers} layers")
     return _Tower(architecture, weights).build()
 
 
@@ -25,13 +30,13 @@ class _Tower:
         self.graph = Graph()
 
     def build(self) -> bytes:
-        tokens = self.embed("picture")
+        graph, tokens = self.graph, self.embed("picture")
         for index in range(self.architecture.num_hidden_layers):
-            tokens = self.graph.add("Add", tokens, self.attend(tokens, f"encoder.layers.{index}."))
-            tokens = self.graph.add("Add", tokens, self.feed_forward(tokens, f"encoder.layers.{index}."))
+            tokens = graph.add("Add", tokens, self.attend(tokens, index))
+            tokens = graph.add("Add", tokens, self.feed_forward(tokens, index))
         features = self.refine(self.pool(self.normalise(tokens, "post_layernorm.")))
         size = self.architecture.image_size
-        return self.graph.serialise(
+        return graph.serialise(
             helper.make_tensor_value_info("picture", TensorProto.UINT8, [size, size, 3]),
             helper.make_tensor_value_info(features, TensorProto.FLOAT, [1, self.width]),
         )
@@ -48,23 +53,42 @@ class _Tower:
         std = np.tile(np.array(self.architecture.image_std, np.float32), patch * patch)
         positions = self.weights["embeddings.position_embedding.weight"].reshape(grid * grid, self.width)
         bias = positions + self.weights["embeddings.patch_embedding.bias"]
-        layer = Affine(kernel.reshape(-1, self.width), bias).after_scaling(1 / (255 * std), -mean / std)
-        return graph.affine(pixels, layer)
+        layer = Affine(kernel.reshape(-1, self.width), bias)
+        return graph.affine(pixels, layer.after_scaling(np.reciprocal(255 * std), -mean / std))
 
-    def attend(self, tokens: str, layer: str) -> str:
+    def attend(self, tokens: str, index: int) -> str:
         graph = self.graph
-        x = self.normalise(tokens, f"{layer}layer_norm1.")
-        qkv = [
-            graph.reshape(graph.affine(x, self.linear(f"{layer}self_attn.{part}_proj.")), 1, -1, self.width)
-            for part in "qkv"
-        ]
+        projected = (self.project(tokens, index, f"self_attn.{part}_proj.", "layer_norm1.") for part in "qkv")
+        qkv = [graph.reshape(x, 1, -1, self.width) for x in projected]
         mixed = graph.reshape(graph.add("MultiHeadAttention", *qkv, num_heads=self.heads), -1, self.width)
-        return graph.affine(mixed, self.linear(f"{layer}self_attn.out_proj."))
+        return self.project(mixed, index, "self_attn.out_proj.")
 
-    def feed_forward(self, tokens: str, layer: str) -> str:
-        x = self.normalise(tokens, f"{layer}layer_norm2.")
-        hidden = self.graph.add("FastGelu", self.graph.affine(x, self.linear(f"{layer}mlp.fc1.")))
-        return self.graph.affine(hidden, self.linear(f"{layer}mlp.fc2."))
+    def feed_forward(self, tokens: str, index: int) -> str:
+        hidden = self.project(tokens, index, "mlp.fc1.", "layer_norm2.")
+        return self.project(self.graph.add("FastGelu", hidden), index, "mlp.fc2.")
+
+    def project(self, x: str, index: int, name: str, norm: str = "") -> str:
+        """The linear map `name` of one transformer layer, after its layer norm if `norm` names one."""
+        prefix = f"encoder.layers.{index}."
+        layer = self.linear(prefix + name)
+        if norm:
+            x, layer = self.normalise_for(x, prefix + norm, layer)
+        if index < _EXACT_LAYERS:
+            return self.graph.affine(x, layer)
+        if name in _SENSITIVE:
+            return self.graph.centred_affine(x, layer)
+        return self.graph.quantised_affine(x, layer)
+
+    def normalise_for(self, x: str, prefix: str, layer: Affine) -> tuple[str, Affine]:
+        """A layer norm and the map after it, rescaled so that both round well.
+
+        A channel that the map hardly reads is shrunk, so that it does not use up the input's range
+        (as in SmoothQuant, Xiao et al. 2023, but from the weights alone).
+        """
+        layer = layer.after_scaling(self.weights[f"{prefix}weight"], self.weights[f"{prefix}bias"])
+        gain = np.maximum(np.linalg.norm(layer.weight, axis=1), np.float32(1e-6))
+        x = self.graph.add("LayerNormalization", x, gain, epsilon=self.architecture.layer_norm_eps)
+        return x, Affine(layer.weight / gain[:, None], layer.bias)
 
     def pool(self, tokens: str) -> str:
         """Attention from one learnt query: (patches, width) -> (1, width).
