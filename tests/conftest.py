@@ -22,3 +22,26 @@ def demos():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DEMOSMITH_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    """Run the program in this process, and give its status, output and errors."""
+    from demosmith.cli.main import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["demosmith", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def recording(tmp_path_factory):
+    """A small dataset with planted speeds and a camera. Tests that change it take a copy."""
+    from tests.planted import operators, write_takes
+
+    takes = operators(count=5, frames=50, idle=True, closes_at=0.5)
+    return write_takes(tmp_path_factory.mktemp("recording") / "cups", takes, video="libx264", per_file=3)

@@ -1,0 +1,33 @@
+"""Remove operators' speed bias from robot demonstrations.
+
+Names load on first use, so that a trainer which only reads a plan imports only NumPy and PyArrow.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from demosmith.api.debias import debias as debias
+    from demosmith.api.debias import demo as demo
+    from demosmith.errors import DemosmithError as DemosmithError
+    from demosmith.pace.plan import Plan as Plan
+    from demosmith.pace.plan import load_plan as load_plan
+
+_HOMES = {
+    "debias": "api.debias",
+    "demo": "api.debias",
+    "DemosmithError": "errors",
+    "Plan": "pace.plan",
+    "load_plan": "pace.plan",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'demosmith' has no attribute {name!r}")
+    return getattr(import_module(f"demosmith.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

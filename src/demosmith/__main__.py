@@ -1,0 +1,3 @@
+from demosmith.cli.main import main
+
+main()

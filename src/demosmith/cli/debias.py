@@ -1,0 +1,139 @@
+"""`demosmith debias` and `demosmith demo`."""
+
+import itertools
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import demosmith
+from demosmith.cli import options
+from demosmith.cli.terminal import progress_bar, say, say_json
+from demosmith.pace.settings import Inputs, Method, Settings
+
+if TYPE_CHECKING:
+    from demosmith.pace.result import DebiasResult
+
+_RETIMING, _MODEL = "Retiming", "Rate model"
+
+
+def debias(
+    dataset: options.Dataset,
+    out: Annotated[Path, Option(metavar="PLAN", help="The new folder for the plan and its report.")],
+    method: Annotated[
+        Method,
+        Option(
+            case_sensitive=False,
+            help="warp gives each episode a new clock; paper is the published rule.",
+            rich_help_panel=_RETIMING,
+        ),
+    ] = Settings.method,
+    chunk: Annotated[
+        int | None,
+        Option(
+            metavar="T",
+            help="The policy's chunk size, in frames.",
+            show_default="one second",
+            rich_help_panel=_RETIMING,
+        ),
+    ] = None,
+    pace: Annotated[
+        float, Option(help="The target pace, as a multiple of the mean.", rich_help_panel=_RETIMING)
+    ] = Settings.pace,
+    bounds: Annotated[
+        tuple[float, float],
+        Option(metavar="LOW HIGH", help="The paper's bounds on L ÷ T.", rich_help_panel=_RETIMING),
+    ] = Settings.bounds,
+    drop_pauses: Annotated[
+        bool | None,
+        Option(
+            "--drop-pauses/--keep-pauses",
+            help="Drop hesitations and idle ends.",
+            show_default="only warp drops them",
+            rich_help_panel=_RETIMING,
+        ),
+    ] = None,
+    speed_limit: Annotated[
+        bool, Option(help="Drive no channel faster than it was demonstrated.", rich_help_panel=_RETIMING)
+    ] = True,
+    reached: Annotated[
+        bool,
+        Option("--reached", help="Train on the poses reached, not the commands.", rich_help_panel=_RETIMING),
+    ] = False,
+    pool_tasks: Annotated[
+        bool, Option("--pool-tasks", help="Treat all task labels as one task.", rich_help_panel=_RETIMING)
+    ] = False,
+    encoder: Annotated[
+        str,
+        Option(
+            metavar="siglip|none|MODEL", help="MODEL is a SigLIP's Hub id or folder.", rich_help_panel=_MODEL
+        ),
+    ] = Settings.encoder,
+    inputs: Annotated[
+        Inputs | None,
+        Option(
+            case_sensitive=False,
+            help="What the model sees; images is as published.",
+            show_default="all that helps",
+            rich_help_panel=_MODEL,
+        ),
+    ] = None,
+    cameras: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Only these cameras.", rich_help_panel=_MODEL)
+    ] = None,
+    channels: options.Channels = None,
+    subset: options.Subset = None,
+    episodes: options.Episodes = None,
+    exclude: options.Exclude = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
+) -> None:
+    """Remove the operators' speed bias: write a plan, and a report on what it does."""
+    result = demosmith.debias(
+        dataset,
+        out,
+        channels=channels,
+        subset=subset,
+        episodes=options.episode_numbers(episodes),
+        exclude=options.episode_numbers(exclude) or (),
+        progress=progress_bar,
+        method=method,
+        chunk=chunk,
+        pace=pace,
+        bounds=bounds,
+        drop_pauses=drop_pauses,
+        speed_limit=speed_limit,
+        reached=reached,
+        pool_tasks=pool_tasks,
+        encoder=encoder,
+        inputs=inputs,
+        cameras=options.names(cameras),
+        seed=seed,
+    )
+    _show(result, json)
+
+
+def demo(
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The new folder to write to.", show_default="a temporary one")
+    ] = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
+) -> None:
+    """Simulate a small recording by four operators, and debias it. Downloads nothing."""
+    _show(
+        demosmith.demo(out or tempfile.mkdtemp(prefix="demosmith-demo-"), seed=seed, progress=progress_bar),
+        json,
+    )
+
+
+def _show(result: "DebiasResult", json: bool) -> None:
+    from demosmith.report.wording import channel_lines, summary_lines
+
+    for line in itertools.chain(channel_lines(result.channels), (f"note: {note}" for note in result.notes)):
+        say(line, to_stderr=True)
+    if json:
+        say_json(result.to_dict())
+    else:
+        say("\n".join(summary_lines(result)))

@@ -1,0 +1,47 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from demosmith.corpus.selection import parse_episodes, read_episode_file
+
+_WHICH = "Which episodes"
+
+Dataset = Annotated[str, Argument(metavar="DATASET", help="The dataset's folder.", show_default=False)]
+Subset = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Only the episodes that this file lists.", rich_help_panel=_WHICH),
+]
+Episodes = Annotated[
+    list[str] | None, Option(metavar="LIST", help="Only these, such as 0,3,10-12.", rich_help_panel=_WHICH)
+]
+Exclude = Annotated[
+    list[str] | None,
+    Option(metavar="LIST", help="Leave these out: numbers, or a file of them.", rich_help_panel=_WHICH),
+]
+Channels = Annotated[Path | None, Option(metavar="FILE", help="A YAML file that says what the channels are.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+
+
+def episode_numbers(given: list[str] | None) -> list[int] | None:
+    if not given:
+        return None
+    return [
+        number
+        for text in given
+        for number in (read_episode_file(Path(text)) if _is_file(text) else parse_episodes(text))
+    ]
+
+
+def names(given: list[str] | None) -> tuple[str, ...] | None:
+    """An option may be repeated, or list several names with commas."""
+    return (
+        tuple(name.strip() for text in given for name in text.split(",") if name.strip()) if given else None
+    )
+
+
+def _is_file(text: str) -> bool:
+    return any(character.isalpha() or character == "/" for character in text) and Path(text[:1000]).is_file()

@@ -1,0 +1,39 @@
+"""Results go to standard output; progress and errors go to standard error."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from demosmith.progress import Item
+
+_UNPRINTABLE = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "\N{REPLACEMENT CHARACTER}")
+
+
+def say(text: str, to_stderr: bool = False) -> None:
+    """Print text that may come from a dataset, which must not steer the terminal."""
+    typer.echo(text.translate(_UNPRINTABLE), err=to_stderr)
+
+
+def say_json(result: Mapping[str, Any]) -> None:
+    typer.echo(json.dumps(result, allow_nan=False))
+
+
+def progress_bar(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    """A bar with the time left on a terminal, and one line in a log."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        say(f"{label} ({total})", to_stderr=True)
+        yield from items
+        return
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+    )
+    with Progress(*columns, console=console, transient=True) as bar:
+        yield from bar.track(items, total, description=label)

@@ -1,0 +1,208 @@
+"""Work out what each value of the action is, from its name and from how the state responds."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from demosmith.corpus import rotations
+from demosmith.corpus.channels.evidence import NEGLIGIBLE, Agreement, Signals
+from demosmith.corpus.channels.model import Channel, Kind, Part, rotation_groups
+from demosmith.corpus.channels.names import Hint
+from demosmith.corpus.channels.orientations import LARGEST_TURN, unit_forms
+
+# Scores of agreement with the state.
+IGNORED = 0.5
+LIKELY = 0.8
+CERTAIN = 0.95
+NAMESAKE_BONUS = 0.1
+# A channel takes part if it travels this share of what the busiest channel in the same unit does.
+TAKES_PART = 0.05
+
+
+@dataclass(frozen=True)
+class Response:
+    """The state channel that best follows an action channel, and the kind that this implies."""
+
+    follower: Channel
+    kind: Kind
+    score: float
+    namesake: bool
+
+
+def responses(
+    hints: Sequence[Hint], state: Sequence[Channel], state_hints: Sequence[Hint], found: Agreement, fps: float
+) -> list[Response | None]:
+    usable = [
+        at
+        for at, channel in enumerate(state)
+        if channel.active and channel.kind is not Kind.UNKNOWN and channel.part is not Part.SCENE
+    ]
+
+    def options(row: int, column: int) -> list[Response]:
+        follower, namesake = state[column], hints[row].subject == state_hints[column].subject
+        if follower.kind.relative:
+            return [Response(follower, follower.kind, found.level[row, column], namesake)]
+        relative = Kind.VELOCITY if 0.7 < found.gain[row, column] * fps < 1.4 else Kind.DELTA
+        return [
+            Response(follower, Kind.POSITION, found.level[row, column], namesake),
+            Response(follower, relative, found.change[row, column], namesake),
+        ]
+
+    return [
+        max(
+            (option for column in usable for option in options(row, column)),
+            key=lambda option: option.score + NAMESAKE_BONUS * option.namesake,
+            default=None,
+        )
+        for row in range(len(hints))
+    ]
+
+
+def infer_actions(
+    names: Sequence[str],
+    hints: Sequence[Hint],
+    signals: Signals,
+    answers: Sequence[Response | None],
+    ignored: Sequence[bool],
+    stated: Kind | None,
+) -> list[Channel]:
+    """`ignored` marks channels whose namesake in the state does not respond. `stated` is the user's word."""
+    proven = [answer if answer and _convinces(answer) else None for answer in answers]
+    votes = Counter(
+        answer.kind.relative
+        for answer, hint in zip(proven, hints, strict=True)
+        if answer and hint.part is not Part.HAND
+    )
+    mostly_relative = stated.relative if stated else votes[True] > votes[False]
+    grippers = _grippers(hints, signals, proven, mostly_relative)
+    arms = [column for column in range(len(names)) if column not in grippers]
+    farthest = max((signals.travel(column, relative=False) for column in arms), default=0)
+    channels = []
+    for column, (name, hint, answer) in enumerate(zip(names, hints, proven, strict=True)):
+        if (
+            answer
+            and answer.score < CERTAIN
+            and answer.kind.relative != (hint.kind.relative if hint.kind else mostly_relative)
+        ):
+            answer = None  # it takes more than this to overrule a name, or the other channels
+        if column in grippers:
+            follower = answer.follower.name if answer and not answer.kind.relative else None
+            channels.append(
+                Channel(name, Kind.GRIPPER, Part.HAND, on_off=signals.switches(column), follows=follower)
+            )
+            continue
+        if stated:
+            kind = hint.kind if hint.kind is Kind.VELOCITY else stated
+        elif answer:
+            kind = hint.kind if hint.kind and hint.kind.relative and answer.kind.relative else answer.kind
+        else:
+            moves = signals.travel(column, relative=False) > TAKES_PART * farthest
+            odd = ignored[column] and moves and votes.total() > 0 and hint.kind is Kind.POSITION
+            kind = _unproven_kind(None if odd else hint.kind, signals, column, mostly_relative)
+        follower = answer.follower.name if answer and answer.kind.relative == kind.relative else None
+        part = hint.part or (Part.END_EFFECTOR if hint.linear or hint.angular else Part.ARM)
+        channels.append(Channel(name, kind, part, angular=hint.angular, follows=follower))
+    return _with_unit_rotations(_with_unnamed_turns(channels, hints), hints, signals, mostly_relative)
+
+
+def with_activity(
+    channels: Sequence[Channel], signals: Signals, takes_part: float = TAKES_PART
+) -> list[Channel]:
+    """Mark the channels that stand still, only jitter, or barely move beside the others in their unit."""
+    travels = [signals.travel(column, channel.kind.relative) for column, channel in enumerate(channels)]
+    marked = []
+    for column, channel in enumerate(channels):
+        busiest = max(
+            travel for travel, other in zip(travels, channels, strict=True) if other.unit == channel.unit
+        )
+        moves = travels[column] > max(NEGLIGIBLE, 0 if channel.on_off else takes_part * busiest)
+        obeyed = channel.kind.relative and channel.follows  # then even erratic steps move the robot
+        noise = not (channel.on_off or channel.form or obeyed) and signals.only_jitters(
+            column, channel.kind.relative
+        )
+        marked.append(replace(channel, active=moves and not noise))
+    for group in rotation_groups(marked):
+        active = any(channel.active for channel in marked[group.columns])
+        marked[group.columns] = [replace(channel, active=active) for channel in marked[group.columns]]
+    return marked
+
+
+def _convinces(answer: Response) -> bool:
+    return answer.score + NAMESAKE_BONUS * answer.namesake >= LIKELY
+
+
+def _unproven_kind(named: Kind | None, signals: Signals, column: int, mostly_relative: bool) -> Kind:
+    if named:
+        return named
+    if mostly_relative and signals.rests_at_zero(column):
+        return Kind.DELTA
+    return Kind.POSITION if np.ptp(signals.values[:, column]) <= NEGLIGIBLE else Kind.UNKNOWN
+
+
+def _grippers(
+    hints: Sequence[Hint], signals: Signals, proven: Sequence[Response | None], mostly_relative: bool
+) -> set[int]:
+    """Those that are named so; failing that, switches, and an arm's last value if it behaves like one."""
+    named = {column for column, hint in enumerate(hints) if hint.kind is Kind.GRIPPER}
+    if named:
+        return named
+    width = len(hints)
+    arm_ends = (
+        {width - 1} if 4 <= width <= 8 else {width // 2 - 1, width - 1} if width in (12, 14, 16) else set()
+    )
+    found = set()
+    for column, (hint, answer) in enumerate(zip(hints, proven, strict=True)):
+        if (
+            hint.linear
+            or hint.angular
+            or hint.kind not in (None, Kind.POSITION)
+            or (answer and answer.kind.relative)
+        ):
+            continue
+        keyed = (
+            mostly_relative
+            and signals.rests_at_zero(column)
+            and len(np.unique(signals.values[:, column])) > 2
+        )
+        if column in arm_ends:
+            follows_gripper = answer is not None and answer.follower.kind is Kind.GRIPPER
+            rests = signals.dwells(column) and (answer is not None or mostly_relative) and not keyed
+            if signals.switches(column) or follows_gripper or rests:
+                found.add(column)
+        elif signals.switches(column) and signals.changes[:, column].any() and not keyed:
+            found.add(column)
+    return found
+
+
+def _with_unnamed_turns(channels: list[Channel], hints: Sequence[Hint]) -> list[Channel]:
+    """Six unnamed relative values in a row are, by the common convention, a move and then a turn."""
+    marks = "".join(
+        "r" if c.kind.relative and h.part is None and not h.linear else " "
+        for c, h in zip(channels, hints, strict=True)
+    )
+    turns = {at + k for at in range(len(marks)) if f" {marks} "[at : at + 8] == " rrrrrr " for k in (3, 4, 5)}
+    return [replace(channel, angular=True) if at in turns else channel for at, channel in enumerate(channels)]
+
+
+def _with_unit_rotations(
+    channels: list[Channel], hints: Sequence[Hint], signals: Signals, mostly_relative: bool
+) -> list[Channel]:
+    for start, form in unit_forms(signals, hints).items():
+        span = range(start, start + form.width)
+        turned = rotations.log(rotations.to_quaternions(signals.values[:, span], form))
+        followed = any(channels[column].kind is Kind.POSITION and channels[column].follows for column in span)
+        relative = hints[start].kind is Kind.DELTA or (
+            mostly_relative and not followed and np.abs(turned).max() < LARGEST_TURN
+        )
+        part = hints[start].part or Part.END_EFFECTOR
+        for column in span:
+            channels[column] = Channel(
+                channels[column].name, Kind.DELTA if relative else Kind.ROTATION, part, form=form
+            )
+        # The three unnamed values before an orientation are its position.
+        for column in range(max(start - 3, 0), start):
+            if hints[column].part is None and channels[column].part is Part.ARM:
+                channels[column] = replace(channels[column], part=part)
+    return channels

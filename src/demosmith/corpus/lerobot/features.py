@@ -1,0 +1,109 @@
+"""What `info.json` and GR00T's `modality.json` say about a column."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from demosmith.corpus.base import Columns, Vector
+from demosmith.corpus.lerobot.metadata import Metadata, read_json, reading
+from demosmith.errors import DatasetError, some_of
+
+ACTION_COLUMNS = ("action", "actions")
+STATE_COLUMNS = ("observation.state", "state", "observation.states", "states")
+SCENE_COLUMN = "observation.environment_state"
+WIDEST = 1024
+BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+
+
+def find_vectors(meta: Metadata, columns: Columns) -> tuple[Vector, Vector]:
+    """The action and the state, which includes that of the scene. A dataset with no state has an empty one."""
+    scene = [SCENE_COLUMN] if SCENE_COLUMN in numeric_columns(meta) else []
+    action = columns.action or _usual_columns(meta, ACTION_COLUMNS) or ACTION_COLUMNS[:1]
+    state = [*_usual_columns(meta, STATE_COLUMNS), *scene] if columns.state is None else columns.state
+    return _vector(meta, action, "action"), _vector(meta, state, "state")
+
+
+def numeric_columns(meta: Metadata) -> list[str]:
+    return [key for key, feature in meta.features.items() if is_numeric(feature)]
+
+
+def is_numeric(feature: Mapping[str, Any]) -> bool:
+    return str(feature["dtype"]).startswith(("float", "int", "uint", "bool"))
+
+
+def is_depth(key: str, feature: Mapping[str, Any]) -> bool:
+    details = feature.get("info") or feature.get("video_info") or {}
+    return bool(details.get("video.is_depth_map") or details.get("is_depth_map") or "depth" in key.lower())
+
+
+def _usual_columns(meta: Metadata, usual: Sequence[str]) -> list[str]:
+    """The first of the usual names or, failing that, its parts: `actions.joint.position` and the like."""
+    whole = [key for key in usual if key in meta.features]
+    prefixes = tuple(f"{key}." for key in usual)
+    return whole[:1] or [key for key in numeric_columns(meta) if key.startswith(prefixes)]
+
+
+def _vector(meta: Metadata, columns: Sequence[str], role: str) -> Vector:
+    slices: dict[str, slice] = {}
+    names: list[str] = []
+    descriptions: list[str] = []
+    for column in dict.fromkeys(columns):
+        if column not in numeric_columns(meta):
+            others = [key for key in numeric_columns(meta) if key not in BOOKKEEPING]
+            raise DatasetError(
+                f"{meta.root} has no {role} column named {column}. Its columns are: {some_of(others, 20)}.\n"
+                f"Write the line `{role}_columns: NAME` in a file and pass it with --channels."
+            )
+        main = column in ACTION_COLUMNS + STATE_COLUMNS
+        own = value_names(meta, column, role if main else column)
+        slices[column] = slice(len(names), len(names) + len(own))
+        names += own
+        descriptions += [
+            f"{words} {'' if main else column}" for words in _modality_words(meta, column, role, len(own))
+        ]
+    repeats = Counter(names)
+    unique = [name if repeats[name] == 1 else f"{name}_{position}" for position, name in enumerate(names)]
+    return Vector(slices, tuple(unique), tuple(descriptions))
+
+
+def value_names(meta: Metadata, column: str, stem: str) -> list[str]:
+    """The name of each value of a column, made from `stem` where the metadata has none."""
+    feature = meta.features[column]
+    with reading(meta.root / "meta" / "info.json"):
+        width = int(math.prod(feature["shape"]))
+    if not 0 < width <= WIDEST:
+        raise DatasetError(
+            f"{column} is declared with {width} values a frame, and demosmith takes 1 to {WIDEST}.\n"
+            "Correct its shape in meta/info.json, or choose other columns in a --channels file."
+        )
+    names = _flatten(feature.get("names"))
+    # Some datasets name the whole vector, such as ["actions"].
+    return names if len(names) == width else [f"{stem}_{position}" for position in range(width)]
+
+
+def _flatten(names: Any) -> list[str]:
+    if isinstance(names, Mapping):
+        if all(isinstance(position, int) for position in names.values()):
+            return sorted(names, key=names.__getitem__)
+        names = list(names.values())
+    if isinstance(names, list):
+        return [name for item in names for name in _flatten(item)]
+    return [] if names is None else [str(names)]
+
+
+def _modality_words(meta: Metadata, column: str, role: str, width: int) -> tuple[str, ...]:
+    words = [""] * width
+    path = meta.root / "meta" / "modality.json"
+    if not path.is_file():
+        return tuple(words)
+    with reading(path):
+        for part, entry in read_json(path).get(role, {}).items():
+            if (
+                entry.get("original_key") or {"action": "action", "state": "observation.state"}[role]
+            ) == column:
+                # Only a stated `absolute` counts: many files with delta actions leave it out.
+                mode = {True: "absolute", False: "relative", None: ""}[entry.get("absolute")]
+                for position in range(width)[entry["start"] : entry["end"]]:
+                    words[position] = f"{part} {mode} {entry.get('rotation_type') or ''}".strip()
+    return tuple(words)

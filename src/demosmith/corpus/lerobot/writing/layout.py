@@ -1,0 +1,66 @@
+"""What a dataset that is being written looks like, and where its files go."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+CHUNK_SIZE = 1000
+DATA_MEGABYTES, VIDEO_MEGABYTES = 100, 200
+# Loaders compare frame times as float32, which past this many seconds is too coarse for their tolerance.
+LONGEST_VIDEO = 500
+
+
+class Version(StrEnum):
+    V3 = "v3.0"
+    V2 = "v2.1"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`features` are as in `info.json`, less the five columns of bookkeeping, which the writer adds."""
+
+    version: Version
+    fps: float
+    robot: str | None
+    features: Mapping[str, Mapping[str, Any]]
+
+    @property
+    def joined(self) -> bool:
+        return self.version is Version.V3
+
+    @property
+    def data_path(self) -> str:
+        if self.joined:
+            return "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+        return "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
+
+    @property
+    def video_path(self) -> str:
+        if self.joined:
+            return "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+        return "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+
+    def file(self, template: str, number: int, camera: str = "") -> str:
+        """The path of the file with this running number, which in v2.1 is its episode's."""
+        chunk, file = divmod(number, CHUNK_SIZE)
+        return template.format(
+            chunk_index=chunk, file_index=file, episode_chunk=chunk, episode_index=number, video_key=camera
+        )
+
+    def keys_of(self, *dtypes: str) -> list[str]:
+        return [key for key, feature in self.features.items() if feature["dtype"] in dtypes]
+
+
+def vector_feature(names: Sequence[str], dtype: str = "float32") -> dict[str, Any]:
+    return {"dtype": dtype, "shape": [len(names)], "names": list(names)}
+
+
+def vector_column(values: NDArray[Any]) -> pa.Array:
+    """(N, D) values as LeRobot stores them: lists of one length, or plain numbers if D is 1."""
+    flat = pa.array(np.ravel(values))
+    return flat if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])

@@ -1,0 +1,95 @@
+"""Write the lists of episodes and of tasks."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, Layout
+from demosmith.corpus.statistics import Statistics, as_lists
+
+EPISODES_A_BATCH = 50
+EPISODES_A_FILE = 2000
+
+
+class EpisodeListing:
+    """Episodes go to disk in batches, so memory does not grow with their number."""
+
+    def __init__(self, root: Path, layout: Layout, own_fields: pa.Schema) -> None:
+        self._meta, self._layout, self._own_fields = root / "meta", layout, own_fields
+        self._waiting: list[dict[str, Any]] = []
+        self._file: pq.ParquetWriter | None = None
+        self._meta.mkdir(parents=True, exist_ok=True)
+
+    def add(
+        self, line: Mapping[str, Any], places: Mapping[str, Any], statistics: Mapping[str, Statistics]
+    ) -> None:
+        """`places` says where v3.0 finds the episode's rows and frames."""
+        index, figures = line["episode_index"], as_lists(statistics)
+        if not self._layout.joined:
+            _append_lines(self._meta / "episodes.jsonl", [line])
+            _append_lines(self._meta / "episodes_stats.jsonl", [{"episode_index": index, "stats": figures}])
+            return
+        if index % EPISODES_A_FILE == 0:
+            self.close()
+        chunk, file = divmod(index // EPISODES_A_FILE, CHUNK_SIZE)
+        flat = {
+            f"stats/{key}/{name}": value for key, values in figures.items() for name, value in values.items()
+        }
+        self._waiting.append(
+            {**line, **places, **flat, "meta/episodes/chunk_index": chunk, "meta/episodes/file_index": file}
+        )
+        if len(self._waiting) == EPISODES_A_BATCH:
+            self._flush()
+
+    def close(self) -> None:
+        if self._waiting:
+            self._flush()
+        if self._file:
+            self._file.close()
+        self._file = None
+
+    def _flush(self) -> None:
+        first = self._waiting[0]
+        if self._file is None:
+            known = [
+                field
+                for field in pa.Table.from_pylist([first]).schema
+                if field.name not in self._own_fields.names
+            ]
+            chunk, file = first["meta/episodes/chunk_index"], first["meta/episodes/file_index"]
+            path = self._meta / "episodes" / f"chunk-{chunk:03d}" / f"file-{file:03d}.parquet"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = pq.ParquetWriter(
+                path, pa.schema([*known, *self._own_fields]), use_dictionary=False, write_statistics=False
+            )
+        self._file.write_table(pa.Table.from_pylist(self._waiting, self._file.schema))
+        self._waiting.clear()
+
+
+def write_tasks(root: Path, layout: Layout, tasks: Sequence[str]) -> None:
+    if not layout.joined:
+        _append_lines(
+            root / "meta" / "tasks.jsonl", ({"task_index": at, "task": task} for at, task in enumerate(tasks))
+        )
+        return
+    # lerobot reads this with pandas, and expects the text as the table's index.
+    columns = [
+        {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": stored, "metadata": None}
+        for name, kind, stored in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
+    ]
+    pandas = {"index_columns": ["task"], "column_indexes": [], "columns": columns, "pandas_version": "2.0.0"}
+    table = pa.table(
+        {"task_index": pa.array(range(len(tasks)), pa.int64()), "task": pa.array(tasks, pa.string())}
+    )
+    pq.write_table(
+        table.replace_schema_metadata({"pandas": json.dumps(pandas)}), root / "meta" / "tasks.parquet"
+    )
+
+
+def _append_lines(path: Path, lines: Iterable[Mapping[str, Any]]) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.writelines(json.dumps(line, default=str) + "\n" for line in lines)

@@ -1,0 +1,60 @@
+"""Statistics of a camera, from a few frames of each episode, in LeRobot's shape and scale."""
+
+import io
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+from demosmith.arrays import Ints, Picture
+from demosmith.corpus.statistics import QUANTILES, Statistics
+from demosmith.corpus.video import Clip, decode_pictures
+
+FRAMES_AN_EPISODE = 3
+PIXELS_A_SIDE = 100
+
+
+def sampled_from_clip(clip: Clip) -> Iterator[Picture]:
+    """At keyframes, which decode alone."""
+    wanted = clip.numbers[_spread(len(clip.numbers))]
+    return decode_pictures(
+        clip.video, np.unique([max(clip.video.keyframe_before(n), clip.numbers[0]) for n in wanted])
+    )
+
+
+def sampled_from_column(column: pa.ChunkedArray) -> Iterator[Picture]:
+    for stored in column.take(_spread(len(column))).to_pylist():
+        yield np.asarray(Image.open(io.BytesIO(stored["bytes"])).convert("RGB"))
+
+
+def level_counts(pictures: Iterable[Picture]) -> Ints:
+    """(3, 256): how often each colour has each level."""
+    counts = np.zeros((3, 256), np.int64)
+    for picture in pictures:
+        stride = max(min(picture.shape[:2]) // PIXELS_A_SIDE, 1)
+        counts += [
+            np.bincount(picture[::stride, ::stride, colour].ravel(), minlength=256) for colour in range(3)
+        ]
+    return counts
+
+
+def picture_statistics(counts: Ints, frames: int) -> Statistics:
+    """`frames` is the weight that loaders give these figures when they pool episodes."""
+    levels, shares = np.arange(256) / 255, counts / counts.sum(axis=1, keepdims=True)
+    mean = shares @ levels
+    figures = {
+        "min": levels[np.argmax(counts > 0, axis=1)],
+        "max": levels[255 - np.argmax(counts[:, ::-1] > 0, axis=1)],
+        "mean": mean,
+        "std": np.sqrt(np.sum(shares * (levels - mean[:, None]) ** 2, axis=1)),
+        **{
+            name: levels[np.argmax(np.cumsum(shares, axis=1) >= share, axis=1)]
+            for name, share in QUANTILES.items()
+        },
+    }
+    return {**{name: value.reshape(3, 1, 1) for name, value in figures.items()}, "count": np.array([frames])}
+
+
+def _spread(count: int) -> Ints:
+    return ((np.arange(FRAMES_AN_EPISODE) + 0.5) * count / FRAMES_AN_EPISODE).astype(np.int64)

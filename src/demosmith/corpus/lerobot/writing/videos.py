@@ -1,0 +1,65 @@
+"""Write the video files of one camera."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, LONGEST_VIDEO, VIDEO_MEGABYTES, Layout
+from demosmith.corpus.video import Clip
+from demosmith.corpus.video_writing import JoinedVideo, stream_details
+
+
+class VideoFiles:
+    def __init__(self, root: Path, layout: Layout, camera: str) -> None:
+        self._root, self._layout, self._camera = root, layout, camera
+        self._file: JoinedVideo | None = None
+        self._number = -1
+
+    def add(self, clip: Clip) -> dict[str, Any]:
+        """Copy an episode's clip, which must stand alone, and say where it is."""
+        fps, count = self._layout.fps, len(clip.numbers)
+        if not (
+            self._layout.joined
+            and self._file
+            and self._has_room(self._file, count)
+            and self._file.append(clip)
+        ):
+            self.close()
+            self._number += 1
+            if not self._layout.joined and self._is_whole_and_exact(clip):
+                self._path(self._number).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(clip.video.path, self._path(self._number))
+                return {}
+            self._file = JoinedVideo(self._path(self._number), fps)
+            self._file.append(clip)
+        place = {
+            "chunk_index": self._number // CHUNK_SIZE,
+            "file_index": self._number % CHUNK_SIZE,
+            # From frame counts, because sums of durations drift.
+            "from_timestamp": (self._file.frames - count) / fps,
+            "to_timestamp": self._file.frames / fps,
+        }
+        return {f"videos/{self._camera}/{name}": value for name, value in place.items()}
+
+    def details(self) -> dict[str, Any]:
+        return stream_details(self._path(0))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
+
+    def _has_room(self, file: JoinedVideo, frames: int) -> bool:
+        return (
+            file.size < VIDEO_MEGABYTES * 2**20 and file.frames + frames <= LONGEST_VIDEO * self._layout.fps
+        )
+
+    def _is_whole_and_exact(self, clip: Clip) -> bool:
+        if len(clip.video) != len(clip.numbers) or clip.video.path.suffix != ".mp4":
+            return False
+        return bool(np.abs(clip.video.seconds - clip.numbers / self._layout.fps).max() < 1e-5)
+
+    def _path(self, number: int) -> Path:
+        return self._root / self._layout.file(self._layout.video_path, number, self._camera)

@@ -1,0 +1,167 @@
+"""Write a LeRobot dataset one episode at a time."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from demosmith.corpus.lerobot.features import BOOKKEEPING, is_depth, is_numeric
+from demosmith.corpus.lerobot.tables import column_values
+from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, DATA_MEGABYTES, VIDEO_MEGABYTES, Layout
+from demosmith.corpus.lerobot.writing.listings import EpisodeListing, write_tasks
+from demosmith.corpus.lerobot.writing.picture_statistics import (
+    level_counts,
+    picture_statistics,
+    sampled_from_clip,
+    sampled_from_column,
+)
+from demosmith.corpus.lerobot.writing.rows import RowFiles
+from demosmith.corpus.lerobot.writing.videos import VideoFiles
+from demosmith.corpus.statistics import Statistics, as_lists, corpus_statistics, exact_statistics
+from demosmith.corpus.video import Clip
+
+# Past this many seconds, float32 timestamps are too coarse for v2 loaders' check of their steps.
+LONGEST_IN_FLOAT32 = 1000
+
+
+class DatasetWriter:
+    """`add` each episode, then `finish`. Until then the folder has no `info.json`, and is no dataset.
+
+    `tasks` are the texts that `task_index` counts. `given_statistics` are for features that cannot be
+    measured here, such as depth. `own_fields` are the types of what episodes carry beyond the standard.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        layout: Layout,
+        tasks: Sequence[str],
+        given_statistics: Mapping[str, Statistics] | None = None,
+        own_fields: pa.Schema | None = None,
+        longest: int = 0,
+    ) -> None:
+        self.episodes = self.frames = 0
+        self._root, self._layout, self._tasks = root, layout, tasks
+        self._given = dict(given_statistics or {})
+        self._time_type = "float32" if longest / layout.fps < LONGEST_IN_FLOAT32 else "float64"
+        self._features = {key: dict(feature) for key, feature in layout.features.items()} | {
+            key: {"dtype": self._time_type if key == "timestamp" else "int64", "shape": [1], "names": None}
+            for key in BOOKKEEPING
+        }
+        self._numeric = [key for key, feature in self._features.items() if is_numeric(feature)]
+        colour = [key for key in layout.keys_of("video", "image") if not is_depth(key, layout.features[key])]
+        self._levels = {key: np.zeros((3, 256), np.int64) for key in colour}
+        self._rows = RowFiles(root, layout)
+        self._videos = {camera: VideoFiles(root, layout, camera) for camera in layout.keys_of("video")}
+        self._listing = EpisodeListing(root, layout, own_fields or pa.schema([]))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+
+    def add(
+        self, rows: pa.Table, clips: Mapping[str, Clip] | None = None, fields: Mapping[str, Any] | None = None
+    ) -> None:
+        """`rows` has the layout's columns and `task_index`. `fields` go into the episode's line."""
+        clips, frames = clips or {}, np.arange(len(rows))
+        bookkeeping = {
+            "timestamp": (frames / self._layout.fps).astype(self._time_type),
+            "frame_index": frames,
+            "episode_index": np.full(len(rows), self.episodes),
+            "index": self.frames + frames,
+            "task_index": rows["task_index"].cast(pa.int64()),
+        }
+        rows = pa.table(
+            {key: rows[key] for key in self._layout.features if key not in self._videos} | bookkeeping
+        )
+        places: dict[str, Any] = self._rows.add(rows)
+        places |= {"dataset_from_index": self.frames, "dataset_to_index": self.frames + len(rows)}
+        for camera, files in self._videos.items():
+            places |= files.add(clips[camera])
+        statistics = self._shaped({key: exact_statistics(column_values(rows[key])) for key in self._numeric})
+        for camera, total in self._levels.items():
+            counts = level_counts(
+                sampled_from_clip(clips[camera]) if camera in clips else sampled_from_column(rows[camera])
+            )
+            total += counts * len(rows) * 1000 // counts.sum()
+            statistics[camera] = picture_statistics(counts, len(rows))
+        tasks = [self._tasks[number] for number in rows["task_index"].unique().to_pylist()]
+        line = {"episode_index": self.episodes, "tasks": tasks, "length": len(rows), **(fields or {})}
+        self._listing.add(line, places, statistics | self._given)
+        self.episodes, self.frames = self.episodes + 1, self.frames + len(rows)
+
+    def finish(self, more_info: Mapping[str, Any] | None = None) -> None:
+        self._close()
+        statistics = self._shaped(corpus_statistics(lambda: self._rows.read_back(self._numeric)))
+        statistics |= {
+            camera: picture_statistics(counts, self.frames) for camera, counts in self._levels.items()
+        }
+        write_tasks(self._root, self._layout, self._tasks)
+        write_json(self._root / "meta" / "stats.json", as_lists(statistics | self._given))
+        write_json(self._root / "meta" / "info.json", {**self._info(), **(more_info or {})})
+
+    def _info(self) -> dict[str, Any]:
+        layout = self._layout
+        fps = int(layout.fps) if float(layout.fps).is_integer() else layout.fps
+        for camera, files in self._videos.items():
+            self._features[camera] = _described(self._features[camera], files.details() | {"video.fps": fps})
+        sizes = {"data_files_size_in_mb": DATA_MEGABYTES, "video_files_size_in_mb": VIDEO_MEGABYTES}
+        counts = {
+            "total_videos": self.episodes * len(self._videos),
+            "total_chunks": math.ceil(self.episodes / CHUNK_SIZE),
+        }
+        return {
+            "codebase_version": layout.version.value,
+            "robot_type": layout.robot,
+            "total_episodes": self.episodes,
+            "total_frames": self.frames,
+            "total_tasks": len(self._tasks),
+            "chunks_size": CHUNK_SIZE,
+            **(sizes if layout.joined else counts),
+            "fps": fps,
+            "splits": {"train": f"0:{self.episodes}"},
+            "data_path": layout.data_path,
+            "video_path": layout.video_path if self._videos else None,
+            "features": self._features,
+        }
+
+    def _shaped(self, statistics: Mapping[str, Statistics]) -> dict[str, Statistics]:
+        return {key: shaped(figures, self._features[key]["shape"]) for key, figures in statistics.items()}
+
+    def _close(self) -> None:
+        with ExitStack() as stack:
+            for files in (self._rows, self._listing, *self._videos.values()):
+                stack.callback(files.close)
+
+
+def shaped(figures: Statistics, shape: Sequence[int]) -> Statistics:
+    return {
+        name: value if name == "count" else value.reshape(tuple(shape) or 1)
+        for name, value in figures.items()
+    }
+
+
+def write_json(path: Path, content: Any) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _described(feature: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
+    """A video's feature, with the size and codec that its files really have."""
+    older = "video_info" if "video_info" in feature else "info"
+    stated = feature.get(older) or feature.get("info") or {}
+    colours = min(feature["shape"]) if len(feature.get("shape") or ()) == 3 else 3
+    info = {"video.channels": colours, **stated, **details}
+    # GR00T looks for the name "channel", and lerobot takes it as well as its own "channels".
+    colour_axis = "channel" if "channel" in (feature.get("names") or ()) else "channels"
+    shape = {
+        "shape": [details["video.height"], details["video.width"], colours],
+        "names": ["height", "width", colour_axis],
+    }
+    return {**feature, **shape, older: info, "info": info}

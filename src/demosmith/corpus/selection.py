@@ -1,0 +1,74 @@
+"""Which episodes a job works on."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from demosmith.errors import UsageError, some_of
+
+SUBSET_FORMAT_VERSION = 1
+MOST_EPISODES = 20_000_000
+
+
+def select_episodes(
+    available: Iterable[int],
+    subset: str | Path | None = None,
+    episodes: Iterable[int] | None = None,
+    exclude: Iterable[int] = (),
+) -> list[int]:
+    """The episodes that are in the `subset` file and among `episodes`, where these are given, less `exclude`."""
+    known, left_out = set(available), set(exclude)
+    lists = [
+        set(given)
+        for given in (subset and read_episode_file(Path(subset)), episodes)
+        if given is not None and given != ""
+    ]
+    if unknown := sorted(left_out.union(*lists) - known):
+        raise UsageError(
+            f"the dataset has no episode {some_of(unknown)}.\nIts {len(known)} episodes are numbered from {min(known)} to {max(known)}."
+        )
+    chosen = known.intersection(*lists) - left_out
+    if not chosen:
+        raise UsageError("no episode is left.\nExclude fewer, or choose more.")
+    return sorted(chosen)
+
+
+def parse_episodes(text: str) -> list[int]:
+    """`0,3,10-12` → 0, 3, 10, 11, 12. Brackets, spaces, semicolons and new lines are fine too."""
+    numbers: list[int] = []
+    for item in re.split(r"[\s,;]+", re.sub(r"\s*[-–]\s*", "-", text.strip().strip("[]"))):
+        span = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", item)
+        first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, -1)
+        if item and not 0 <= last - first < MOST_EPISODES - len(numbers):
+            raise UsageError(
+                f"{item[:40]!r} is not an episode number or a range.\nWrite them like 0,3,10-12."
+            )
+        numbers += range(first, last + 1)
+    return numbers
+
+
+def read_episode_file(path: Path) -> list[int]:
+    """A JSON object with a list of `episodes`, or plain numbers and ranges."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if not text.lstrip().startswith("{"):
+            return parse_episodes(text)
+        stored = json.loads(text)
+        if stored.get("format_version", SUBSET_FORMAT_VERSION) > SUBSET_FORMAT_VERSION:
+            raise UsageError("it was written by a newer demosmith.\nUpgrade demosmith.")
+        if not isinstance(stored.get("episodes"), list) or any(
+            type(number) is not int for number in stored["episodes"]
+        ):
+            raise UsageError(
+                'it has no list of whole numbers under "episodes".\nWrite it like {"episodes": [0, 3]}.'
+            )
+        return list(stored["episodes"])
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
+    except (ValueError, TypeError, RecursionError) as error:
+        raise UsageError(
+            f"{path} cannot be read ({error}).\nSave it as UTF-8: JSON, or numbers like 0,3,10-12."
+        ) from error
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error

@@ -1,0 +1,147 @@
+"""An episode's values as continuous functions of time, so that they can be read on any clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from demosmith.arrays import Floats, Ints
+from demosmith.corpus import rotations
+from demosmith.corpus.channels import Channel, RotationGroup, rotation_groups
+from demosmith.corpus.rotations import Form
+
+# Moments this close to a whole frame are that frame, so rounding cannot delay a switch or blend a value.
+ON_FRAME = 1e-6
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Where T new frames fall in the source, in frames.
+
+    Absolute values are read at `moments` (..., T). Relative ones are summed between `edges` (..., T + 1).
+    """
+
+    moments: Floats
+    edges: Floats
+
+
+def steps_of(values: Floats, channels: Sequence[Channel]) -> Floats:
+    """How far each channel moves from frame t to t + 1: (N, D). Absolute channels end on a zero step.
+
+    Angles take the short way round. A rotation's step is its axis times its angle in radians, in the
+    first three of its columns.
+    """
+    steps = np.diff(values, axis=0, append=values[-1:])
+    for column, channel in enumerate(channels):
+        if channel.kind.relative:
+            steps[:, column] = values[:, column]
+        elif channel.wraps:
+            steps[:, column] = rotations.wrapped(steps[:, column], channel.wraps)
+    for group in rotation_groups(channels):
+        turns = quaternions_of(values, group)
+        if not group.relative:
+            turns = rotations.between(turns, np.vstack([turns[1:], turns[-1:]]))
+        steps[:, group.columns] = np.pad(rotations.log(turns), [(0, 0), (0, group.form.width - 3)])
+    return steps
+
+
+def quaternions_of(values: Floats, group: RotationGroup) -> Floats:
+    return rotations.to_quaternions(values[..., group.columns] * group.radians, group.form)
+
+
+class Track:
+    """The (N, D) values of one episode, each channel interpolated as its kind requires."""
+
+    def __init__(self, values: Floats, channels: Sequence[Channel]) -> None:
+        self.values = values
+        self._recorded = values.astype(np.float32)
+        self._groups = rotation_groups(channels)
+        self._summed = [at for at, c in enumerate(channels) if c.kind.relative and not c.stepwise]
+        self._wrapping = {at: c.wraps for at, c in enumerate(channels) if c.wraps and not c.stepwise}
+        steps = steps_of(values, channels)
+        blended = [not (c.stepwise or c.kind.relative or c.form) for c in channels]
+        self._slopes = np.where(blended, steps, 0).astype(np.float32)
+        self._sums = np.cumsum(np.vstack([np.zeros(len(self._summed)), values[:, self._summed]]), axis=0)
+        self._orientations = [
+            rotations.accumulate(quaternions_of(values, group))
+            if group.relative
+            else quaternions_of(values, group)
+            for group in self._groups
+        ]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def commands(self, sampling: Sampling) -> Floats:
+        """The actions that trace the same path on another clock: (..., T, D) float32."""
+        result = self._absolute(sampling.moments)
+        if not self._summed:
+            return result
+        frames, fractions = _split(sampling.edges, len(self))
+        last_step = np.minimum(frames, len(self) - 1)
+        reached = self._sums[frames] + fractions[..., None] * self.values[last_step][..., self._summed]
+        result[..., self._summed] = np.diff(reached, axis=-2)
+        for group, orientations in zip(self._groups, self._orientations, strict=True):
+            if group.relative:
+                turned = rotations.slerp(orientations[frames], orientations[last_step + 1], fractions)
+                turns = rotations.between(turned[..., :-1, :], turned[..., 1:, :])
+                result[..., group.columns] = self._spelled(turns, group, last_step[..., :-1])
+        return result
+
+    def readings(self, moments: Floats, paces: Floats) -> Floats:
+        """What sensors would read at `moments` if `paces` source frames passed per new frame."""
+        result = self._absolute(moments)
+        if self._summed:
+            frames, fractions = _split(moments, len(self) - 1)
+            speeds = self.values[:, self._summed]
+            now, then = speeds[frames], speeds[np.minimum(frames + 1, len(self) - 1)]
+            result[..., self._summed] = (now + fractions[..., None] * (then - now)) * paces[..., None]
+        return result
+
+    def _absolute(self, moments: Floats) -> Floats:
+        frames, fractions = _split(moments, len(self) - 1)
+        result = self._slopes.take(frames, axis=0)
+        result *= fractions.astype(np.float32)[..., None]
+        result += self._recorded.take(frames, axis=0)
+        for column, period in self._wrapping.items():
+            result[..., column] = _rewrapped(result[..., column], self.values[:, column], period)
+        for group, orientations in zip(self._groups, self._orientations, strict=True):
+            if not group.relative:
+                following = np.minimum(frames + 1, len(self) - 1)
+                turned = rotations.slerp(orientations[frames], orientations[following], fractions)
+                spelled = self._spelled(turned, group, np.where(fractions < 0.5, frames, following))
+                on_frame = fractions[..., None] == 0
+                result[..., group.columns] = np.where(on_frame, result[..., group.columns], spelled)
+        return result
+
+    def _spelled(self, quaternions: Floats, group: RotationGroup, nearest: Ints) -> Floats:
+        """Rotations written as the recording writes them, so that state and action keep one convention."""
+        recorded = self.values[:, group.columns]
+        spelled = rotations.from_quaternions(quaternions, group.form, recorded[nearest] * group.radians)
+        spelled = spelled / group.radians
+        if group.form is Form.EULER and not group.relative:
+            for axis in range(3):
+                period = rotations.TURN / group.radians
+                spelled[..., axis] = _rewrapped(spelled[..., axis], recorded[:, axis], period)
+        return spelled
+
+
+def _split(moments: Floats, last: int) -> tuple[Ints, Floats]:
+    """Moments, cut at `last`, as whole frames and fractions of the following step."""
+    moments = np.minimum(moments, last)
+    frames = (moments + ON_FRAME).astype(np.intp)
+    fractions = moments - frames
+    fractions[fractions < ON_FRAME] = 0
+    return frames, fractions
+
+
+def _rewrapped(angles: Floats, recorded: Floats, period: float) -> Floats:
+    """Bring angles that crossed the seam back into the recording's range: ±period / 2, or 0 to period."""
+    slack = period * 1e-6
+    if np.abs(np.diff(recorded)).max(initial=0) < period / 2:
+        return angles
+    low = -period / 2 if recorded.min() < -slack else 0.0
+    if recorded.min() < low - slack or recorded.max() > low + period + slack:
+        return angles
+    outside = (angles < low - slack) | (angles > low + period + slack)
+    return np.where(outside, (angles - low) % period + low, angles)

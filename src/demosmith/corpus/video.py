@@ -1,0 +1,98 @@
+"""Read chosen frames of a video by their number, decoding as few others as possible."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+from demosmith.arrays import Floats, Ints, Picture
+
+
+@dataclass(frozen=True)
+class VideoIndex:
+    """When each frame of a file is shown, in ticks of `time_base`, and which are keyframes.
+
+    `stored_at` is each frame's place in the file's order of packets, which differs where there are B-frames.
+    """
+
+    path: Path
+    ticks: Ints
+    time_base: Fraction
+    keyframes: Ints
+    stored_at: Ints
+
+    def __len__(self) -> int:
+        return len(self.ticks)
+
+    @property
+    def seconds(self) -> Floats:
+        return self.ticks * float(self.time_base)
+
+    def keyframe_before(self, number: int) -> int:
+        """The last keyframe at or before frame `number`. An edit list may hide the first; then the start."""
+        count = int(np.searchsorted(self.keyframes, number, side="right"))
+        return int(self.keyframes[count - 1]) if count else 0
+
+
+@dataclass(frozen=True)
+class Clip:
+    """An episode's part of a video: the number, in the file, of each row's frame."""
+
+    video: VideoIndex
+    numbers: Ints
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether its packets can be copied: they are in one piece, from a keyframe on, and need no others."""
+        places = self.video.stored_at[self.numbers]
+        in_one_piece = (np.diff(self.numbers) == 1).all() and places[
+            0
+        ] == places.min() == places.max() + 1 - len(places)
+        return bool(in_one_piece and self.numbers[0] in self.video.keyframes)
+
+
+def index_video(path: Path) -> VideoIndex:
+    """List a file's frames from its packets, without decoding any."""
+    with av.open(str(path)) as container:
+        stream = container.streams.video[0]
+        shown = sorted(
+            (packet.pts, packet.is_keyframe, place)
+            for place, packet in enumerate(container.demux(stream))
+            if packet.pts is not None and not packet.is_discard
+        )
+        if not shown or stream.time_base is None:
+            raise ValueError("it has no frames")
+        ticks, is_key, stored_at = np.array(shown, dtype=np.int64).T
+        return VideoIndex(path, ticks, stream.time_base, np.flatnonzero(is_key), stored_at)
+
+
+def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
+    """The frames with these numbers, which must not decrease. Seeks whenever that skips frames."""
+    with av.open(str(video.path)) as container:
+        stream = container.streams.video[0]
+        stream.codec_context.thread_count = 1  # threads decode ahead, which a seek throws away
+        frames: Iterator[av.VideoFrame] = iter(())
+        frame, position = None, -1
+        for number in numbers.tolist():
+            if number != position:
+                keyframe = video.keyframe_before(number)
+                if frame is None or keyframe > position + 1:
+                    container.seek(int(video.ticks[keyframe]), stream=stream)
+                    frames = container.decode(stream)
+                tick = video.ticks[number]
+                frame = next((found for found in frames if (found.pts or 0) >= tick), None)
+                position = number
+            if frame is None or frame.pts != video.ticks[number]:
+                raise ValueError(f"frame {number} does not decode")
+            yield frame
+
+
+def decode_pictures(video: VideoIndex, numbers: Ints, size: int | None = None) -> Iterator[Picture]:
+    """`decode_frames` as RGB arrays, scaled to `size` × `size` in the decoder if given."""
+    scaler = av.video.reformatter.VideoReformatter()
+    for frame in decode_frames(video, numbers):
+        scaled = scaler.reformat(frame, size, size, "rgb24", interpolation="BICUBIC")
+        yield np.array(scaled.to_ndarray(), dtype=np.uint8)

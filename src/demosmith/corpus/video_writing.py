@@ -1,0 +1,115 @@
+"""Encode frames, and join clips into one file by copying their packets."""
+
+import itertools
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from demosmith.corpus.video import Clip, index_video
+
+# A keyframe every second frame, as lerobot records, keeps random access fast.
+_COLOUR = {"crf": "20", "g": "2", "bf": "0", "preset": "veryfast"}
+_DEPTH = {"x265-params": "lossless=1:keyint=2:open-gop=0:bframes=0:log-level=error", "preset": "ultrafast"}
+_COLOUR_TAGS = ("colorspace", "color_range")
+
+
+def frame_rate(fps: float) -> Fraction:
+    return Fraction(fps).limit_denominator(1001)
+
+
+def encode_clip(frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: bool = False) -> Clip:
+    """Colour becomes H.264. Depth keeps its pixel format and every value."""
+    frames = iter(frames)
+    first = next(frames)
+    codec, pixel_format, options = _codec_for(first, depth)
+    with av.open(str(path), "w", format="mp4") as container:
+        stream: Any = container.add_stream(codec, frame_rate(fps), options)
+        stream.width, stream.height, stream.pix_fmt = first.width, first.height, pixel_format
+        stream.codec_context.thread_count = 1  # the output would depend on the number of threads
+        if not first.format.is_rgb:
+            for tag in _COLOUR_TAGS:
+                setattr(stream.codec_context, tag, getattr(first, tag))
+        for number, frame in enumerate(itertools.chain([first], frames)):
+            frame.pts, frame.time_base = number, 1 / frame_rate(fps)
+            frame.pict_type = av.video.frame.PictureType.NONE
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    video = index_video(path)
+    return Clip(video, np.arange(len(video)))
+
+
+def _codec_for(frame: av.VideoFrame, depth: bool) -> tuple[str, str, dict[str, str]]:
+    own = frame.format.name
+    if not depth:
+        odd = frame.width % 2 or frame.height % 2
+        return "libx264", own if own == "yuvj420p" else "yuv444p" if odd else "yuv420p", dict(_COLOUR)
+    # x265 refuses pictures that are smaller than its blocks.
+    fits = min(frame.width, frame.height) >= 64 and own in {
+        f.name for f in av.Codec("libx265", "w").video_formats or ()
+    }
+    return ("libx265", own, dict(_DEPTH)) if fits else ("ffv1", own, {"g": "1"})
+
+
+def stream_details(path: Path) -> dict[str, Any]:
+    """What LeRobot's metadata says of a video, read from the file."""
+    with av.open(str(path)) as container:
+        codec = container.streams.video[0].codec_context
+        return {
+            "video.height": codec.height,
+            "video.width": codec.width,
+            "video.codec": codec.codec.canonical_name,
+            "video.pix_fmt": codec.pix_fmt,
+            "has_audio": bool(container.streams.audio),
+        }
+
+
+class JoinedVideo:
+    """A file that clips are appended to. Frame n is shown at exactly n / fps, whatever its source said."""
+
+    def __init__(self, path: Path, fps: float) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.frames = self.size = 0
+        self._rate = frame_rate(fps)
+        self._container = av.open(
+            str(path), "w", format="mp4", options={"movie_timescale": str(self._rate.numerator * 100)}
+        )
+        self._stream: Any = None
+        self._signature: object = None
+
+    def append(self, clip: Clip) -> bool:
+        """Copy a clip that stands alone. False if it was encoded differently, and needs another file."""
+        places = clip.video.stored_at[clip.numbers]
+        shown_as = np.argsort(places).tolist()
+        delay = int(np.max(np.arange(len(places)) - shown_as))
+        with av.open(str(clip.video.path)) as source:
+            stream = source.streams.video[0]
+            codec = stream.codec_context
+            delay = max(delay, 2 * bool(codec.has_b_frames))
+            signature = (codec.name, codec.width, codec.height, codec.pix_fmt, codec.extradata, delay)
+            if self._stream is None:
+                self._stream, self._signature = (
+                    self._container.add_stream_from_template(stream, opaque=True),
+                    signature,
+                )
+                self._stream.time_base = 1 / self._rate
+            if signature != self._signature:
+                return False
+            start = int(clip.video.ticks[clip.numbers[0]])
+            source.seek(start, stream=stream)
+            packets = itertools.dropwhile(lambda packet: packet.pts != start, source.demux(stream))
+            for place, (number, packet) in enumerate(
+                zip(shown_as, itertools.islice(packets, len(places)), strict=True)
+            ):
+                packet.stream, packet.time_base, packet.duration = self._stream, 1 / self._rate, 1
+                packet.pts, packet.dts = self.frames + number, self.frames + place - delay
+                self.size += packet.size
+                self._container.mux(packet)
+        self.frames += len(places)
+        return True
+
+    def close(self) -> None:
+        self._container.close()

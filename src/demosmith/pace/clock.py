@@ -1,0 +1,79 @@
+"""An episode's new clock, and where the frames of a chunk fall on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from demosmith.arrays import Floats, Ints, Mask
+from demosmith.corpus.tracks import ON_FRAME, Sampling
+
+
+@dataclass(frozen=True)
+class Clock:
+    """`times[t]` is the new time of source frame t, in new frames.
+
+    It starts at 0, never falls, and ends on a whole number. Frame t is dropped if frame t + 1 has the
+    same time. The last frame lasts one new frame.
+    """
+
+    times: Floats
+
+    @classmethod
+    def from_durations(cls, durations: Floats) -> Self:
+        """From the new duration of each frame. The last step that is kept stretches to a whole frame."""
+        times = np.concatenate([[0.0], np.cumsum(durations[:-1], dtype=np.float64)])
+        times[times == times[-1]] = np.ceil(times[-1] - ON_FRAME)
+        return cls(np.minimum(times, times[-1]) + 0.0)
+
+    def __len__(self) -> int:
+        """The number of new frames."""
+        return round(self.times[-1]) + 1
+
+    @cached_property
+    def durations(self) -> Floats:
+        return np.diff(self.times, append=self.times[-1] + 1)
+
+    def moments(self, times: Floats) -> Floats:
+        """The source time at each new time, at most N. What was dropped is already past."""
+        frames = np.maximum(np.searchsorted(self.times, times + ON_FRAME / 100, side="right") - 1, 0)
+        return frames + np.clip(
+            (times - self.times[frames]) / np.maximum(self.durations[frames], 1e-12), 0, 1
+        )
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        """The whole episode. It starts at the first source frame, so that relative actions keep their sum."""
+        edges = self.moments(np.arange(len(self) + 1.0))
+        edges[0] = 0
+        return Sampling(edges[:-1], edges)
+
+    @cached_property
+    def paces(self) -> Floats:
+        """How many source frames pass per new frame, not counting dropped ones."""
+        kept = np.concatenate([[0], np.cumsum(self.durations > 0)])
+        return np.diff(np.interp(self.sampling.edges, np.arange(len(kept)), kept))
+
+    @cached_property
+    def nearest_frames(self) -> Ints:
+        """The source frame that stands for each new one, in what cannot be blended."""
+        return np.minimum(np.floor(self.sampling.moments + 0.5).astype(np.int64), len(self.times) - 1)
+
+
+def chunk_sampling(starts: Floats, lengths: Floats, size: int) -> Sampling:
+    """Resample frames [start, start + L) to `size`.
+
+    Absolute values keep their first and last frame, and relative ones their sum.
+    """
+    starts, lengths, steps = starts[..., None], lengths[..., None], np.arange(size + 1)
+    return Sampling(
+        starts + steps[:-1] * ((lengths - 1) / max(size - 1, 1)), starts + steps * (lengths / size)
+    )
+
+
+def padding(sampling: Sampling, frames: int) -> Mask:
+    """Which frames of a chunk come after the episode's last action has been given."""
+    ended = sampling.edges[..., :-1] >= frames - ON_FRAME
+    ended[..., 1:] &= sampling.moments[..., :-1] >= frames - 1 - ON_FRAME
+    return ended

@@ -1,0 +1,67 @@
+"""How fast each channel may be driven: no faster than it was demonstrated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from demosmith.arrays import Floats
+from demosmith.corpus.channels import Channel, Channels, Kind, rotation_groups
+from demosmith.corpus.channels.evidence import NEGLIGIBLE
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The largest step of each action channel, and of each gripper reading, up and down."""
+
+    channels: Channels
+    up: Floats
+    down: Floats
+
+    @classmethod
+    def demonstrated(cls, channels: Channels, action_steps: Floats, state_steps: Floats) -> Self:
+        steps = _limited(channels, action_steps, state_steps)
+        up, down = steps.max(axis=0, initial=0), -steps.min(axis=0, initial=0)
+        # A command range may be lopsided; a joint moves as fast one way as the other.
+        relative = np.array([channel.kind.relative for channel in limited_channels(channels)])
+        idle = np.array(
+            [
+                0 if channel.active or channel.kind.relative else NEGLIGIBLE
+                for channel in limited_channels(channels)
+            ]
+        )
+        either = np.maximum(np.maximum(up, down), idle)
+        return cls(channels, np.where(relative, up, either), np.where(relative, down, either))
+
+    def merged(self, other: Self) -> Self:
+        return type(self)(self.channels, np.maximum(self.up, other.up), np.maximum(self.down, other.down))
+
+    def shares(self, action_steps: Floats, state_steps: Floats) -> Floats:
+        """Each step as a share of its channel's limit: (N, C). A step may shrink to that duration."""
+        steps = _limited(self.channels, action_steps, state_steps)
+        shares = np.abs(steps) / np.maximum(np.where(steps > 0, self.up, self.down), 1e-300)
+        # Values that are never blended skip whole frames, so twice the margin is needed.
+        skips = [channel.stepwise for channel in limited_channels(self.channels)]
+        shares[:, skips] = np.where(
+            shares[:, skips] > 1, shares[:, skips], np.minimum(2 * shares[:, skips], 1)
+        )
+        return shares
+
+
+def limited_channels(channels: Channels) -> list[Channel]:
+    return [*channels.action, *(channel for channel in channels.state if channel.kind is Kind.GRIPPER)]
+
+
+def _limited(channels: Channels, action_steps: Floats, state_steps: Floats) -> Floats:
+    grippers = [channel.kind is Kind.GRIPPER for channel in channels.state]
+    return np.hstack([_with_turn_angles(action_steps, channels.action), state_steps[:, grippers]])
+
+
+def _with_turn_angles(steps: Floats, channels: Sequence[Channel]) -> Floats:
+    """An orientation is limited by the angle that it turns through, about whichever axis."""
+    steps = steps.copy()
+    for group in rotation_groups(channels):
+        if not group.relative:
+            steps[:, group.columns] = np.linalg.norm(steps[:, group.columns], axis=1, keepdims=True)
+    return steps

@@ -1,0 +1,106 @@
+"""What debiasing did to one episode, in a few numbers that add up over a corpus."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from demosmith.arrays import Floats, Mask
+from demosmith.pace.draft import Draft
+from demosmith.pace.motion import runs
+from demosmith.pace.rate import chunk_rates
+from demosmith.pace.timing import Timing
+
+CURVE_POINTS = 80
+RATE_SAMPLES = 40
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """An episode in enough detail to draw. Times are in frames, and stretches are (start, stop).
+
+    `curve` has the columns old time, new time and share of the path; `rates` has before, after and predicted.
+    """
+
+    curve: Floats
+    rates: Floats
+    dropped: list[tuple[int, int]]
+    held: list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`sums` are totals over the episode's frames; `lengths` and `limiters` count frames by L and by channel."""
+
+    index: int
+    frames: int
+    new_frames: int
+    sums: Mapping[str, float]
+    lengths: Counter[int]
+    limiters: Counter[int]
+    portrait: Portrait | None
+
+
+def outcome_of(
+    draft: Draft, timing: Timing, held: Mask, predictions: Mapping[str, Floats], pace: float, drawn: bool
+) -> Outcome:
+    """`predictions` holds that of the `model`, and those of the baselines to compare it with."""
+    frames, rates = draft.rates(timing.chunk)
+    predicted = predictions["model"][frames].astype(np.float64)
+    before, after = chunk_rates(draft.lengths, timing.chunk)[frames], _rates_after(draft, timing)[frames]
+    sums = {
+        "samples": len(frames),
+        "rate": rates.sum(),
+        "rate_squared": rates @ rates,
+        "before": np.sum((before - predicted) ** 2),
+        "after": np.sum((after / pace - predicted) ** 2),
+        "moving": draft.moving.sum(),
+        "idle": np.sum(~draft.moving & ~draft.busy),
+        "held": held.sum(),
+        "kept_pauses": draft.kept_pauses,
+        "fallback": np.sum((1 - draft.aligned.trust) * draft.moving) if draft.aligned else 0,
+        **{f"error_{name}": np.sum((rates - values[frames]) ** 2) for name, values in predictions.items()},
+        **{f"removed_{reason}": count for reason, count in draft.removed.items()},
+    }
+    clock = timing.episode_clock
+    portrait = None
+    if drawn:
+        points = np.unique(np.linspace(0, len(held) - 1, CURVE_POINTS).astype(int))
+        progress = np.cumsum(draft.speeds) - draft.speeds
+        portrait = Portrait(
+            curve=np.column_stack([points, clock.times[points], progress[points] / max(progress[-1], 1e-12)]),
+            rates=np.column_stack([before, after, predicted])[:: len(frames) // RATE_SAMPLES + 1],
+            dropped=_stretches(draft.durations < 0.5),
+            held=_stretches(held),
+        )
+    return Outcome(
+        index=draft.index,
+        frames=len(held),
+        new_frames=len(clock),
+        sums={name: float(value) for name, value in sums.items()},
+        lengths=Counter([] if timing.lengths is None else timing.lengths[frames].tolist()),
+        limiters=Counter(_limiters(draft, timing, held)),
+        portrait=portrait,
+    )
+
+
+def _rates_after(draft: Draft, timing: Timing) -> Floats:
+    ends = timing.clock.moments(
+        timing.clock.times + (timing.chunk if timing.lengths is None else timing.lengths)
+    )
+    travelled = draft.travelled
+    return np.interp(ends, np.arange(len(travelled)), travelled) - travelled[:-1]
+
+
+def _limiters(draft: Draft, timing: Timing, held: Mask) -> list[int]:
+    """A chunk is held back by the most hurried step in it, which need not be its first."""
+    frames = np.flatnonzero(held)
+    if timing.lengths is not None and len(frames):
+        ahead = np.minimum(frames[:, None] + np.arange(timing.lengths.max() + 1), len(held) - 1)
+        frames = ahead[np.arange(len(frames)), draft.least[ahead].argmax(axis=1)]
+    return draft.limiter[frames].tolist()
+
+
+def _stretches(mask: Mask) -> list[tuple[int, int]]:
+    return [(run.start, run.stop) for run in runs(mask)]

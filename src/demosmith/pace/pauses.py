@@ -1,0 +1,113 @@
+"""Tell hesitations from the pauses that a task needs, and cut the hesitations out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from demosmith.arrays import Floats
+from demosmith.pace.alignment import Alignment, Peers, Route
+from demosmith.pace.motion import Motion, runs
+
+FINAL_HOLD = 0.5  # seconds
+# An episode's ends: within this much travel of its start or finish, in seconds and as a share of the route.
+END_SECONDS, END_SHARE = 0.3, 0.03
+# A pause is in the same place as another within this much travel.
+NEAR_SECONDS, NEAR_SHARE = 1.0, 0.05
+# A shared pause may last this many times the median before it is shortened.
+TOLERANCE = 1.25
+# The share of a speed limit that the jump over dropped frames may use.
+LARGEST_JUMP = 0.5
+
+
+class Reason(StrEnum):
+    OPENING = "opening"
+    HESITATION = "hesitation"
+    SHARED = "shared"
+    ENDING = "ending"
+
+
+@dataclass(frozen=True)
+class Pause:
+    """A stretch of idle steps, and how many frames of it the task needs."""
+
+    steps: slice
+    reason: Reason
+    needed: float
+
+
+def find_pauses(
+    episode: int, motion: Motion, route: Route, peers: Peers, alignment: Alignment
+) -> list[Pause]:
+    """A pause is needed to the extent that most episodes of the task linger in the same place."""
+    idle = motion.still & ~motion.busy
+    idle[-1] = False
+    per_second = len(route) * motion.fps / motion.moving.sum()
+    margin = min(END_SECONDS * per_second, END_SHARE * len(route))
+    radius = max(min(NEAR_SECONDS * per_second, NEAR_SHARE * len(route)), 1.5)
+    pauses = []
+    hold = FINAL_HOLD * motion.fps
+    for steps in runs(idle):
+        start, stop, frames = route.places[steps.start], route.places[steps.stop], steps.stop - steps.start
+        if start < margin:
+            pauses.append(Pause(steps, Reason.OPENING, 0))
+        elif stop > len(route) - margin:
+            pauses.append(Pause(steps, Reason.ENDING, min(frames, hold)))
+            hold -= pauses[-1].needed
+        else:
+            share = _shared_share(episode, route, peers, alignment, start, stop, radius)
+            pauses.append(Pause(steps, Reason.SHARED if share else Reason.HESITATION, share * frames))
+    return pauses
+
+
+def _shared_share(
+    episode: int, route: Route, peers: Peers, alignment: Alignment, start: float, stop: float, radius: float
+) -> float:
+    """The share of its lingering between the places `start` and `stop` that the episode may keep."""
+    own_moving, own = _time_between(route, start - radius, stop + radius)
+    lingering, totals = [own], [own_moving + own]
+    middle = min(int((start + stop) / 2), len(route) - 1)
+    reach = (stop - start) / 2 + radius
+    for peer, other, pieces in zip(peers.episodes, peers.routes, alignment.pieces, strict=True):
+        if peer != episode:
+            moving, still = _time_between(other, pieces[middle] + 0.5 - reach, pieces[middle] + 0.5 + reach)
+            lingering.append(still)
+            totals.append(still + moving * other.speed / route.speed)
+    # Creeping that counts as a pause here may count as motion in others. It shows in their total time.
+    extra = float(np.median(totals)) - own_moving
+    typical = max(float(np.median(lingering)), extra if extra > own_moving else 0)
+    return min(TOLERANCE * typical / max(own, 1e-9), 1.0) if typical >= 1 else 0.0
+
+
+def _time_between(route: Route, start: float, stop: float) -> tuple[float, float]:
+    pieces = slice(max(int(start), 0), int(stop) + 1)
+    return float(route.moving[pieces].sum()), float(route.lingering[pieces].sum())
+
+
+def cut_pauses(
+    pauses: list[Pause], motion: Motion, jump_shares: Callable[[slice], Floats]
+) -> tuple[Floats, Floats]:
+    """Durations with the pauses cut, and the share of the speed limit that jumps take from each step.
+
+    `jump_shares(steps)[k]` is the share of the limit that skipping the first k + 1 of `steps` would use.
+    A pause that drifts too far for one jump keeps a frame now and then.
+    """
+    durations, jumps = np.ones(len(motion)), np.zeros(len(motion))
+    for pause in pauses:
+        start, stop = pause.steps.start, pause.steps.stop
+        if pause.reason is Reason.SHARED:
+            durations[pause.steps] = pause.needed / (stop - start)
+            continue
+        start += round(pause.needed)
+        while start < stop:
+            drift = np.linalg.norm(motion.path[start + 1 : stop + 1] - motion.path[start], axis=1)
+            shares = jump_shares(slice(start, stop))
+            possible = np.flatnonzero((shares <= LARGEST_JUMP) & (drift <= motion.own_speed))
+            skipped = int(possible[-1]) + 1 if len(possible) else 0
+            if skipped:
+                durations[start : start + skipped] = 0
+                for neighbour in {max(start - 1, 0), start + skipped}:
+                    jumps[neighbour] = max(jumps[neighbour], shares[skipped - 1], 1e-9)
+            start += skipped + 1
+    return durations, jumps * (durations > 0)

@@ -1,0 +1,167 @@
+"""A stored plan, joined with the dataset whose actions it retimes."""
+
+import shlex
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from demosmith.arrays import Floats, Mask
+from demosmith.corpus import Corpus, Episode, open_corpus
+from demosmith.corpus.channels import Channels
+from demosmith.corpus.reached import with_reached_poses
+from demosmith.corpus.survey import content_hash
+from demosmith.corpus.tracks import Track
+from demosmith.errors import PlanError, UsageError
+from demosmith.pace.clock import Clock
+from demosmith.pace.plan_format import damaged, read_plan_files
+from demosmith.pace.settings import Method, Settings
+from demosmith.pace.timing import Timing
+
+# Episodes stay ready in memory up to this many action values in all.
+CACHED_VALUES = 20_000_000
+
+
+@dataclass(frozen=True)
+class PlannedEpisode:
+    """An episode as recorded (with reached poses, if the plan uses them), and its timing."""
+
+    episode: Episode
+    timing: Timing
+    channels: Channels
+
+    @cached_property
+    def actions(self) -> Track:
+        return Track(self.episode.actions, self.channels.action)
+
+    @cached_property
+    def states(self) -> Track:
+        return Track(self.episode.states, self.channels.state)
+
+
+class Plan:
+    """Retimed action chunks of a dataset. Episodes are read, and checked against the plan, on first use."""
+
+    def __init__(self, folder: Path, source: str | Path | None = None) -> None:
+        self.folder = folder
+        self._files = read_plan_files(folder)
+        header = self._files.header
+        try:
+            self.settings = Settings(**header["settings"])
+            self.channels = Channels.from_dict(header["channels"])
+            self.chunk_size: int = header["chunk"]
+            self.fps: float = header["source"]["fps"]
+            self.source = Path(source or header["source"]["path"]).expanduser().resolve()
+        except (KeyError, TypeError, ValueError) as error:
+            raise damaged(folder, error) from error
+        self._ready: OrderedDict[int, PlannedEpisode] = OrderedDict()
+        self._ready_values = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.folder, self.source)
+
+    def __repr__(self) -> str:
+        return (
+            f"Plan({str(self.folder)!r}, method={self.settings.method}, episodes={len(self._files.episodes)})"
+        )
+
+    @property
+    def episodes(self) -> list[int]:
+        """The numbers that the planned episodes had in the dataset that the plan was made from."""
+        return self._files.episodes["index"].tolist()
+
+    @property
+    def whole_episode(self) -> bool:
+        """Whether the plan gives each episode one clock, and so serves any chunk size."""
+        return self.settings.method is not Method.PAPER
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        if not self.source.exists():
+            raise PlanError(
+                f"the plan's dataset is not at {self.source}.\nIf it has moved, give its new place: load_plan(plan, source=...)."
+            )
+        corpus = open_corpus(self.source, self.channels.columns)
+        if corpus.fps != self.fps:
+            raise PlanError(
+                f"the plan is for {self.fps:g} fps, but {self.source} has {corpus.fps:g}.\n{self.remedy()}"
+            )
+        return corpus
+
+    def chunk(self, episode: int, frame: int, size: int | None = None) -> tuple[Floats, Mask]:
+        """The retimed actions from `frame` on, (size, D) float32, and which of them are padding, (size,).
+
+        A frame that the plan drops gives the chunk of the next moment kept.
+        """
+        size = self.chunk_size if size is None else size
+        if size < 1 or (size != self.chunk_size and not self.whole_episode):
+            raise PlanError(
+                f"this plan serves chunks of {self.chunk_size} frames, not {size}.\n{self.remedy(size)}"
+            )
+        planned = self.planned(episode)
+        if not 0 <= frame < len(planned.episode):
+            raise UsageError(
+                f"episode {episode} has no frame {frame}.\nIts frames are 0 to {len(planned.episode) - 1}."
+            )
+        actions, is_pad = planned.timing.chunks(planned.actions, np.array([frame]), size)
+        return actions[0], is_pad[0]
+
+    def planned(self, episode: int) -> PlannedEpisode:
+        """The source's episode of this number, with its timing."""
+        if episode not in self._ready:
+            self._ready[episode] = self.match(self.corpus.episode(episode))
+            self._ready_values += self._ready[episode].episode.actions.size
+            while self._ready_values > CACHED_VALUES and len(self._ready) > 1:
+                self._ready_values -= self._ready.popitem(last=False)[1].episode.actions.size
+        return self._ready[episode]
+
+    def match(self, episode: Episode) -> PlannedEpisode:
+        """Find an episode by its content, whatever its number has become."""
+        row = self._files.episodes[self._row_of(episode)]
+        frames = self._files.frames[row["start"] : row["start"] + row["length"]]
+        lengths = None if self.whole_episode else np.array(frames["length"])
+        timing = Timing(Clock(np.array(frames["time"])), self.chunk_size, lengths)
+        return PlannedEpisode(
+            with_reached_poses(episode, self.channels) if self.settings.reached else episode,
+            timing,
+            self.channels,
+        )
+
+    def remedy(self, chunk: int | None = None) -> str:
+        """The command that makes a plan which fits."""
+        options = "" if self.whole_episode else f" --method paper --chunk {chunk or self.chunk_size}"
+        return (
+            f"Make a plan that fits: demosmith debias {shlex.quote(str(self.source))} --out NEW_PLAN{options}"
+        )
+
+    def _row_of(self, episode: Episode) -> int:
+        stored = self._files.episodes
+        rows = self._rows_by_hash.get(content_hash(episode.actions).encode(), [])
+        if len(rows) > 1 or self.settings.reached:
+            same_state = [
+                row for row in rows if stored["states_hash"][row] == content_hash(episode.states).encode()
+            ]
+            rows = same_state if same_state or self.settings.reached else rows
+        if not rows:
+            cause = (
+                "has changed since the plan was made"
+                if episode.index in stored["index"]
+                else "is not in the plan"
+            )
+            raise PlanError(f"episode {episode.index} of {self.source} {cause}.\n{self.remedy()}")
+        return min(rows, key=lambda row: stored["index"][row] != episode.index)
+
+    @cached_property
+    def _rows_by_hash(self) -> dict[bytes, list[int]]:
+        rows: dict[bytes, list[int]] = {}
+        for row, digest in enumerate(self._files.episodes["actions_hash"].tolist()):
+            rows.setdefault(digest, []).append(row)
+        return rows
+
+
+def load_plan(plan: str | Path, source: str | Path | None = None) -> Plan:
+    """Open a plan's folder. Give `source` if the dataset has moved, or to use an exported part of it."""
+    return Plan(Path(plan).expanduser().resolve(), source)

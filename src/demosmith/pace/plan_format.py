@@ -1,0 +1,63 @@
+"""The files of a plan. `docs/plan-format.md` describes them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demosmith.errors import PlanError
+
+FORMAT_VERSION = 1
+HEADER_FILE, EPISODES_FILE, FRAMES_FILE = "plan.json", "episodes.npy", "frames.npy"
+CHANNELS_FILE, REPORT_FILE = "channels.yaml", "report.html"
+
+EPISODE = np.dtype(
+    [("index", "<i8"), ("start", "<i8"), ("length", "<i8"), ("actions_hash", "S24"), ("states_hash", "S24")]
+)
+FRAME = np.dtype([("time", "<f8"), ("length", "<u2"), ("predicted", "<f4")])
+
+
+@dataclass(frozen=True)
+class PlanFiles:
+    header: Mapping[str, Any]
+    episodes: NDArray[np.void]
+    frames: NDArray[np.void]
+
+    def write(self, folder: Path) -> None:
+        np.save(folder / EPISODES_FILE, self.episodes)
+        np.save(folder / FRAMES_FILE, self.frames)
+        header = {"format_version": FORMAT_VERSION, **self.header}
+        (folder / HEADER_FILE).write_text(
+            json.dumps(header, indent=2, allow_nan=False) + "\n", encoding="utf-8"
+        )
+
+
+def read_plan_files(folder: Path) -> PlanFiles:
+    """The arrays are memory-mapped, so loader workers share one copy."""
+    if not (folder / HEADER_FILE).is_file():
+        raise PlanError(
+            f"{folder} is not a plan: it has no {HEADER_FILE}.\nMake one with `demosmith debias DATASET --out PLAN`."
+        )
+    try:
+        header = json.loads((folder / HEADER_FILE).read_bytes())
+        if header["format_version"] > FORMAT_VERSION:
+            raise PlanError(
+                f"{folder} has plan format {header['format_version']}, and this demosmith reads up to {FORMAT_VERSION}.\n"
+                "Upgrade demosmith."
+            )
+        episodes, frames = (np.load(folder / name, mmap_mode="r") for name in (EPISODES_FILE, FRAMES_FILE))
+        if episodes.dtype != EPISODE or frames.dtype != FRAME or episodes["length"].sum() != len(frames):
+            raise ValueError("its arrays do not belong together")
+    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
+        raise damaged(folder, error) from error
+    return PlanFiles(header, episodes, frames)
+
+
+def damaged(folder: Path, error: Exception) -> PlanError:
+    return PlanError(
+        f"the plan {folder} is damaged ({error}).\nCopy it again, or make it anew with `demosmith debias`."
+    )

@@ -1,0 +1,173 @@
+"""What `debias` found and did."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from demosmith.corpus.channels import Channels
+from demosmith.pace.draft import SETTLING
+from demosmith.pace.limits import limited_channels
+from demosmith.pace.outcome import Outcome
+from demosmith.pace.pauses import Reason
+from demosmith.pace.plan_format import REPORT_FILE
+from demosmith.pace.settings import Inputs, Method, Settings
+
+# Pace is worth removing if the 90th percentile of speed is this many times the 10th, or this share is idle.
+NOTABLE_SPREAD, NOTABLE_IDLE = 1.25, 0.05
+
+
+@dataclass(frozen=True)
+class DebiasResult:
+    """`outcomes` covers the episodes that were retimed. The others keep their pace, and `notes` names them."""
+
+    source: Path
+    plan: Path
+    settings: Settings
+    chunk: int
+    fps: float
+    frames: int
+    channels: Channels
+    rate_channels: Sequence[str]
+    inputs: Inputs
+    cameras: Sequence[str]
+    images_encoded: int
+    episode_speeds: Mapping[int, float]
+    tasks: Mapping[int, str]
+    outcomes: Sequence[Outcome]
+    notes: Sequence[str]
+
+    @property
+    def report(self) -> Path:
+        return self.plan / REPORT_FILE
+
+    @property
+    def episodes(self) -> int:
+        return len(self.episode_speeds)
+
+    @property
+    def new_frames(self) -> int:
+        """How many frames an export with this plan has."""
+        return self.frames + sum(outcome.new_frames - outcome.frames for outcome in self.outcomes)
+
+    @property
+    def r2(self) -> float | None:
+        return self.r2_of("model")
+
+    def r2_of(self, predictor: str) -> float | None:
+        """Held-out R² of the `model`, of the one that sees only the `pose`, or of a `constant`."""
+        spread = self._total("rate_squared") - self._total("rate") ** 2 / self._total("samples")
+        return 1 - self._total(f"error_{predictor}") / spread if spread > 0 else None
+
+    @property
+    def variance_left(self) -> float | None:
+        return self._total("after") / self._total("before") if self._total("before") else None
+
+    @cached_property
+    def lengths(self) -> Counter[int]:
+        return _merged([outcome.lengths for outcome in self.outcomes])
+
+    @property
+    def at_bound(self) -> float | None:
+        if self.settings.method is not Method.PAPER:
+            return None
+        return (
+            sum(self.lengths[bound] for bound in set(self.settings.length_range(self.chunk)))
+            / self.lengths.total()
+        )
+
+    @property
+    def fallback(self) -> float | None:
+        """The share of the motion that `warp` timed by the rate model, for want of a good alignment."""
+        return (
+            self._total("fallback") / self._total("moving") if self.settings.method is Method.WARP else None
+        )
+
+    @property
+    def removed(self) -> dict[Reason, int]:
+        return {reason: round(self._total(f"removed_{reason}")) for reason in Reason}
+
+    @property
+    def dropped(self) -> float:
+        return sum(self.removed.values()) / self.frames
+
+    @property
+    def kept_pause_frames(self) -> int:
+        return round(self._total("kept_pauses"))
+
+    @property
+    def idle(self) -> float:
+        return self._total("idle") / self.frames
+
+    @property
+    def held_back(self) -> float:
+        return self._total("held") / self.frames
+
+    @property
+    def limiters(self) -> dict[str, int]:
+        """How many frames each channel held back, most first."""
+        names = [channel.name for channel in limited_channels(self.channels)]
+        names[len(self.channels.action) :] = [
+            f"{name} (measured)" for name in names[len(self.channels.action) :]
+        ]
+        counts = _merged([outcome.limiters for outcome in self.outcomes])
+        return {
+            "a gripper settling" if at == SETTLING else names[at]: count for at, count in counts.most_common()
+        }
+
+    @property
+    def speed_range(self) -> tuple[float, float]:
+        """The 10th and 90th percentile of the retimed episodes' speeds."""
+        low, high = np.percentile([self.episode_speeds[outcome.index] for outcome in self.outcomes], [10, 90])
+        return float(low), float(high)
+
+    @property
+    def speeds_differ(self) -> bool:
+        return self.speed_range[1] >= NOTABLE_SPREAD * self.speed_range[0]
+
+    @property
+    def often_idle(self) -> bool:
+        return self.idle - self.kept_pause_frames / self.frames >= NOTABLE_IDLE
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        return {
+            **self.figures(),
+            "images_encoded": self.images_encoded,
+            "episode_speeds": {str(index): speed for index, speed in self.episode_speeds.items()},
+            "channels": [{"name": c.name, **c.details(), "active": c.active} for c in self.channels.action],
+            "notes": list(self.notes),
+            "plan": str(self.plan),
+            "report": str(self.report),
+        }
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "episodes": self.episodes,
+            "frames": self.frames,
+            "method": self.settings.method.value,
+            "chunk": self.chunk,
+            "inputs": self.inputs.value,
+            "variance_left": self.variance_left,
+            "at_bound": self.at_bound,
+            "r2": self.r2,
+            "r2_pose": self.r2_of("pose"),
+            "new_frames": self.new_frames,
+            "dropped": self.dropped,
+            "held_back": self.held_back,
+            "fallback": self.fallback,
+        }
+
+    def _total(self, name: str) -> float:
+        return sum(outcome.sums.get(name, 0) for outcome in self.outcomes)
+
+
+def _merged(counters: Sequence[Counter[int]]) -> Counter[int]:
+    total: Counter[int] = Counter()
+    for counter in counters:
+        total.update(counter)
+    return total

@@ -1,0 +1,60 @@
+"""What a plan holds for one episode, and the chunks that follow from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from demosmith.arrays import Floats, Ints, Mask
+from demosmith.corpus.tracks import Sampling, Track
+from demosmith.pace.clock import Clock, chunk_sampling, padding
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A clock and, under the paper's rule, the `lengths` L that a `chunk` covers on it from each frame."""
+
+    clock: Clock
+    chunk: int
+    lengths: Ints | None = None
+
+    def chunks(self, track: Track, frames: Ints, size: int) -> tuple[Floats, Mask]:
+        """The chunks at source `frames` (F,): actions (F, size, D) and padding (F, size).
+
+        Padding repeats the last real action, as in LeRobot.
+        """
+        sampling = self.sampling(frames, size)
+        actions, is_pad = track.commands(sampling), padding(sampling, len(track))
+        for row in np.flatnonzero(is_pad[:, -1]).tolist():
+            real = is_pad[row].argmax()
+            actions[row, real:] = actions[row, real - 1]
+        return actions, is_pad
+
+    def sampling(self, frames: Ints, size: int) -> Sampling:
+        lengths = np.full(len(frames), size) if self.lengths is None else self.lengths[frames]
+        spans = chunk_sampling(self.clock.times[frames], lengths.astype(np.float64), size)
+        return (
+            spans
+            if self._as_recorded
+            else Sampling(self.clock.moments(spans.moments), self.clock.moments(spans.edges))
+        )
+
+    @cached_property
+    def episode_clock(self) -> Clock:
+        """One clock for the whole episode. Each step takes the mean pace of the chunks that cover it."""
+        if self.lengths is None:
+            return self.clock
+        lengths = self.lengths[self.clock.nearest_frames].astype(np.int64)
+        starts = np.arange(len(lengths))
+
+        def covering(weights: Floats) -> Floats:
+            ended = np.bincount(np.minimum(starts + lengths, len(lengths)), weights, len(lengths) + 1)
+            return np.cumsum(weights - ended[:-1])
+
+        paces = covering(lengths / self.chunk) / covering(np.ones(len(lengths)))
+        on_grid = np.minimum(self.clock.times.astype(np.intp), len(paces) - 1)
+        return Clock.from_durations(self.clock.durations / paces[on_grid])
+
+    @cached_property
+    def _as_recorded(self) -> bool:
+        return bool((self.clock.durations == 1).all())

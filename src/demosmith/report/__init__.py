@@ -1,0 +1,1 @@
+"""Pages, charts and sentences made from result objects. Nothing here computes a figure."""

@@ -1,0 +1,30 @@
+"""Render a template into one HTML file that opens offline."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import plotly.graph_objects as go
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+_templates = Environment(
+    loader=PackageLoader("demosmith.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
+_templates.filters["count"] = "{:,.0f}".format
+
+
+def render(template: str, charts: Mapping[str, go.Figure], **values: Any) -> str:
+    """The template places each of `charts` with the macro `chart(name)`."""
+    return _templates.get_template(template).render(
+        charts={name: figure.to_plotly_json() for name, figure in charts.items()},
+        plotly=Markup(get_plotlyjs()),
+        version=version("demosmith"),
+        **values,
+    )
