@@ -31,9 +31,7 @@ def write_video(path, pictures, fps, codec="libx264", keyframes=(), **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     quiet = {"libx265": {"x265-params": "log-level=none"}, "libx264": {"sc_threshold": "0"}}.get(codec, {})
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(
-            codec, Fraction(fps).limit_denominator(1001), {"g": "12", **quiet, **options}
-        )
+        stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), {"g": "12", **quiet, **options})
         stream.height, stream.width = pictures[0].shape[:2]
         stream.pix_fmt = "yuv420p"
         for number, picture in enumerate(pictures):
@@ -76,9 +74,7 @@ def write_dataset(
         same_width = states[0].shape[1] == actions[0].shape[1]
         features["observation.state"]["names"] = state_names or (names if same_width else None)
     if video:
-        pictures = pictures or [
-            [numbered_picture(1000 * e + t) for t in range(len(a))] for e, a in enumerate(actions)
-        ]
+        pictures = pictures or [[numbered_picture(1000 * e + t) for t in range(len(a))] for e, a in enumerate(actions)]
         shape = list(pictures[0][0].shape)
         features[CAMERA] = {
             "dtype": "image" if video == "png" else "video",
@@ -102,19 +98,11 @@ def write_dataset(
             "episode_index": frames * 0 + episode,
         }
         tables.append(
-            pa.table(
-                table | {"index": starts[episode] + frames, "task_index": frames * 0 + texts.index(task)}
-            )
+            pa.table(table | {"index": starts[episode] + frames, "task_index": frames * 0 + texts.index(task)})
         )
         lines.append({"episode_index": episode, "tasks": [task], "length": len(frames)})
 
-    info = {
-        "codebase_version": version,
-        "robot_type": robot,
-        "fps": fps,
-        "features": features,
-        "chunks_size": 1000,
-    }
+    info = {"codebase_version": version, "robot_type": robot, "fps": fps, "features": features, "chunks_size": 1000}
     info |= {"total_episodes": len(actions), "total_frames": int(starts[-1]), "total_tasks": len(texts)}
     clips = pictures if video not in (None, "png") else None
     if version == "v3.0":
@@ -149,10 +137,7 @@ def _write_v2(root, info, tables, lines, texts, clips, codec):
         pq.write_table(table, root / f"data/chunk-000/episode_{episode:06d}.parquet")
         if clips:
             write_video(
-                root / f"videos/chunk-000/{CAMERA}/episode_{episode:06d}.mp4",
-                clips[episode],
-                info["fps"],
-                codec,
+                root / f"videos/chunk-000/{CAMERA}/episode_{episode:06d}.mp4", clips[episode], info["fps"], codec
             )
     listed = [{"task_index": index, "task": text} for index, text in enumerate(texts)]
     for name, content in (("episodes", lines), ("tasks", listed)):
@@ -198,9 +183,7 @@ def _write_v3(root, info, tables, lines, texts, clips, codec, per_file, aligned)
                 offsets if aligned else (),
             )
     pq.write_table(pa.Table.from_pylist(lines), root / "meta/episodes/chunk-000/file-000.parquet")
-    pq.write_table(
-        pa.table({"task_index": range(len(texts)), "__index_level_0__": texts}), root / "meta/tasks.parquet"
-    )
+    pq.write_table(pa.table({"task_index": range(len(texts)), "__index_level_0__": texts}), root / "meta/tasks.parquet")
 
 
 def _feature(values):

@@ -17,9 +17,9 @@ def best_length(steps, start, predicted, chunk, fastest=None):
         for length in range(math.ceil(0.5 * chunk), math.floor(1.5 * chunk) + 1)
         if not fastest or fastest(length)
     ]
-    return min(
-        lengths, key=lambda length: (abs(predicted - rate(steps, start, length)), abs(length - chunk), length)
-    )
+    # Rounded, so that the order of a sum cannot break a tie.
+    errors = {length: round(abs(predicted - float(rate(steps, start, length))), 9) for length in lengths}
+    return min(lengths, key=lambda length: (errors[length], abs(length - chunk), length))
 
 
 def resampled_positions(actions, start, length, chunk):
@@ -30,9 +30,7 @@ def resampled_positions(actions, start, length, chunk):
 def resampled_deltas(actions, start, length, chunk):
     reached = np.vstack([np.zeros(actions.shape[1]), np.cumsum(actions, axis=0)])
     edges = np.linspace(start, start + length, chunk + 1)
-    return np.column_stack(
-        [np.diff(np.interp(edges, np.arange(len(reached)), channel)) for channel in reached.T]
-    )
+    return np.column_stack([np.diff(np.interp(edges, np.arange(len(reached)), channel)) for channel in reached.T])
 
 
 def displacements(positions):

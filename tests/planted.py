@@ -62,6 +62,4 @@ def following(actions, lag=2):
 
 def write_takes(root, takes, **options):
     actions = [take.actions for take in takes]
-    return write_dataset(
-        root, actions, [following(a) for a in actions], **({"names": NAMES, "fps": FPS} | options)
-    )
+    return write_dataset(root, actions, [following(a) for a in actions], **({"names": NAMES, "fps": FPS} | options))

@@ -27,14 +27,9 @@ FIELDS = {
 
 def test_the_demo_recovers_its_operators_speeds(run, tmp_path):
     status, out, _ = run("demo", "--out", tmp_path / "demo", "--json")
-    result, truth = (
-        json.loads(out),
-        json.loads((tmp_path / "demo/simulated/meta/simulation.json").read_text()),
-    )
+    result, truth = (json.loads(out), json.loads((tmp_path / "demo/simulated/meta/simulation.json").read_text()))
     assert status == 0
-    assert (
-        np.corrcoef(list(result["episode_speeds"].values()), [line["speed"] for line in truth])[0, 1] > 0.95
-    )
+    assert np.corrcoef(list(result["episode_speeds"].values()), [line["speed"] for line in truth])[0, 1] > 0.95
     assert "worth removing" in (tmp_path / "demo/plan/report.html").read_text(encoding="utf-8")
 
 
@@ -78,7 +73,7 @@ def test_very_short_and_motionless_episodes_work(tmp_path, method):
     plan = demosmith.load_plan(tmp_path / "plan")
     assert "barely moves in them: 3, 4, 6" in result.notes[0]
     assert plan.chunk(3, 0)[1].tolist() == [False] + [True] * 19
-    np.testing.assert_allclose(plan.chunk(5, 0)[0][-1], actions[5][-1], atol=1e-4)
+    np.testing.assert_allclose(plan.chunk(5, 8)[0][-1], actions[5][-1], atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -104,8 +99,7 @@ def test_bad_usage_gives_one_message(run, recording, tmp_path, arguments, messag
 def test_a_nan_is_located(run, recording, tmp_path):
     root = shutil.copytree(recording, tmp_path / "d")
     edit_parquet(
-        root / "data/chunk-000/file-001.parquet",
-        lambda rows: rows[7].update(action=[0, float("nan"), 0, 0, 0.0]),
+        root / "data/chunk-000/file-001.parquet", lambda rows: rows[7].update(action=[0, float("nan"), 0, 0, 0.0])
     )
     status, _, err = run("debias", root, "--out", tmp_path / "plan")
     assert status == 2
@@ -125,10 +119,7 @@ def test_nothing_is_overwritten(run, recording, tmp_path):
 def test_an_interruption_leaves_nothing(recording, tmp_path, stop):
     command = [sys.executable, "-m", "demosmith", "debias", recording, "--out", tmp_path / "plan"]
     with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:
         next(line for line in process.stderr if "Fitting" in line)
         process.send_signal(stop)
@@ -162,9 +153,4 @@ def test_one_episode_a_task_gets_a_message(run, demos, tmp_path):
     status, _, err = run("debias", demos / "gr1_sim_v20", "--out", tmp_path / "plan")
     assert status == 2
     assert "at least 3" in err
-    assert (
-        run("debias", demos / "gr1_sim_v20", "--out", tmp_path / "plan", "--pool-tasks", "--encoder", "none")[
-            0
-        ]
-        == 0
-    )
+    assert run("debias", demos / "gr1_sim_v20", "--out", tmp_path / "plan", "--pool-tasks", "--encoder", "none")[0] == 0

@@ -62,17 +62,14 @@ def write_simulated_recording(root: Path, seed: int, progress: Progress) -> None
             }
             writer.add(pa.table({**rows, "task_index": np.zeros(len(take.actions), np.int64)}), clips)
         writer.finish()
-    truth = [
-        {"episode": at, "operator": name, "speed": OPERATOR_SPEEDS[name]} for at, name in enumerate(operators)
-    ]
+    truth = [{"episode": at, "operator": name, "speed": OPERATOR_SPEEDS[name]} for at, name in enumerate(operators)]
     write_json(root / "meta" / "simulation.json", truth)
     (root / "README.md").write_text(CARD, encoding="utf-8")
 
 
 def _perform(speed: float, rng: np.random.Generator) -> Take:
     block, mat = (
-        np.array([x, y, 0.03]) + rng.uniform(-0.04, 0.04, 3) * [1, 1, 0]
-        for x, y in ((0.15, 0.4), (0.45, 0.25))
+        np.array([x, y, 0.03]) + rng.uniform(-0.04, 0.04, 3) * [1, 1, 0] for x, y in ((0.15, 0.4), (0.45, 0.25))
     )
     home, up = np.array([0.3, 0.08, 0.35]), np.array([0, 0, 0.12])
     # Where to, how fast in metres a second, and the gripper's opening. Everyone descends slowly.
@@ -81,22 +78,13 @@ def _perform(speed: float, rng: np.random.Generator) -> Take:
     actions = [np.append(home, 1)] * rng.integers(FPS // 2, 2 * FPS)
     for goal, nominal, opening in moves:
         start, end = actions[-1], np.append(goal, opening)
-        seconds = (
-            np.linalg.norm(goal - start[:3]) / (nominal * speed * rng.lognormal(0, 0.08)) if nominal else 0.6
-        )
+        seconds = np.linalg.norm(goal - start[:3]) / (nominal * speed * rng.lognormal(0, 0.08)) if nominal else 0.6
         shares = np.linspace(0, 1, max(round(seconds * FPS), 2) + 1)[1:]
         hesitates = np.ones(len(shares), int)
-        hesitates[rng.integers(len(shares))] += rng.integers(FPS // 2, FPS) * (
-            nominal > 0.1 and rng.random() < 0.25
-        )
+        hesitates[rng.integers(len(shares))] += rng.integers(FPS // 2, FPS) * (nominal > 0.1 and rng.random() < 0.25)
         actions += list(start + np.repeat(shares, hesitates)[:, None] * (end - start))
     actions += [actions[-1]] * rng.integers(FPS // 2, 2 * FPS)
-    commands = gaussian_filter1d(np.array(actions), 1.0, axis=0) + rng.normal(0, 2e-4, (len(actions), 4)) * [
-        1,
-        1,
-        1,
-        0,
-    ]
+    commands = gaussian_filter1d(np.array(actions), 1.0, axis=0) + rng.normal(0, 2e-4, (len(actions), 4)) * [1, 1, 1, 0]
     states = commands[0] + lfilter([0, 0.7], [1, -0.3], commands - commands[0], axis=0)
     held = np.flatnonzero(states[:, 3] < 0.3)
     return Take(commands, states, states[np.clip(np.arange(len(states)), held[0], held[-1]), :3], mat)

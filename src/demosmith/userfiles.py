@@ -56,9 +56,7 @@ def read_yaml(path: Path, model: type[Model], failure: type[DemosmithError]) -> 
         raise failure(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise failure(
-            f"{path}{line}: {error.problem}.\nWrite `name: value`, indented with spaces."
-        ) from error
+        raise failure(f"{path}{line}: {error.problem}.\nWrite `name: value`, indented with spaces.") from error
     except (yaml.YAMLError, RecursionError) as error:
         raise failure(f"{path} is not YAML in UTF-8.\nSave it as plain UTF-8 text.") from error
     except ValidationError as error:

@@ -20,10 +20,7 @@ POSE = ["x", "y", "z", "rx", "ry", "rz"]
 
 def wander(width, seed=0, count=6, frames=150):
     rng = np.random.default_rng(seed)
-    return [
-        np.cumsum(gaussian_filter1d(rng.normal(0, 0.03, (frames, width)), 5, axis=0), axis=0)
-        for _ in range(count)
-    ]
+    return [np.cumsum(gaussian_filter1d(rng.normal(0, 0.03, (frames, width)), 5, axis=0), axis=0) for _ in range(count)]
 
 
 def switch(frames=150):
@@ -59,7 +56,7 @@ def kinds(channels):
         ("base_vx", Kind.VELOCITY, Part.BASE),
         ("vx", Kind.VELOCITY, Part.END_EFFECTOR),
         ("joint3_effort", Kind.UNKNOWN, Part.ARM),
-        ("left_waist", None, Part.BODY),
+        ("waist_yaw", None, Part.BODY),
         ("cube_pos_x", None, Part.SCENE),
         ("gripper_velocity", Kind.VELOCITY, Part.HAND),
         ("motor_3", None, Part.ARM),
@@ -96,9 +93,7 @@ def test_velocities_are_told_from_deltas_and_found_in_the_state(tmp_path):
 def test_a_base_velocity_beside_joint_positions(tmp_path):
     paths = wander(5)
     actions = [np.column_stack([p[:, :4], 20 * steps(p)[:, 4]]) for p in paths]
-    assert kinds(inferred(write_dataset(tmp_path / "d", actions, paths)).action) == ["position"] * 4 + [
-        "velocity"
-    ]
+    assert kinds(inferred(write_dataset(tmp_path / "d", actions, paths)).action) == ["position"] * 4 + ["velocity"]
 
 
 def test_clear_evidence_overrules_a_misleading_name(tmp_path):
@@ -111,10 +106,7 @@ def test_clear_evidence_overrules_a_misleading_name(tmp_path):
 
 def test_an_unnamed_quaternion_is_found_despite_sign_flips(tmp_path):
     flips = np.random.default_rng(0).choice([-1, 1], (150, 1))
-    actions = [
-        np.hstack([p[:, :3], Rotation.from_rotvec(p[:, 3:] + 1).as_quat() * flips, switch()])
-        for p in wander(6)
-    ]
+    actions = [np.hstack([p[:, :3], Rotation.from_rotvec(p[:, 3:] + 1).as_quat() * flips, switch()]) for p in wander(6)]
     action = inferred(write_dataset(tmp_path / "d", actions, [following(a) for a in actions])).action
     assert kinds(action) == ["position"] * 3 + ["rotation"] * 4 + ["gripper"]
     assert (action[0].part, action[3].form, action[3].follows) == ("end_effector", "quaternion", "state_3")
@@ -131,7 +123,7 @@ def test_three_angles_get_the_form_in_which_they_are_smooth(tmp_path, form):
 
 
 def test_an_angle_that_wraps(tmp_path):
-    actions = [np.column_stack([p[:, :2], (p[:, 2] + 2 * np.pi) % (2 * np.pi) - 0.0]) for p in wander(3)]
+    actions = [np.column_stack([p[:, :2], (p[:, 2] - p[70, 2] + 1e-4) % (2 * np.pi)]) for p in wander(3)]
     action = inferred(write_dataset(tmp_path / "d", actions, actions)).action
     assert [c.wraps for c in action] == [None, None, pytest.approx(2 * np.pi)]
 
@@ -139,9 +131,7 @@ def test_an_angle_that_wraps(tmp_path):
 def test_channels_that_only_jitter_or_barely_move_take_no_part(tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.02, (150, 1))
     actions = [np.hstack([p * [1, 1, 0.01], noise]) for p in wander(3)]
-    action = inferred(
-        write_dataset(tmp_path / "d", actions, names=[f"joint_{at}.pos" for at in range(4)])
-    ).action
+    action = inferred(write_dataset(tmp_path / "d", actions, names=[f"joint_{at}.pos" for at in range(4)])).action
     assert [c.active for c in action] == [True, True, False, False]
 
 
@@ -189,9 +179,7 @@ def test_aloha_names_its_first_joint_waist(tmp_path):
     joints = ["waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate", "gripper"]
     paths = wander(14)
     action = inferred(
-        write_dataset(
-            tmp_path / "d", paths, paths, names=[f"{side}_{j}" for side in ("left", "right") for j in joints]
-        )
+        write_dataset(tmp_path / "d", paths, paths, names=[f"{side}_{j}" for side in ("left", "right") for j in joints])
     ).action
     assert [c.part.value for c in action] == (["arm"] * 6 + ["hand"]) * 2
 
@@ -221,7 +209,6 @@ def test_the_saved_file_gives_the_same_channels(tmp_path, demos):
         b"action:\n  joint_2.pos: unknown\n",
         b"\xef\xbb\xbfAction:\r\n\r\n  JOINT_2.pos : {Kind: Unknown}  # odd\r\n",
         "action:\n  'joint_2.pos':\n    kind: unknown\n".encode("utf-16"),
-        b"action:\n\tjoint_2.pos: unknown\n",
         b'{"action": {"joint_2.pos": "unknown"}, "state": null}',
     ],
 )
@@ -242,6 +229,7 @@ def test_a_correction_however_it_is_typed(tmp_path, recording, text):
         ("action:\n  joint_9.pos: delta", "Did you mean.*joint_"),
         ("action:\n  joint_1.pos: speedy", "joint_1.pos.*'position'.*speedy"),
         ("actoins: absolute", "actoins is not a known field"),
+        ("action:\n\tjoint_2.pos: unknown", "line 2.*indented with spaces"),
         ("actions:absolute", "space after the colon"),
         ("action:\n  joint_1.pos: delta\n  joint_1.pos: position", "line 3: joint_1.pos is given twice"),
         ("action:\n  joint_1.pos: rotation", "no form"),

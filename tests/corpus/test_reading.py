@@ -5,15 +5,7 @@ import pytest
 
 from demosmith.corpus import Columns, open_corpus
 from demosmith.errors import DatasetError, UsageError
-from tests.builders import (
-    CAMERA,
-    edit_json,
-    edit_parquet,
-    number_in,
-    numbered_picture,
-    write_dataset,
-    write_video,
-)
+from tests.builders import CAMERA, edit_json, edit_parquet, number_in, numbered_picture, write_dataset, write_video
 
 EPISODES = "meta/episodes/chunk-000/file-000.parquet"
 
@@ -32,9 +24,7 @@ def test_rows_and_pictures_belong_to_their_episode(tmp_path, version, video, mon
     monkeypatch.setenv("SVT_LOG", "0")
     actions = ramps(17, 40, 9)
     corpus = open_corpus(
-        write_dataset(
-            tmp_path / "d", actions, actions, version=version, video=video, per_file=2, aligned=False
-        )
+        write_dataset(tmp_path / "d", actions, actions, version=version, video=video, per_file=2, aligned=False)
     )
     for index in (2, 0, 1):
         np.testing.assert_array_equal(corpus.episode(index).actions, actions[index])
@@ -65,9 +55,7 @@ def test_a_video_at_another_rate_is_read_by_time(tmp_path):
 def test_a_video_of_the_wrong_length_is_named(tmp_path, frames, cause):
     root = write_dataset(tmp_path / "d", ramps(10), version="v2.1", video="libx264")
     write_video(next(root.rglob("*.mp4")), [numbered_picture(number) for number in range(frames)], fps=20)
-    with pytest.raises(
-        DatasetError, match=f"(?s){frames} frames but the table has 10 rows.*{cause}.*--exclude 0"
-    ):
+    with pytest.raises(DatasetError, match=f"(?s){frames} frames but the table has 10 rows.*{cause}.*--exclude 0"):
         shown(open_corpus(root), 0, [0])
 
 
@@ -82,10 +70,7 @@ def test_a_stale_pointer_is_followed_to_the_right_file(tmp_path):
 def test_the_scene_and_split_columns_join_the_vectors(tmp_path):
     actions = ramps(5)
     root = write_dataset(
-        tmp_path / "d",
-        actions,
-        actions,
-        more={"observation.environment_state": [actions[0] + 7], "base": actions},
+        tmp_path / "d", actions, actions, more={"observation.environment_state": [actions[0] + 7], "base": actions}
     )
     np.testing.assert_array_equal(open_corpus(root).episode(0).states[0], [0, 0.5, 7, 7.5])
     chosen = open_corpus(root, Columns(("base", "action"), ()))
@@ -106,11 +91,7 @@ def test_the_scene_and_split_columns_join_the_vectors(tmp_path):
 @pytest.mark.parametrize("damage", ["missing", "cut", "pointer", "empty"])
 def test_a_damaged_file_is_named(tmp_path, recording, victim, damage):
     path = shutil.copytree(recording, tmp_path / "d") / victim
-    content = {
-        "cut": path.read_bytes()[:200],
-        "pointer": b"version https://git-lfs.github.com/spec/v1\n",
-        "empty": b"",
-    }
+    content = {"cut": path.read_bytes()[:200], "pointer": b"version https://git-lfs.github.com/spec/v1\n", "empty": b""}
     path.unlink() if damage == "missing" else path.write_bytes(content[damage])
     with pytest.raises(DatasetError, match="meta/episodes" if victim == EPISODES else path.name):
         shown(open_corpus(tmp_path / "d"), 4, [0])
@@ -153,9 +134,7 @@ def test_real_recordings_open_as_they_are(demos, name, episodes, frames, cameras
     lengths = [len(corpus.episode(index)) for index in corpus.lengths]
     assert (len(lengths), sum(lengths)) == (episodes, frames)
     present = [camera.name for camera in corpus.cameras if camera.present]
-    ends = [
-        list(corpus.pictures(episodes - 1, camera, np.array([0, lengths[-1] - 1]), 32)) for camera in present
-    ]
+    ends = [list(corpus.pictures(episodes - 1, camera, np.array([0, lengths[-1] - 1]), 32)) for camera in present]
     assert [np.shape(pair) for pair in ends] == [(2, 32, 32, 3)] * cameras
 
 

@@ -24,9 +24,7 @@ def assert_same(quaternions, expected):
 def test_every_form_agrees_with_scipy_both_ways(form):
     spelled = SPELLINGS[form]
     assert_same(rotations.to_quaternions(spelled, form), TRUTH)
-    np.testing.assert_allclose(
-        rotations.from_quaternions(-TRUTH.as_quat(), form, like=spelled), spelled, atol=1e-7
-    )
+    np.testing.assert_allclose(rotations.from_quaternions(-TRUTH.as_quat(), form, like=spelled), spelled, atol=1e-7)
 
 
 def test_slerp_agrees_with_scipy():

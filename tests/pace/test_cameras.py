@@ -66,10 +66,7 @@ def test_another_encoder_has_its_own_features(tmp_path, recording, tiny):
 
 @pytest.mark.parametrize("method", ["warp", "uniform", "equal-duration"])
 def test_no_encoder_is_loaded_when_the_method_would_not_use_it(tmp_path, recording, method):
-    assert (
-        demosmith.debias(recording, tmp_path / "plan", method=method, encoder=str(tmp_path)).images_encoded
-        == 0
-    )
+    assert demosmith.debias(recording, tmp_path / "plan", method=method, encoder=str(tmp_path)).images_encoded == 0
     with pytest.raises(EncoderError, match="--encoder none"):
         demosmith.debias(recording, tmp_path / "other", method="paper", encoder=str(tmp_path))
 
@@ -89,15 +86,11 @@ def test_one_missing_video_is_an_error_with_a_way_out(tmp_path, recording, tiny)
     (root / f"videos/{CAMERA}/chunk-000/file-001.mp4").unlink()
     with pytest.raises(DatasetError, match=r"(?s)episode 3.*is missing.*--exclude 3"):
         demosmith.debias(root, tmp_path / "plan", method="paper", encoder=tiny)
-    assert (
-        demosmith.debias(root, tmp_path / "plan", method="paper", encoder=tiny, exclude=[3, 4]).episodes == 3
-    )
+    assert demosmith.debias(root, tmp_path / "plan", method="paper", encoder=tiny, exclude=[3, 4]).episodes == 3
 
 
 @pytest.mark.parametrize("name", ["g1_bottle_v21", "lingzu_panel_v30", "pusht_v30", "so101_cloth_v21"])
 def test_real_cameras(tmp_path, demos, tiny, name):
-    result = demosmith.debias(
-        demos / name, tmp_path / "plan", method="paper", encoder=tiny, episodes=range(8)
-    )
+    result = demosmith.debias(demos / name, tmp_path / "plan", method="paper", encoder=tiny, episodes=range(8))
     assert result.images_encoded > 20
     assert result.variance_left < 0.6

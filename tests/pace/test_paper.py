@@ -20,9 +20,7 @@ def test_the_search_agrees_with_the_literal_one_ties_included(lengths, chunk, se
     predicted = np.random.default_rng(seed).integers(0, 4 * chunk, len(steps)) / 2
     expected = [literal.best_length(steps, start, predicted[start], chunk) for start in range(len(steps))]
     assert best_lengths(steps, predicted, chunk, (chunk + 1) // 2, chunk * 3 // 2).tolist() == expected
-    assert chunk_rates(steps, chunk).tolist() == [
-        literal.rate(steps, start, chunk) for start in range(len(steps))
-    ]
+    assert chunk_rates(steps, chunk).tolist() == [literal.rate(steps, start, chunk) for start in range(len(steps))]
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=40), st.integers(2, 12))
@@ -30,9 +28,7 @@ def test_the_longest_allowed_length_agrees_with_trying_each(least, chunk):
     def allowed(start, length):
         return max(least[start : start + length]) * (length - 1) <= chunk - 1 + 1e-9
 
-    expected = [
-        max(n for n in range(chunk, 2 * chunk + 1) if allowed(start, n)) for start in range(len(least))
-    ]
+    expected = [max(n for n in range(chunk, 2 * chunk + 1) if allowed(start, n)) for start in range(len(least))]
     assert longest_allowed(np.array(least), chunk, 2 * chunk).tolist() == expected
 
 
@@ -40,16 +36,12 @@ def test_the_longest_allowed_length_agrees_with_trying_each(least, chunk):
 @pytest.mark.parametrize("speed_limit", [False, True])
 def test_the_plan_agrees_exactly_with_the_literal_rule(tmp_path, relative, speed_limit):
     paths = [take.actions[:, :4] for take in operators(count=5, frames=60, idle=True)]
-    actions = [
-        (literal.displacements(path) if relative else path).astype("f4").astype(float) for path in paths
-    ]
+    actions = [(literal.displacements(path) if relative else path).astype("f4").astype(float) for path in paths]
     root = write_dataset(
-        tmp_path / "d",
-        actions,
-        paths if relative else [following(p) for p in paths],
-        names=[n[:7] for n in NAMES[:4]],
+        tmp_path / "d", actions, paths if relative else [following(p) for p in paths], names=[n[:7] for n in NAMES[:4]]
     )
-    demosmith.debias(root, tmp_path / "plan", method="paper", chunk=12, speed_limit=speed_limit)
+    result = demosmith.debias(root, tmp_path / "plan", method="paper", chunk=12, speed_limit=speed_limit)
+    assert (len(result.rate_channels), result.notes) == (4, [])
     plan = demosmith.load_plan(tmp_path / "plan")
 
     steps = actions if relative else [literal.displacements(a) for a in actions]
@@ -90,16 +82,11 @@ def test_held_out_rates_are_predicted_at_least_as_well_as_by_nearest_neighbours(
     }
     ours, floors = [], []
     for name, (chunk, arm) in sets.items():
-        ours.append(
-            demosmith.debias(demos / name, tmp_path / name, method="paper", chunk=chunk, encoder="none").r2
-        )
+        ours.append(demosmith.debias(demos / name, tmp_path / name, method="paper", chunk=chunk, encoder="none").r2)
         corpus = open_corpus(demos / name)
         episodes = [corpus.episode(index) for index in corpus.lengths]
         rates = np.concatenate(
-            [
-                chunk_rates(np.abs(literal.displacements(e.actions[:, arm])).sum(axis=1), chunk)
-                for e in episodes
-            ]
+            [chunk_rates(np.abs(literal.displacements(e.actions[:, arm])).sum(axis=1), chunk) for e in episodes]
         )
         states, folds = (
             np.vstack([e.states for e in episodes]),
@@ -107,9 +94,7 @@ def test_held_out_rates_are_predicted_at_least_as_well_as_by_nearest_neighbours(
         )
         states = (states - states.mean(axis=0)) / np.maximum(states.std(axis=0), 1e-3)
         errors = [
-            KNeighborsRegressor(30)
-            .fit(states[folds != fold], rates[folds != fold])
-            .predict(states[folds == fold][::7])
+            KNeighborsRegressor(30).fit(states[folds != fold], rates[folds != fold]).predict(states[folds == fold][::7])
             - rates[folds == fold][::7]
             for fold in range(5)
         ]

@@ -78,9 +78,7 @@ def test_a_newer_format_is_refused(plan, tmp_path):
 def test_serving_chunks_imports_only_numpy_and_pyarrow(plan):
     program = f"import demosmith, sys; demosmith.load_plan({str(plan)!r}).chunk(0, 0); print(*sys.modules)"
     loaded = set(
-        subprocess.run(
-            [sys.executable, "-c", program], capture_output=True, text=True, check=True
-        ).stdout.split()
+        subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     )
     assert "pyarrow" in loaded
     assert not loaded & {

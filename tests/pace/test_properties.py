@@ -18,10 +18,7 @@ SPELLERS = {
     Form.QUATERNION: (Rotation.as_quat, Rotation.from_quat),
     Form.AXIS_ANGLE: (Rotation.as_rotvec, Rotation.from_rotvec),
     Form.EULER: (lambda r: r.as_euler("xyz"), lambda v: Rotation.from_euler("xyz", v)),
-    Form.MATRIX: (
-        lambda r: r.as_matrix().reshape(-1, 9),
-        lambda v: Rotation.from_matrix(v.reshape(-1, 3, 3)),
-    ),
+    Form.MATRIX: (lambda r: r.as_matrix().reshape(-1, 9), lambda v: Rotation.from_matrix(v.reshape(-1, 3, 3))),
 }
 CHANNELS = {
     "position": Channel("a", Kind.POSITION),
@@ -62,9 +59,7 @@ def case(channel, seed, drops=True):
             if channel.wraps
             else walk
         )
-    durations = rng.uniform(0.3, 2.5, count) * (
-        (rng.random(count) > 0.2 * drops) | (np.arange(count) == count - 2)
-    )
+    durations = rng.uniform(0.3, 2.5, count) * ((rng.random(count) > 0.2 * drops) | (np.arange(count) == count - 2))
     return Case(values, Track(values, [channel] * values.shape[1]), Clock.from_durations(durations), rng)
 
 
@@ -121,10 +116,7 @@ def test_an_episode_stays_on_its_path(channel, seed):
         )
         moments = found.clock.sampling.edges[1:] - 1
         retimed, moments = retimed[moments >= 0], moments[moments >= 0]
-    before, after = (
-        recorded[np.floor(moments + 1e-6).astype(int)],
-        recorded[np.ceil(moments - 1e-6).astype(int)],
-    )
+    before, after = (recorded[np.floor(moments + 1e-6).astype(int)], recorded[np.ceil(moments - 1e-6).astype(int)])
     detour = gap(channel, before, retimed) + gap(channel, retimed, after) - gap(channel, before, after)
     np.testing.assert_allclose(detour, 0, atol=1e-3)
     if channel.stepwise:
@@ -137,9 +129,7 @@ def test_a_chunk_that_outlasts_the_episode_ends_at_its_end_and_is_padded(channel
     found = case(channel, seed, drops=False)
     size, frame = 120, found.rng.integers(len(found.values))
     timing = (
-        Timing(
-            Clock(np.arange(len(found.values), dtype=float)), size, np.full(40, found.rng.integers(60, 181))
-        )
+        Timing(Clock(np.arange(len(found.values), dtype=float)), size, np.full(40, found.rng.integers(60, 181)))
         if by_length
         else Timing(found.clock, size)
     )
@@ -153,8 +143,7 @@ def test_a_chunk_that_outlasts_the_episode_ends_at_its_end_and_is_padded(channel
 
 def test_velocity_readings_scale_with_the_pace():
     track = Track(
-        np.column_stack([np.arange(9.0), np.full(9, 3.0)]),
-        [Channel("q", Kind.POSITION), Channel("v", Kind.VELOCITY)],
+        np.column_stack([np.arange(9.0), np.full(9, 3.0)]), [Channel("q", Kind.POSITION), Channel("v", Kind.VELOCITY)]
     )
     clock = Clock.from_durations(np.full(9, 0.5))
     np.testing.assert_allclose(

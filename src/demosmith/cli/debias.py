@@ -42,8 +42,7 @@ def debias(
         float, Option(help="The target pace, as a multiple of the mean.", rich_help_panel=_RETIMING)
     ] = Settings.pace,
     bounds: Annotated[
-        tuple[float, float],
-        Option(metavar="LOW HIGH", help="The paper's bounds on L ÷ T.", rich_help_panel=_RETIMING),
+        tuple[float, float], Option(metavar="LOW HIGH", help="The paper's bounds on L ÷ T.", rich_help_panel=_RETIMING)
     ] = Settings.bounds,
     drop_pauses: Annotated[
         bool | None,
@@ -58,17 +57,13 @@ def debias(
         bool, Option(help="Drive no channel faster than it was demonstrated.", rich_help_panel=_RETIMING)
     ] = True,
     reached: Annotated[
-        bool,
-        Option("--reached", help="Train on the poses reached, not the commands.", rich_help_panel=_RETIMING),
+        bool, Option("--reached", help="Train on the poses reached, not the commands.", rich_help_panel=_RETIMING)
     ] = False,
     pool_tasks: Annotated[
         bool, Option("--pool-tasks", help="Treat all task labels as one task.", rich_help_panel=_RETIMING)
     ] = False,
     encoder: Annotated[
-        str,
-        Option(
-            metavar="siglip|none|MODEL", help="MODEL is a SigLIP's Hub id or folder.", rich_help_panel=_MODEL
-        ),
+        str, Option(metavar="siglip|none|MODEL", help="MODEL is a SigLIP's Hub id or folder.", rich_help_panel=_MODEL)
     ] = Settings.encoder,
     inputs: Annotated[
         Inputs | None,
@@ -81,6 +76,15 @@ def debias(
     ] = None,
     cameras: Annotated[
         list[str] | None, Option(metavar="NAMES", help="Only these cameras.", rich_help_panel=_MODEL)
+    ] = None,
+    picture_every: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="Time between encoded pictures; 0 encodes every frame.",
+            show_default="2, or more in large tasks",
+            rich_help_panel=_MODEL,
+        ),
     ] = None,
     channels: options.Channels = None,
     subset: options.Subset = None,
@@ -109,6 +113,7 @@ def debias(
         encoder=encoder,
         inputs=inputs,
         cameras=options.names(cameras),
+        picture_every=picture_every,
         seed=seed,
     )
     _show(result, json)
@@ -122,10 +127,7 @@ def demo(
     json: options.Json = False,
 ) -> None:
     """Simulate a small recording by four operators, and debias it. Downloads nothing."""
-    _show(
-        demosmith.demo(out or tempfile.mkdtemp(prefix="demosmith-demo-"), seed=seed, progress=progress_bar),
-        json,
-    )
+    _show(demosmith.demo(out or tempfile.mkdtemp(prefix="demosmith-demo-"), seed=seed, progress=progress_bar), json)
 
 
 def _show(result: "DebiasResult", json: bool) -> None:

@@ -11,8 +11,7 @@ _WHICH = "Which episodes"
 
 Dataset = Annotated[str, Argument(metavar="DATASET", help="The dataset's folder.", show_default=False)]
 Subset = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Only the episodes that this file lists.", rich_help_panel=_WHICH),
+    Path | None, Option(metavar="FILE", help="Only the episodes that this file lists.", rich_help_panel=_WHICH)
 ]
 Episodes = Annotated[
     list[str] | None, Option(metavar="LIST", help="Only these, such as 0,3,10-12.", rich_help_panel=_WHICH)
@@ -38,9 +37,7 @@ def episode_numbers(given: list[str] | None) -> list[int] | None:
 
 def names(given: list[str] | None) -> tuple[str, ...] | None:
     """An option may be repeated, or list several names with commas."""
-    return (
-        tuple(name.strip() for text in given for name in text.split(",") if name.strip()) if given else None
-    )
+    return tuple(name.strip() for text in given for name in text.split(",") if name.strip()) if given else None
 
 
 def _is_file(text: str) -> bool:

@@ -29,11 +29,6 @@ def progress_bar(items: Iterable[Item], label: str, total: int) -> Iterator[Item
         say(f"{label} ({total})", to_stderr=True)
         yield from items
         return
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(),
-    )
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True) as bar:
         yield from bar.track(items, total, description=label)

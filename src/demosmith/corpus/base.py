@@ -88,13 +88,9 @@ def choose_cameras(corpus: Corpus, names: Sequence[str] | None) -> list[Camera]:
     chosen = []
     for name in names:
         exact = [camera for camera in corpus.cameras if camera.name == name]
-        found = exact or [
-            camera for camera in corpus.cameras if f".{camera.name}".lower().endswith(f".{name}".lower())
-        ]
+        found = exact or [camera for camera in corpus.cameras if f".{camera.name}".lower().endswith(f".{name}".lower())]
         if len(found) != 1:
             known = some_of((camera.name for camera in corpus.cameras), 20) or "none"
-            raise UsageError(
-                f"the dataset has {len(found) or 'no'} cameras called {name}.\nIts cameras are: {known}."
-            )
+            raise UsageError(f"the dataset has {len(found) or 'no'} cameras called {name}.\nIts cameras are: {known}.")
         chosen += found
     return [camera for camera in corpus.cameras if camera in chosen]

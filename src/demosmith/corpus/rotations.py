@@ -105,9 +105,7 @@ def from_quaternions(quaternions: Floats, form: Form, like: Floats) -> Floats:
             yaw = np.arctan2(matrix[..., 3], matrix[..., 0])
             usual = np.stack([roll, pitch, yaw], axis=-1)
             over_the_top = np.pi + usual * [1, -1, 1]
-            return _nearer(
-                like + wrapped(usual - like, TURN), like + wrapped(over_the_top - like, TURN), like
-            )
+            return _nearer(like + wrapped(usual - like, TURN), like + wrapped(over_the_top - like, TURN), like)
         case Form.ROTATION_6D | Form.MATRIX:
             return to_matrices(quaternions)[..., : form.width]
 
@@ -136,9 +134,7 @@ def _nearer(one: Floats, other: Floats, like: Floats) -> Floats:
 def _from_rows(first: Floats, second: Floats) -> Floats:
     first = unit(first)
     third = unit(np.cross(first, second))
-    (a, b, c), (d, e, f), (g, h, i) = (
-        np.moveaxis(row, -1, 0) for row in (first, np.cross(third, first), third)
-    )
+    (a, b, c), (d, e, f), (g, h, i) = (np.moveaxis(row, -1, 0) for row in (first, np.cross(third, first), third))
     # Each row is the quaternion times four times one of its parts; the largest part is the most precise.
     rows = [
         [1 + a - e - i, b + d, c + g, h - f],

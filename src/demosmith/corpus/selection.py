@@ -19,14 +19,12 @@ def select_episodes(
 ) -> list[int]:
     """The episodes that are in the `subset` file and among `episodes`, where these are given, less `exclude`."""
     known, left_out = set(available), set(exclude)
-    lists = [
-        set(given)
-        for given in (subset and read_episode_file(Path(subset)), episodes)
-        if given is not None and given != ""
-    ]
+    lists = [set(read_episode_file(Path(subset)))] if subset else []
+    lists += [] if episodes is None else [set(episodes)]
     if unknown := sorted(left_out.union(*lists) - known):
         raise UsageError(
-            f"the dataset has no episode {some_of(unknown)}.\nIts {len(known)} episodes are numbered from {min(known)} to {max(known)}."
+            f"the dataset has no episode {some_of(unknown)}.\n"
+            f"Its {len(known)} episodes are numbered from {min(known)} to {max(known)}."
         )
     chosen = known.intersection(*lists) - left_out
     if not chosen:
@@ -41,9 +39,7 @@ def parse_episodes(text: str) -> list[int]:
         span = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", item)
         first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, -1)
         if item and not 0 <= last - first < MOST_EPISODES - len(numbers):
-            raise UsageError(
-                f"{item[:40]!r} is not an episode number or a range.\nWrite them like 0,3,10-12."
-            )
+            raise UsageError(f"{item[:40]!r} is not an episode number or a range.\nWrite them like 0,3,10-12.")
         numbers += range(first, last + 1)
     return numbers
 
@@ -60,9 +56,7 @@ def read_episode_file(path: Path) -> list[int]:
         if not isinstance(stored.get("episodes"), list) or any(
             type(number) is not int for number in stored["episodes"]
         ):
-            raise UsageError(
-                'it has no list of whole numbers under "episodes".\nWrite it like {"episodes": [0, 3]}.'
-            )
+            raise UsageError('it has no list of whole numbers under "episodes".\nWrite it like {"episodes": [0, 3]}.')
         return list(stored["episodes"])
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error

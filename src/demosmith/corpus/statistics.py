@@ -23,9 +23,7 @@ def exact_statistics(values: NDArray[Any]) -> Statistics:
     """Of (N, D) values that fit in memory. Rows that are not finite are left out."""
     ordered = _ordered(values)
     ranks = np.array(list(QUANTILES.values())) * (ordered.shape[1] - 1)
-    low, high = (
-        ordered[:, index.astype(np.intp)].astype(np.float64) for index in (np.floor(ranks), np.ceil(ranks))
-    )
+    low, high = (ordered[:, index.astype(np.intp)].astype(np.float64) for index in (np.floor(ranks), np.ceil(ranks)))
     return {
         "min": ordered[:, 0].astype(np.float64),
         "max": ordered[:, -1].astype(np.float64),
@@ -57,9 +55,7 @@ def corpus_statistics(read: Callable[[], Iterable[Batch]]) -> dict[str, Statisti
 
 
 def as_lists(statistics: Mapping[str, Statistics]) -> dict[str, dict[str, Any]]:
-    return {
-        key: {name: value.tolist() for name, value in figures.items()} for key, figures in statistics.items()
-    }
+    return {key: {name: value.tolist() for name, value in figures.items()} for key, figures in statistics.items()}
 
 
 class _Feature:
@@ -117,9 +113,7 @@ class _Feature:
     def _landmarks(values: NDArray[Any]) -> Floats:
         if values.shape[1] > WIDEST_WITH_QUANTILES:
             return np.empty((0, BINS))
-        return np.nan_to_num(
-            values[np.linspace(0, len(values) - 1, BINS).astype(np.intp)].T.astype(np.float64)
-        )
+        return np.nan_to_num(values[np.linspace(0, len(values) - 1, BINS).astype(np.intp)].T.astype(np.float64))
 
 
 def _ordered(values: NDArray[Any]) -> NDArray[Any]:

@@ -61,10 +61,7 @@ def survey(corpus: Corpus, indices: Sequence[int], progress: Progress = silent) 
 
 
 def _check_finite(corpus: Corpus, episode: Episode) -> None:
-    for role, vector, values in (
-        ("action", corpus.action, episode.actions),
-        ("state", corpus.state, episode.states),
-    ):
+    for role, vector, values in (("action", corpus.action, episode.actions), ("state", corpus.state, episode.states)):
         if not np.isfinite(values).all():
             frame, column = np.argwhere(~np.isfinite(values))[0]
             value = "NaN" if np.isnan(values[frame, column]) else "infinite"

@@ -63,9 +63,7 @@ class Track:
         self._slopes = np.where(blended, steps, 0).astype(np.float32)
         self._sums = np.cumsum(np.vstack([np.zeros(len(self._summed)), values[:, self._summed]]), axis=0)
         self._orientations = [
-            rotations.accumulate(quaternions_of(values, group))
-            if group.relative
-            else quaternions_of(values, group)
+            rotations.accumulate(quaternions_of(values, group)) if group.relative else quaternions_of(values, group)
             for group in self._groups
         ]
 

@@ -48,9 +48,9 @@ class Clip:
     def stands_alone(self) -> bool:
         """Whether its packets can be copied: they are in one piece, from a keyframe on, and need no others."""
         places = self.video.stored_at[self.numbers]
-        in_one_piece = (np.diff(self.numbers) == 1).all() and places[
-            0
-        ] == places.min() == places.max() + 1 - len(places)
+        in_one_piece = (np.diff(self.numbers) == 1).all() and places[0] == places.min() == places.max() + 1 - len(
+            places
+        )
         return bool(in_one_piece and self.numbers[0] in self.video.keyframes)
 
 

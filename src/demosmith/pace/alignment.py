@@ -67,9 +67,7 @@ def route_of(motion: Motion, points: int) -> Route:
     stride = np.linalg.norm(heading, axis=1, keepdims=True)
 
     def per_piece(amounts: Floats) -> Floats:
-        return np.diff(
-            np.interp(moments, np.arange(len(places)), np.concatenate([[0.0], np.cumsum(amounts)]))
-        )
+        return np.diff(np.interp(moments, np.arange(len(places)), np.concatenate([[0.0], np.cumsum(amounts)])))
 
     return Route(
         places=places,

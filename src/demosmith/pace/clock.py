@@ -38,9 +38,7 @@ class Clock:
     def moments(self, times: Floats) -> Floats:
         """The source time at each new time, at most N. What was dropped is already past."""
         frames = np.maximum(np.searchsorted(self.times, times + ON_FRAME / 100, side="right") - 1, 0)
-        return frames + np.clip(
-            (times - self.times[frames]) / np.maximum(self.durations[frames], 1e-12), 0, 1
-        )
+        return frames + np.clip((times - self.times[frames]) / np.maximum(self.durations[frames], 1e-12), 0, 1)
 
     @cached_property
     def sampling(self) -> Sampling:
@@ -67,9 +65,7 @@ def chunk_sampling(starts: Floats, lengths: Floats, size: int) -> Sampling:
     Absolute values keep their first and last frame, and relative ones their sum.
     """
     starts, lengths, steps = starts[..., None], lengths[..., None], np.arange(size + 1)
-    return Sampling(
-        starts + steps[:-1] * ((lengths - 1) / max(size - 1, 1)), starts + steps * (lengths / size)
-    )
+    return Sampling(starts + steps[:-1] * ((lengths - 1) / max(size - 1, 1)), starts + steps * (lengths / size))
 
 
 def padding(sampling: Sampling, frames: int) -> Mask:

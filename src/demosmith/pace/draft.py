@@ -8,7 +8,6 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.pace.alignment import Peers, route_of
 from demosmith.pace.clock import Clock
-from demosmith.pace.keyframes import Keyframes, choose_keyframes
 from demosmith.pace.motion import Motion
 from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, cut_pauses, find_pauses
 from demosmith.pace.rate import all_steps, chunk_rates
@@ -35,7 +34,6 @@ class Draft:
     least: Floats
     limiter: Ints
     aligned: AlignedPace | None
-    keyframes: Keyframes
     removed: Counter[Reason]
     kept_pauses: float
 
@@ -98,7 +96,6 @@ def draft_episode(recording: Recording, index: int, peers: Peers | None) -> Draf
         least=least,
         limiter=limiter,
         aligned=aligned,
-        keyframes=choose_keyframes(motion, durations),
         removed=removed,
         kept_pauses=sum(pause.needed for pause in pauses if pause.reason is Reason.SHARED),
     )

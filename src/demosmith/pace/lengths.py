@@ -6,9 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from demosmith.arrays import Floats, Ints
 
 
-def best_lengths(
-    step_lengths: Floats, predicted: Floats, chunk: int, shortest: int, longest: int | Ints
-) -> Ints:
+def best_lengths(step_lengths: Floats, predicted: Floats, chunk: int, shortest: int, longest: int | Ints) -> Ints:
     """L[t] = argmin |predicted[t] − sum(step_lengths[t : t + L])| over shortest ≤ L ≤ longest[t].
 
     Sums are cut at the episode's end. Of equally good lengths, the one nearest `chunk` wins.

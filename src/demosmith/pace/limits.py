@@ -26,10 +26,7 @@ class Limits:
         # A command range may be lopsided; a joint moves as fast one way as the other.
         relative = np.array([channel.kind.relative for channel in limited_channels(channels)])
         idle = np.array(
-            [
-                0 if channel.active or channel.kind.relative else NEGLIGIBLE
-                for channel in limited_channels(channels)
-            ]
+            [0 if channel.active or channel.kind.relative else NEGLIGIBLE for channel in limited_channels(channels)]
         )
         either = np.maximum(np.maximum(up, down), idle)
         return cls(channels, np.where(relative, up, either), np.where(relative, down, either))
@@ -43,9 +40,7 @@ class Limits:
         shares = np.abs(steps) / np.maximum(np.where(steps > 0, self.up, self.down), 1e-300)
         # Values that are never blended skip whole frames, so twice the margin is needed.
         skips = [channel.stepwise for channel in limited_channels(self.channels)]
-        shares[:, skips] = np.where(
-            shares[:, skips] > 1, shares[:, skips], np.minimum(2 * shares[:, skips], 1)
-        )
+        shares[:, skips] = np.where(shares[:, skips] > 1, shares[:, skips], np.minimum(2 * shares[:, skips], 1))
         return shares
 
 

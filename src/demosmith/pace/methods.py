@@ -28,9 +28,7 @@ class Target:
 
 
 def targets(tasks: Mapping[str, Sequence[int]], drafts: Mapping[int, Draft]) -> dict[int, Target]:
-    speed = sum(draft.distance for draft in drafts.values()) / sum(
-        int(draft.moving.sum()) for draft in drafts.values()
-    )
+    speed = sum(draft.distance for draft in drafts.values()) / sum(int(draft.moving.sum()) for draft in drafts.values())
     found = {}
     for indices in tasks.values():
         members = [drafts[index] for index in indices]
@@ -52,9 +50,7 @@ def _factors(members: Sequence[Draft]) -> Floats:
     return factors * before / after
 
 
-def retime(
-    draft: Draft, predicted: Floats, target: Target, settings: Settings, fps: float
-) -> tuple[Timing, Mask]:
+def retime(draft: Draft, predicted: Floats, target: Target, settings: Settings, fps: float) -> tuple[Timing, Mask]:
     """The timing, and the frames at which a speed limit held it back."""
     chunk = settings.chunk_at(fps)
     if settings.method is Method.PAPER:
@@ -66,9 +62,7 @@ def retime(
             durations = np.where(draft.moving, stretch / settings.pace, durations)
         case Method.UNIFORM:
             free = (durations > 0) & (draft.moving | ~draft.busy)
-            durations = np.where(
-                free, np.maximum(draft.speeds / target.speed / settings.pace, BRIEFEST), durations
-            )
+            durations = np.where(free, np.maximum(draft.speeds / target.speed / settings.pace, BRIEFEST), durations)
         case Method.EQUAL_DURATION:
             free = draft.moving | ~draft.busy
             durations[:-1] = filled(
@@ -90,10 +84,7 @@ def _warp(draft: Draft, predicted: Floats, target: Target, chunk: int, fps: floa
 def _by_chunk(draft: Draft, predicted: Floats, settings: Settings, chunk: int) -> tuple[Timing, Mask]:
     clock = draft.clock
     shortest, longest = settings.length_range(chunk)
-    step_lengths, wanted = (
-        draft.lengths_on(clock),
-        predicted[clock.nearest_frames].astype(np.float64) * settings.pace,
-    )
+    step_lengths, wanted = (draft.lengths_on(clock), predicted[clock.nearest_frames].astype(np.float64) * settings.pace)
     allowed = longest_allowed(_least_on(clock, draft.least), chunk, longest)
     lengths = best_lengths(step_lengths, wanted, chunk, shortest, allowed)
     held = lengths < best_lengths(step_lengths, wanted, chunk, shortest, longest)

@@ -13,8 +13,9 @@ from demosmith.arrays import Floats, Ints
 FOLDS = 5
 HIDDEN = (64, 64)
 BATCH = 256
-# Updates and step size of each stage of training.
-STAGES = ((600, 4e-3), (150, 6e-4))
+FEWEST_UPDATES, MOST_UPDATES, SAMPLES_AN_UPDATE = 150, 750, 10
+# The share of the updates, and the step size, of each stage of training.
+STAGES = ((0.8, 4e-3), (0.2, 6e-4))
 # Faint noise keeps detail near the data, and strong noise keeps predictions sober far from it.
 INPUT_NOISE = (0.05, 0.1, 0.2, 0.5)
 NOISE_ROWS = 8191
@@ -57,11 +58,12 @@ def fit_head(inputs: Floats, rates: Floats, rng: np.random.Generator) -> Head:
         warm_start=True,
         random_state=int(rng.integers(2**31)),
     )
-    for updates, step_size in STAGES:
-        rows: Ints = rng.integers(len(inputs), size=updates * BATCH)
-        noise = (
-            rng.standard_normal((NOISE_ROWS, inputs.shape[1])) * rng.choice(INPUT_NOISE, (NOISE_ROWS, 1))
-        ).astype(np.float32)
+    updates = np.clip(len(inputs) / SAMPLES_AN_UPDATE, FEWEST_UPDATES, MOST_UPDATES)
+    for share, step_size in STAGES:
+        rows: Ints = rng.integers(len(inputs), size=round(share * updates) * BATCH)
+        noise = (rng.standard_normal((NOISE_ROWS, inputs.shape[1])) * rng.choice(INPUT_NOISE, (NOISE_ROWS, 1))).astype(
+            np.float32
+        )
         noisy = inputs[rows] + np.resize(noise, (len(rows), inputs.shape[1]))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)

@@ -59,9 +59,7 @@ class Motion:
 
     @cached_property
     def motionless(self) -> bool:
-        return bool(
-            np.linalg.norm(np.ptp(self.path, axis=0)) < max(0.15 * self.fps, 2) or self.still[:-1].all()
-        )
+        return bool(np.linalg.norm(np.ptp(self.path, axis=0)) < max(0.15 * self.fps, 2) or self.still[:-1].all())
 
     @cached_property
     def own_speed(self) -> float:
@@ -123,7 +121,7 @@ class MotionReader:
         channels = self.gauge.channels
         steps = steps or all_steps(episode, channels)
         busy, gripping = np.zeros(len(episode), bool), []
-        hands = [np.empty((len(episode), 0))]
+        hands: list[Floats] = [np.empty((len(episode), 0))]
         for bystander in self.bystanders:
             group = bystander.group
             moves = net_speeds(group.of(*steps), self.fps) > bystander.busy_above
@@ -131,32 +129,19 @@ class MotionReader:
             if group.part is Part.HAND and group.in_state:
                 gripping.append(moves)
             elif group.part is Part.HAND and not channels.action[group.columns[0]].kind.relative:
-                hands.append(
-                    smoothed(group.of(episode.actions, episode.states), 0.06 * self.fps) / bystander.span
-                )
+                hands.append(smoothed(group.of(episode.actions, episode.states), 0.06 * self.fps) / bystander.span)
         switched = steps[0][:, [channel.on_off for channel in channels.action]].any(axis=1)
-        settling = self._settling(switched, np.any(gripping, axis=0) if gripping else None)
+        settling = self._settling(switched, np.sum(gripping, axis=0) > 0 if gripping else None)
         return Motion(
-            self.fps,
-            self.gauge.origin(episode),
-            self.gauge.steps(*steps),
-            np.hstack(hands),
-            busy | settling,
-            settling,
+            self.fps, self.gauge.origin(episode), self.gauge.steps(*steps), np.hstack(hands), busy | settling, settling
         )
 
     def _settling(self, switched: Mask, gripping: Mask | None) -> Mask:
         settling = np.zeros_like(switched)
         for frame in np.flatnonzero(switched):
-            stop = (
-                frame
-                + 1
-                + max(round((SETTLES_UNSEEN if gripping is None else SETTLES_AT_LEAST) * self.fps), 1)
-            )
+            stop = frame + 1 + max(round((SETTLES_UNSEEN if gripping is None else SETTLES_AT_LEAST) * self.fps), 1)
             if gripping is not None:
-                stop += np.argmin(
-                    np.append(gripping[stop : frame + round(SETTLES_AT_MOST * self.fps)], False)
-                )
+                stop += np.argmin(np.append(gripping[stop : frame + round(SETTLES_AT_MOST * self.fps)], False))
             settling[frame:stop] = True
         return settling
 

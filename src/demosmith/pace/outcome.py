@@ -86,9 +86,7 @@ def outcome_of(
 
 
 def _rates_after(draft: Draft, timing: Timing) -> Floats:
-    ends = timing.clock.moments(
-        timing.clock.times + (timing.chunk if timing.lengths is None else timing.lengths)
-    )
+    ends = timing.clock.moments(timing.clock.times + (timing.chunk if timing.lengths is None else timing.lengths))
     travelled = draft.travelled
     return np.interp(ends, np.arange(len(travelled)), travelled) - travelled[:-1]
 

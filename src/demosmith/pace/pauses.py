@@ -37,9 +37,7 @@ class Pause:
     needed: float
 
 
-def find_pauses(
-    episode: int, motion: Motion, route: Route, peers: Peers, alignment: Alignment
-) -> list[Pause]:
+def find_pauses(episode: int, motion: Motion, route: Route, peers: Peers, alignment: Alignment) -> list[Pause]:
     """A pause is needed to the extent that most episodes of the task linger in the same place."""
     idle = motion.still & ~motion.busy
     idle[-1] = False
@@ -85,9 +83,7 @@ def _time_between(route: Route, start: float, stop: float) -> tuple[float, float
     return float(route.moving[pieces].sum()), float(route.lingering[pieces].sum())
 
 
-def cut_pauses(
-    pauses: list[Pause], motion: Motion, jump_shares: Callable[[slice], Floats]
-) -> tuple[Floats, Floats]:
+def cut_pauses(pauses: list[Pause], motion: Motion, jump_shares: Callable[[slice], Floats]) -> tuple[Floats, Floats]:
     """Durations with the pauses cut, and the share of the speed limit that jumps take from each step.
 
     `jump_shares(steps)[k]` is the share of the limit that skipping the first k + 1 of `steps` would use.

@@ -21,13 +21,7 @@ from demosmith.pace.methods import retime, targets
 from demosmith.pace.outcome import Outcome, outcome_of
 from demosmith.pace.plan_format import EPISODE, FRAME, PlanFiles
 from demosmith.pace.predictions import RateModel, fit_rate_model
-from demosmith.pace.recording import (
-    FEWEST_EPISODES,
-    Recording,
-    check_enough_episodes,
-    measure,
-    relative_speeds,
-)
+from demosmith.pace.recording import FEWEST_EPISODES, Recording, check_enough_episodes, measure, relative_speeds
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.settings import Inputs, Method, Settings
 from demosmith.progress import Progress
@@ -38,12 +32,7 @@ MOST_DRAWN = 250
 # The matrices are small, so more threads only wait for each other; and one gives the same sums anywhere.
 @threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
 def make_plan(
-    corpus: Corpus,
-    episodes: Sequence[int],
-    stated: ChannelsFile,
-    settings: Settings,
-    out: Path,
-    progress: Progress,
+    corpus: Corpus, episodes: Sequence[int], stated: ChannelsFile, settings: Settings, out: Path, progress: Progress
 ) -> tuple[PlanFiles, DebiasResult]:
     notes: list[str] = []
     cameras = usable_cameras(corpus, settings, notes)
@@ -53,14 +42,13 @@ def make_plan(
     drafts = draft_all(recording, progress)
 
     inputs = choose_inputs(settings, cameras, drafts, notes)
-    model = pose_model = fit_rate_model(recording, drafts, Inputs.POSE, {}, progress)
+    model = pose_model = fit_rate_model(recording, drafts, Inputs.POSE, None, progress)
     encoded = 0
     if inputs is not Inputs.POSE:
         from demosmith.pace.vision.features import encode_scenes
 
-        keyframes = {index: draft.keyframes.frames for index, draft in drafts.items()}
-        scenes = encode_scenes(corpus, keyframes, cameras, settings.encoder, progress)
-        model, encoded = fit_rate_model(recording, drafts, inputs, scenes.features, progress), scenes.encoded
+        scenes = encode_scenes(recording, cameras, progress)
+        model, encoded = fit_rate_model(recording, drafts, inputs, scenes, progress), scenes.encoded
 
     table = _episode_table(surveyed)
     frames, outcomes = _retime_all(recording, table, drafts, model, pose_model, progress)
@@ -126,14 +114,14 @@ def _retime_all(
         rows["time"], rows["length"], rows["predicted"] = np.arange(length), recording.chunk, np.nan
         if draft := drafts.get(index):
             episode = recording.episode(index)
-            rows["predicted"] = predicted = model.predict(episode, draft)
+            rows["predicted"] = predicted = model.predict(episode)
             timing, held = retime(draft, predicted, typical[index], settings, recording.corpus.fps)
             rows["time"] = timing.clock.times
             if timing.lengths is not None:
                 rows["length"] = timing.lengths
             predictions = {
                 "model": predicted,
-                "pose": predicted if model is pose_model else pose_model.predict(episode, draft),
+                "pose": predicted if model is pose_model else pose_model.predict(episode),
                 "constant": np.full(length, model.head_for(index).mean),
             }
             outcomes.append(outcome_of(draft, timing, held, predictions, settings.pace, index in drawn))
@@ -144,7 +132,7 @@ def _left_alone(recording: Recording, drafts: Mapping[int, Draft]) -> list[str]:
     unclear = [channel.name for channel in recording.channels.action if channel.kind is Kind.UNKNOWN]
     motionless = [index for index, speed in recording.speeds.items() if not speed]
     lonely = [index for index, speed in recording.speeds.items() if speed and index not in drafts]
-    findings = {
+    findings: dict[str, Sequence[object]] = {
         "Unclear channels, which are left out of the rate and take only recorded values": unclear,
         "Episodes left as they are, because the robot barely moves in them": motionless,
         f"Episodes left as they are, because their task has fewer than {FEWEST_EPISODES}": lonely,

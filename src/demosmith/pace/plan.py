@@ -64,9 +64,7 @@ class Plan:
         return type(self), (self.folder, self.source)
 
     def __repr__(self) -> str:
-        return (
-            f"Plan({str(self.folder)!r}, method={self.settings.method}, episodes={len(self._files.episodes)})"
-        )
+        return f"Plan({str(self.folder)!r}, method={self.settings.method}, episodes={len(self._files.episodes)})"
 
     @property
     def episodes(self) -> list[int]:
@@ -82,13 +80,12 @@ class Plan:
     def corpus(self) -> Corpus:
         if not self.source.exists():
             raise PlanError(
-                f"the plan's dataset is not at {self.source}.\nIf it has moved, give its new place: load_plan(plan, source=...)."
+                f"the plan's dataset is not at {self.source}.\n"
+                "If it has moved, give its new place: load_plan(plan, source=...)."
             )
         corpus = open_corpus(self.source, self.channels.columns)
         if corpus.fps != self.fps:
-            raise PlanError(
-                f"the plan is for {self.fps:g} fps, but {self.source} has {corpus.fps:g}.\n{self.remedy()}"
-            )
+            raise PlanError(f"the plan is for {self.fps:g} fps, but {self.source} has {corpus.fps:g}.\n{self.remedy()}")
         return corpus
 
     def chunk(self, episode: int, frame: int, size: int | None = None) -> tuple[Floats, Mask]:
@@ -98,9 +95,7 @@ class Plan:
         """
         size = self.chunk_size if size is None else size
         if size < 1 or (size != self.chunk_size and not self.whole_episode):
-            raise PlanError(
-                f"this plan serves chunks of {self.chunk_size} frames, not {size}.\n{self.remedy(size)}"
-            )
+            raise PlanError(f"this plan serves chunks of {self.chunk_size} frames, not {size}.\n{self.remedy(size)}")
         planned = self.planned(episode)
         if not 0 <= frame < len(planned.episode):
             raise UsageError(
@@ -125,32 +120,22 @@ class Plan:
         lengths = None if self.whole_episode else np.array(frames["length"])
         timing = Timing(Clock(np.array(frames["time"])), self.chunk_size, lengths)
         return PlannedEpisode(
-            with_reached_poses(episode, self.channels) if self.settings.reached else episode,
-            timing,
-            self.channels,
+            with_reached_poses(episode, self.channels) if self.settings.reached else episode, timing, self.channels
         )
 
     def remedy(self, chunk: int | None = None) -> str:
         """The command that makes a plan which fits."""
         options = "" if self.whole_episode else f" --method paper --chunk {chunk or self.chunk_size}"
-        return (
-            f"Make a plan that fits: demosmith debias {shlex.quote(str(self.source))} --out NEW_PLAN{options}"
-        )
+        return f"Make a plan that fits: demosmith debias {shlex.quote(str(self.source))} --out NEW_PLAN{options}"
 
     def _row_of(self, episode: Episode) -> int:
         stored = self._files.episodes
         rows = self._rows_by_hash.get(content_hash(episode.actions).encode(), [])
         if len(rows) > 1 or self.settings.reached:
-            same_state = [
-                row for row in rows if stored["states_hash"][row] == content_hash(episode.states).encode()
-            ]
+            same_state = [row for row in rows if stored["states_hash"][row] == content_hash(episode.states).encode()]
             rows = same_state if same_state or self.settings.reached else rows
         if not rows:
-            cause = (
-                "has changed since the plan was made"
-                if episode.index in stored["index"]
-                else "is not in the plan"
-            )
+            cause = "has changed since the plan was made" if episode.index in stored["index"] else "is not in the plan"
             raise PlanError(f"episode {episode.index} of {self.source} {cause}.\n{self.remedy()}")
         return min(rows, key=lambda row: stored["index"][row] != episode.index)
 

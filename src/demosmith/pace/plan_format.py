@@ -31,9 +31,7 @@ class PlanFiles:
         np.save(folder / EPISODES_FILE, self.episodes)
         np.save(folder / FRAMES_FILE, self.frames)
         header = {"format_version": FORMAT_VERSION, **self.header}
-        (folder / HEADER_FILE).write_text(
-            json.dumps(header, indent=2, allow_nan=False) + "\n", encoding="utf-8"
-        )
+        (folder / HEADER_FILE).write_text(json.dumps(header, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def read_plan_files(folder: Path) -> PlanFiles:
@@ -46,7 +44,8 @@ def read_plan_files(folder: Path) -> PlanFiles:
         header = json.loads((folder / HEADER_FILE).read_bytes())
         if header["format_version"] > FORMAT_VERSION:
             raise PlanError(
-                f"{folder} has plan format {header['format_version']}, and this demosmith reads up to {FORMAT_VERSION}.\n"
+                f"{folder} has plan format {header['format_version']}, and this demosmith reads up to "
+                f"{FORMAT_VERSION}.\n"
                 "Upgrade demosmith."
             )
         episodes, frames = (np.load(folder / name, mmap_mode="r") for name in (EPISODES_FILE, FRAMES_FILE))

@@ -23,9 +23,7 @@ class PoseReader:
     scales: Floats
 
     def read(self, episode: Episode) -> Floats:
-        return ((_features(episode, self.channels, self.in_state)[0] - self.centre) / self.scales).astype(
-            np.float32
-        )
+        return ((_features(episode, self.channels, self.in_state)[0] - self.centre) / self.scales).astype(np.float32)
 
 
 def fit_pose_reader(channels: Channels, sample: Sequence[Episode]) -> PoseReader:
@@ -55,8 +53,10 @@ def _features(episode: Episode, channels: Sequence[Channel], in_state: bool) -> 
             blocks.append((track, channel.unit))
         elif channel.kind.relative and not in_state:
             blocks.append((np.cumsum(track, axis=0) - track, channel.unit))
-    for group in rotation_groups(channels):
-        if not group.relative and any(channel.active for channel in channels[group.columns]):
-            blocks.append((rotations.to_matrices(quaternions_of(values, group))[:, :6], "turn"))
+    blocks += [
+        (rotations.to_matrices(quaternions_of(values, group))[:, :6], "turn")
+        for group in rotation_groups(channels)
+        if not group.relative and any(channel.active for channel in channels[group.columns])
+    ]
     units = [unit for block, unit in blocks for _ in range(block.shape[1])]
     return np.hstack([block for block, _ in blocks]), units

@@ -11,6 +11,7 @@ from demosmith.pace.draft import Draft
 from demosmith.pace.model import Head, assign_folds, fit_head, task_codes
 from demosmith.pace.recording import Recording
 from demosmith.pace.settings import Inputs
+from demosmith.pace.vision.scenes import Scenes
 from demosmith.progress import Progress
 
 MOST_SAMPLES = 40_000
@@ -19,43 +20,37 @@ MOST_EPISODES = 2000
 
 @dataclass(frozen=True)
 class RateModel:
-    """`scenes` holds each episode's image features at its keyframes, if the `inputs` include them."""
+    """One head for each fold. `scenes` are there if the `inputs` include the cameras."""
 
     recording: Recording
     inputs: Inputs
-    scenes: Mapping[int, Floats]
+    scenes: Scenes | None
     codes: Mapping[str, Floats]
     folds: Mapping[int, int]
     heads: Sequence[Head] = ()
 
-    def predict(self, episode: Episode, draft: Draft) -> Floats:
-        return self.head_for(draft.index).predict(self.features(episode, draft, np.arange(len(episode))))
+    def predict(self, episode: Episode) -> Floats:
+        return self.head_for(episode.index).predict(self.features(episode, np.arange(len(episode))))
 
     def head_for(self, episode: int) -> Head:
         return self.heads[self.folds[episode]]
 
-    def features(self, episode: Episode, draft: Draft, frames: Ints) -> Floats:
+    def features(self, episode: Episode, frames: Ints) -> Floats:
         blocks = []
         if self.inputs is not Inputs.IMAGES:
-            code = self.codes[self.recording.task_of(draft.index)]
+            code = self.codes[self.recording.task_of(episode.index)]
             blocks += [self.recording.poses.read(episode)[frames], np.tile(code, (len(frames), 1))]
-        if self.inputs is not Inputs.POSE:
-            blocks.append(draft.keyframes.spread(self.scenes[draft.index], frames))
+        if self.scenes:
+            blocks.append(self.scenes.at(episode.index, frames))
         return np.hstack(blocks)
 
 
 def fit_rate_model(
-    recording: Recording,
-    drafts: Mapping[int, Draft],
-    inputs: Inputs,
-    scenes: Mapping[int, Floats],
-    progress: Progress,
+    recording: Recording, drafts: Mapping[int, Draft], inputs: Inputs, scenes: Scenes | None, progress: Progress
 ) -> RateModel:
     rng = np.random.default_rng(recording.settings.seed)
     tasks = {index: recording.task_of(index) for index in drafts}
-    model = RateModel(
-        recording, inputs, scenes, task_codes(list(recording.tasks), rng), assign_folds(tasks, rng)
-    )
+    model = RateModel(recording, inputs, scenes, task_codes(list(recording.tasks), rng), assign_folds(tasks, rng))
     features, rates, folds = _sample(model, drafts, rng)
     count = max(model.folds.values()) + 1
     heads = [
@@ -65,9 +60,7 @@ def fit_rate_model(
     return replace(model, heads=heads)
 
 
-def _sample(
-    model: RateModel, drafts: Mapping[int, Draft], rng: np.random.Generator
-) -> tuple[Floats, Floats, Ints]:
+def _sample(model: RateModel, drafts: Mapping[int, Draft], rng: np.random.Generator) -> tuple[Floats, Floats, Ints]:
     """Frames spread evenly over episodes that are spread evenly over the tasks."""
     by_task = [index for indices in model.recording.tasks.values() for index in indices]
     chosen = sorted(by_task[:: len(by_task) // MOST_EPISODES + 1])
@@ -76,7 +69,7 @@ def _sample(
     for index in chosen:
         frames, own_rates = drafts[index].rates(model.recording.chunk)
         taken = slice(rng.integers(min(stride, len(frames))), None, stride)
-        features.append(model.features(model.recording.episode(index), drafts[index], frames[taken]))
+        features.append(model.features(model.recording.episode(index), frames[taken]))
         rates.append(own_rates[taken])
         folds.append(np.full(len(rates[-1]), model.folds[index]))
     return np.vstack(features), np.concatenate(rates), np.concatenate(folds)

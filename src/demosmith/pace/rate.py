@@ -123,9 +123,7 @@ def fit_gauge(channels: Channels, sample: Sequence[Episode], fps: float) -> Gaug
 
 
 def _moving(channels: Sequence[Channel], part: Part, in_state: bool = False) -> list[Group]:
-    spare = {
-        at for group in rotation_groups(channels) for at in range(group.columns.start + 3, group.columns.stop)
-    }
+    spare = {at for group in rotation_groups(channels) for at in range(group.columns.start + 3, group.columns.stop)}
     columns = [
         column
         for column, channel in enumerate(channels)

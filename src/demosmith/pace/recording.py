@@ -67,19 +67,16 @@ def check_enough_episodes(
     usable = {task: indices for task, indices in tasks.items() if len(indices) >= FEWEST_EPISODES}
     if not usable:
         most = max(map(len, tasks.values()), default=0)
-        pooling = (
-            f" If its {len(tasks)} task labels describe one job, add --pool-tasks." if len(tasks) > 1 else ""
-        )
+        pooling = f" If its {len(tasks)} task labels describe one job, add --pool-tasks." if len(tasks) > 1 else ""
         raise DatasetError(
-            f"pace is compared between episodes of one task, which takes at least {FEWEST_EPISODES}, and this dataset has "
+            f"pace is compared between episodes of one task, which takes at least {FEWEST_EPISODES}, and this dataset "
+            "has "
             f"at most {most}{'' if moving is None else ' in which the robot moves'}.\nRecord more episodes.{pooling}"
         )
     return usable
 
 
-def measure(
-    corpus: Corpus, channels: Channels, survey: Survey, settings: Settings, progress: Progress
-) -> Recording:
+def measure(corpus: Corpus, channels: Channels, survey: Survey, settings: Settings, progress: Progress) -> Recording:
     if settings.reached:
         check_reachable(channels, survey.sample)
     sample = [_as_trained(episode, channels, settings) for episode in survey.sample]
@@ -104,10 +101,7 @@ def relative_speeds(recording: Recording) -> dict[int, float]:
         if speed:
             by_task[recording.task_of(index)].append(speed)
     medians = {task: float(np.median(speeds)) for task, speeds in by_task.items()}
-    return {
-        index: speed and speed / medians[recording.task_of(index)]
-        for index, speed in recording.speeds.items()
-    }
+    return {index: speed and speed / medians[recording.task_of(index)] for index, speed in recording.speeds.items()}
 
 
 def _task(survey: Survey, index: int, settings: Settings) -> str:

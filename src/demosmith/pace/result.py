@@ -75,17 +75,12 @@ class DebiasResult:
     def at_bound(self) -> float | None:
         if self.settings.method is not Method.PAPER:
             return None
-        return (
-            sum(self.lengths[bound] for bound in set(self.settings.length_range(self.chunk)))
-            / self.lengths.total()
-        )
+        return sum(self.lengths[bound] for bound in set(self.settings.length_range(self.chunk))) / self.lengths.total()
 
     @property
     def fallback(self) -> float | None:
         """The share of the motion that `warp` timed by the rate model, for want of a good alignment."""
-        return (
-            self._total("fallback") / self._total("moving") if self.settings.method is Method.WARP else None
-        )
+        return self._total("fallback") / self._total("moving") if self.settings.method is Method.WARP else None
 
     @property
     def removed(self) -> dict[Reason, int]:
@@ -111,13 +106,9 @@ class DebiasResult:
     def limiters(self) -> dict[str, int]:
         """How many frames each channel held back, most first."""
         names = [channel.name for channel in limited_channels(self.channels)]
-        names[len(self.channels.action) :] = [
-            f"{name} (measured)" for name in names[len(self.channels.action) :]
-        ]
+        names[len(self.channels.action) :] = [f"{name} (measured)" for name in names[len(self.channels.action) :]]
         counts = _merged([outcome.limiters for outcome in self.outcomes])
-        return {
-            "a gripper settling" if at == SETTLING else names[at]: count for at, count in counts.most_common()
-        }
+        return {"a gripper settling" if at == SETTLING else names[at]: count for at, count in counts.most_common()}
 
     @property
     def speed_range(self) -> tuple[float, float]:

@@ -39,6 +39,7 @@ class Settings:
     encoder: str = "siglip"
     inputs: Inputs | None = None
     cameras: tuple[str, ...] | None = None
+    picture_every: float | None = None
     pool_tasks: bool = False
     seed: int = 0
 
@@ -48,9 +49,7 @@ class Settings:
             object.__setattr__(self, "method", Method(self.method))
             object.__setattr__(self, "inputs", self.inputs and Inputs(self.inputs))
         except ValueError as error:
-            raise UsageError(
-                f"{error}.\nMethods: {', '.join(Method)}. Inputs: {', '.join(Inputs)}."
-            ) from error
+            raise UsageError(f"{error}.\nMethods: {', '.join(Method)}. Inputs: {', '.join(Inputs)}.") from error
         object.__setattr__(self, "bounds", tuple(self.bounds))
         object.__setattr__(self, "cameras", self.cameras and tuple(self.cameras))
         if self.chunk is not None and not 2 <= self.chunk <= LONGEST_CHUNK:
@@ -64,6 +63,8 @@ class Settings:
             )
         if not 0.1 <= self.pace <= 10:
             raise UsageError(f"--pace is {self.pace:g}.\nGive a multiple of the mean pace, from 0.1 to 10.")
+        if self.picture_every is not None and not 0 <= self.picture_every < math.inf:
+            raise UsageError(f"--picture-every is {self.picture_every:g}.\nGive seconds, or 0 for every frame.")
         if self.seed < 0:
             raise UsageError(f"--seed is {self.seed}.\nGive a whole number of 0 or more.")
         if self.encoder.lower() == "none" and self.inputs in (Inputs.IMAGES, Inputs.BOTH):

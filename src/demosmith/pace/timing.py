@@ -34,9 +34,7 @@ class Timing:
         lengths = np.full(len(frames), size) if self.lengths is None else self.lengths[frames]
         spans = chunk_sampling(self.clock.times[frames], lengths.astype(np.float64), size)
         return (
-            spans
-            if self._as_recorded
-            else Sampling(self.clock.moments(spans.moments), self.clock.moments(spans.edges))
+            spans if self._as_recorded else Sampling(self.clock.moments(spans.moments), self.clock.moments(spans.edges))
         )
 
     @cached_property

@@ -25,16 +25,12 @@ class AlignedPace:
     trust: Floats
 
 
-def aligned_pace(
-    episode: int, motion: Motion, route: Route, peers: Peers, alignment: Alignment
-) -> AlignedPace:
+def aligned_pace(episode: int, motion: Motion, route: Route, peers: Peers, alignment: Alignment) -> AlignedPace:
     """The time that the peers take over the same distance in the same place.
 
     Each peer is first brought to the task's speed, so the target does not depend on which ones match.
     """
-    own_piece = np.minimum((route.places[:-1] + route.places[1:]) / 2, len(route) - 1).astype(np.intp)[
-        motion.moving
-    ]
+    own_piece = np.minimum((route.places[:-1] + route.places[1:]) / 2, len(route) - 1).astype(np.intp)[motion.moving]
     typical = np.exp(np.mean(np.log([peer.speed for peer in peers.routes])))
     slowness = np.stack(
         [

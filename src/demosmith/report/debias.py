@@ -51,12 +51,7 @@ def _progress(result: DebiasResult, drawn: Drawn, column: int) -> go.Figure:
     ]
     longest = np.quantile([portrait.curve[-1, :2].max() for _, portrait in drawn], 0.99) / result.fps
     return chart(
-        lines,
-        "seconds",
-        "share of the path",
-        showlegend=False,
-        xaxis_range=[0, 1.02 * longest],
-        yaxis_tickformat=".0%",
+        lines, "seconds", "share of the path", showlegend=False, xaxis_range=[0, 1.02 * longest], yaxis_tickformat=".0%"
     )
 
 
@@ -117,11 +112,7 @@ def _models(result: DebiasResult) -> go.Figure:
         hoverinfo="skip",
     )
     return chart(
-        [bars],
-        "held-out R²",
-        height=70 + 40 * len(scores),
-        xaxis_range=[min(*scores, 0) - 0.1, 1],
-        xaxis_zeroline=True,
+        [bars], "held-out R²", height=70 + 40 * len(scores), xaxis_range=[min(*scores, 0) - 0.1, 1], xaxis_zeroline=True
     )
 
 
@@ -133,9 +124,7 @@ def _lengths(result: DebiasResult) -> go.Figure:
         marker_color=[RED if length in bounds else BLUE for length in lengths],
         hovertemplate="L = %{x}: %{y:.1%}<extra></extra>",
     )
-    return chart(
-        [bars], "L, the recorded frames in a chunk", "share of the frames", height=260, yaxis_tickformat=".0%"
-    )
+    return chart([bars], "L, the recorded frames in a chunk", "share of the frames", height=260, yaxis_tickformat=".0%")
 
 
 def _timelines(result: DebiasResult, drawn: Drawn) -> go.Figure:
@@ -164,10 +153,5 @@ def _timelines(result: DebiasResult, drawn: Drawn) -> go.Figure:
         )
     rows = {"type": "category", "autorange": "reversed", "showgrid": False}
     return chart(
-        bars,
-        "seconds, as recorded",
-        "episode",
-        height=110 + 13 * max(len(drawn), 6),
-        barmode="overlay",
-        yaxis=rows,
+        bars, "seconds, as recorded", "episode", height=110 + 13 * max(len(drawn), 6), barmode="overlay", yaxis=rows
     )

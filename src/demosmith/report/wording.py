@@ -19,7 +19,10 @@ def verdict(result: DebiasResult) -> str:
 
 def pace_sentence(result: DebiasResult) -> str:
     low, high = result.speed_range
-    return f"Eight in ten episodes move at {low:.2f} to {high:.2f} times the typical speed, and {result.idle:.0%} of the frames are idle."
+    return (
+        f"Eight in ten episodes move at {low:.2f} to {high:.2f} times the typical speed, and {result.idle:.0%} of the "
+        "frames are idle."
+    )
 
 
 def summary_lines(result: DebiasResult) -> list[str]:
@@ -27,9 +30,11 @@ def summary_lines(result: DebiasResult) -> list[str]:
     return [
         f"{result.episodes:,} episodes, {result.frames:,} frames. {verdict(result)}",
         pace_sentence(result),
-        f"Method {result.settings.method}: {result.dropped:.0%} of the frames dropped, {result.held_back:.0%} held back by a speed limit; "
+        f"Method {result.settings.method}: {result.dropped:.0%} of the frames dropped, {result.held_back:.0%} held "
+        "back by a speed limit; "
         f"a mean episode goes from {before:.1f} s to {after:.1f} s.",
-        f"Rate model on {INPUTS[result.inputs]}: held-out R² {figure(result.r2)}, variance left {figure(result.variance_left)}.",
+        f"Rate model on {INPUTS[result.inputs]}: held-out R² {figure(result.r2)}, variance left "
+        f"{figure(result.variance_left)}.",
         f"Report: {result.report}",
     ]
 
@@ -43,9 +48,7 @@ def channel_runs(channels: Channels) -> list[tuple[str, int, str]]:
     runs = [(meaning, list(members)) for meaning, members in groupby(channels.action, _meaning)]
     return [
         (
-            ", ".join(c.name for c in members)
-            if len(members) < 3
-            else f"{members[0].name} … {members[-1].name}",
+            ", ".join(c.name for c in members) if len(members) < 3 else f"{members[0].name} … {members[-1].name}",
             len(members),
             meaning,
         )

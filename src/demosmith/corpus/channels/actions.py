@@ -89,9 +89,7 @@ def infer_actions(
             answer = None  # it takes more than this to overrule a name, or the other channels
         if column in grippers:
             follower = answer.follower.name if answer and not answer.kind.relative else None
-            channels.append(
-                Channel(name, Kind.GRIPPER, Part.HAND, on_off=signals.switches(column), follows=follower)
-            )
+            channels.append(Channel(name, Kind.GRIPPER, Part.HAND, on_off=signals.switches(column), follows=follower))
             continue
         if stated:
             kind = hint.kind if hint.kind is Kind.VELOCITY else stated
@@ -107,21 +105,15 @@ def infer_actions(
     return _with_unit_rotations(_with_unnamed_turns(channels, hints), hints, signals, mostly_relative)
 
 
-def with_activity(
-    channels: Sequence[Channel], signals: Signals, takes_part: float = TAKES_PART
-) -> list[Channel]:
+def with_activity(channels: Sequence[Channel], signals: Signals, takes_part: float = TAKES_PART) -> list[Channel]:
     """Mark the channels that stand still, only jitter, or barely move beside the others in their unit."""
     travels = [signals.travel(column, channel.kind.relative) for column, channel in enumerate(channels)]
     marked = []
     for column, channel in enumerate(channels):
-        busiest = max(
-            travel for travel, other in zip(travels, channels, strict=True) if other.unit == channel.unit
-        )
+        busiest = max(travel for travel, other in zip(travels, channels, strict=True) if other.unit == channel.unit)
         moves = travels[column] > max(NEGLIGIBLE, 0 if channel.on_off else takes_part * busiest)
         obeyed = channel.kind.relative and channel.follows  # then even erratic steps move the robot
-        noise = not (channel.on_off or channel.form or obeyed) and signals.only_jitters(
-            column, channel.kind.relative
-        )
+        noise = not (channel.on_off or channel.form or obeyed) and signals.only_jitters(column, channel.kind.relative)
         marked.append(replace(channel, active=moves and not noise))
     for group in rotation_groups(marked):
         active = any(channel.active for channel in marked[group.columns])
@@ -149,23 +141,12 @@ def _grippers(
     if named:
         return named
     width = len(hints)
-    arm_ends = (
-        {width - 1} if 4 <= width <= 8 else {width // 2 - 1, width - 1} if width in (12, 14, 16) else set()
-    )
+    arm_ends = {width - 1} if 4 <= width <= 8 else {width // 2 - 1, width - 1} if width in (12, 14, 16) else set()
     found = set()
     for column, (hint, answer) in enumerate(zip(hints, proven, strict=True)):
-        if (
-            hint.linear
-            or hint.angular
-            or hint.kind not in (None, Kind.POSITION)
-            or (answer and answer.kind.relative)
-        ):
+        if hint.linear or hint.angular or hint.kind not in (None, Kind.POSITION) or (answer and answer.kind.relative):
             continue
-        keyed = (
-            mostly_relative
-            and signals.rests_at_zero(column)
-            and len(np.unique(signals.values[:, column])) > 2
-        )
+        keyed = mostly_relative and signals.rests_at_zero(column) and len(np.unique(signals.values[:, column])) > 2
         if column in arm_ends:
             follows_gripper = answer is not None and answer.follower.kind is Kind.GRIPPER
             rests = signals.dwells(column) and (answer is not None or mostly_relative) and not keyed

@@ -96,9 +96,7 @@ def agreement(leaders: Signals, followers: Signals, lags: Sequence[int]) -> Agre
     shape = (leaders.values.shape[1], followers.values.shape[1])
     level, change, gain = np.zeros(shape), np.zeros(shape), np.zeros(shape)
     for lag in lags:
-        pairs = [
-            (a, s) for a, s in zip(leaders.episodes, followers.episodes, strict=True) if len(a) > lag + 2
-        ]
+        pairs = [(a, s) for a, s in zip(leaders.episodes, followers.episodes, strict=True) if len(a) > lag + 2]
         if not pairs:
             continue
         led = np.vstack([a[: len(a) - lag - 1] for a, _ in pairs])
@@ -117,8 +115,4 @@ def _centred(values: Floats) -> Floats:
 
 
 def _cosines(left: Floats, right: Floats) -> Floats:
-    return (
-        left.T
-        @ right
-        / np.maximum(np.outer(np.linalg.norm(left, axis=0), np.linalg.norm(right, axis=0)), 1e-300)
-    )
+    return left.T @ right / np.maximum(np.outer(np.linalg.norm(left, axis=0), np.linalg.norm(right, axis=0)), 1e-300)

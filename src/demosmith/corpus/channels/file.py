@@ -44,15 +44,9 @@ class ChannelLine(UserModel):
         if self.kind and self.kind is not channel.kind:
             # What was inferred under another kind no longer holds.
             part = (
-                Part.HAND
-                if self.kind is Kind.GRIPPER
-                else Part.ARM
-                if channel.kind is Kind.GRIPPER
-                else channel.part
+                Part.HAND if self.kind is Kind.GRIPPER else Part.ARM if channel.kind is Kind.GRIPPER else channel.part
             )
-            channel = Channel(
-                channel.name, self.kind, part, angular=channel.angular or channel.form is not None
-            )
+            channel = Channel(channel.name, self.kind, part, angular=channel.angular or channel.form is not None)
         channel = replace(channel, **self.model_dump(exclude_none=True))
         if channel.kind is Kind.ROTATION and not channel.form:
             raise ChannelError(f"{channel.name} is a rotation with no form.\nAdd one of: {', '.join(Form)}.")
@@ -103,9 +97,7 @@ def read_channels_file(path: Path) -> ChannelsFile:
 def channels_yaml(channels: Channels) -> str:
     """One line a channel."""
     document = {"format_version": FORMAT_VERSION, **channels.to_dict()}
-    return _HEADER + yaml.safe_dump(
-        document, default_flow_style=None, sort_keys=False, allow_unicode=True, width=500
-    )
+    return _HEADER + yaml.safe_dump(document, default_flow_style=None, sort_keys=False, allow_unicode=True, width=500)
 
 
 def _plain(name: str) -> str:
@@ -113,11 +105,7 @@ def _plain(name: str) -> str:
 
 
 def _position(name: str, names: list[str], role: str) -> int:
-    matches = (
-        [names.index(name)]
-        if name in names
-        else [at for at, n in enumerate(names) if _plain(n) == _plain(name)]
-    )
+    matches = [names.index(name)] if name in names else [at for at, n in enumerate(names) if _plain(n) == _plain(name)]
     if len(matches) != 1:
         nearest = difflib.get_close_matches(name, names, n=5, cutoff=0.4) or names
         raise ChannelError(

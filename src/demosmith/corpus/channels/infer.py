@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
+from demosmith.arrays import Floats
 from demosmith.corpus.base import Columns, Corpus, Episode
 from demosmith.corpus.channels.actions import IGNORED, infer_actions, responses, with_activity
 from demosmith.corpus.channels.evidence import Signals, agreement
 from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.channels.model import Channel, Channels, Kind, Part, rotation_groups
+from demosmith.corpus.channels.names import Hint
 from demosmith.corpus.channels.orientations import with_angle_triples, with_rotation_followers
 from demosmith.corpus.channels.presets import read_hints
 from demosmith.corpus.channels.state import infer_state, wrap_of
@@ -31,9 +31,8 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     lags = sorted({round(seconds * corpus.fps) for seconds in LAGS_IN_SECONDS} | {1})
     found = agreement(actions, states, lags)
     answers = responses(hints, state, state_hints, found, corpus.fps)
-    namesakes = np.equal.outer([hint.subject for hint in hints], [hint.subject for hint in state_hints])
-    ignored = namesakes.any(axis=1) & ~(namesakes & (found.level > IGNORED)).any(axis=1)
-    action = infer_actions(corpus.action.names, hints, actions, answers, ignored.tolist(), stated.kind)
+    ignored = [_ignored(hint, state_hints, levels) for hint, levels in zip(hints, found.level, strict=True)]
+    action = infer_actions(corpus.action.names, hints, actions, answers, ignored, stated.kind)
 
     # Deltas that are exactly the differences of the state's angles add up; all others compose.
     differences = found.change.max(axis=1, initial=0) > EXACT
@@ -52,6 +51,12 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     )
     _check(channels, stated)
     return channels
+
+
+def _ignored(hint: Hint, state_hints: Sequence[Hint], levels: Floats) -> bool:
+    """Whether the state has a value of the same name, which does not follow."""
+    namesakes = [other.subject == hint.subject for other in state_hints]
+    return any(namesakes) and bool(levels[namesakes].max() < IGNORED)
 
 
 def _with_gripper_readings(state: Sequence[Channel], action: Sequence[Channel]) -> list[Channel]:

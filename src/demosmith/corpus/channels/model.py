@@ -121,16 +121,12 @@ def rotation_groups(channels: Sequence[Channel]) -> list[RotationGroup]:
         first = channels[start]
         width = first.form.width if first.form else 1
         if first.form:
-            alike = [
-                c for c in channels[start : start + width] if (c.form, c.kind) == (first.form, first.kind)
-            ]
+            alike = [c for c in channels[start : start + width] if (c.form, c.kind) == (first.form, first.kind)]
             if len(alike) < width:
                 raise ChannelError(
                     f"{first.name} starts a rotation in the form {first.form}, which takes {width} "
                     f"neighbouring channels.\nGive all {width} the same kind and form."
                 )
-            groups.append(
-                RotationGroup(slice(start, start + width), first.form, first.radians, first.kind.relative)
-            )
+            groups.append(RotationGroup(slice(start, start + width), first.form, first.radians, first.kind.relative))
         start += width
     return groups

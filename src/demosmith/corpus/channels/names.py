@@ -21,7 +21,7 @@ _END_EFFECTOR = {"ee", "eef", "end", "endpose", "tcp", "cartesian", "tool"}
 _BASE = {"base", "chassis", "wheel", "odom", "navigate"}
 _BODY = {"head", "neck", "waist", "torso", "trunk", "leg", "hip", "knee", "ankle", "spine"}
 _SCENE = {"environment", "object", "obj", "block", "cube", "extrinsic"}
-_JOINT = {"joint", "joints", "shoulder", "elbow", "forearm", "wrist", "motor", "j"}
+_JOINT = {"waist", "joint", "joints", "shoulder", "elbow", "forearm", "wrist", "motor", "j"}
 
 _LINEAR_AXES = {f"{prefix}{axis}" for prefix in ("", "d", "v") for axis in "xyz"}
 _EULER = {"euler", "rpy", "roll", "pitch", "yaw", "droll", "dpitch", "dyaw"}
@@ -52,7 +52,7 @@ def read_name(name: str, description: str = "") -> Hint:
     free = not words & _JOINT and part not in (Part.HAND, Part.BODY)
     angular = free and bool(words & _ANGULAR or {"axis", "angle"} <= words)
     linear = free and not angular and bool(words & _LINEAR_AXES)
-    if part is None and subject in _LINEAR_AXES | _ANGULAR:
+    if part is None and (subject or "".join(own)) in _LINEAR_AXES | _ANGULAR:
         part = Part.END_EFFECTOR
     form = _form(words) if angular else None
     return Hint(subject, _kind(words, part), part, linear, angular, form, bool(words & {"w", "qw"}))
@@ -88,7 +88,7 @@ def _part(words: set[str]) -> Part | None:
         return Part.END_EFFECTOR if placed and not gripping and not words & _JOINT else Part.HAND
     if words & _END_EFFECTOR:
         return Part.END_EFFECTOR
-    if words & _BODY:
+    if words & _BODY and not ("waist" in words and words & {"left", "right"}):  # ALOHA's first joint
         return Part.BODY
     if words & _JOINT:
         return Part.ARM

@@ -57,9 +57,7 @@ def with_angle_triples(
         else:
             radians = float(np.pi / 180) if largest > 1.01 * rotations.TURN else 1.0
             kind, form = Kind.ROTATION, hints[start].form or _smoother_form(signals, span, radians)
-        joined[span] = [
-            replace(c, kind=kind, form=form, radians=radians, angular=False) for c in channels[span]
-        ]
+        joined[span] = [replace(c, kind=kind, form=form, radians=radians, angular=False) for c in channels[span]]
     return joined
 
 
@@ -90,17 +88,10 @@ def _triples(channels: Sequence[Channel], hints: Sequence[Hint]) -> Iterator[int
     start = 0
     while start < len(channels):
         first, stop = channels[start], start + 1
-        while (
-            stop < len(channels) and replace(channels[stop], name=first.name, follows=first.follows) == first
-        ):
+        while stop < len(channels) and replace(channels[stop], name=first.name, follows=first.follows) == first:
             stop += 1
         usable = first.angular and not first.form and first.kind is not Kind.UNKNOWN
-        if (
-            usable
-            and hints[start].angular
-            and hints[start].form is not Form.QUATERNION
-            and (stop - start) % 3 == 0
-        ):
+        if usable and hints[start].angular and hints[start].form is not Form.QUATERNION and (stop - start) % 3 == 0:
             yield from range(start, stop, 3)
         start = stop
 

@@ -22,9 +22,7 @@ def infer_state(names: Sequence[str], hints: Sequence[Hint], signals: Signals, f
         if signals.counts_time(column) and hint.kind is None and hint.part is None and not hint.linear:
             kind = Kind.UNKNOWN
         on_off = (
-            kind in (Kind.GRIPPER, Kind.POSITION)
-            and signals.switches(column)
-            and signals.travel(column, False) > 0.5
+            kind in (Kind.GRIPPER, Kind.POSITION) and signals.switches(column) and signals.travel(column, False) > 0.5
         )
         channels.append(Channel(name, kind, hint.part or Part.ARM, on_off=bool(on_off), angular=hint.angular))
     for start, form in unit_forms(signals, hints).items():
@@ -53,4 +51,4 @@ def _derivatives(signals: Signals) -> list[bool]:
     # A position far from zero also agrees with any steady motion, so its ups and downs must agree too.
     steps = Signals([np.diff(episode, axis=0) for episode in signals.episodes])
     level = np.maximum(agreement(earlier, steps, [0]).level, agreement(later, steps, [0]).level)
-    return [bool(found) for found in (np.minimum(change, level) > DERIVATIVE).any(axis=1)]
+    return [bool((row > DERIVATIVE).any()) for row in np.minimum(change, level)]

@@ -59,9 +59,7 @@ def _vector(meta: Metadata, columns: Sequence[str], role: str) -> Vector:
         own = value_names(meta, column, role if main else column)
         slices[column] = slice(len(names), len(names) + len(own))
         names += own
-        descriptions += [
-            f"{words} {'' if main else column}" for words in _modality_words(meta, column, role, len(own))
-        ]
+        descriptions += [f"{words} {'' if main else column}" for words in _modality_words(meta, column, role, len(own))]
     repeats = Counter(names)
     unique = [name if repeats[name] == 1 else f"{name}_{position}" for position, name in enumerate(names)]
     return Vector(slices, tuple(unique), tuple(descriptions))
@@ -99,9 +97,7 @@ def _modality_words(meta: Metadata, column: str, role: str, width: int) -> tuple
         return tuple(words)
     with reading(path):
         for part, entry in read_json(path).get(role, {}).items():
-            if (
-                entry.get("original_key") or {"action": "action", "state": "observation.state"}[role]
-            ) == column:
+            if (entry.get("original_key") or {"action": "action", "state": "observation.state"}[role]) == column:
                 # Only a stated `absolute` counts: many files with delta actions leave it out.
                 mode = {True: "absolute", False: "relative", None: ""}[entry.get("absolute")]
                 for position in range(width)[entry["start"] : entry["end"]]:

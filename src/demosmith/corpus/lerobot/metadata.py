@@ -74,6 +74,10 @@ class Metadata:
     def data_file(self, episode: int) -> Path:
         return self._fill("data_path", episode, "data")
 
+    def locates_video(self, episode: int, camera: str) -> bool:
+        listed = not self.joined or self.episodes[episode].fields.get(f"videos/{camera}/file_index") is not None
+        return listed and bool(self.info.get("video_path"))
+
     def video_file(self, episode: int, camera: str) -> Path:
         return self._fill("video_path", episode, f"videos/{camera}", video_key=camera)
 

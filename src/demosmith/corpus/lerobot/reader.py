@@ -29,9 +29,7 @@ class LeRobotCorpus:
         self.fps = self.meta.fps
         self.robot = str(self.meta.info.get("robot_type") or "")
         self.action, self.state = find_vectors(self.meta, columns)
-        self.lengths: Mapping[int, int] = {
-            index: record.length for index, record in self.meta.episodes.items()
-        }
+        self.lengths: Mapping[int, int] = {index: record.length for index, record in self.meta.episodes.items()}
         self.notes: list[str] = []
         self.tables = EpisodeTables(self.meta, self.notes)
         self._clip_finders: dict[str, ClipFinder] = {}
@@ -39,8 +37,10 @@ class LeRobotCorpus:
     @cached_property
     def cameras(self) -> tuple[Camera, ...]:
         def present(key: str) -> bool:
-            in_tables = self.meta.features[key]["dtype"] == "image"
-            return in_tables or any(self.meta.video_file(index, key).exists() for index in self.lengths)
+            if self.meta.features[key]["dtype"] == "image":
+                return True
+            located = (index for index in self.lengths if self.meta.locates_video(index, key))
+            return any(self.meta.video_file(index, key).exists() for index in located)
 
         keys = self.meta.keys_of("video", "image")
         return tuple(Camera(key, is_depth(key, self.meta.features[key]), present(key)) for key in keys)
@@ -50,9 +50,7 @@ class LeRobotCorpus:
             raise UsageError(f"{self.root} has no episode {index}.\nIt has {some_of(self.lengths)}.")
         rows = self.tables.rows(index, [*self.action.columns, *self.state.columns, "task_index"])
         if len(rows) != self.lengths[index]:
-            note = (
-                f"Episode {index} has {len(rows)} rows, not the {self.lengths[index]} that the metadata says."
-            )
+            note = f"Episode {index} has {len(rows)} rows, not the {self.lengths[index]} that the metadata says."
             if note not in self.notes:
                 self.notes.append(note)
         actions = self._values(index, rows, self.action)
@@ -84,9 +82,7 @@ class LeRobotCorpus:
         with reading_video(clip.video.path, index, camera):
             yield from decode_pictures(clip.video, clip.numbers[frames], size)
 
-    def _stored_pictures(
-        self, rows: pa.Table, index: int, camera: str, size: int | None
-    ) -> Iterator[Picture]:
+    def _stored_pictures(self, rows: pa.Table, index: int, camera: str, size: int | None) -> Iterator[Picture]:
         from PIL import Image
 
         with reading_episode(self.meta.data_file(index), index):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +45,7 @@ class _DataFile:
     def rows_by_episode(self) -> dict[int, range]:
         episodes = column_values(self.read(range(self.footer.num_rows), ["episode_index"])[0])[:, 0]
         bounds = [0, *(np.flatnonzero(np.diff(episodes)) + 1).tolist(), len(episodes)]
-        runs = {
-            int(episodes[start]): range(start, stop) for start, stop in zip(bounds, bounds[1:], strict=False)
-        }
+        runs = {int(episodes[start]): range(start, stop) for start, stop in pairwise(bounds)}
         if len(runs) < len(bounds) - 1:
             raise ValueError("the rows of an episode are not next to each other")
         return runs

@@ -24,21 +24,15 @@ class CachedEncoder:
         self._lock = threading.Lock()
         self._file = cache_folder() / f"features-{encoder.identity}.sqlite"
         with self._using():
-            self._database = sqlite3.connect(
-                self._file, timeout=600, isolation_level=None, check_same_thread=False
-            )
+            self._database = sqlite3.connect(self._file, timeout=600, isolation_level=None, check_same_thread=False)
             # A killed process loses nothing this way, and waiting for the disk would take longer than encoding.
             self._database.execute("PRAGMA synchronous = OFF")
-            self._database.execute(
-                "CREATE TABLE IF NOT EXISTS features (picture BLOB PRIMARY KEY, vector BLOB)"
-            )
+            self._database.execute("CREATE TABLE IF NOT EXISTS features (picture BLOB PRIMARY KEY, vector BLOB)")
 
     def encode(self, picture: Picture) -> Floats:
         key = hashlib.sha256(np.ascontiguousarray(picture).data).digest()
         with self._using():
-            stored = self._database.execute(
-                "SELECT vector FROM features WHERE picture = ?", (key,)
-            ).fetchall()
+            stored = self._database.execute("SELECT vector FROM features WHERE picture = ?", (key,)).fetchall()
         if stored:
             return np.frombuffer(stored[0][0], "<f2")
         vector = self._encoder.encode(picture[None])[0].astype("<f2")

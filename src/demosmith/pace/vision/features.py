@@ -1,84 +1,76 @@
-"""Encode a few frames of each episode, chosen by motion, and fill in the rest."""
+"""Look through the cameras: thumbnails of many frames, and SigLIP on the few where the picture changes."""
 
 import itertools
 import threading
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
-from demosmith.arrays import Floats, Ints, Picture
-from demosmith.corpus import Corpus
+from demosmith.arrays import Floats, Picture
 from demosmith.machine import usable_cores
+from demosmith.pace.recording import Recording
 from demosmith.pace.vision.cache import CachedEncoder
 from demosmith.pace.vision.encoder import load_encoder
+from demosmith.pace.vision.scenes import Scenes
+from demosmith.pace.vision.student import THUMBNAIL, choose_keyframes, filled_in, sketch
 from demosmith.progress import Progress
 
-COMPONENTS = 32
-MOST_FITTED = 5000
+LOOKS_A_SECOND = 5
+# SigLIP sees a picture every two seconds, up to a budget for each task and camera, and one an episode at least.
+PICTURE_EVERY, PICTURES_A_TASK = 2.0, 300
+COMPONENTS, FEWEST_COMPONENTS = 32, 16
 
 
-@dataclass(frozen=True)
-class Scenes:
-    """What the cameras saw at each episode's keyframes: episode → (keyframes, components)."""
+def encode_scenes(recording: Recording, cameras: Sequence[str], progress: Progress) -> Scenes:
+    corpus, every = recording.corpus, recording.settings.picture_every
+    stride = max(round(corpus.fps * min(1 / LOOKS_A_SECOND, np.inf if every is None else every)), 1)
+    counts = _picture_counts(recording)
+    looks = {index: np.arange(0, recording.survey.episodes[index].length, stride) for index in counts}
+    per_camera = []
+    with closing(CachedEncoder(load_encoder(recording.settings.encoder))) as encoder:
+        for camera in cameras:
+            views = (corpus.pictures(index, camera, frames, THUMBNAIL) for index, frames in looks.items())
+            sketched = _on_all_cores(lambda pictures: sketch(np.array(list(pictures))), views)
+            sketches = dict(zip(looks, progress(sketched, f"Scanning {camera}", len(looks)), strict=True))
 
-    features: Mapping[int, Floats]
-    encoded: int
-
-
-def encode_scenes(
-    corpus: Corpus, keyframes: Mapping[int, Ints], cameras: Sequence[str], model: str, progress: Progress
-) -> Scenes:
-    with closing(CachedEncoder(load_encoder(model))) as encoder:
-        views = iter(
-            progress(
-                _views(corpus, keyframes, cameras, encoder),
-                "Encoding pictures",
-                len(keyframes) * len(cameras),
+            keyframes = {index: choose_keyframes(sketches[index], counts[index]) for index in looks}
+            views = (
+                corpus.pictures(index, camera, chosen * stride, encoder.size) for index, chosen in keyframes.items()
             )
-        )
-        features = {episode: np.hstack(list(itertools.islice(views, len(cameras)))) for episode in keyframes}
-        return Scenes(_reduced(features), encoder.encoded)
-
-
-def _views(
-    corpus: Corpus, keyframes: Mapping[int, Ints], cameras: Sequence[str], encoder: CachedEncoder
-) -> Iterator[Floats]:
-    """The features of each episode and camera in turn. Every core decodes and encodes a view of its own."""
-    stopped = threading.Event()
-
-    def encode(pictures: Iterator[Picture]) -> Floats:
-        return np.array(
-            [encoder.encode(p) for p in itertools.takewhile(lambda _: not stopped.is_set(), pictures)]
+            encoded = _on_all_cores(lambda pictures: np.array(list(map(encoder.encode, pictures))), views)
+            features = dict(zip(looks, progress(encoded, f"Encoding {camera}", len(looks)), strict=True))
+            per_camera.append(
+                filled_in(sketches, keyframes, features, max(COMPONENTS // len(cameras), FEWEST_COMPONENTS))
+            )
+        return Scenes(
+            {index: np.hstack([seen[index] for seen in per_camera]) for index in looks}, stride, encoder.encoded
         )
 
-    cores = usable_cores()
+
+def _picture_counts(recording: Recording) -> Mapping[int, float]:
+    every = recording.settings.picture_every
+    counts: dict[int, float] = {}
+    for indices in recording.tasks.values():
+        seconds = np.array([recording.survey.episodes[index].length for index in indices]) / recording.corpus.fps
+        spacing = max(PICTURE_EVERY, seconds.sum() / PICTURES_A_TASK) if every is None else max(every, 1e-9)
+        counts |= dict(zip(indices, (seconds / spacing).tolist(), strict=True))
+    return dict(sorted(counts.items()))
+
+
+def _on_all_cores(work: Callable[[Iterator[Picture]], Floats], views: Iterable[Iterator[Picture]]) -> Iterator[Floats]:
+    """Each core decodes and works on a view of its own. Results come in order."""
+    stopped, cores = threading.Event(), usable_cores()
     pending: deque[Future[Floats]] = deque()
     with ThreadPoolExecutor(cores) as pool:
         try:
-            for (episode, frames), camera in itertools.product(keyframes.items(), cameras):
-                pending.append(pool.submit(encode, corpus.pictures(episode, camera, frames, encoder.size)))
+            for pictures in views:
+                pending.append(pool.submit(work, itertools.takewhile(lambda _: not stopped.is_set(), pictures)))
                 if len(pending) > 2 * cores:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
             stopped.set()
-
-
-def _reduced(features: Mapping[int, Floats]) -> dict[int, Floats]:
-    """The main directions in which the features vary. No rate goes into this, so it may see every episode."""
-    stride = sum(map(len, features.values())) // MOST_FITTED + 1
-    fitted = np.vstack([vectors[episode % stride :: stride] for episode, vectors in features.items()]).astype(
-        np.float32
-    )
-    centre = fitted.mean(axis=0)
-    _, sizes, axes = randomized_svd(fitted - centre, COMPONENTS, random_state=0)
-    projection = axes.T * np.sqrt(len(fitted)) / max(float(sizes[0]), 1e-6)
-    return {
-        episode: ((vectors - centre) @ projection).astype(np.float32) for episode, vectors in features.items()
-    }

@@ -102,18 +102,14 @@ class _Tower:
         to_score = np.einsum("hd,hdw->wh", query, to_key.reshape(per_head)) * query.shape[1] ** -0.5
         scores = graph.add("Transpose", graph.add("MatMul", tokens, to_score))
         averages = graph.add("MatMul", graph.add("Softmax", scores), tokens)
-        values = graph.add(
-            "MatMul", graph.reshape(averages, *per_head), to_value.reshape(per_head).swapaxes(1, 2)
-        )
+        values = graph.add("MatMul", graph.reshape(averages, *per_head), to_value.reshape(per_head).swapaxes(1, 2))
         joined = graph.add("Add", graph.reshape(values, 1, self.width), value_bias)
         return graph.affine(joined, self.linear("head.attention.out_proj."))
 
     def refine(self, pooled: str) -> str:
         graph = self.graph
         hidden = graph.affine(self.normalise(pooled, "head.layernorm."), self.linear("head.mlp.fc1."))
-        return graph.add(
-            "Add", pooled, graph.affine(graph.add("FastGelu", hidden), self.linear("head.mlp.fc2."))
-        )
+        return graph.add("Add", pooled, graph.affine(graph.add("FastGelu", hidden), self.linear("head.mlp.fc2.")))
 
     def normalise(self, x: str, prefix: str) -> str:
         scale, shift = self.weights[f"{prefix}weight"], self.weights[f"{prefix}bias"]

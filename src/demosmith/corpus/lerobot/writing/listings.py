@@ -24,9 +24,7 @@ class EpisodeListing:
         self._file: pq.ParquetWriter | None = None
         self._meta.mkdir(parents=True, exist_ok=True)
 
-    def add(
-        self, line: Mapping[str, Any], places: Mapping[str, Any], statistics: Mapping[str, Statistics]
-    ) -> None:
+    def add(self, line: Mapping[str, Any], places: Mapping[str, Any], statistics: Mapping[str, Statistics]) -> None:
         """`places` says where v3.0 finds the episode's rows and frames."""
         index, figures = line["episode_index"], as_lists(statistics)
         if not self._layout.joined:
@@ -36,9 +34,7 @@ class EpisodeListing:
         if index % EPISODES_A_FILE == 0:
             self.close()
         chunk, file = divmod(index // EPISODES_A_FILE, CHUNK_SIZE)
-        flat = {
-            f"stats/{key}/{name}": value for key, values in figures.items() for name, value in values.items()
-        }
+        flat = {f"stats/{key}/{name}": value for key, values in figures.items() for name, value in values.items()}
         self._waiting.append(
             {**line, **places, **flat, "meta/episodes/chunk_index": chunk, "meta/episodes/file_index": file}
         )
@@ -56,9 +52,7 @@ class EpisodeListing:
         first = self._waiting[0]
         if self._file is None:
             known = [
-                field
-                for field in pa.Table.from_pylist([first]).schema
-                if field.name not in self._own_fields.names
+                field for field in pa.Table.from_pylist([first]).schema if field.name not in self._own_fields.names
             ]
             chunk, file = first["meta/episodes/chunk_index"], first["meta/episodes/file_index"]
             path = self._meta / "episodes" / f"chunk-{chunk:03d}" / f"file-{file:03d}.parquet"
@@ -82,12 +76,8 @@ def write_tasks(root: Path, layout: Layout, tasks: Sequence[str]) -> None:
         for name, kind, stored in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
     ]
     pandas = {"index_columns": ["task"], "column_indexes": [], "columns": columns, "pandas_version": "2.0.0"}
-    table = pa.table(
-        {"task_index": pa.array(range(len(tasks)), pa.int64()), "task": pa.array(tasks, pa.string())}
-    )
-    pq.write_table(
-        table.replace_schema_metadata({"pandas": json.dumps(pandas)}), root / "meta" / "tasks.parquet"
-    )
+    table = pa.table({"task_index": pa.array(range(len(tasks)), pa.int64()), "task": pa.array(tasks, pa.string())})
+    pq.write_table(table.replace_schema_metadata({"pandas": json.dumps(pandas)}), root / "meta" / "tasks.parquet")
 
 
 def _append_lines(path: Path, lines: Iterable[Mapping[str, Any]]) -> None:

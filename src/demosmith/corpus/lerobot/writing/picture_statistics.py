@@ -18,9 +18,7 @@ PIXELS_A_SIDE = 100
 def sampled_from_clip(clip: Clip) -> Iterator[Picture]:
     """At keyframes, which decode alone."""
     wanted = clip.numbers[_spread(len(clip.numbers))]
-    return decode_pictures(
-        clip.video, np.unique([max(clip.video.keyframe_before(n), clip.numbers[0]) for n in wanted])
-    )
+    return decode_pictures(clip.video, np.unique([max(clip.video.keyframe_before(n), clip.numbers[0]) for n in wanted]))
 
 
 def sampled_from_column(column: pa.ChunkedArray) -> Iterator[Picture]:
@@ -33,9 +31,7 @@ def level_counts(pictures: Iterable[Picture]) -> Ints:
     counts = np.zeros((3, 256), np.int64)
     for picture in pictures:
         stride = max(min(picture.shape[:2]) // PIXELS_A_SIDE, 1)
-        counts += [
-            np.bincount(picture[::stride, ::stride, colour].ravel(), minlength=256) for colour in range(3)
-        ]
+        counts += [np.bincount(picture[::stride, ::stride, colour].ravel(), minlength=256) for colour in range(3)]
     return counts
 
 
@@ -48,10 +44,7 @@ def picture_statistics(counts: Ints, frames: int) -> Statistics:
         "max": levels[255 - np.argmax(counts[:, ::-1] > 0, axis=1)],
         "mean": mean,
         "std": np.sqrt(np.sum(shares * (levels - mean[:, None]) ** 2, axis=1)),
-        **{
-            name: levels[np.argmax(np.cumsum(shares, axis=1) >= share, axis=1)]
-            for name, share in QUANTILES.items()
-        },
+        **{name: levels[np.argmax(np.cumsum(shares, axis=1) >= share, axis=1)] for name, share in QUANTILES.items()},
     }
     return {**{name: value.reshape(3, 1, 1) for name, value in figures.items()}, "count": np.array([frames])}
 

@@ -34,9 +34,7 @@ class RowFiles:
             self._number, self._bytes, self._episodes = self._number + 1, 0, 0
             self._path(self._number).parent.mkdir(parents=True, exist_ok=True)
             plain = [
-                field.name
-                for field in rows.schema
-                if pa.types.is_integer(field.type) or field.type == pa.string()
+                field.name for field in rows.schema if pa.types.is_integer(field.type) or field.type == pa.string()
             ]
             self._file = pq.ParquetWriter(self._path(self._number), rows.schema, use_dictionary=plain)
         self._file.write_table(rows)

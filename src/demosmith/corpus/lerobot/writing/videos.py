@@ -20,12 +20,7 @@ class VideoFiles:
     def add(self, clip: Clip) -> dict[str, Any]:
         """Copy an episode's clip, which must stand alone, and say where it is."""
         fps, count = self._layout.fps, len(clip.numbers)
-        if not (
-            self._layout.joined
-            and self._file
-            and self._has_room(self._file, count)
-            and self._file.append(clip)
-        ):
+        if not (self._layout.joined and self._file and self._has_room(self._file, count) and self._file.append(clip)):
             self.close()
             self._number += 1
             if not self._layout.joined and self._is_whole_and_exact(clip):
@@ -52,9 +47,7 @@ class VideoFiles:
         self._file = None
 
     def _has_room(self, file: JoinedVideo, frames: int) -> bool:
-        return (
-            file.size < VIDEO_MEGABYTES * 2**20 and file.frames + frames <= LONGEST_VIDEO * self._layout.fps
-        )
+        return file.size < VIDEO_MEGABYTES * 2**20 and file.frames + frames <= LONGEST_VIDEO * self._layout.fps
 
     def _is_whole_and_exact(self, clip: Clip) -> bool:
         if len(clip.video) != len(clip.numbers) or clip.video.path.suffix != ".mp4":

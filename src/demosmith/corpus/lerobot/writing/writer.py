@@ -49,7 +49,7 @@ class DatasetWriter:
         self._root, self._layout, self._tasks = root, layout, tasks
         self._given = dict(given_statistics or {})
         self._time_type = "float32" if longest / layout.fps < LONGEST_IN_FLOAT32 else "float64"
-        self._features = {key: dict(feature) for key, feature in layout.features.items()} | {
+        self._features: dict[str, dict[str, Any]] = {key: dict(feature) for key, feature in layout.features.items()} | {
             key: {"dtype": self._time_type if key == "timestamp" else "int64", "shape": [1], "names": None}
             for key in BOOKKEEPING
         }
@@ -78,9 +78,7 @@ class DatasetWriter:
             "index": self.frames + frames,
             "task_index": rows["task_index"].cast(pa.int64()),
         }
-        rows = pa.table(
-            {key: rows[key] for key in self._layout.features if key not in self._videos} | bookkeeping
-        )
+        rows = pa.table({key: rows[key] for key in self._layout.features if key not in self._videos} | bookkeeping)
         places: dict[str, Any] = self._rows.add(rows)
         places |= {"dataset_from_index": self.frames, "dataset_to_index": self.frames + len(rows)}
         for camera, files in self._videos.items():
@@ -100,9 +98,7 @@ class DatasetWriter:
     def finish(self, more_info: Mapping[str, Any] | None = None) -> None:
         self._close()
         statistics = self._shaped(corpus_statistics(lambda: self._rows.read_back(self._numeric)))
-        statistics |= {
-            camera: picture_statistics(counts, self.frames) for camera, counts in self._levels.items()
-        }
+        statistics |= {camera: picture_statistics(counts, self.frames) for camera, counts in self._levels.items()}
         write_tasks(self._root, self._layout, self._tasks)
         write_json(self._root / "meta" / "stats.json", as_lists(statistics | self._given))
         write_json(self._root / "meta" / "info.json", {**self._info(), **(more_info or {})})
@@ -137,15 +133,12 @@ class DatasetWriter:
 
     def _close(self) -> None:
         with ExitStack() as stack:
-            for files in (self._rows, self._listing, *self._videos.values()):
-                stack.callback(files.close)
+            for close in (self._rows.close, self._listing.close, *(files.close for files in self._videos.values())):
+                stack.callback(close)
 
 
 def shaped(figures: Statistics, shape: Sequence[int]) -> Statistics:
-    return {
-        name: value if name == "count" else value.reshape(tuple(shape) or 1)
-        for name, value in figures.items()
-    }
+    return {name: value if name == "count" else value.reshape(tuple(shape) or 1) for name, value in figures.items()}
 
 
 def write_json(path: Path, content: Any) -> None:

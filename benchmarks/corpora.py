@@ -1,0 +1,37 @@
+"""Large generated corpora: two arms with grippers, ten tasks, no video."""
+
+import numpy as np
+import pyarrow as pa
+from scipy.interpolate import CubicSpline
+
+from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version, vector_column, vector_feature
+
+NAMES = [
+    f"{side}_{joint}.pos" for side in ("left", "right") for joint in (*(f"joint_{n}" for n in range(6)), "gripper")
+]
+FPS, TASKS = 30, 10
+
+
+def episode(corners, length, rng):
+    moving = np.linspace(0, len(corners) - 1, round(0.9 * length / rng.uniform(0.7, 1.4)))
+    places = np.pad(moving, rng.integers(0, length // 8, 2), "edge")
+    actions = CubicSpline(np.arange(len(corners)), corners + rng.normal(0, 0.05, corners.shape))(places)
+    actions += rng.normal(0, 3e-4, actions.shape)
+    actions[:, [6, 13]] = actions[:, [6, 13]] > 0
+    return actions.astype(np.float32)
+
+
+def write_corpus(root, frames, length=500, seed=0):
+    """Write about `frames` frames in episodes of about `length`."""
+    rng = np.random.default_rng(seed)
+    corners = rng.normal(0, 0.5, (TASKS, max(length // 60, 4), len(NAMES)))
+    layout = Layout(Version.V3, FPS, "generated", dict.fromkeys(("action", "observation.state"), vector_feature(NAMES)))
+    with DatasetWriter(root, layout, [f"task {number}" for number in range(TASKS)]) as writer:
+        while writer.frames < frames:
+            task = writer.episodes % TASKS
+            actions = episode(corners[task], length, rng)
+            states = actions[np.maximum(np.arange(len(actions)) - 2, 0)]
+            columns = {"action": vector_column(actions), "observation.state": vector_column(states)}
+            writer.add(pa.table({**columns, "task_index": np.full(len(actions), task)}))
+        writer.finish()
+    return root
