@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,9 @@ def recording(tmp_path_factory):
 
     takes = operators(count=5, frames=50, idle=True, closes_at=0.5)
     return write_takes(tmp_path_factory.mktemp("recording") / "cups", takes, video="libx264", per_file=3)
+
+
+@pytest.fixture(scope="session")
+def uv():
+    """Run the uv that started the tests."""
+    return lambda *arguments: subprocess.run([os.environ.get("UV", "uv"), "--quiet", *map(str, arguments)], check=True)
