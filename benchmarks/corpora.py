@@ -1,5 +1,7 @@
 """Large generated corpora: two arms with grippers, ten tasks, no video."""
 
+import multiprocessing
+
 import numpy as np
 import pyarrow as pa
 from scipy.interpolate import CubicSpline
@@ -35,3 +37,9 @@ def write_corpus(root, frames, length=500, seed=0):
             writer.add(pa.table({**columns, "task_index": np.full(len(actions), task)}))
         writer.finish()
     return root
+
+
+def write_corpus_apart(*arguments):
+    """In another process, because the peak memory of a command starts from that of whatever launched it."""
+    with multiprocessing.Pool(1) as pool:
+        return pool.apply(write_corpus, arguments)

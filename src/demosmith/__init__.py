@@ -9,13 +9,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from demosmith.api.debias import debias as debias
     from demosmith.api.debias import demo as demo
+    from demosmith.api.export import export as export
+    from demosmith.api.stats import stats as stats
     from demosmith.errors import DemosmithError as DemosmithError
     from demosmith.pace.plan import Plan as Plan
     from demosmith.pace.plan import load_plan as load_plan
+    from demosmith.trainers.debiased import Debiased as Debiased
+    from demosmith.trainers.launch import train as train
 
 _HOMES = {
     "debias": "api.debias",
     "demo": "api.debias",
+    "export": "api.export",
+    "stats": "api.stats",
+    "Debiased": "trainers.debiased",
+    "train": "trainers.launch",
     "DemosmithError": "errors",
     "Plan": "pace.plan",
     "load_plan": "pace.plan",

@@ -4,9 +4,10 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from demosmith.errors import UsageError
@@ -37,16 +38,51 @@ def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def staged_folder(out: Path) -> Iterator[Path]:
-    """A hidden folder beside `out` that takes its name only if the block completes."""
+    """A hidden folder beside `out` that takes its name only if the block completes.
+
+    What a killed run left there is removed. A lock keeps two runs from sharing it.
+    """
     out = out.resolve()
-    staging = out.with_name(f".{out.name}.partial-{uuid.uuid4().hex[:8]}")
+    staging, lock = out.with_name(f".{out.name}.partial"), out.with_name(f".{out.name}.lock")
     try:
-        staging.mkdir(parents=True)
-        yield staging
-        staging.replace(out)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(lock, timeout=0):
+            try:
+                shutil.rmtree(staging, ignore_errors=True)
+                staging.mkdir()
+                yield staging
+                staging.replace(out)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+                with suppress(OSError):  # Windows removes the lock file itself
+                    lock.unlink()
+    except Timeout as error:
+        raise UsageError(f"another run is writing {out}.\nWait for it, or choose another --out.") from error
     except OSError as error:
         raise UsageError(
             f"cannot write {out}: {error.strerror or error}.\nFree some space or choose another --out."
         ) from error
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+
+
+def check_space(folder: Path, needed: float) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < needed:
+        raise UsageError(
+            f"the output needs about {needed / 1e6:,.0f} MB, and its disk has {free / 1e6:,.0f} MB free.\n"
+            "Free some space, choose another --out, or keep fewer episodes or cameras."
+        )
+
+
+def write_file(out: Path, text: str, sources: Iterable[Path] = ()) -> None:
+    """Write a new file whole or not at all."""
+    check_output(out, sources)
+    partial = out.with_name(f".{out.name}.partial-{uuid.uuid4().hex[:8]}")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_text(text, encoding="utf-8")
+            partial.replace(out)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {out}: {error.strerror}.\nFree some space or choose another path.") from error

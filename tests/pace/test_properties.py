@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from demosmith.corpus.channels import Channel, Kind
+from demosmith.corpus.clock import Clock
 from demosmith.corpus.rotations import Form
 from demosmith.corpus.tracks import Track
-from demosmith.pace.clock import Clock
 from demosmith.pace.timing import Timing
 
 SPELLERS = {

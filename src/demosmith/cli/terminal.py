@@ -1,7 +1,7 @@
 """Results go to standard output; progress and errors go to standard error."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import typer
@@ -32,3 +32,11 @@ def progress_bar(items: Iterable[Item], label: str, total: int) -> Iterator[Item
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True) as bar:
         yield from bar.track(items, total, description=label)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The first column is text, and the others are figures."""
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for first, *rest in lines:
+        say("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))

@@ -1,7 +1,7 @@
 """Statistics for normalising features, with true quantiles, in bounded memory."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,12 @@ def corpus_statistics(read: Callable[[], Iterable[Batch]]) -> dict[str, Statisti
         for key, values in batch.items():
             features[key].count_into_bins(values)
     return {key: feature.statistics() for key, feature in features.items()}
+
+
+def shaped(figures: Statistics, shape: Sequence[int]) -> Statistics:
+    """In a feature's declared shape, if that is right."""
+    fits = len(shape) > 1 and np.prod(shape) == figures["mean"].size
+    return {name: value.reshape(shape) if fits and name != "count" else value for name, value in figures.items()}
 
 
 def as_lists(statistics: Mapping[str, Statistics]) -> dict[str, dict[str, Any]]:

@@ -77,16 +77,16 @@ def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
         frames: Iterator[av.VideoFrame] = iter(())
         frame, position = None, -1
         for number in numbers.tolist():
-            if number != position:
+            if frame is None or number != position:
                 keyframe = video.keyframe_before(number)
                 if frame is None or keyframe > position + 1:
                     container.seek(int(video.ticks[keyframe]), stream=stream)
                     frames = container.decode(stream)
                 tick = video.ticks[number]
                 frame = next((found for found in frames if (found.pts or 0) >= tick), None)
+                if frame is None or frame.pts != tick:
+                    raise ValueError(f"frame {number} does not decode")
                 position = number
-            if frame is None or frame.pts != video.ticks[number]:
-                raise ValueError(f"frame {number} does not decode")
             yield frame
 
 

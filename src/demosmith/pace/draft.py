@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
+from demosmith.corpus.clock import Clock
 from demosmith.pace.alignment import Peers, route_of
-from demosmith.pace.clock import Clock
 from demosmith.pace.motion import Motion
 from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, cut_pauses, find_pauses
 from demosmith.pace.rate import all_steps, chunk_rates
@@ -52,7 +52,7 @@ class Draft:
         return np.concatenate([[0.0], np.cumsum(self.lengths * (self.durations > 0))])
 
     def lengths_on(self, clock: Clock) -> Floats:
-        if (clock.durations == 1).all():
+        if clock.as_recorded:
             return self.lengths
         return np.diff(np.interp(clock.sampling.edges, np.arange(len(self.lengths) + 1), self.travelled))
 
@@ -78,7 +78,8 @@ def draft_episode(recording: Recording, index: int, peers: Peers | None) -> Draf
             aligned = aligned_pace(index, motion, route, peers, alignment)
 
     def jump_shares(skipped: slice) -> Floats:
-        return recording.limits.shares(*(np.cumsum(part[skipped], axis=0) for part in steps)).max(axis=1)
+        jumps = (np.cumsum(part[skipped], axis=0) for part in steps)
+        return recording.limits.shares(*jumps).max(axis=1) * settings.speed_limit
 
     durations, jumps = cut_pauses(pauses, motion, jump_shares)
     least, limiter = _least_durations(recording.limits.shares(*steps), jumps, motion, settings.speed_limit)

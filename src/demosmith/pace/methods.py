@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Floats, Mask
-from demosmith.pace.clock import Clock
+from demosmith.corpus.clock import Clock
 from demosmith.pace.draft import Draft
 from demosmith.pace.lengths import best_lengths, longest_allowed
 from demosmith.pace.settings import Method, Settings
@@ -94,7 +94,7 @@ def _by_chunk(draft: Draft, predicted: Floats, settings: Settings, chunk: int) -
 
 def _least_on(clock: Clock, least: Floats) -> Floats:
     """The least duration of each new frame, if it is to be sped up again."""
-    if (clock.durations == 1).all():
+    if clock.as_recorded:
         return least
     shares = least / np.maximum(clock.durations, 1e-12)
     strictest = np.maximum.reduceat(shares, clock.sampling.moments.astype(np.intp))

@@ -120,18 +120,19 @@ class MotionReader:
     def read(self, episode: Episode, steps: tuple[Floats, Floats] | None = None) -> Motion:
         channels = self.gauge.channels
         steps = steps or all_steps(episode, channels)
-        busy, gripping = np.zeros(len(episode), bool), []
+        busy = np.zeros(len(episode), bool)
+        gripping: Mask | None = None
         hands: list[Floats] = [np.empty((len(episode), 0))]
         for bystander in self.bystanders:
             group = bystander.group
             moves = net_speeds(group.of(*steps), self.fps) > bystander.busy_above
             busy |= moves
             if group.part is Part.HAND and group.in_state:
-                gripping.append(moves)
+                gripping = moves if gripping is None else gripping | moves
             elif group.part is Part.HAND and not channels.action[group.columns[0]].kind.relative:
                 hands.append(smoothed(group.of(episode.actions, episode.states), 0.06 * self.fps) / bystander.span)
-        switched = steps[0][:, [channel.on_off for channel in channels.action]].any(axis=1)
-        settling = self._settling(switched, np.sum(gripping, axis=0) > 0 if gripping else None)
+        switched = np.count_nonzero(steps[0][:, [channel.on_off for channel in channels.action]], axis=1) > 0
+        settling = self._settling(switched, gripping)
         return Motion(
             self.fps, self.gauge.origin(episode), self.gauge.steps(*steps), np.hstack(hands), busy | settling, settling
         )

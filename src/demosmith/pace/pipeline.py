@@ -71,7 +71,7 @@ def make_plan(
     )
     header = {
         "demosmith": version("demosmith"),
-        "source": {"path": str(corpus.root), "fps": corpus.fps},
+        "source": {"path": str(corpus.root), "fps": corpus.fps, "episodes": len(corpus.lengths)},
         "settings": asdict(settings),
         "chunk": recording.chunk,
         "figures": result.figures(),

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
-from demosmith.corpus import Corpus, Episode, open_corpus
+from demosmith.corpus import Episode, open_corpus
 from demosmith.corpus.channels import Channels
+from demosmith.corpus.clock import Clock
+from demosmith.corpus.lerobot.reader import LeRobotCorpus
 from demosmith.corpus.reached import with_reached_poses
 from demosmith.corpus.survey import content_hash
 from demosmith.corpus.tracks import Track
 from demosmith.errors import PlanError, UsageError
-from demosmith.pace.clock import Clock
 from demosmith.pace.plan_format import damaged, read_plan_files
 from demosmith.pace.settings import Method, Settings
 from demosmith.pace.timing import Timing
@@ -54,6 +55,7 @@ class Plan:
             self.channels = Channels.from_dict(header["channels"])
             self.chunk_size: int = header["chunk"]
             self.fps: float = header["source"]["fps"]
+            self._source_episodes: int = header["source"]["episodes"]
             self.source = Path(source or header["source"]["path"]).expanduser().resolve()
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(folder, error) from error
@@ -77,7 +79,7 @@ class Plan:
         return self.settings.method is not Method.PAPER
 
     @cached_property
-    def corpus(self) -> Corpus:
+    def corpus(self) -> LeRobotCorpus:
         if not self.source.exists():
             raise PlanError(
                 f"the plan's dataset is not at {self.source}.\n"
@@ -87,6 +89,12 @@ class Plan:
         if corpus.fps != self.fps:
             raise PlanError(f"the plan is for {self.fps:g} fps, but {self.source} has {corpus.fps:g}.\n{self.remedy()}")
         return corpus
+
+    @property
+    def left_out(self) -> list[int]:
+        """The episodes of the source that were excluded when the plan was made."""
+        present, planned = set(self.corpus.lengths), set(self.episodes)
+        return sorted(present - planned) if len(present) == self._source_episodes and planned <= present else []
 
     def chunk(self, episode: int, frame: int, size: int | None = None) -> tuple[Floats, Mask]:
         """The retimed actions from `frame` on, (size, D) float32, and which of them are padding, (size,).

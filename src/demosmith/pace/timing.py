@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
+from demosmith.corpus.clock import Clock, chunk_sampling, padding
 from demosmith.corpus.tracks import Sampling, Track
-from demosmith.pace.clock import Clock, chunk_sampling, padding
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,9 @@ class Timing:
         lengths = np.full(len(frames), size) if self.lengths is None else self.lengths[frames]
         spans = chunk_sampling(self.clock.times[frames], lengths.astype(np.float64), size)
         return (
-            spans if self._as_recorded else Sampling(self.clock.moments(spans.moments), self.clock.moments(spans.edges))
+            spans
+            if self.clock.as_recorded
+            else Sampling(self.clock.moments(spans.moments), self.clock.moments(spans.edges))
         )
 
     @cached_property
@@ -52,7 +54,3 @@ class Timing:
         paces = covering(lengths / self.chunk) / covering(np.ones(len(lengths)))
         on_grid = np.minimum(self.clock.times.astype(np.intp), len(paces) - 1)
         return Clock.from_durations(self.clock.durations / paces[on_grid])
-
-    @cached_property
-    def _as_recorded(self) -> bool:
-        return bool((self.clock.durations == 1).all())

@@ -75,18 +75,18 @@ def value_names(meta: Metadata, column: str, stem: str) -> list[str]:
             f"{column} is declared with {width} values a frame, and demosmith takes 1 to {WIDEST}.\n"
             "Correct its shape in meta/info.json, or choose other columns in a --channels file."
         )
-    names = _flatten(feature.get("names"))
+    names = flat_names(feature.get("names"))
     # Some datasets name the whole vector, such as ["actions"].
     return names if len(names) == width else [f"{stem}_{position}" for position in range(width)]
 
 
-def _flatten(names: Any) -> list[str]:
+def flat_names(names: Any) -> list[str]:
     if isinstance(names, Mapping):
         if all(isinstance(position, int) for position in names.values()):
             return sorted(names, key=names.__getitem__)
         names = list(names.values())
     if isinstance(names, list):
-        return [name for item in names for name in _flatten(item)]
+        return [name for item in names for name in flat_names(item)]
     return [] if names is None else [str(names)]
 
 

@@ -2,15 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from demosmith.corpus.statistics import Statistics
 from demosmith.errors import DatasetError
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
@@ -116,6 +118,14 @@ def read_metadata(root: Path) -> Metadata:
     episodes = _read_episodes(root / "meta" / ("episodes" if joined else "episodes.jsonl"))
     tasks = _read_tasks(root / "meta" / ("tasks.parquet" if joined else "tasks.jsonl"))
     return Metadata(root, info, version, fps, features, episodes, tasks)
+
+
+def stored_statistics(meta: Metadata, keys: Sequence[str]) -> dict[str, Statistics]:
+    """The source's own statistics of these features, as far as it has them."""
+    path = meta.root / "meta" / "stats.json"
+    stored = read_json(path) if keys and path.is_file() else {}
+    with reading(path):
+        return {key: {name: np.array(value) for name, value in stored[key].items()} for key in keys if stored.get(key)}
 
 
 def _read_episodes(path: Path) -> dict[int, EpisodeRecord]:

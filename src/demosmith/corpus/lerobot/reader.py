@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,9 +53,29 @@ class LeRobotCorpus:
             note = f"Episode {index} has {len(rows)} rows, not the {self.lengths[index]} that the metadata says."
             if note not in self.notes:
                 self.notes.append(note)
+        return self.episode_from(index, rows)
+
+    def episode_from(self, index: int, rows: pa.Table) -> Episode:
+        """The episode in rows that are already read."""
         actions = self._values(index, rows, self.action)
         states = self._values(index, rows, self.state)
         return Episode(index, self._task(index, rows), actions, states)
+
+    def rows(self, index: int, columns: Sequence[str]) -> pa.Table:
+        """Those of the episode's `columns` that exist, with a `task_index` even if the file has none."""
+        rows = self.tables.rows(index, [*columns, "task_index"])
+        if "task_index" in rows.column_names:
+            return rows
+        listed = self.meta.episodes[index].tasks
+        number = next((number for number, text in self.meta.tasks.items() if text in listed[:1]), None)
+        if number is None and len(self.meta.tasks) != 1:
+            raise DatasetError(
+                f"episode {index} has no task_index column, and no known task in the metadata.\n"
+                f"List its task there, or leave it out with --exclude {index}."
+            )
+        return rows.append_column(
+            "task_index", pa.array(np.full(len(rows), min(self.meta.tasks) if number is None else number))
+        )
 
     def clip(self, index: int, camera: str) -> "Clip":
         """Where the episode's frames lie in the camera's video."""

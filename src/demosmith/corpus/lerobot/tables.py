@@ -28,6 +28,21 @@ def column_values(column: pa.ChunkedArray) -> NDArray[Any]:
     return values.to_numpy(zero_copy_only=False).reshape(len(column), -1)
 
 
+def column_like(values: NDArray[Any], model: pa.ChunkedArray) -> pa.Array:
+    """(rows, width) values in the type and nesting of another column. Whole numbers are rounded."""
+    inner, widths = model.chunk(0), []
+    inner = inner.storage if isinstance(inner, pa.ExtensionArray) else inner
+    while hasattr(inner.type, "value_type"):
+        widths.append(len(inner[0]))
+        inner = inner[0].values
+    column = pa.array(np.ravel(values if pa.types.is_floating(inner.type) else np.rint(values))).cast(
+        inner.type, safe=False
+    )
+    for width in reversed(widths):
+        column = pa.FixedSizeListArray.from_arrays(column, width)
+    return column
+
+
 def reading_episode(path: Path, episode: int) -> AbstractContextManager[None]:
     return reading(path, f"episode {episode}: ", f", or leave the episode out with --exclude {episode}")
 

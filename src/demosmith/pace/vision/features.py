@@ -1,16 +1,11 @@
 """Look through the cameras: thumbnails of many frames, and SigLIP on the few where the picture changes."""
 
-import itertools
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 
 import numpy as np
 
-from demosmith.arrays import Floats, Picture
-from demosmith.machine import usable_cores
+from demosmith.machine import Threads
 from demosmith.pace.recording import Recording
 from demosmith.pace.vision.cache import CachedEncoder
 from demosmith.pace.vision.encoder import load_encoder
@@ -30,17 +25,17 @@ def encode_scenes(recording: Recording, cameras: Sequence[str], progress: Progre
     counts = _picture_counts(recording)
     looks = {index: np.arange(0, recording.survey.episodes[index].length, stride) for index in counts}
     per_camera = []
-    with closing(CachedEncoder(load_encoder(recording.settings.encoder))) as encoder:
+    with closing(CachedEncoder(load_encoder(recording.settings.encoder))) as encoder, Threads() as threads:
         for camera in cameras:
             views = (corpus.pictures(index, camera, frames, THUMBNAIL) for index, frames in looks.items())
-            sketched = _on_all_cores(lambda pictures: sketch(np.array(list(pictures))), views)
+            sketched = threads.map(lambda pictures: sketch(np.array(list(pictures))), views)
             sketches = dict(zip(looks, progress(sketched, f"Scanning {camera}", len(looks)), strict=True))
 
             keyframes = {index: choose_keyframes(sketches[index], counts[index]) for index in looks}
             views = (
                 corpus.pictures(index, camera, chosen * stride, encoder.size) for index, chosen in keyframes.items()
             )
-            encoded = _on_all_cores(lambda pictures: np.array(list(map(encoder.encode, pictures))), views)
+            encoded = threads.map(lambda pictures: np.array(list(map(encoder.encode, pictures))), views)
             features = dict(zip(looks, progress(encoded, f"Encoding {camera}", len(looks)), strict=True))
             per_camera.append(
                 filled_in(sketches, keyframes, features, max(COMPONENTS // len(cameras), FEWEST_COMPONENTS))
@@ -58,19 +53,3 @@ def _picture_counts(recording: Recording) -> Mapping[int, float]:
         spacing = max(PICTURE_EVERY, seconds.sum() / PICTURES_A_TASK) if every is None else max(every, 1e-9)
         counts |= dict(zip(indices, (seconds / spacing).tolist(), strict=True))
     return dict(sorted(counts.items()))
-
-
-def _on_all_cores(work: Callable[[Iterator[Picture]], Floats], views: Iterable[Iterator[Picture]]) -> Iterator[Floats]:
-    """Each core decodes and works on a view of its own. Results come in order."""
-    stopped, cores = threading.Event(), usable_cores()
-    pending: deque[Future[Floats]] = deque()
-    with ThreadPoolExecutor(cores) as pool:
-        try:
-            for pictures in views:
-                pending.append(pool.submit(work, itertools.takewhile(lambda _: not stopped.is_set(), pictures)))
-                if len(pending) > 2 * cores:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            stopped.set()

@@ -22,7 +22,7 @@ from demosmith.corpus.lerobot.writing.picture_statistics import (
 )
 from demosmith.corpus.lerobot.writing.rows import RowFiles
 from demosmith.corpus.lerobot.writing.videos import VideoFiles
-from demosmith.corpus.statistics import Statistics, as_lists, corpus_statistics, exact_statistics
+from demosmith.corpus.statistics import Statistics, as_lists, corpus_statistics, exact_statistics, shaped
 from demosmith.corpus.video import Clip
 
 # Past this many seconds, float32 timestamps are too coarse for v2 loaders' check of their steps.
@@ -135,10 +135,6 @@ class DatasetWriter:
         with ExitStack() as stack:
             for close in (self._rows.close, self._listing.close, *(files.close for files in self._videos.values())):
                 stack.callback(close)
-
-
-def shaped(figures: Statistics, shape: Sequence[int]) -> Statistics:
-    return {name: value if name == "count" else value.reshape(tuple(shape) or 1) for name, value in figures.items()}
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -35,6 +35,17 @@ class Clock:
     def durations(self) -> Floats:
         return np.diff(self.times, append=self.times[-1] + 1)
 
+    def scaled(self, factor: float) -> Self:
+        return self if factor == 1 else self.from_durations(self.durations * factor)
+
+    @cached_property
+    def as_recorded(self) -> bool:
+        return bool((self.durations == 1).all())
+
+    def new_frames(self, frames: Ints) -> Ints:
+        """The new number of each source frame. The end of the episode, N, stays its end."""
+        return np.rint(np.append(self.times, len(self))[np.clip(frames, 0, len(self.times))]).astype(np.int64)
+
     def moments(self, times: Floats) -> Floats:
         """The source time at each new time, at most N. What was dropped is already past."""
         frames = np.maximum(np.searchsorted(self.times, times + ON_FRAME / 100, side="right") - 1, 0)

@@ -1,0 +1,147 @@
+"""`export`."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from demosmith.corpus import open_corpus
+from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
+from demosmith.corpus.lerobot.reader import LeRobotCorpus
+from demosmith.corpus.lerobot.retiming import Retimer
+from demosmith.corpus.lerobot.writing import Layout, Version
+from demosmith.corpus.selection import select_episodes
+from demosmith.errors import UsageError, some_of
+from demosmith.exporting.card import dataset_card
+from demosmith.exporting.extras import RECORD_FILE
+from demosmith.exporting.pipeline import Exporter
+from demosmith.exporting.result import ExportResult, provenance
+from demosmith.exporting.schema import kept_cameras, merged_features, real_features
+from demosmith.exporting.sources import Source
+from demosmith.pace.plan import Plan, load_plan
+from demosmith.progress import Progress, silent
+from demosmith.storage import check_output, staged_folder
+
+Place = str | Path
+FASTEST = 1000
+
+
+def export(
+    dataset: Place | Sequence[Place],
+    out: Place,
+    *,
+    plan: Place | Sequence[Place] | None = None,
+    format: str = Version.V3,
+    fps: float | None = None,
+    cameras: Sequence[str] | None = None,
+    channels: Place | None = None,
+    subset: Place | None = None,
+    episodes: Iterable[int] | None = None,
+    exclude: Iterable[int] = (),
+    progress: Progress = silent,
+) -> ExportResult:
+    """Write `dataset`, or several merged, as a LeRobot dataset in the new folder `out`.
+
+    A `plan` retimes the episodes; several sources take one each. `cameras=[]` keeps none. When sources are
+    merged, their episodes are chosen by the numbers that they would have if all were kept.
+    """
+    if format not in tuple(Version):
+        raise UsageError(f"--format is {format}.\nChoose {' or '.join(Version)}.")
+    if fps is not None and not (math.isfinite(fps) and 0.1 <= fps <= FASTEST):
+        raise UsageError(f"--fps is {fps:g}.\nGive a frame rate from 0.1 to {FASTEST}.")
+    out, places = Path(out).expanduser().absolute(), _listed(dataset)
+    if plan and len(_listed(plan)) != len(places):
+        raise UsageError(
+            f"there are {len(places)} sources and {len(_listed(plan))} plans.\n"
+            "Give one --plan for each source, in order."
+        )
+    plans = (
+        [load_plan(folder, place) for folder, place in zip(_listed(plan), places, strict=True)]
+        if plan
+        else [None] * len(places)
+    )
+    stated = read_channels_file(Path(channels)) if channels else ChannelsFile()
+    corpora = [
+        own.corpus if own else open_corpus(place, stated.columns) for own, place in zip(plans, places, strict=True)
+    ]
+    check_output(out, [corpus.root for corpus in corpora])
+
+    notes: list[str] = []
+    chosen = _chosen(corpora, plans, subset, episodes, exclude, notes)
+    sources = [
+        Source(corpus, indices, own, _retimer(corpus, indices, own, fps or corpus.fps, stated, progress))
+        for corpus, indices, own in zip(corpora, chosen, plans, strict=True)
+        if indices
+    ]
+    features = [real_features(s.corpus, s.episodes[0], kept_cameras(s.corpus, cameras, notes), notes) for s in sources]
+    merged = merged_features([source.corpus for source in sources], features, resampled=fps is not None)
+    layout = Layout(
+        Version(format), fps or sources[0].corpus.fps, next((c.robot for c in corpora if c.robot), None), merged
+    )
+    notes += _unplanned_actions(sources, layout)
+    with staged_folder(out) as folder:
+        exporter = Exporter(sources, layout, folder, notes)
+        record = json.dumps(provenance(sources, layout)) + "\n"
+        frames = exporter.write(progress, {RECORD_FILE: record, "README.md": dataset_card(sources, layout)})
+    notes += [note for corpus in corpora for note in corpus.notes]
+    count, kept = sum(map(len, chosen)), layout.keys_of("video", "image")
+    return ExportResult(
+        out, layout.version.value, layout.fps, count, frames, kept, exporter.copied, exporter.encoded, notes
+    )
+
+
+def _listed(places: Place | Sequence[Place]) -> list[Place]:
+    return [places] if isinstance(places, str | Path) else list(places)
+
+
+def _chosen(
+    corpora: Sequence[LeRobotCorpus],
+    plans: Sequence[Plan | None],
+    subset: Place | None,
+    episodes: Iterable[int] | None,
+    exclude: Iterable[int],
+    notes: list[str],
+) -> list[list[int]]:
+    """The episodes to export from each source. Those that a plan left out stay out."""
+    pairs = [(at, index) for at, corpus in enumerate(corpora) for index in corpus.lengths]
+    numbered = dict(enumerate(pairs)) if len(corpora) > 1 else {pair[1]: pair for pair in pairs}
+    left_out = {(at, index) for at, plan in enumerate(plans) if plan for index in plan.left_out}
+    unplanned = [number for number, pair in numbered.items() if pair in left_out]
+    wanted = select_episodes(numbered, subset, episodes, exclude)
+    if skipped := sorted(set(wanted) & set(unplanned)):
+        notes.append(f"Episodes left out, as they were from the plan: {some_of(skipped, 20)}.")
+    kept = [numbered[number] for number in select_episodes(wanted, exclude=skipped)]
+    return [[index for source, index in kept if source == at] for at in range(len(corpora))]
+
+
+def _retimer(
+    corpus: LeRobotCorpus,
+    indices: Sequence[int],
+    plan: Plan | None,
+    fps: float,
+    stated: ChannelsFile,
+    progress: Progress,
+) -> Retimer | None:
+    if plan:
+        return Retimer(corpus, plan.channels, fps / corpus.fps)
+    if fps == corpus.fps:
+        return None
+    from demosmith.corpus.channels.infer import infer_channels
+    from demosmith.corpus.survey import survey
+
+    return Retimer(corpus, infer_channels(corpus, survey(corpus, indices, progress).sample, stated), fps / corpus.fps)
+
+
+def _unplanned_actions(sources: Sequence[Source], layout: Layout) -> list[str]:
+    retimed = [source.corpus for source in sources if source.retimer]
+    others = [
+        key
+        for key in layout.keys_of("float32", "float64")
+        if "action" in key and any(key not in c.action.columns for c in retimed)
+    ]
+    advice = "To have them worked out like the action, add them to `action_columns` in a --channels file."
+    return (
+        [f"Retimed by their names alone, as velocities, deltas or recorded values: {some_of(others)}. {advice}"]
+        if others
+        else []
+    )

@@ -1,0 +1,91 @@
+"""`demosmith export` and `demosmith stats`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import demosmith
+from demosmith.cli import options
+from demosmith.cli.terminal import progress_bar, say, say_json, say_table
+from demosmith.corpus.statistics import as_lists
+
+
+def export(
+    datasets: Annotated[
+        list[str], Argument(metavar="DATASET...", help="One dataset, or several to merge.", show_default=False)
+    ],
+    out: Annotated[Path, Option(metavar="NEW", help="The new dataset's folder.")],
+    plan: Annotated[
+        list[Path] | None, Option("--plan", metavar="PLAN", help="Retime by this plan; one for each dataset.")
+    ] = None,
+    format: Annotated[
+        str, Option(metavar="v3.0|v2.1", help="lerobot reads v3.0; openpi, GO-1 and GR00T read v2.1.")
+    ] = "v3.0",
+    fps: Annotated[float | None, Option(help="Resample to this frame rate.")] = None,
+    cameras: Annotated[list[str] | None, Option(metavar="NAMES|none", help="Keep only these cameras.")] = None,
+    channels: options.Channels = None,
+    subset: options.Subset = None,
+    episodes: options.Episodes = None,
+    exclude: options.Exclude = None,
+    json: options.Json = False,
+) -> None:
+    """Write a new LeRobot dataset: retimed, cut down, merged, converted or repaired."""
+    kept = options.names(cameras)
+    result = demosmith.export(
+        datasets,
+        out,
+        plan=plan,
+        format=f"v{format.lower().removeprefix('v')}",
+        fps=fps,
+        cameras=() if kept == ("none",) else kept,
+        channels=channels,
+        subset=subset,
+        episodes=options.episode_numbers(episodes),
+        exclude=options.episode_numbers(exclude) or (),
+        progress=progress_bar,
+    )
+    for note in result.notes:
+        say(f"note: {note}", to_stderr=True)
+    if json:
+        return say_json(result.to_dict())
+    videos = (
+        f" Videos: {result.videos_copied:,} copied, {result.videos_encoded:,} encoded."
+        if result.videos_copied + result.videos_encoded
+        else ""
+    )
+    return say(
+        f"Wrote {result.episodes:,} episodes, {result.frames:,} frames, as LeRobot {result.format} to "
+        f"{result.out}.{videos}"
+    )
+
+
+def stats(
+    dataset: options.Dataset,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save them in the form of meta/stats.json.")] = None,
+    subset: options.Subset = None,
+    episodes: options.Episodes = None,
+    exclude: options.Exclude = None,
+    json: options.Json = False,
+) -> None:
+    """Compute normalisation statistics, with true quantiles. Opens no video."""
+    found = demosmith.stats(
+        dataset,
+        out,
+        subset=subset,
+        episodes=options.episode_numbers(episodes),
+        exclude=options.episode_numbers(exclude) or (),
+        progress=progress_bar,
+    )
+    if json:
+        return say_json(as_lists(found))
+    shown = ("min", "q01", "q50", "q99", "max", "mean", "std")
+    rows = [
+        [
+            key + (f"[{at}]" if figures["mean"].size > 1 else ""),
+            *(f"{figures[name].flat[at]:.4g}" if name in figures else "" for name in shown),
+        ]
+        for key, figures in found.items()
+        for at in range(min(figures["mean"].size, 256))
+    ]
+    return say_table(["feature", *shown], rows)

@@ -1,0 +1,1 @@
+"""Write a new LeRobot dataset from one or several others."""

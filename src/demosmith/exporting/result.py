@@ -1,0 +1,56 @@
+"""What an export wrote, and the record of it that stays with the dataset."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from demosmith.corpus.lerobot.writing import Layout
+from demosmith.exporting.sources import Source
+
+RECORD_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    """`videos_copied` and `videos_encoded` count the videos of single episodes and cameras."""
+
+    out: Path
+    format: str
+    fps: float
+    episodes: int
+    frames: int
+    cameras: Sequence[str]
+    videos_copied: int
+    videos_encoded: int
+    notes: Sequence[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "out": str(self.out)}
+
+
+def provenance(sources: Sequence[Source], layout: Layout) -> dict[str, Any]:
+    """Sources go by their folder's name, since datasets get published and paths say who made them."""
+    return {
+        "format_version": RECORD_FORMAT_VERSION,
+        "demosmith": version("demosmith"),
+        "settings": {"format": layout.version.value, "fps": layout.fps, "cameras": layout.keys_of("video", "image")},
+        "sources": [
+            {
+                "name": source.corpus.root.name,
+                "format": source.corpus.meta.version,
+                "fps": source.corpus.fps,
+                "plan": source.plan
+                and asdict(source.plan.settings)
+                | {"chunk": source.plan.chunk_size, "encoder": Path(source.plan.settings.encoder).name},
+            }
+            for source in sources
+        ],
+        "episodes": [
+            {"episode": number, "source": at, "source_episode": index}
+            for number, (at, index) in enumerate(
+                (at, index) for at, source in enumerate(sources) for index in source.episodes
+            )
+        ],
+    }

@@ -1,0 +1,128 @@
+"""The columns that an export has: what the rows really hold, in the types that loaders expect."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from demosmith.corpus import choose_cameras
+from demosmith.corpus.lerobot.features import BOOKKEEPING, flat_names, is_numeric
+from demosmith.corpus.lerobot.reader import LeRobotCorpus
+from demosmith.corpus.lerobot.tables import column_values, reading_episode
+from demosmith.errors import DatasetError, some_of
+
+Features = dict[str, dict[str, Any]]
+
+
+def kept_cameras(corpus: LeRobotCorpus, names: Sequence[str] | None, notes: list[str]) -> list[str]:
+    cameras = choose_cameras(corpus, names)
+    absent = [camera.name for camera in cameras if not camera.present]
+    if absent and (names or len(absent) == len(cameras)):
+        raise DatasetError(
+            f"{corpus.root} has no video files for {some_of(absent)}.\n"
+            "Download them, or choose other --cameras; `--cameras none` exports the rows alone."
+        )
+    notes += [f"Camera {name} is declared but has no files, so it is left out." for name in absent]
+    return [camera.name for camera in cameras if camera.present]
+
+
+def real_features(corpus: LeRobotCorpus, episode: int, cameras: Sequence[str], notes: list[str]) -> Features:
+    """The declared features, corrected by one episode's rows."""
+    rows, declared = corpus.tables.rows(episode), corpus.meta.features
+    dropped = {camera.name for camera in corpus.cameras} - set(cameras)
+    features = {}
+    for key in dict.fromkeys([*declared, *rows.column_names]):
+        if key in BOOKKEEPING or key in dropped or key == "__index_level_0__":
+            continue
+        if key in cameras or (key in rows.column_names and key in declared and not is_numeric(declared[key])):
+            features[key] = dict(declared[key])
+        elif key not in rows.column_names:
+            notes.append(f"Feature {key} is declared but has no column, so it is left out.")
+        else:
+            with reading_episode(corpus.meta.data_file(episode), episode):
+                features[key] = _as_stored(key, declared.get(key, {}), rows[key])
+    return features
+
+
+def _as_stored(key: str, declared: Mapping[str, Any], column: pa.ChunkedArray) -> dict[str, Any]:
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return {"dtype": "string", "shape": [1], "names": None}
+    values = column_values(column)
+    if values.dtype == object:
+        raise ValueError(f"its column {key} is not in meta/info.json, and holds neither numbers nor text")
+    shape = declared.get("shape") or ()
+    shape = list(shape) if shape and math.prod(shape) == values.shape[1] else [values.shape[1]]
+    return {"names": None, **declared, "dtype": values.dtype.name, "shape": shape}
+
+
+def conformed(rows: pa.Table, features: Features) -> pa.Table:
+    """Every file of a dataset must have the same types."""
+    columns = {"task_index": rows["task_index"]}
+    for key, feature in features.items():
+        if is_numeric(feature):
+            columns[key] = _numbers(key, rows[key], feature)
+        elif feature["dtype"] == "image":
+            stored = rows[key].combine_chunks()
+            if stored.field("bytes").null_count:
+                raise ValueError(f"{key} refers to picture files instead of holding them")
+            columns[key] = pa.StructArray.from_arrays(
+                [stored.field("bytes").cast(pa.binary()), stored.field("path").cast(pa.string())], ["bytes", "path"]
+            )
+        elif feature["dtype"] != "video":
+            columns[key] = rows[key].cast(pa.string()) if pa.types.is_large_string(rows[key].type) else rows[key]
+    return pa.table(columns)
+
+
+def _numbers(key: str, column: pa.ChunkedArray, feature: Mapping[str, Any]) -> pa.Array:
+    values, shape = column_values(column), list(feature["shape"])
+    if values.shape[1] != math.prod(shape):
+        raise ValueError(f"{key} has {values.shape[1]} values a frame here, and {math.prod(shape)} elsewhere")
+    numbers = pa.array(np.ravel(values)).cast(feature["dtype"])
+    for width in reversed([] if shape == [1] else shape):
+        numbers = pa.FixedSizeListArray.from_arrays(numbers, width)
+    return numbers
+
+
+def merged_features(corpora: Sequence[LeRobotCorpus], features: Sequence[Features], resampled: bool) -> Features:
+    """The first source's features, if the others agree with them. Numbers take the widest type."""
+    first = corpora[0]
+    for corpus, own in zip(corpora[1:], features[1:], strict=True):
+        differences = [
+            f"{what} is {one or 'absent'} in {first.root} and {other or 'absent'} in {corpus.root}"
+            for what, one, other in (
+                ("fps", *((0, 0) if resampled else (first.fps, corpus.fps))),
+                ("robot_type", first.robot or corpus.robot, corpus.robot or first.robot),
+                *((key, _outline(features[0].get(key)), _outline(own.get(key))) for key in features[0] | own),
+            )
+            if one != other
+        ]
+        if differences:
+            raise DatasetError(
+                f"the sources cannot be merged: {'; '.join(differences[:4])}.\n"
+                "Frame rates can be matched with --fps, and cameras chosen with --cameras."
+            )
+    return {
+        key: {**feature, "dtype": np.result_type(*(own[key]["dtype"] for own in features)).name}
+        if is_numeric(feature)
+        else feature
+        for key, feature in features[0].items()
+    }
+
+
+def _outline(feature: Mapping[str, Any] | None) -> str:
+    if feature is None:
+        return ""
+    if is_numeric(feature):
+        return f"{list(feature['shape'])} numbers" + (
+            f" named {', '.join(names)}" if (names := flat_names(feature.get("names"))) else ""
+        )
+    details = feature.get("info") or {}
+    coding = {
+        name: value
+        for name, value in details.items()
+        if name.startswith(("video.depth_", "video.shift", "video.use_log"))
+    }
+    size = " × ".join(map(str, sorted(feature.get("shape") or (), reverse=True)))
+    return f"{feature['dtype']} of {size} {coding or ''}".strip()

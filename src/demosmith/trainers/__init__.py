@@ -1,0 +1,1 @@
+"""Serve debiased samples to the trainers that people use."""

@@ -1,0 +1,157 @@
+"""A drop-in for `LeRobotDataset` that serves retimed samples."""
+
+import bisect
+import operator
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from demosmith.arrays import Ints
+from demosmith.errors import PlanError, UsageError
+from demosmith.pace.plan import Plan, load_plan
+from demosmith.trainers.loaders import Pictures, served_meta
+from demosmith.trainers.samples import SOURCE_FRAME, SOURCE_TIME, Samples
+
+MOST_OPEN_EPISODES = 20_000
+# These would give rows as they were recorded.
+_NOT_FORWARDED = ("reader", "get_raw_item", "select_columns")
+
+
+class Debiased:
+    """`dataset` as `plan` retimes it, with no copy of the videos. What it does not define is the dataset's.
+
+    Under a whole-episode plan it has the samples of `demosmith export --plan`, and so another length.
+    Under `paper` it has the recorded observations, with retimed action chunks.
+    `stats`, which is also `meta.stats`, describes what it serves: normalise with these.
+    """
+
+    def __init__(self, dataset: Any, plan: Plan | str | Path) -> None:
+        if not hasattr(dataset, "root") or not hasattr(dataset, "__len__") or isinstance(dataset, Debiased):
+            raise UsageError(
+                f"Debiased wraps one LeRobotDataset, not a {type(dataset).__name__}.\n"
+                "Wrap each dataset once, and do not stream it."
+            )
+        self.dataset = dataset
+        self.plan = load_plan(plan.folder if isinstance(plan, Plan) else plan, dataset.root)
+        source = self.plan.corpus.meta
+        self._offsets = {
+            key: np.rint(np.array(seconds) * source.fps).astype(np.int64)
+            for key, seconds in (dataset.delta_timestamps or {}).items()
+        }
+        self._chunked = {} if self.plan.whole_episode else dict(self.plan.corpus.action.slices)
+        self._check_chunk_size()
+
+        chosen, left_out = getattr(dataset, "episodes", None), set(self.plan.left_out)
+        served = sorted(set(source.episodes if chosen is None else map(int, chosen)) - left_out)
+        if not served:
+            raise PlanError(f"the plan left out every chosen episode.\n{self.plan.remedy()}")
+        self._samples, self._tasks = Samples(self.plan, served), source.tasks
+        self._starts: list[int] = self._samples.starts.tolist()
+        self._pictures = Pictures(dataset, source.keys_of("video"), source.keys_of("image"))
+        self._open: dict[int, dict[str, Any]] = {}
+
+        self.episodes = None if chosen is None and not left_out else served
+        self.num_episodes, self.num_frames = len(served), self._starts[-1]
+        # Samples are numbered as they are served, so lerobot's sampler needs no translation.
+        self.absolute_to_relative_idx = None
+        self.meta = served_meta(dataset.meta, served, self._samples.starts, self._samples.statistics())
+        self.stats = self.meta.stats
+
+    def __len__(self) -> int:
+        return self.num_frames
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
+        index = range(self.num_frames)[operator.index(index)]
+        place = bisect.bisect_right(self._starts, index) - 1
+        episode, row, columns = self._samples.episodes[place], index - self._starts[place], self._columns(place)
+        frames, times = columns[SOURCE_FRAME], columns[SOURCE_TIME]
+        rows: dict[str, Any] = {}
+        item: dict[str, Any] = {}
+        for key, offsets in self._offsets.items():
+            wanted = offsets + row
+            rows[key] = np.minimum(np.maximum(wanted, 0), len(frames) - 1)
+            item[f"{key}_is_pad"] = rows[key] != wanted
+        for key, column in columns.items():
+            if not isinstance(column, np.ndarray):
+                item[key] = column.take(rows[key]).to_pylist() if key in rows else column[row].as_py()
+            elif key not in (SOURCE_FRAME, SOURCE_TIME):
+                item[key] = column[rows[key]] if key in rows else column[row, ...].copy()
+        if self._chunked:
+            self._swap_in_chunk(item, episode, frames, row)
+        task = self._tasks[int(columns["task_index"][row])]
+        if torch := sys.modules.get("torch"):
+            item = {
+                key: torch.from_numpy(value) if isinstance(value, np.ndarray) else value for key, value in item.items()
+            }
+        if self._pictures.keys:
+            item |= self._pictures.read(
+                episode, frames, times, {key: rows.get(key, row) for key in self._pictures.keys}
+            )
+        item["task"] = task
+        return item
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in _NOT_FORWARDED or "dataset" not in vars(self):
+            raise AttributeError(f"Debiased has no attribute {name!r}")
+        return getattr(self.dataset, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "hf_dataset"} | {"_open": {}}
+
+    def __repr__(self) -> str:
+        return f"Debiased({self.num_episodes} episodes, {self.num_frames} frames, {self.plan!r})"
+
+    @property
+    def episode_data_index(self) -> dict[str, Any]:
+        """Where each served episode starts and ends, as v2 samplers ask."""
+        bounds = sys.modules["torch"].tensor(self._starts)
+        return {"from": bounds[:-1], "to": bounds[1:]}
+
+    @cached_property
+    def hf_dataset(self) -> Any:
+        """The served rows, without pictures."""
+        return type(self.dataset.hf_dataset)(self._samples.table(), fingerprint="debiased")
+
+    def _columns(self, place: int) -> dict[str, Any]:
+        if place not in self._open:
+            if len(self._open) == MOST_OPEN_EPISODES:
+                self._open.clear()
+            self._open[place] = self._samples.arrays(place)
+        return self._open[place]
+
+    def _swap_in_chunk(self, item: dict[str, Any], episode: int, frames: Ints, row: int) -> None:
+        """From the present on. Actions in the past stay as recorded, like the observations beside them."""
+        planned = self.plan.planned(episode)
+        actions, is_pad = planned.timing.chunks(planned.actions, frames[row : row + 1], self.plan.chunk_size)
+        for key, columns in self._chunked.items():
+            offsets = self._offsets[key]
+            ahead, past = np.maximum(offsets, 0), offsets < 0
+            chunk = actions[0, ahead, columns]
+            if past.any():
+                chunk[past] = planned.episode.actions[frames[np.maximum(offsets[past] + row, 0)], columns]
+            item[key], item[f"{key}_is_pad"] = (
+                chunk.reshape(item[key].shape),
+                np.where(past, offsets + row < 0, is_pad[0, ahead]),
+            )
+
+    def _check_chunk_size(self) -> None:
+        for key in self._chunked:
+            if key not in self._offsets:
+                raise PlanError(
+                    "a plan by the paper's rule retimes chunks, and the dataset's delta_timestamps ask for no chunk "
+                    f"of {key}.\n"
+                    "Ask for one, or make a plan with --method warp, which retimes single actions too."
+                )
+            ahead = int(self._offsets[key].max()) + 1
+            if self.plan.chunk_size < ahead or self.plan.chunk_size not in (ahead, len(self._offsets[key])):
+                raise PlanError(
+                    f"the plan is for chunks of {self.plan.chunk_size} actions, and the policy takes {ahead}.\n"
+                    f"{self.plan.remedy(ahead)}"
+                )

@@ -1,0 +1,120 @@
+"""Run lerobot's own training script on `Debiased` datasets."""
+
+import functools
+import importlib
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+from unittest.mock import patch
+
+from demosmith.errors import UsageError
+from demosmith.pace.plan import Plan
+from demosmith.trainers.debiased import Debiased
+
+
+@dataclass(frozen=True)
+class Release:
+    """The training `script`, the `factory` in it that makes the datasets, and the `format` that they must have."""
+
+    script: str
+    factory: str
+    format: str
+
+
+_SINGLE = Release("lerobot.scripts.lerobot_train", "make_dataset", "v3.0")
+_SPLIT = Release("lerobot.scripts.lerobot_train", "make_train_eval_datasets", "v3.0")
+RELEASES = {
+    "0.3": Release("lerobot.scripts.train", "make_dataset", "v2.1"),
+    "0.4": _SINGLE,
+    "0.5": _SINGLE,
+    "0.6": _SPLIT,
+    "0.7": _SPLIT,
+}
+
+
+def train_with_lerobot(plan: Plan, arguments: Sequence[str]) -> None:
+    release = _installed_release(plan)
+    arguments = _with_dataset(plan, arguments, release)
+    try:
+        script = importlib.import_module(release.script)
+    except ImportError as error:
+        raise UsageError(
+            f"lerobot's training script does not load: {error}.\nInstall it with: pip install 'lerobot[training]'"
+        ) from error
+    factory = getattr(script, release.factory)
+
+    @functools.wraps(factory)
+    def debiased(*given: Any, **named: Any) -> Any:
+        made = factory(*given, **named)
+        return (
+            tuple(None if one is None else Debiased(one, plan) for one in made)
+            if isinstance(made, tuple)
+            else Debiased(made, plan)
+        )
+
+    with patch.object(script, release.factory, debiased), patch.object(sys, "argv", ["lerobot-train", *arguments]):
+        script.main()
+
+
+def _installed_release(plan: Plan) -> Release:
+    try:
+        installed = version("lerobot")
+    except PackageNotFoundError as error:
+        raise UsageError(
+            f"lerobot is not installed beside demosmith, in {sys.prefix}.\n"
+            "Install demosmith into lerobot's environment, and run it from there."
+        ) from error
+    release = RELEASES.get(".".join(installed.split(".")[:2]))
+    if release is None:
+        raise UsageError(
+            f"lerobot {installed} is installed, and demosmith knows {', '.join(RELEASES)}.\n"
+            f"Any version can train on an export: {_export_command(plan)} --plan {shlex.quote(str(plan.folder))}"
+        )
+    return release
+
+
+def _with_dataset(plan: Plan, arguments: Sequence[str], release: Release) -> list[str]:
+    """The plan's dataset, unless the arguments name a copy of it."""
+    if (_value(arguments, "job.target") or "local") != "local" or (
+        _value(arguments, "dataset.streaming") or ""
+    ).lower() == "true":
+        raise UsageError(
+            "a remote job or a streamed dataset would bypass the plan.\n"
+            f"Train on an export instead: {_export_command(plan)} --plan {shlex.quote(str(plan.folder))}"
+        )
+    root = _value(arguments, "dataset.root")
+    if root is None and _value(arguments, "config_path") and _value(arguments, "resume"):
+        return list(arguments)
+    if root is None and not plan.source.exists():
+        raise UsageError(
+            f"the plan's dataset is not at {plan.source}.\nGive its new place after the --, as --dataset.root=FOLDER."
+        )
+    plan = Plan(plan.folder, root or plan.source)
+    if plan.corpus.meta.version[:2] != release.format[:2]:
+        raise UsageError(
+            f"this lerobot reads {release.format}, and {plan.source} is {plan.corpus.meta.version}.\n"
+            f"Convert it with `{_export_command(plan)} --format {release.format}`, then add --dataset.root=NEW. The "
+            "plan still fits."
+        )
+    name = re.sub(r"[^\w.-]", "_", plan.source.name, flags=re.ASCII)
+    defaults = {"dataset.root": plan.source, "dataset.repo_id": f"local/{name}"}
+    return [
+        *(f"--{option}={value}" for option, value in defaults.items() if _value(arguments, option) is None),
+        *arguments,
+    ]
+
+
+def _value(arguments: Sequence[str], option: str) -> str | None:
+    for place, argument in enumerate(arguments):
+        name, equals, value = argument.partition("=")
+        if name == f"--{option}":
+            return value if equals else next(iter(arguments[place + 1 :]), "")
+    return None
+
+
+def _export_command(plan: Plan) -> str:
+    return f"demosmith export {shlex.quote(str(plan.source))} --out NEW"

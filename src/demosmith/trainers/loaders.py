@@ -1,0 +1,79 @@
+"""All that demosmith knows of the insides of lerobot's loaders: v2 (up to 0.3) and v3 (from 0.4)."""
+
+import copy
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from demosmith.arrays import Floats, Ints
+from demosmith.corpus.statistics import Statistics
+from demosmith.errors import UsageError
+
+
+class Pictures:
+    """Reads pictures through the loader, so that its decoder, units and transforms apply."""
+
+    def __init__(self, dataset: Any, videos: Sequence[str], images: Sequence[str]) -> None:
+        self._dataset, self._videos, self._images = dataset, videos, images
+        self.keys = [*videos, *images]
+        if videos and not hasattr(self._reader, "_query_videos"):
+            raise UsageError(
+                f"demosmith does not know how {type(dataset).__name__} reads video.\n"
+                "Train on the result of `demosmith export --plan` instead, which every loader reads."
+            )
+
+    def read(self, episode: int, frames: Ints, times: Floats, rows: Mapping[str, int | Ints]) -> dict[str, Any]:
+        """`frames` and `times` are those of an episode's samples; `rows` picks one, or several, for each camera."""
+        pictures = {}
+        if self._videos:
+            wanted = {key: np.atleast_1d(times[rows[key]]).tolist() for key in self._videos}
+            pictures = self._reader._query_videos(wanted, episode)
+        for key in self._images:
+            stored = self._columns[key][np.atleast_1d(self._first_rows[episode] + frames[rows[key]]).tolist()][key]
+            pictures[key] = sys.modules["torch"].stack(stored) if np.ndim(rows[key]) else stored[0]
+        if units := getattr(self._reader, "_image_depth_units", None):
+            sys.modules[type(self._reader).__module__].convert_image_depth_units(
+                pictures, units, self._dataset.depth_output_unit
+            )
+        if transforms := self._dataset.image_transforms:
+            depth = getattr(self._dataset.meta, "depth_keys", ())
+            pictures |= {key: transforms(picture) for key, picture in pictures.items() if key not in depth}
+        return dict(pictures)
+
+    @property
+    def _reader(self) -> Any:
+        return getattr(self._dataset, "reader", None) or self._dataset
+
+    @cached_property
+    def _columns(self) -> dict[str, Any]:
+        return {key: self._dataset.hf_dataset.select_columns(key) for key in self._images}
+
+    @cached_property
+    def _first_rows(self) -> dict[int, int]:
+        episodes, firsts = np.unique(
+            self._dataset.hf_dataset.data.column("episode_index").to_numpy(), return_index=True
+        )
+        return dict(zip(episodes.tolist(), firsts.tolist(), strict=True))
+
+
+def served_meta(meta: Any, episodes: Sequence[int], starts: Ints, statistics: Mapping[str, Statistics]) -> Any:
+    """A copy of the loader's metadata with the served statistics and lengths. Other episodes have no frames."""
+    meta = copy.copy(meta)
+    meta.stats = {**(meta.stats or {}), **statistics}
+    lengths = dict(zip(episodes, np.diff(starts).tolist(), strict=True))
+    if hasattr(meta, "info"):
+        meta.info = copy.copy(meta.info)
+        (meta.info if isinstance(meta.info, dict) else vars(meta.info))["total_frames"] = int(starts[-1])
+    listed: Any = getattr(meta, "episodes", None)
+    if isinstance(listed, dict):
+        meta.episodes = {index: {**line, "length": lengths.get(index, 0)} for index, line in listed.items()}
+    elif hasattr(listed, "add_column"):
+        own = np.array([lengths.get(int(index), 0) for index in listed["episode_index"]])
+        columns = {"length": own, "dataset_from_index": np.cumsum(own) - own, "dataset_to_index": np.cumsum(own)}
+        meta.episodes = listed.remove_columns(list(columns))
+        for name, values in columns.items():
+            meta.episodes = meta.episodes.add_column(name, values.tolist())
+    return meta

@@ -1,0 +1,136 @@
+"""The rows that a plan serves, worked out once into a file that all loader workers map."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from demosmith.corpus.lerobot.features import BOOKKEEPING, is_numeric
+from demosmith.corpus.lerobot.retiming import Retimer
+from demosmith.corpus.lerobot.tables import column_values, reading_episode
+from demosmith.corpus.statistics import Batch, Statistics, corpus_statistics, shaped
+from demosmith.errors import UsageError
+from demosmith.pace.plan import Plan
+
+# Where each sample's pictures are in the source.
+SOURCE_FRAME, SOURCE_TIME = "source/frame", "source/time"
+# Chunks overlap, so their statistics are taken from at most about this many actions.
+MOST_CHUNK_ROWS = 4_000_000
+
+
+class Samples:
+    """Under a whole-episode plan, the rows of its export. Under `paper`, the recorded rows that it keeps."""
+
+    def __init__(self, plan: Plan, episodes: Sequence[int]) -> None:
+        self.plan, self.episodes = plan, list(episodes)
+        self.features = {
+            key: feature
+            for key, feature in plan.corpus.meta.features.items()
+            if feature["dtype"] not in ("video", "image")
+        }
+        self._build()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_file"}
+
+    def arrays(self, place: int) -> dict[str, NDArray[Any] | pa.Array]:
+        """The columns of the episode at this `place`. Numbers are views of the file, in the feature's shape."""
+        batch = self._file.get_batch(place)
+        return {key: self._array(key, column) for key, column in zip(batch.schema.names, batch.columns, strict=True)}
+
+    def table(self) -> pa.Table:
+        return self._file.read_all().drop_columns([SOURCE_FRAME, SOURCE_TIME])
+
+    def statistics(self) -> dict[str, Statistics]:
+        keys = [key for key in self._file.schema.names if key in self.features and is_numeric(self.features[key])]
+
+        def batches() -> Iterator[Batch]:
+            for place in range(len(self.episodes)):
+                rows = pa.table(self._file.get_batch(place))
+                yield {key: column_values(rows[key]) for key in keys}
+
+        found = corpus_statistics(batches) | ({} if self.plan.whole_episode else corpus_statistics(self._chunk_actions))
+        return {key: shaped(figures, self.features[key]["shape"]) for key, figures in found.items()}
+
+    def _chunk_actions(self) -> Iterator[Batch]:
+        stride = int(self.starts[-1]) * self.plan.chunk_size // MOST_CHUNK_ROWS + 1
+        for place, index in enumerate(self.episodes):
+            planned = self.plan.planned(index)
+            actions, is_pad = planned.timing.chunks(
+                planned.actions, self.arrays(place)[SOURCE_FRAME][::stride], self.plan.chunk_size
+            )
+            yield {key: actions[~is_pad][:, columns] for key, columns in self.plan.corpus.action.slices.items()}
+
+    @cached_property
+    def _file(self) -> pa.RecordBatchFileReader:
+        if not self._path.exists():  # this is a copy that has outlived its original
+            self._build()
+        return pa.ipc.open_file(pa.memory_map(str(self._path)))
+
+    def _build(self) -> None:
+        folder = tempfile.mkdtemp(prefix="demosmith-samples-")
+        weakref.finalize(self, _remove, folder, os.getpid())
+        self._path, starts = Path(folder, "samples.arrow"), [0]
+        first = self._batch(self.episodes[0], 0)
+        try:
+            with pa.ipc.new_file(str(self._path), first.schema) as writer:
+                for index in self.episodes:
+                    batch = self._batch(index, starts[-1]).cast(first.schema)
+                    writer.write_batch(batch)
+                    starts.append(starts[-1] + len(batch))
+        except OSError as error:
+            raise UsageError(
+                f"cannot write the retimed rows to {folder}: {error}.\nSet TMPDIR to a folder with more room."
+            ) from error
+        self.starts = np.array(starts)
+
+    def _batch(self, index: int, start: int) -> pa.RecordBatch:
+        corpus = self.plan.corpus
+        recorded = corpus.rows(index, [*self.features, "timestamp"])
+        planned = self.plan.match(corpus.episode_from(index, recorded))
+        clock = planned.timing.clock
+        rows = recorded.drop_columns(
+            [key for key in BOOKKEEPING if key in recorded.column_names and key != "task_index"]
+        )
+        if self.plan.whole_episode:
+            frames, rows = (
+                clock.nearest_frames,
+                Retimer(corpus, self.plan.channels).retimed(rows, planned.episode, clock),
+            )
+            numbers = np.arange(len(rows))
+        else:
+            numbers = frames = np.flatnonzero(clock.durations > 0)
+            rows = rows.take(frames)
+        with reading_episode(corpus.meta.data_file(index), index):
+            times = column_values(recorded["timestamp"])[frames, 0].astype(np.float64)
+            columns = {key: _as_loaded(rows[key], self.features.get(key)) for key in rows.column_names}
+        columns |= {"timestamp": (numbers / corpus.fps).astype(np.float32), "frame_index": numbers}
+        columns |= {"episode_index": np.full(len(rows), index), "index": start + np.arange(len(rows))}
+        return pa.record_batch(columns | {SOURCE_FRAME: frames, SOURCE_TIME: times})
+
+    def _array(self, key: str, column: pa.Array) -> NDArray[Any] | pa.Array:
+        if pa.types.is_fixed_size_list(column.type) and is_numeric(self.features[key]):
+            return column.flatten().to_numpy(zero_copy_only=False).reshape(len(column), *self.features[key]["shape"])
+        return column.to_numpy(zero_copy_only=False) if pa.types.is_primitive(column.type) else column
+
+
+def _as_loaded(column: pa.ChunkedArray, feature: Any) -> pa.Array:
+    """lerobot turns all numbers into float32, int64 or bool."""
+    if not feature or not is_numeric(feature):
+        return column.combine_chunks()
+    values = column_values(column)
+    flat = pa.array(np.ravel(values).astype({"f": np.float32, "b": bool}.get(values.dtype.kind, np.int64)))
+    return flat if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # a forked worker inherits this finaliser
+        shutil.rmtree(folder, ignore_errors=True)
