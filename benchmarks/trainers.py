@@ -6,13 +6,14 @@ import os
 import tempfile
 from pathlib import Path
 
+import av
 import numpy as np
 
 import demosmith
 from benchmarks.measuring import fastest
 
 os.environ["HF_HUB_OFFLINE"] = "1"
-CHUNK, ROUNDS, EDITED_EPISODES = 32, 5, 30
+CHUNK, ROUNDS, EDITED_EPISODES, DROPPED = 32, 5, 30, 3
 
 
 def load(root, chunk=0):
@@ -52,13 +53,28 @@ def statistics(root, label, count):
     )
 
 
-def dropping(root, scratch):
+def dropping(root, scratch, label):
     from lerobot.datasets.dataset_tools import delete_episodes
 
     stock = load(root)
-    theirs = fastest(lambda: delete_episodes(stock, [3], scratch / "theirs", "local/edited"), 1)
-    ours = fastest(lambda: demosmith.export(root, scratch / "ours", exclude=[3]), 1)
-    print(f"dropping an episode: {ours:.1f} s against {theirs:.1f} s: {theirs / ours:.0f}× (target 10×)")
+    theirs = fastest(lambda: delete_episodes(stock, [DROPPED], scratch / f"{label} theirs", "local/edited"), 1)
+    ours = fastest(lambda: demosmith.export(root, scratch / f"{label} ours", exclude=[DROPPED]), 1)
+    print(f"dropping an episode, {label}: {ours:.1f} s against {theirs:.1f} s: {theirs / ours:.1f}×")
+
+
+def encode_in_one_go(root):
+    """As lerobot's own tools leave a file that they re-encode: a keyframe every two frames, whatever the episodes."""
+    for path in list(root.rglob("*.mp4")):
+        old = path.rename(path.with_suffix(".old"))
+        with av.open(str(old)) as source, av.open(str(path), "w") as target:
+            recorded = source.streams.video[0]
+            stream = target.add_stream("libsvtav1", recorded.average_rate, {"g": "2", "crf": "30", "preset": "12"})
+            stream.width, stream.height, stream.pix_fmt = recorded.width, recorded.height, "yuv420p"
+            for frame in source.decode(recorded):
+                frame.pict_type = av.video.frame.PictureType.NONE
+                target.mux(stream.encode(frame))
+            target.mux(stream.encode())
+        old.unlink()
 
 
 def main():
@@ -77,7 +93,10 @@ def main():
         serving(rows, plans, "without video", 1000, 10)
         statistics(video, "with video", 300)
         statistics(rows, "without video", 5000)
-        dropping(demosmith.export(dataset, scratch / "part", episodes=range(EDITED_EPISODES)).out, scratch)
+        part = demosmith.export(dataset, scratch / "part", episodes=range(EDITED_EPISODES)).out
+        dropping(part, scratch, "where lerobot copies")
+        encode_in_one_go(part)
+        dropping(part, scratch, "where lerobot re-encodes (target 10×)")
 
 
 if __name__ == "__main__":

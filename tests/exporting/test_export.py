@@ -107,11 +107,21 @@ def test_a_round_trip_returns_the_same_numbers_and_pictures(tmp_path, video, mon
         assert other.time == pytest.approx(one.time, abs=1e-6)
 
 
-def test_only_episodes_that_miss_a_keyframe_are_encoded(tmp_path, stamped):
+@pytest.mark.parametrize("video", ["libx264", "mpeg4"])
+def test_only_episodes_that_a_cut_parts_from_their_keyframe_are_encoded(tmp_path, stamped, video):
     assert demosmith.export(stamped, tmp_path / "a", exclude=[1]).videos_encoded == 0
-    result = demosmith.export(write_stamped(tmp_path / "d", aligned=False), tmp_path / "b", exclude=[1])
-    assert result.videos_encoded > 0
-    stamps_in_step(result.out)
+    source = write_stamped(tmp_path / "d", count=9, aligned=False, video=video, per_file=9)
+    whole, cut = (demosmith.export(source, tmp_path / name, exclude=left) for name, left in (("b", []), ("c", [6])))
+    assert whole.videos_encoded == 0
+    assert 0 < cut.videos_encoded <= 4
+    corpus = open_corpus(cut.out)
+    stamps_in_step(cut.out)
+    for index in corpus.lengths:
+        stamps = corpus.episode(index).actions[[0, -1], -1].tolist()
+        assert list(map(number_in, corpus.pictures(index, CAMERA, np.array([0, corpus.lengths[index] - 1])))) == stamps
+        assert corpus.meta.episodes[index].fields[f"videos/{CAMERA}/to_timestamp"] * 20 == pytest.approx(
+            corpus.clip(index, CAMERA).numbers[-1] + 1
+        )
 
 
 @pytest.mark.parametrize("fps", [10, 30])

@@ -39,10 +39,14 @@ class VideoIndex:
 
 @dataclass(frozen=True)
 class Clip:
-    """An episode's part of a video: the number, in the file, of each row's frame."""
+    """An episode's part of a video: the number, in the file, of each row's frame.
+
+    It may lie `within` a longer clip, of episodes that are copied together.
+    """
 
     video: VideoIndex
     numbers: Ints
+    within: "Clip | None" = None
 
     @property
     def stands_alone(self) -> bool:

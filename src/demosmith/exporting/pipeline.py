@@ -1,5 +1,6 @@
 """Write the episodes of the sources, one after another, into a new dataset."""
 
+import itertools
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -19,7 +20,7 @@ from demosmith.corpus.video import Clip
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.errors import DatasetError
 from demosmith.exporting.extras import Extras, own_field_types, renumbered_splits
-from demosmith.exporting.sources import Source, frames_of
+from demosmith.exporting.sources import Source, frames_of, retimed_clip
 from demosmith.exporting.tasks import TaskList
 from demosmith.machine import Threads
 from demosmith.progress import Progress
@@ -79,19 +80,19 @@ class Exporter:
         return writer.frames
 
     def _episodes(self, workers: Threads, scratch: Path) -> Iterator[_Pending]:
-        episodes = (
-            (s, extras, index) for s, extras in zip(self._sources, self._extras, strict=True) for index in s.episodes
-        )
-        for number, (source, extras, index) in enumerate(episodes):
-            rows, clock = source.rows(index, self._features, self._tasks)
-            clips = {
-                camera: self._standing_alone(source.clip(index, camera, clock), index, camera, workers, scratch)
-                for camera in self._videos
-            }
-            yield _Pending(index, rows, clips, extras.episode(index, number, clock))
+        numbers = itertools.count()
+        for source, extras in zip(self._sources, self._extras, strict=True):
+            recorded = {camera: source.clips(camera, together=self._layout.joined) for camera in self._videos}
+            for index in source.episodes:
+                rows, clock = source.rows(index, self._features, self._tasks)
+                clips = {
+                    camera: self._copyable(retimed_clip(next(own), clock), index, camera, workers, scratch)
+                    for camera, own in recorded.items()
+                }
+                yield _Pending(index, rows, clips, extras.episode(index, next(numbers), clock))
 
-    def _standing_alone(self, clip: Clip, index: int, camera: str, workers: Threads, scratch: Path) -> Future[Clip]:
-        if clip.stands_alone:
+    def _copyable(self, clip: Clip, index: int, camera: str, workers: Threads, scratch: Path) -> Future[Clip]:
+        if clip.within or clip.stands_alone:
             self.copied += 1
             ready: Future[Clip] = Future()
             ready.set_result(clip)

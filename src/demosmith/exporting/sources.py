@@ -14,6 +14,7 @@ from demosmith.corpus.lerobot.retiming import Retimer
 from demosmith.corpus.lerobot.tables import reading_episode
 from demosmith.corpus.video import Clip, decode_frames
 from demosmith.exporting.schema import Features, conformed
+from demosmith.exporting.stretches import in_stretches
 from demosmith.exporting.tasks import TaskList
 from demosmith.pace.plan import Plan
 
@@ -42,9 +43,10 @@ class Source:
             rows = self.retimer.retimed(rows, episode, clock)
         return rows, None if clock is None or clock.as_recorded else clock
 
-    def clip(self, index: int, camera: str, clock: Clock | None) -> Clip:
-        clip = self.corpus.clip(index, camera)
-        return Clip(clip.video, clip.numbers[clock.nearest_frames]) if clock else clip
+    def clips(self, camera: str, together: bool) -> Iterator[Clip]:
+        """Of each episode, as recorded. `together` lets neighbours that keep their timing be copied as one."""
+        clips = (self.corpus.clip(index, camera) for index in self.episodes)
+        return in_stretches(clips) if together and not self.retimer else clips
 
     def size(self, cameras: Sequence[str]) -> float:
         """About how many bytes the chosen episodes take in the source."""
@@ -58,6 +60,10 @@ class Source:
                     counts[index in chosen] += length
             total += sum(size * kept / max(left + kept, 1) for left, kept, size in frames.values())
         return total
+
+
+def retimed_clip(clip: Clip, clock: Clock | None) -> Clip:
+    return Clip(clip.video, clip.numbers[clock.nearest_frames]) if clock else clip
 
 
 def frames_of(clip: Clip, index: int, camera: str) -> Iterator[av.VideoFrame]:

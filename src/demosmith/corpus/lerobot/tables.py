@@ -15,14 +15,17 @@ from numpy.typing import NDArray
 from demosmith.corpus.lerobot.metadata import Metadata, reading
 from demosmith.errors import DatasetError
 
+READ_AHEAD = 2**21  # bytes
+
 
 def column_values(column: pa.ChunkedArray) -> NDArray[Any]:
     """A column of numbers, or of nested lists of them, as (rows, width). Nulls become NaN."""
-    values = column.combine_chunks()
+    values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if isinstance(values, pa.ExtensionArray):
         values = values.storage
     while hasattr(values.type, "value_type"):
-        if values.null_count or len(values.value_lengths().unique()) > 1:
+        ragged = not pa.types.is_fixed_size_list(values.type) and len(values.value_lengths().unique()) > 1
+        if values.null_count or ragged:
             raise ValueError("its rows differ in width")
         values = values.flatten()
     return values.to_numpy(zero_copy_only=False).reshape(len(column), -1)
@@ -52,9 +55,11 @@ class _DataFile:
         self.path = path
         self.footer = pq.read_metadata(path)
         self.columns: list[str] = self.footer.schema.to_arrow_schema().names
-        sizes = [self.footer.row_group(group).num_rows for group in range(self.footer.num_row_groups)]
-        self._group_starts = np.cumsum([0, *sizes])
-        self._last_read: tuple[object, pa.Table] | None = None
+        groups = [self.footer.row_group(group) for group in range(self.footer.num_row_groups)]
+        self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
+        self._group_bytes = np.cumsum([0, *(group.total_byte_size for group in groups)])
+        self._held, self._table = range(0), pa.table({})
+        self._held_columns: list[str] = []
 
     @cached_property
     def rows_by_episode(self) -> dict[int, range]:
@@ -66,13 +71,18 @@ class _DataFile:
         return runs
 
     def read(self, rows: range, columns: Sequence[str]) -> pa.Table:
-        first, last = np.searchsorted(self._group_starts, [rows.start, rows.stop - 1], side="right") - 1
-        request = (first, last, tuple(columns))
-        if self._last_read is None or self._last_read[0] != request:
+        """Small row groups are read several at a time, since the next episode is usually wanted next."""
+        held = self._held
+        if self._held_columns != list(columns) or rows.start < held.start or rows.stop > held.stop:
+            first, last = np.searchsorted(self._group_starts, [rows.start, rows.stop - 1], side="right") - 1
+            last = max(last, np.searchsorted(self._group_bytes, self._group_bytes[first] + READ_AHEAD) - 2)
             with pq.ParquetFile(self.path, metadata=self.footer) as file:
-                table = file.read_row_groups(range(first, last + 1), list(columns), use_threads=False)
-            self._last_read = request, table
-        return self._last_read[1].slice(rows.start - self._group_starts[first], len(rows))
+                self._table = file.read_row_groups(range(first, last + 1), list(columns), use_threads=False)
+            self._held, self._held_columns = (
+                range(self._group_starts[first], self._group_starts[last + 1]),
+                list(columns),
+            )
+        return self._table.slice(rows.start - self._held.start, len(rows))
 
 
 class EpisodeTables:

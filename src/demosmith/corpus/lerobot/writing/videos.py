@@ -15,26 +15,21 @@ class VideoFiles:
     def __init__(self, root: Path, layout: Layout, camera: str) -> None:
         self._root, self._layout, self._camera = root, layout, camera
         self._file: JoinedVideo | None = None
-        self._number = -1
+        self._number, self._last_start = -1, 0
+        self._last: Clip | None = None
 
     def add(self, clip: Clip) -> dict[str, Any]:
-        """Copy an episode's clip, which must stand alone, and say where it is."""
-        fps, count = self._layout.fps, len(clip.numbers)
-        if not (self._layout.joined and self._file and self._has_room(self._file, count) and self._file.append(clip)):
-            self.close()
-            self._number += 1
-            if not self._layout.joined and self._is_whole_and_exact(clip):
-                self._path(self._number).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(clip.video.path, self._path(self._number))
-                return {}
-            self._file = JoinedVideo(self._path(self._number), fps)
-            self._file.append(clip)
+        """Copy an episode's clip, or the stretch that it lies within, which must stand alone. Say where it is."""
+        stretch, fps = clip.within or clip, self._layout.fps
+        if stretch is not self._last:
+            self._last, self._last_start = stretch, self._copy(stretch)
+        start = self._last_start + int(clip.numbers[0] - stretch.numbers[0])
         place = {
             "chunk_index": self._number // CHUNK_SIZE,
             "file_index": self._number % CHUNK_SIZE,
             # From frame counts, because sums of durations drift.
-            "from_timestamp": (self._file.frames - count) / fps,
-            "to_timestamp": self._file.frames / fps,
+            "from_timestamp": start / fps,
+            "to_timestamp": (start + len(clip.numbers)) / fps,
         }
         return {f"videos/{self._camera}/{name}": value for name, value in place.items()}
 
@@ -45,6 +40,21 @@ class VideoFiles:
         if self._file:
             self._file.close()
         self._file = None
+
+    def _copy(self, clip: Clip) -> int:
+        """Give the number of its first frame in the file that it went to."""
+        count = len(clip.numbers)
+        if self._layout.joined and self._file and self._has_room(self._file, count) and self._file.append(clip):
+            return self._file.frames - count
+        self.close()
+        self._number += 1
+        if not self._layout.joined and self._is_whole_and_exact(clip):
+            self._path(self._number).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(clip.video.path, self._path(self._number))
+        else:
+            self._file = JoinedVideo(self._path(self._number), self._layout.fps)
+            self._file.append(clip)
+        return 0
 
     def _has_room(self, file: JoinedVideo, frames: int) -> bool:
         return file.size < VIDEO_MEGABYTES * 2**20 and file.frames + frames <= LONGEST_VIDEO * self._layout.fps
