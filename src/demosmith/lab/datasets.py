@@ -1,0 +1,82 @@
+"""Demonstrations go to disk as LeRobot datasets, and come back as training chunks by the routes that users take."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+import demosmith
+from demosmith.arrays import Floats, Mask
+from demosmith.corpus import open_corpus
+from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version, vector_column, vector_feature
+
+CHUNK, EXECUTED = 16, 8
+
+# What each compared method passes to `debias`. `raw` is the dataset as it is.
+METHODS: Mapping[str, Mapping[str, Any]] = {
+    "warp": {"method": "warp"},
+    "paper": {"method": "paper"},
+    "uniform": {"method": "uniform"},
+    "equal-duration": {"method": "equal-duration"},
+    "drop-hesitations": {"method": "none", "drop_pauses": True},
+    "speed-up": {"method": "none", "pace": 1.25, "speed_limit": False},
+}
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """For each frame: its `observations` (N, S), and the `actions` (N, T, A) and padding from there on."""
+
+    observations: Floats
+    actions: Floats
+    is_pad: Mask
+
+
+def write_dataset(
+    root: Path, fps: float, task: str, names: Mapping[str, Sequence[str]], episodes: Sequence[Sequence[Floats]]
+) -> Path:
+    """`names` are those of each column's values, and an episode has an array for each column."""
+    layout = Layout(Version.V3, fps, "simulated", {key: vector_feature(own) for key, own in names.items()})
+    with DatasetWriter(root, layout, [task]) as writer:
+        for arrays in episodes:
+            columns = {key: vector_column(values.astype(np.float32)) for key, values in zip(names, arrays, strict=True)}
+            writer.add(pa.table({**columns, "task_index": np.zeros(len(arrays[0]), np.int64)}))
+        writer.finish()
+    return root
+
+
+def debiased_chunks(dataset: Path, scratch: Path, options: Mapping[str, Any]) -> Chunks:
+    """A whole-episode plan goes through `export`, and a plan by the paper's rule through `Debiased`."""
+    plan = demosmith.load_plan(
+        demosmith.debias(dataset, scratch / "plan", **{"chunk": CHUNK, "encoder": "none", **options}).plan
+    )
+    if plan.whole_episode:
+        return recorded_chunks(demosmith.export(dataset, scratch / "export", plan=plan.folder, cameras=[]).out)
+    rows_only = demosmith.export(dataset, scratch / "rows", episodes=plan.episodes, cameras=[]).out
+    loader = _Loader(
+        root=rows_only, delta_timestamps={"action": np.arange(CHUNK) / plan.fps}, meta=SimpleNamespace(stats={})
+    )
+    samples = list(demosmith.Debiased(loader, plan))
+    *observed, actions, is_pad = (
+        np.stack([sample[key] for sample in samples]) for key in (*plan.corpus.state.columns, "action", "action_is_pad")
+    )
+    return Chunks(np.hstack(observed), actions, is_pad)
+
+
+def recorded_chunks(dataset: Path, episodes: Sequence[int] | None = None) -> Chunks:
+    corpus, parts = open_corpus(dataset), []
+    for episode in map(corpus.episode, episodes or corpus.lengths):
+        rows = np.arange(len(episode))[:, None] + np.arange(CHUNK)
+        parts.append((episode.states, episode.actions[np.minimum(rows, len(episode) - 1)], rows >= len(episode)))
+    return Chunks(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class _Loader(SimpleNamespace):
+    """All that `Debiased` needs of a LeRobotDataset with no cameras, so that the lab runs without lerobot."""
+
+    def __len__(self) -> int:
+        return sum(open_corpus(self.root).lengths.values())
