@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from demosmith.api.debias import demo as demo
     from demosmith.api.export import export as export
     from demosmith.api.stats import stats as stats
+    from demosmith.api.study import study as study
     from demosmith.errors import DemosmithError as DemosmithError
     from demosmith.pace.plan import Plan as Plan
     from demosmith.pace.plan import load_plan as load_plan
@@ -22,6 +23,7 @@ _HOMES = {
     "demo": "api.debias",
     "export": "api.export",
     "stats": "api.stats",
+    "study": "api.study",
     "Debiased": "trainers.debiased",
     "train": "trainers.launch",
     "DemosmithError": "errors",

@@ -1,5 +1,6 @@
 """Errors that a user can act on. Each message names the cause and the remedy."""
 
+import difflib
 from collections.abc import Iterable
 
 
@@ -23,6 +24,10 @@ class PlanError(DemosmithError):
     """A plan is damaged, or does not belong to the dataset."""
 
 
+class BenchmarkError(DemosmithError):
+    """A goal, a result or another file of a benchmark is wrong."""
+
+
 class UsageError(DemosmithError):
     """An option or an output path cannot be used."""
 
@@ -32,3 +37,9 @@ def some_of(items: Iterable[object], most: int = 8) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """The known names that are most like `name`, or the first few if none is."""
+    known = list(known)
+    return some_of(difflib.get_close_matches(name, known, n=5, cutoff=0.5) or known) or "none"

@@ -73,9 +73,10 @@ def check_space(folder: Path, needed: float) -> None:
         )
 
 
-def write_file(out: Path, text: str, sources: Iterable[Path] = ()) -> None:
-    """Write a new file whole or not at all."""
-    check_output(out, sources)
+def write_file(out: Path, text: str, replace: bool = False) -> None:
+    """Write a file whole or not at all."""
+    if not replace:
+        check_output(out)
     partial = out.with_name(f".{out.name}.partial-{uuid.uuid4().hex[:8]}")
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ import demosmith
 from demosmith.corpus import open_corpus
 from demosmith.errors import DatasetError, PlanError, UsageError
 from tests.builders import CAMERA, edit_json, edit_parquet, number_in, snapshot, write_dataset
-from tests.planted import NAMES, operators, write_takes
+from tests.planted import NAMES, following, operators, write_takes
 from tests.stamped import stamped_plan, write_stamped
 
 both_formats = pytest.mark.parametrize("version", ["v3.0", "v2.1"])
@@ -378,3 +378,21 @@ def test_real_annotations_survive(tmp_path, demos):
         for root, e, segment in ((gong, 7, before), (out, 2, after))
     ]
     np.testing.assert_allclose(*hands, atol=0.01)
+
+
+@pytest.mark.parametrize("lag", [4, 6])
+def test_a_robot_that_trails_its_commands_trails_the_retimed_ones_alike(tmp_path, lag):
+    actions = [take.actions for take in operators(count=6, idle=True, closes_at=0.5, pauses=[(0.3, 8)])]
+    states = [np.column_stack([following(own, lag)[:, :4], own[:, 4]]) for own in actions]
+    source = write_dataset(tmp_path / "d", actions, states, names=NAMES)
+    errors = {}
+    for name, stated in (("measured", None), ("ignored", 0)):
+        result = demosmith.debias(source, tmp_path / name, lag=stated)
+        assert result.lag == pytest.approx(lag if stated is None else 0, abs=0.1)
+        corpus = open_corpus(demosmith.export(source, tmp_path / f"{name} export", plan=result.plan).out)
+        episodes = list(map(corpus.episode, corpus.lengths))
+        errors[name] = np.mean([np.abs(e.states - following(e.actions, lag))[:, :4].mean() for e in episodes])
+        for episode, recorded in zip(episodes, states, strict=True):
+            np.testing.assert_array_equal(episode.states[:, 4], episode.actions[:, 4])
+            np.testing.assert_allclose(episode.states[[0, -1]], recorded[[0, -1]], atol=1e-4)
+    assert errors["measured"] < errors["ignored"] / 10

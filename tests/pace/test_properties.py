@@ -147,5 +147,6 @@ def test_velocity_readings_scale_with_the_pace():
     )
     clock = Clock.from_durations(np.full(9, 0.5))
     np.testing.assert_allclose(
-        track.readings(clock.sampling.moments, clock.paces)[:-1], [[0, 6], [2, 6], [4, 6], [6, 6]]
+        track.readings(clock.sampling.moments, clock.paces(clock.sampling.moments))[:-1],
+        [[0, 6], [2, 6], [4, 6], [6, 6]],
     )

@@ -59,6 +59,15 @@ def debias(
     reached: Annotated[
         bool, Option("--reached", help="Train on the poses reached, not the commands.", rich_help_panel=_RETIMING)
     ] = False,
+    lag: Annotated[
+        float | None,
+        Option(
+            metavar="FRAMES",
+            help="How far the robot trails its commands.",
+            show_default="measured",
+            rich_help_panel=_RETIMING,
+        ),
+    ] = None,
     pool_tasks: Annotated[
         bool, Option("--pool-tasks", help="Treat all task labels as one task.", rich_help_panel=_RETIMING)
     ] = False,
@@ -109,6 +118,7 @@ def debias(
         drop_pauses=drop_pauses,
         speed_limit=speed_limit,
         reached=reached,
+        lag=lag,
         pool_tasks=pool_tasks,
         encoder=encoder,
         inputs=inputs,

@@ -8,12 +8,12 @@ from typing import Annotated
 
 import typer
 
-from demosmith.cli import debias, export, train
+from demosmith.cli import debias, export, study, train
 from demosmith.cli.terminal import say
 from demosmith.errors import DemosmithError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (debias.demo, debias.debias, export.export, export.stats, train.train):
+for command in (debias.demo, debias.debias, export.export, export.stats, train.train, study.study):
     app.command()(command)
 
 

@@ -15,17 +15,19 @@ class Clock:
     """`times[t]` is the new time of source frame t, in new frames.
 
     It starts at 0, never falls, and ends on a whole number. Frame t is dropped if frame t + 1 has the
-    same time. The last frame lasts one new frame.
+    same time. The last frame lasts one new frame. `lag` is how far the robot trails its commands, in source
+    frames and in new ones.
     """
 
     times: Floats
+    lag: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
-    def from_durations(cls, durations: Floats) -> Self:
+    def from_durations(cls, durations: Floats, lag: tuple[float, float] = (0.0, 0.0)) -> Self:
         """From the new duration of each frame. The last step that is kept stretches to a whole frame."""
         times = np.concatenate([[0.0], np.cumsum(durations[:-1], dtype=np.float64)])
         times[times == times[-1]] = np.ceil(times[-1] - ON_FRAME)
-        return cls(np.minimum(times, times[-1]) + 0.0)
+        return cls(np.minimum(times, times[-1]) + 0.0, lag)
 
     def __len__(self) -> int:
         """The number of new frames."""
@@ -36,7 +38,9 @@ class Clock:
         return np.diff(self.times, append=self.times[-1] + 1)
 
     def scaled(self, factor: float) -> Self:
-        return self if factor == 1 else self.from_durations(self.durations * factor)
+        return (
+            self if factor == 1 else self.from_durations(self.durations * factor, (self.lag[0], self.lag[1] * factor))
+        )
 
     @cached_property
     def as_recorded(self) -> bool:
@@ -59,15 +63,36 @@ class Clock:
         return Sampling(edges[:-1], edges)
 
     @cached_property
-    def paces(self) -> Floats:
-        """How many source frames pass per new frame, not counting dropped ones."""
-        kept = np.concatenate([[0], np.cumsum(self.durations > 0)])
-        return np.diff(np.interp(self.sampling.edges, np.arange(len(kept)), kept))
+    def observed(self) -> Floats:
+        """The source time of each new frame's observation.
+
+        A robot is where it was told to be `lag` frames ago, at any pace. So the observation at new time k is
+        the one that followed, by that lag, the command which is now given at k − lag.
+        """
+        moments, (lag, new_lag) = self.sampling.moments, self.lag
+        if not lag or self.as_recorded:
+            return moments
+        frames, kept = np.arange(len(self)), self._kept(moments)
+        earlier = np.interp(frames - new_lag, [-new_lag, *frames], [-lag, *kept])
+        # The shift fades at the very end, so that the last observation stays the last.
+        shift = (earlier + lag - kept) * np.minimum(frames[::-1] / new_lag, 1)
+        steps = np.flatnonzero(self.durations > 0)
+        places = np.maximum.accumulate(np.clip(kept + shift, 0, len(steps) - 1))
+        observed = steps[(places + ON_FRAME).astype(np.intp)] + np.maximum(places - np.floor(places + ON_FRAME), 0)
+        return np.where(frames == 0, 0, observed)
+
+    def paces(self, moments: Floats) -> Floats:
+        """How many source frames pass per new frame at these `moments`, not counting dropped ones."""
+        return np.diff(self._kept(np.append(moments, len(self.times))))
 
     @cached_property
     def nearest_frames(self) -> Ints:
-        """The source frame that stands for each new one, in what cannot be blended."""
-        return np.minimum(np.floor(self.sampling.moments + 0.5).astype(np.int64), len(self.times) - 1)
+        """The source frame that stands for each new one, in observations that cannot be blended."""
+        return np.minimum(np.floor(self.observed + 0.5).astype(np.int64), len(self.times) - 1)
+
+    def _kept(self, moments: Floats) -> Floats:
+        """Source times, counted in the frames that are kept."""
+        return np.interp(moments, np.arange(len(self.times) + 1), np.concatenate([[0], np.cumsum(self.durations > 0)]))
 
 
 def chunk_sampling(starts: Floats, lengths: Floats, size: int) -> Sampling:

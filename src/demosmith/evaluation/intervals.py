@@ -1,5 +1,6 @@
-"""95% intervals for means and paired differences."""
+"""95% intervals for means, differences and correlations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 CONFIDENCE = 0.95
+# The weight of the imaginary value at each end of the range, over all groups.
+SCORE_PADDING, DIFFERENCE_PADDING = 0.75, 0.25
 
 
 @dataclass(frozen=True)
@@ -25,3 +28,69 @@ def mean_estimate(values: ArrayLike) -> Estimate:
         return Estimate(mean, None)
     margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values)))
     return Estimate(mean, (mean - margin, mean + margin))
+
+
+def score_estimate(groups: Sequence[ArrayLike]) -> Estimate:
+    """The mean over fixed groups, such as tasks, of each one's mean score. Scores lie from 0 to 1."""
+    return _bounded_estimate(
+        [_Group.of(scores, (0, 1), SCORE_PADDING / len(groups)) for scores in groups], len(groups), 0, 1
+    )
+
+
+def difference_estimate(paired: Sequence[ArrayLike], unpaired: Sequence[tuple[ArrayLike, ArrayLike]] = ()) -> Estimate:
+    """The mean over fixed groups of b − a. A `paired` group gives its differences, and an `unpaired` one a and b."""
+    count = len(paired) + len(unpaired)
+    padding = DIFFERENCE_PADDING / count
+    groups = [_Group.of(differences, (-1, 1), padding) for differences in paired]
+    for a, b in unpaired:
+        groups += [_Group.of(-np.asarray(a, float), (-1, 0), padding), _Group.of(b, (0, 1), padding)]
+    return _bounded_estimate(groups, count, -1, 1)
+
+
+def correlation_estimate(x: ArrayLike, y: ArrayLike, control: ArrayLike | None = None) -> Estimate | None:
+    """Spearman's, with the ranks of `control` partialled out if given. None where nothing varies.
+
+    The interval is Fisher's, with Bonett and Wright's variance (1 + ρ² / 2) / (n − 3).
+    """
+    ranks = np.column_stack([stats.rankdata(x), stats.rankdata(y)])
+    explained = np.column_stack([np.ones(len(ranks)), *([] if control is None else [stats.rankdata(control)])])
+    freedom = len(ranks) - 2 - explained.shape[1]
+    if freedom < 1:
+        return None
+    residuals = ranks - explained @ np.linalg.lstsq(explained, ranks, rcond=None)[0]
+    if residuals.std(axis=0).min() < 1e-9:
+        return None
+    rho = float(np.corrcoef(residuals.T)[0, 1])
+    margin = stats.norm.ppf((1 + CONFIDENCE) / 2) * np.sqrt((1 + rho**2 / 2) / freedom)
+    low, high = np.tanh(np.arctanh(np.clip(rho, -0.999999, 0.999999)) + np.array([-margin, margin]))
+    return Estimate(rho, (min(float(low), rho), max(float(high), rho)))
+
+
+@dataclass(frozen=True)
+class _Group:
+    """A group's mean, and that of its values with imaginary ones added at both ends of their range.
+
+    Those keep an interval honest where few values happen to agree, as in Agresti and Coull's for a proportion.
+    """
+
+    count: int
+    mean: float
+    padded_mean: float
+    variance_of_mean: float
+
+    @classmethod
+    def of(cls, values: ArrayLike, ends: tuple[int, int], padding: float) -> "_Group":
+        values = np.asarray(values, float)
+        padded, weights = np.append(values, ends), np.append(np.ones(len(values)), [padding, padding])
+        mean = float(np.average(padded, weights=weights))
+        variance = float(weights @ (padded - mean) ** 2) / (weights.sum() - 1) / weights.sum()
+        return cls(len(values), float(values.mean()), mean, variance)
+
+
+def _bounded_estimate(groups: Sequence[_Group], count: int, low: float, high: float) -> Estimate:
+    value, centre = sum(group.mean for group in groups) / count, sum(group.padded_mean for group in groups) / count
+    # A lone value shows no spread of its own, so it is given the largest that its like can have, a coin's.
+    variances = np.array([group.variance_of_mean if group.count > 1 else 0.25 for group in groups])
+    freedom = variances.sum() ** 2 / np.sum(variances**2 / [group.count + 1 for group in groups])
+    margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, freedom) * np.sqrt(variances.sum()) / count)
+    return Estimate(value, (min(max(centre - margin, low), value), max(min(centre + margin, high), value)))

@@ -1,7 +1,7 @@
 """Demonstrations go to disk as LeRobot datasets, and come back as training chunks by the routes that users take."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -29,11 +29,15 @@ METHODS: Mapping[str, Mapping[str, Any]] = {
 
 @dataclass(frozen=True)
 class Chunks:
-    """For each frame: its `observations` (N, S), and the `actions` (N, T, A) and padding from there on."""
+    """For each frame: its `observations` (N, S), and the `actions` (N, T, A) and padding from there on.
+
+    `r2` is that of the rate model, if one was fitted.
+    """
 
     observations: Floats
     actions: Floats
     is_pad: Mask
+    r2: float | None = None
 
 
 def write_dataset(
@@ -51,11 +55,11 @@ def write_dataset(
 
 def debiased_chunks(dataset: Path, scratch: Path, options: Mapping[str, Any]) -> Chunks:
     """A whole-episode plan goes through `export`, and a plan by the paper's rule through `Debiased`."""
-    plan = demosmith.load_plan(
-        demosmith.debias(dataset, scratch / "plan", **{"chunk": CHUNK, "encoder": "none", **options}).plan
-    )
+    result = demosmith.debias(dataset, scratch / "plan", **{"chunk": CHUNK, "encoder": "none", **options})
+    plan = demosmith.load_plan(result.plan)
     if plan.whole_episode:
-        return recorded_chunks(demosmith.export(dataset, scratch / "export", plan=plan.folder, cameras=[]).out)
+        exported = demosmith.export(dataset, scratch / "export", plan=plan.folder, cameras=[])
+        return replace(recorded_chunks(exported.out), r2=result.r2)
     rows_only = demosmith.export(dataset, scratch / "rows", episodes=plan.episodes, cameras=[]).out
     loader = _Loader(
         root=rows_only, delta_timestamps={"action": np.arange(CHUNK) / plan.fps}, meta=SimpleNamespace(stats={})
@@ -64,7 +68,7 @@ def debiased_chunks(dataset: Path, scratch: Path, options: Mapping[str, Any]) ->
     *observed, actions, is_pad = (
         np.stack([sample[key] for sample in samples]) for key in (*plan.corpus.state.columns, "action", "action_is_pad")
     )
-    return Chunks(np.hstack(observed), actions, is_pad)
+    return Chunks(np.hstack(observed), actions, is_pad, result.r2)
 
 
 def recorded_chunks(dataset: Path, episodes: Sequence[int] | None = None) -> Chunks:
@@ -72,7 +76,8 @@ def recorded_chunks(dataset: Path, episodes: Sequence[int] | None = None) -> Chu
     for episode in map(corpus.episode, episodes or corpus.lengths):
         rows = np.arange(len(episode))[:, None] + np.arange(CHUNK)
         parts.append((episode.states, episode.actions[np.minimum(rows, len(episode) - 1)], rows >= len(episode)))
-    return Chunks(*map(np.concatenate, zip(*parts, strict=True)))
+    observations, actions, is_pad = map(np.concatenate, zip(*parts, strict=True))
+    return Chunks(observations, actions, is_pad)
 
 
 class _Loader(SimpleNamespace):

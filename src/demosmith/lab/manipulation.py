@@ -169,5 +169,5 @@ def _chunks(task: str, pacing: Pacing, seed: int, count: int, actions: Actions, 
         return (
             recorded_chunks(dataset)
             if method in ("raw", "ceiling")
-            else debiased_chunks(dataset, Path(scratch), METHODS[method] | {"seed": seed})
+            else debiased_chunks(dataset, Path(scratch), {**METHODS[method], "seed": seed})
         )

@@ -100,5 +100,5 @@ class Policy:
                 noisy = torch.lerp(torch.randn(wanted.shape, generator=self._random), wanted, time)
                 errors = (self._denoised(inputs[rows], noisy, time) - wanted) ** 2
             optimiser.zero_grad()
-            (errors * real[rows]).mean().backward()  # type: ignore[no-untyped-call]
+            (errors * real[rows]).mean().backward()
             optimiser.step()

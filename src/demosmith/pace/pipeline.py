@@ -58,6 +58,7 @@ def make_plan(
         settings=settings,
         chunk=recording.chunk,
         fps=corpus.fps,
+        lag=recording.lag,
         frames=surveyed.frames,
         channels=recording.channels,
         rate_channels=recording.motions.gauge.names,
@@ -74,6 +75,7 @@ def make_plan(
         "source": {"path": str(corpus.root), "fps": corpus.fps, "episodes": len(corpus.lengths)},
         "settings": asdict(settings),
         "chunk": recording.chunk,
+        "lag": recording.lag,
         "figures": result.figures(),
         "channels": recording.channels.to_dict(),
     }

@@ -54,6 +54,7 @@ class Plan:
             self.settings = Settings(**header["settings"])
             self.channels = Channels.from_dict(header["channels"])
             self.chunk_size: int = header["chunk"]
+            self.lag: float = header["lag"]
             self.fps: float = header["source"]["fps"]
             self._source_episodes: int = header["source"]["episodes"]
             self.source = Path(source or header["source"]["path"]).expanduser().resolve()
@@ -126,7 +127,7 @@ class Plan:
         row = self._files.episodes[self._row_of(episode)]
         frames = self._files.frames[row["start"] : row["start"] + row["length"]]
         lengths = None if self.whole_episode else np.array(frames["length"])
-        timing = Timing(Clock(np.array(frames["time"])), self.chunk_size, lengths)
+        timing = Timing(Clock(np.array(frames["time"]), (self.lag, self.lag)), self.chunk_size, lengths)
         return PlannedEpisode(
             with_reached_poses(episode, self.channels) if self.settings.reached else episode, timing, self.channels
         )

@@ -12,6 +12,7 @@ from demosmith.corpus.reached import check_reachable, with_reached_poses
 from demosmith.corpus.survey import Survey
 from demosmith.errors import DatasetError
 from demosmith.pace.alignment import Peers, point_count, route_of
+from demosmith.pace.lag import measure_lag
 from demosmith.pace.limits import Limits
 from demosmith.pace.motion import MotionReader, fit_motion_reader
 from demosmith.pace.pose import PoseReader, fit_pose_reader
@@ -34,6 +35,7 @@ class Recording:
     motions: MotionReader
     poses: PoseReader
     limits: Limits
+    lag: float
     speeds: Mapping[int, float]
     tasks: Mapping[str, Sequence[int]]
 
@@ -89,8 +91,9 @@ def measure(corpus: Corpus, channels: Channels, survey: Survey, settings: Settin
         limits = limits.merged(Limits.demonstrated(channels, *steps))
         speeds[index] = motions.read(episode, steps).moving_speed
     tasks = check_enough_episodes(survey, settings, [index for index, speed in speeds.items() if speed])
+    lag = measure_lag(channels, sample, corpus.fps) if settings.lag is None else settings.lag
     return Recording(
-        corpus, channels, survey, settings, motions, fit_pose_reader(channels, sample), limits, speeds, tasks
+        corpus, channels, survey, settings, motions, fit_pose_reader(channels, sample), limits, lag, speeds, tasks
     )
 
 

@@ -30,6 +30,7 @@ class DebiasResult:
     settings: Settings
     chunk: int
     fps: float
+    lag: float
     frames: int
     channels: Channels
     rate_channels: Sequence[str]
@@ -142,6 +143,7 @@ class DebiasResult:
             "frames": self.frames,
             "method": self.settings.method.value,
             "chunk": self.chunk,
+            "lag": self.lag,
             "inputs": self.inputs.value,
             "variance_left": self.variance_left,
             "at_bound": self.at_bound,

@@ -36,6 +36,7 @@ class Settings:
     drop_pauses: bool | None = None
     speed_limit: bool = True
     reached: bool = False
+    lag: float | None = None
     encoder: str = "siglip"
     inputs: Inputs | None = None
     cameras: tuple[str, ...] | None = None
@@ -65,6 +66,8 @@ class Settings:
             raise UsageError(f"--pace is {self.pace:g}.\nGive a multiple of the mean pace, from 0.1 to 10.")
         if self.picture_every is not None and not 0 <= self.picture_every < math.inf:
             raise UsageError(f"--picture-every is {self.picture_every:g}.\nGive seconds, or 0 for every frame.")
+        if self.lag is not None and not 0 <= self.lag <= LONGEST_CHUNK:
+            raise UsageError(f"--lag is {self.lag:g}.\nGive the frames by which the robot trails its commands, or 0.")
         if self.seed < 0:
             raise UsageError(f"--seed is {self.seed}.\nGive a whole number of 0 or more.")
         if self.encoder.lower() == "none" and self.inputs in (Inputs.IMAGES, Inputs.BOTH):

@@ -44,7 +44,7 @@ class Timing:
         """One clock for the whole episode. Each step takes the mean pace of the chunks that cover it."""
         if self.lengths is None:
             return self.clock
-        lengths = self.lengths[self.clock.nearest_frames].astype(np.int64)
+        lengths = self.lengths[np.rint(self.clock.sampling.moments).astype(np.intp)].astype(np.int64)
         starts = np.arange(len(lengths))
 
         def covering(weights: Floats) -> Floats:
@@ -53,4 +53,4 @@ class Timing:
 
         paces = covering(lengths / self.chunk) / covering(np.ones(len(lengths)))
         on_grid = np.minimum(self.clock.times.astype(np.intp), len(paces) - 1)
-        return Clock.from_durations(self.clock.durations / paces[on_grid])
+        return Clock.from_durations(self.clock.durations / paces[on_grid], self.clock.lag)

@@ -11,7 +11,7 @@ from demosmith.pace.motion import Motion
 from demosmith.pace.rate import smoothed
 
 # Changes of pace that are quicker than this belong to the movement, not to the operator.
-PACE_SECONDS = 0.3
+PACE_SECONDS = 0.2
 MOST_STRETCH = 4.0
 # Alignment counts fully where this many peers match, and not at all where only one does.
 ENOUGH_PEERS = 2.0

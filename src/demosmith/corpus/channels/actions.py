@@ -16,7 +16,7 @@ from demosmith.corpus.channels.orientations import LARGEST_TURN, unit_forms
 IGNORED = 0.5
 LIKELY = 0.8
 CERTAIN = 0.95
-NAMESAKE_BONUS = 0.1
+PREFERENCE = 0.1
 # A channel takes part if it travels this share of what the busiest channel in the same unit does.
 TAKES_PART = 0.05
 
@@ -53,7 +53,8 @@ def responses(
     return [
         max(
             (option for column in usable for option in options(row, column)),
-            key=lambda option: option.score + NAMESAKE_BONUS * option.namesake,
+            # A measured velocity cannot tell a delta from a velocity, as a measured position can.
+            key=lambda option: option.score + PREFERENCE * (option.namesake - option.follower.kind.relative),
             default=None,
         )
         for row in range(len(hints))
@@ -122,7 +123,7 @@ def with_activity(channels: Sequence[Channel], signals: Signals, takes_part: flo
 
 
 def _convinces(answer: Response) -> bool:
-    return answer.score + NAMESAKE_BONUS * answer.namesake >= LIKELY
+    return answer.score + PREFERENCE * answer.namesake >= LIKELY
 
 
 def _unproven_kind(named: Kind | None, signals: Signals, column: int, mostly_relative: bool) -> Kind:

@@ -1,6 +1,5 @@
 """The YAML file in which users read, and correct, what the channels are."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from demosmith.corpus.base import Columns
 from demosmith.corpus.channels.model import Channel, Channels, Kind, Part
 from demosmith.corpus.rotations import Form
-from demosmith.errors import ChannelError, some_of
+from demosmith.errors import ChannelError, nearest
 from demosmith.userfiles import UserModel, keyword, read_yaml
 
 FORMAT_VERSION = 1
@@ -107,9 +106,8 @@ def _plain(name: str) -> str:
 def _position(name: str, names: list[str], role: str) -> int:
     matches = [names.index(name)] if name in names else [at for at, n in enumerate(names) if _plain(n) == _plain(name)]
     if len(matches) != 1:
-        nearest = difflib.get_close_matches(name, names, n=5, cutoff=0.4) or names
         raise ChannelError(
             f"the channels file names {name}, which is not in the dataset's {role}.\n"
-            f"Did you mean one of: {some_of(nearest) or 'none, as it has no ' + role}?"
+            f"Did you mean one of: {nearest(name, names)}?"
         )
     return matches[0]

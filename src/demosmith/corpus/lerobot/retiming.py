@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Episode
-from demosmith.corpus.channels import Channel, Channels, Kind
+from demosmith.corpus.channels import Channel, Channels, Kind, Part
 from demosmith.corpus.channels.names import read_name
 from demosmith.corpus.clock import Clock
 from demosmith.corpus.lerobot.features import flat_names
@@ -41,7 +41,14 @@ class Retimer:
 
     def _resampled(self, values: Floats, channels: tuple[Channel, ...], clock: Clock, commands: bool) -> Floats:
         track = Track(values, channels)
-        moved = track.commands(clock.sampling) if commands else track.readings(clock.sampling.moments, clock.paces)
+        if commands:
+            moved = track.commands(clock.sampling)
+        else:
+            # A gripper has a lag of its own, and must never be seen to close before it is told to.
+            hands = [channel.part is Part.HAND for channel in channels]
+            moved = np.where(
+                hands, *(track.readings(at, clock.paces(at)) for at in (clock.sampling.moments, clock.observed))
+            )
         # A delta is per frame, and a velocity per second.
         moved[:, [channel.kind is Kind.VELOCITY for channel in channels]] *= self.rate_ratio
         return moved

@@ -1,0 +1,1 @@
+"""Does debiasing make better policies? The experiments, and what they add up to."""

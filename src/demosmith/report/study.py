@@ -1,0 +1,77 @@
+"""The page of the closed-loop study of debiasing."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from demosmith.report.charts import BLUE, GREEN, GREY, INK, ORANGE, chart, numbers
+from demosmith.report.pages import render
+
+if TYPE_CHECKING:
+    from demosmith.lab.debias_study.findings import Comparison, Findings
+
+# The drawing looks along x, at y from 0.35 to 1.0 m and z from 0 to 0.45 m.
+PIXELS_A_METRE, LEFT, TOP = 600, 0.35, 0.45
+SECONDS_A_POINT = 0.2
+
+
+def study_page(findings: "Findings", quick: bool) -> str:
+    charts = {"gains": gains_chart(findings)}
+    if findings.efficiency:
+        charts["efficiency"] = _efficiency(findings.efficiency)
+    longest = max(len(rollout["path"]) for rollout in findings.rollouts.values())
+    drawings = {method: _drawing(rollout, longest) for method, rollout in findings.rollouts.items()}
+    headline = next(row for row in findings.overall if row.method == findings.default_method)
+    return render(
+        "study.html", charts, findings=findings, headline=headline, drawings=drawings, quick=quick, gain_text=gain_text
+    )
+
+
+def gain_text(gain: float, interval: tuple[float, float] | None) -> str:
+    return f"{gain:+.1f}" + (f" ({interval[0]:+.1f} to {interval[1]:+.1f})" if interval else "")
+
+
+def gains_chart(findings: "Findings") -> go.Figure:
+    rows = sorted((row for row in findings.overall if row.method != "raw"), key=lambda row: row.gain)
+    colours = {findings.default_method: BLUE, "ceiling": GREEN}
+    bars = go.Bar(
+        x=numbers([row.gain for row in rows], 1),
+        y=[f"{row.method} " for row in rows],
+        orientation="h",
+        marker_color=[colours.get(row.method, GREY) for row in rows],
+        hovertemplate="%{x:+.1f}<extra></extra>",
+        error_x={
+            "array": numbers([row.interval[1] - row.gain if row.interval else 0 for row in rows], 1),
+            "color": INK,
+            "thickness": 1.2,
+        },
+    )
+    return chart(
+        [bars], "points of success over raw chunks, with 95% intervals", height=80 + 36 * len(rows), xaxis_zeroline=True
+    )
+
+
+def _efficiency(rows: Sequence["Comparison"]) -> go.Figure:
+    demos = [int(row.condition) for row in rows]
+    lines = [
+        go.Scatter(name="raw", x=demos, y=numbers([row.raw for row in rows], 1), line_color=ORANGE),
+        go.Scatter(name="debiased", x=demos, y=numbers([row.success for row in rows], 1), line_color=BLUE),
+    ]
+    return chart(lines, "demonstrations", "success, %", xaxis_type="log", xaxis_tickvals=demos)
+
+
+def _drawing(rollout: Mapping[str, Any], points: int) -> dict[str, Any]:
+    """Both rollouts run on one clock, so the shorter waits at its end."""
+    path = np.pad(np.array(rollout["path"]), [(0, points + 5 - len(rollout["path"])), (0, 0)], "edge").reshape(-1, 3, 3)
+    pixels = np.rint((path[..., 1:] - [LEFT, TOP]) * [PIXELS_A_METRE, -PIXELS_A_METRE]).astype(int)
+    hand, thing, goal = (pixels[:, part].tolist() for part in range(3))
+    return {
+        "hand": hand,
+        "thing": thing,
+        "goal": goal[0],
+        "seconds": round(len(path) * SECONDS_A_POINT, 1),
+        "task": rollout["task"],
+        "steps": rollout["steps"][0],
+    }

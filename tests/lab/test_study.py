@@ -1,0 +1,76 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from demosmith.lab.debias_study.design import CONDITIONS, Design
+from demosmith.lab.debias_study.findings import findings_of, raw_demos_for
+from demosmith.lab.manipulation import Replay, Trial
+from demosmith.report.study import study_page
+
+pytestmark = pytest.mark.lab
+
+
+def test_the_quick_study_runs_and_resumes(run, tmp_path):
+    arguments = ["study", "debias", "--quick", "--out", tmp_path / "out", "--json"]
+    status, out, _ = run(*arguments)
+    result = json.loads(out)
+    assert (status, result["default_method"]) == (0, "warp")
+    assert [(row["condition"], row["method"]) for row in result["results"]] == [
+        (c, m) for c in CONDITIONS for m in ("raw", "warp")
+    ]
+    assert "<animate" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    lost, *kept = sorted((tmp_path / "out/cells").iterdir())
+    times = [file.stat().st_mtime_ns for file in kept]
+    lost.unlink()
+    assert json.loads(run(*arguments)[1]) == result
+    assert [file.stat().st_mtime_ns for file in kept] == times
+
+
+def test_another_seed_changes_the_demonstrations_and_the_starts():
+    first, second = (
+        replace(Design(["hammer"], seed).trials("raw", {})[0], rollouts=1, updates=1).run() for seed in (0, 1)
+    )
+    assert first["mean_demo"] != second["mean_demo"]
+    assert first["path"][0][3:6] != second["path"][0][3:6]
+
+
+def test_findings_recover_planted_outcomes():
+    design, rng, results = Design(["hammer", "basketball"], 0, full=True), np.random.default_rng(0), {}
+    for cell in (cell for group in design.groups() for cell in group):
+        if isinstance(cell, Replay):
+            results[cell] = {"recorded": [True] * 4, "retimed": [True] * 3 + [False]}
+        else:
+            wins = {"warp": 14, "ceiling": 18}.get(cell.method, 6) + rng.integers(2)
+            results[cell] = {
+                "mean_demo": 100,
+                "steps": [120] * wins + [200] + [None] * (19 - wins),
+                "path": [[0.5] * 9],
+            }
+    findings = findings_of(design, results)
+    row = next(row for row in findings.results if row.method == "warp")
+    ours, raw = (
+        [5 * results[Trial(t, s, m)]["steps"].count(120) for s in range(4) for t in design.tasks]
+        for m in ("warp", "raw")
+    )
+    assert (row.success, row.success_3x) == pytest.approx((np.mean(ours), np.mean(ours) + 5))
+    assert row.interval == pytest.approx(tuple(stats.ttest_rel(ours, raw).confidence_interval()))
+    assert findings.gap_closed == pytest.approx(8 / 12, abs=0.03)
+    assert findings.replays[0].gain == -25
+    assert "Debiasing raised success by" in study_page(findings, quick=False)
+
+
+def test_demonstrations_saved_are_read_off_the_raw_curve_and_never_extrapolated():
+    raw = [40, 60, 80, 85, 90]
+    assert raw_demos_for(70, raw) == pytest.approx(12 * 2**0.5)
+    assert [raw_demos_for(success, raw) for success in (30, 95)] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [(["speed"], "no study called"), (["debias", "--tasks", "juggle"], "no task called")]
+)
+def test_bad_usage(run, tmp_path, arguments, message):
+    status, _, err = run("study", *arguments, "--out", tmp_path / "out")
+    assert (status, message in err) == (2, True)
