@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,10 +14,20 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def demos():
     """The folder of real recordings."""
+    return _real_data("demos")
+
+
+@pytest.fixture(scope="session")
+def checkout():
+    """The challenge's real goals and results, laid out like a BEHAVIOR-1K checkout."""
+    return _real_data("behavior")
+
+
+def _real_data(name):
     data = os.environ.get("DEMOSMITH_DATA")
-    if data and (Path(data) / "demos").is_dir():
-        return Path(data).resolve() / "demos"
-    reason = "set DEMOSMITH_DATA to the folder that holds demos/ to test on real recordings"
+    if data and (Path(data) / name).is_dir():
+        return Path(data).resolve() / name
+    reason = f"set DEMOSMITH_DATA to the folder that holds {name}/ to test on real data"
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
 
@@ -52,3 +63,28 @@ def recording(tmp_path_factory):
 def uv():
     """Run the uv that started the tests."""
     return lambda *arguments: subprocess.run([os.environ.get("UV", "uv"), "--quiet", *map(str, arguments)], check=True)
+
+
+@pytest.fixture
+def browse():
+    """Open a page in headless Chromium. The test fails if the page logs anything, or asks for anything."""
+    from playwright.sync_api import sync_playwright
+
+    complaints = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"])
+
+        def browse(path):
+            page = browser.new_page()
+            for event in ("console", "pageerror", "dialog"):
+                page.on(event, lambda complaint: complaints.append(complaint))
+            page.on(
+                "request",
+                lambda request: request.url.startswith((path.as_uri(), "data:")) or complaints.append(request),
+            )
+            page.goto(path.as_uri())
+            return page
+
+        yield browse
+        browser.close()
+    assert complaints == []

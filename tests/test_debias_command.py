@@ -154,3 +154,10 @@ def test_one_episode_a_task_gets_a_message(run, demos, tmp_path):
     assert status == 2
     assert "at least 3" in err
     assert run("debias", demos / "gr1_sim_v20", "--out", tmp_path / "plan", "--pool-tasks", "--encoder", "none")[0] == 0
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("method", ["warp", "paper"])
+def test_the_report_draws_in_a_browser(recording, tmp_path, browse, method):
+    page = browse(demosmith.debias(recording, tmp_path / "plan", method=method, encoder="none").report)
+    assert page.locator("[data-chart]:has(.main-svg)").count() == page.locator("[data-chart]").count() >= 7

@@ -7,6 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from demosmith.api.benchmark import benchmark_compare as benchmark_compare
+    from demosmith.api.benchmark import benchmark_goals as benchmark_goals
+    from demosmith.api.benchmark import benchmark_progress as benchmark_progress
+    from demosmith.api.benchmark import benchmark_q as benchmark_q
+    from demosmith.api.benchmark import benchmark_report as benchmark_report
+    from demosmith.api.benchmark import benchmark_score as benchmark_score
     from demosmith.api.debias import debias as debias
     from demosmith.api.debias import demo as demo
     from demosmith.api.export import export as export
@@ -24,6 +30,12 @@ _HOMES = {
     "export": "api.export",
     "stats": "api.stats",
     "study": "api.study",
+    "benchmark_compare": "api.benchmark",
+    "benchmark_goals": "api.benchmark",
+    "benchmark_progress": "api.benchmark",
+    "benchmark_q": "api.benchmark",
+    "benchmark_report": "api.benchmark",
+    "benchmark_score": "api.benchmark",
     "Debiased": "trainers.debiased",
     "train": "trainers.launch",
     "DemosmithError": "errors",

@@ -33,7 +33,7 @@ def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
                 f"{out} is inside the dataset {source}, which is never written to.\nChoose an --out elsewhere."
             )
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-        raise UsageError(f"{out} already exists.\nRemove it or choose another --out.")
+        raise UsageError(f"{out} already exists.\nRemove it, or choose another path.")
 
 
 @contextmanager

@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from demosmith.cli import debias, export, study, train
+from demosmith.cli import benchmark, debias, export, study, train
 from demosmith.cli.terminal import say
 from demosmith.errors import DemosmithError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (debias.demo, debias.debias, export.export, export.stats, train.train, study.study):
     app.command()(command)
+app.add_typer(benchmark.app, name="benchmark")
 
 
 def _print_version(asked: bool) -> None:

@@ -23,6 +23,10 @@ Exclude = Annotated[
 Channels = Annotated[Path | None, Option(metavar="FILE", help="A YAML file that says what the channels are.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Write the report as one offline page.")]
+Profiles = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A method profile of your own, or a folder of them.")
+]
 
 
 def episode_numbers(given: list[str] | None) -> list[int] | None:

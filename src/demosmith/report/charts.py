@@ -1,12 +1,13 @@
 """The look that all charts share."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
+from plotly.colors import hex_to_rgb, sample_colorscale
 
 INK, FAINT, GREY = "#1f2933", "#e4e7eb", "#9aa5b1"
 BLUE, ORANGE, GREEN, RED = "#2563a8", "#d9731a", "#2f8f5b", "#c23b3b"
@@ -33,6 +34,30 @@ def numbers(values: ArrayLike, digits: int = 3) -> list[Any]:
     return np.round(np.asarray(values, float), digits).tolist()
 
 
+def shades(places: ArrayLike, scale: Iterable[tuple[float, str]]) -> list[str]:
+    """The colour at each place, from 0 to 1, of a scale."""
+    return list(sample_colorscale([[place, f"rgb{hex_to_rgb(colour)}"] for place, colour in scale], numbers(places)))
+
+
 def label(text: object) -> str:
     """Plotly reads tags and links in its labels, and a dataset's text must stay text."""
     return html.escape(str(text), quote=False)
+
+
+def ranked_bars(values: Mapping[str, float], unit: str, most: int = 15) -> go.Figure:
+    top = sorted(values, key=lambda name: -values[name])[:most]
+    bars = go.Bar(
+        x=numbers([values[name] for name in top]),
+        y=list(range(len(top))),
+        orientation="h",
+        marker_color=BLUE,
+        hovertext=[label(name) for name in top],
+        hovertemplate="%{hovertext}: %{x}<extra></extra>",
+    )
+    names = [label(name if len(name) <= 32 else f"{name[:31]}…") + " " for name in top]
+    return chart(
+        [bars],
+        unit,
+        height=70 + 20 * len(top),
+        yaxis={"tickvals": list(range(len(top))), "ticktext": names, "autorange": "reversed", "showgrid": False},
+    )

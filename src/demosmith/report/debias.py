@@ -2,13 +2,12 @@
 
 import numpy as np
 import plotly.graph_objects as go
-from plotly.colors import sample_colorscale
 
 from demosmith.pace.outcome import Outcome, Portrait
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.settings import Inputs
 from demosmith.report import wording
-from demosmith.report.charts import BLUE, FAINT, GREY, INK, ORANGE, RED, chart, label, numbers
+from demosmith.report.charts import BLUE, FAINT, GREY, INK, ORANGE, RED, chart, label, numbers, shades
 from demosmith.report.pages import render
 
 MOST_SPEEDS, MOST_TIMELINES = 3000, 50
@@ -33,7 +32,7 @@ def debias_page(result: DebiasResult) -> str:
 
 def _speed_colours(speeds: list[float]) -> list[str]:
     places = np.clip(0.5 + np.log2(np.maximum(speeds, 1e-3)) / 1.2, 0, 1)
-    return list(sample_colorscale([[0, BLUE], [0.5, GREY], [1, ORANGE]], numbers(places)))
+    return shades(places, [(0, BLUE), (0.5, GREY), (1, ORANGE)])
 
 
 def _progress(result: DebiasResult, drawn: Drawn, column: int) -> go.Figure:

@@ -1,0 +1,55 @@
+"""Read the benchmark's files, with errors that name the file and the place."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from demosmith.errors import BenchmarkError
+
+LARGEST_FILE = 200_000_000
+
+
+def read_text(path: Path, largest: int = LARGEST_FILE) -> str:
+    try:
+        if path.stat().st_size > largest:
+            raise BenchmarkError(f"{path} is larger than {largest / 1e6:g} MB.\nIs it the right file?")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BenchmarkError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
+    except UnicodeDecodeError as error:
+        raise BenchmarkError(f"{path}, byte {error.start}: it is not UTF-8 text.\nSave it as UTF-8.") from error
+
+
+def read_json(path: Path, **options: Any) -> Any:
+    return _parsed(read_text(path), path, 0, **options)
+
+
+def read_json_lines(path: Path) -> list[tuple[int, Any]]:
+    """Each line's number and content."""
+    lines = enumerate(read_text(path).split("\n"))
+    return [(number + 1, _parsed(line, path, number)) for number, line in lines if line.strip()]
+
+
+@contextmanager
+def expecting(place: object, form: str) -> Iterator[None]:
+    """Turn what content of the wrong shape raises into one message."""
+    try:
+        yield
+    except KeyError as error:
+        raise BenchmarkError(f"{place} has no entry {error}.\nIt should be {form}.") from error
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
+        raise BenchmarkError(f"{place} is not as expected ({error}).\nIt should be {form}.") from error
+
+
+def _parsed(text: str, path: Path, lines_before: int, **options: Any) -> Any:
+    try:
+        return json.loads(text, **options)
+    except json.JSONDecodeError as error:
+        raise BenchmarkError(
+            f"{path}, line {lines_before + error.lineno}, column {error.colno}: {error.msg}.\n"
+            "The JSON is cut short or damaged. Restore the file."
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise BenchmarkError(f"{path} is nested too deeply, or holds an absurd number.\nRestore the file.") from error

@@ -1,0 +1,29 @@
+"""The rules of each year's challenge."""
+
+from dataclasses import dataclass
+
+ACTION_RATE, PHYSICS_RATE = 30, 120
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """`instances` is what the scoring script divides by. `step_cap` multiplies the mean demonstration's length.
+
+    `first_ids` gives the first instance of each test set, where they are numbered in a row.
+    """
+
+    year: int
+    tasks: int
+    instances: int
+    step_cap: float
+    first_ids: dict[str, int]
+
+    def time_score(self, normalised_time: float) -> float:
+        """1 at the human's time, and 0 at the cap: 2 − 1/t in 2025, and 3 − 2/t in 2026."""
+        return (self.step_cap - 1 / normalised_time) / (self.step_cap - 1)
+
+
+PROTOCOLS = {
+    2025: Protocol(2025, tasks=50, instances=10, step_cap=2.0, first_ids={"hidden": 0}),
+    2026: Protocol(2026, tasks=100, instances=20, step_cap=1.5, first_ids={"public": 301, "hidden": 321}),
+}

@@ -1,0 +1,183 @@
+"""Read a submission file, or a folder of rollout results."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from demosmith.benchmark.files import expecting, read_json
+from demosmith.benchmark.goals import fits
+from demosmith.benchmark.protocols import PROTOCOLS, Protocol
+from demosmith.errors import BenchmarkError
+
+TIEBREAKERS = ("time_score", "base_distance_score", "left_distance_score", "right_distance_score")
+LARGEST_DENOMINATOR = 200
+# Added to a JSON key that is repeated.
+_REPEAT = "\0"
+_SUBMISSION = "a submission, with overall_scores and per_rollout_scores"
+_ROLLOUT = "a rollout's result, with q_score.final"
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """`place` says where it is written, for messages."""
+
+    task: str
+    instance: int
+    attempt: int
+    q: float
+    tiebreakers: Mapping[str, float]
+    place: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """`listed` are the tasks that a submission names, run or not. `stated` are its own overall figures."""
+
+    path: Path
+    protocol: Protocol
+    rollouts: Sequence[Rollout]
+    testset: str | None
+    team: str = ""
+    affiliation: str = ""
+    track: str = ""
+    listed: Sequence[str] = ()
+    stated: Mapping[str, float] = field(default_factory=dict)
+    has_rollouts: bool = True
+
+    @cached_property
+    def by_task(self) -> dict[str, dict[int, Rollout]]:
+        """The tasks that were run. An instance counts once, by its first attempt and never by its best."""
+        tasks: dict[str, dict[int, Rollout]] = defaultdict(dict)
+        for rollout in sorted(self.rollouts, key=lambda rollout: rollout.attempt):
+            tasks[rollout.task].setdefault(rollout.instance, rollout)
+        return dict(tasks)
+
+    def scores(self, task: str) -> list[float]:
+        return [rollout.q for rollout in self.by_task.get(task, {}).values()]
+
+
+def read_result(path: Path, year: int | None = None) -> Result:
+    if year is not None and year not in PROTOCOLS:
+        raise BenchmarkError(f"there is no protocol for {year}.\nChoose one of: {', '.join(map(str, PROTOCOLS))}.")
+    if path.is_dir():
+        return _read_rollouts(path, sorted(path.rglob("[!.]*.json")), year)
+    content = read_json(path, object_pairs_hook=_keeping_repeats)
+    if isinstance(content, dict) and "q_score" in content and "overall_scores" not in content:
+        return _read_rollouts(path, [path], year)
+    with expecting(path, _SUBMISSION):
+        return _submission(path, content, year)
+
+
+def _submission(path: Path, content: Mapping[str, Any], year: int | None) -> Result:
+    stated = {name: float(value) for name, value in content["overall_scores"].items()}
+    _check_range(stated["q_score"], f"{path}, overall_scores")
+    per_rollout = content.get("per_rollout_scores") or {}
+    keys = per_rollout.get("q_score") or (content.get("per_task_scores") or {}).get("q_score", ())
+    listed = list(dict.fromkeys(key.rstrip(_REPEAT) for key in keys))
+    rollouts = list(_listed_rollouts(path, per_rollout))
+    is_later = len(listed) > PROTOCOLS[2025].tasks or (not listed and str(content.get("date")).startswith("2026"))
+    team, affiliation, track = (str(content.get(name) or "") for name in ("team", "affiliation", "track"))
+    return Result(
+        path,
+        PROTOCOLS[year or (2026 if is_later or _testset_of(rollouts) else 2025)],
+        rollouts,
+        content.get("testset") or _testset_of(rollouts),
+        listed=listed,
+        stated=stated,
+        has_rollouts="q_score" in per_rollout,
+        team=team,
+        affiliation=affiliation,
+        track=track,
+    )
+
+
+def _listed_rollouts(path: Path, per_rollout: Mapping[str, Any]) -> Iterator[Rollout]:
+    for task, scores in per_rollout.get("q_score", {}).items():
+        for key, q in scores.items():
+            place = f"{path}, task {task.rstrip(_REPEAT)}, rollout {key.rstrip(_REPEAT)}"
+            with expecting(place, 'keyed like "301_0", and a number'):
+                instance, attempt = map(int, key.rstrip(_REPEAT).split("_"))
+                others = {
+                    name: float(per_rollout[name][task][key])
+                    for name in TIEBREAKERS
+                    if key in per_rollout.get(name, {}).get(task, {})
+                }
+                yield Rollout(task.rstrip(_REPEAT), instance, attempt, _checked(q, place), others, place)
+
+
+def _read_rollouts(path: Path, files: Sequence[Path], year: int | None) -> Result:
+    if not files:
+        raise BenchmarkError(
+            f"{path} holds no .json file.\nGive a submission file, or the folder of the rollouts' results."
+        )
+    contents = {file: read_json(file) for file in files}
+    named = {file: _named(file, content) for file, content in contents.items()}
+    first_later = min(PROTOCOLS[2026].first_ids.values())
+    is_later = any(
+        "instance_id" in contents[file] or instance >= first_later for file, (_, instance, _) in named.items()
+    )
+    protocol = PROTOCOLS[year or (2026 if is_later else 2025)]
+    rollouts = []
+    for file, content in contents.items():
+        with expecting(file, _ROLLOUT):
+            others = {
+                f"{part}_distance_score": float(value)
+                for part, value in content.get("normalized_agent_distance", {}).items()
+            }
+            if time := content.get("time", {}).get("normalized_time"):
+                others["time_score"] = protocol.time_score(time)
+            rollouts.append(Rollout(*named[file], _checked(content["q_score"]["final"], str(file)), others, str(file)))
+    return Result(path, protocol, rollouts, _testset_of(rollouts), team=path.resolve().name)
+
+
+def _named(file: Path, content: Any) -> tuple[str, int, int]:
+    """A rollout's task, instance and attempt: from inside the file where it says, and else from its name."""
+    if isinstance(content, dict) and "overall_scores" in content:
+        raise BenchmarkError(
+            f"{file} is a whole submission, in a folder of rollouts.\nGive that file itself, or move it away."
+        )
+    with expecting(file, f"{_ROLLOUT}, and named <task>_<instance>_<rollout>.json"):
+        if content.keys() >= {"task", "instance_id", "rollout_id"}:
+            return str(content["task"]), int(content["instance_id"]), int(content["rollout_id"])
+        task, instance, attempt = file.stem.rsplit("_", 2)
+        return task, int(instance), int(attempt)
+
+
+def _testset_of(rollouts: Sequence[Rollout]) -> str | None:
+    """From 2026 on, the ids tell."""
+    later = PROTOCOLS[2026]
+    found = [
+        name
+        for name, first in later.first_ids.items()
+        if any(0 <= r.instance - first < later.instances for r in rollouts)
+    ]
+    return " and ".join(found) or None
+
+
+def _checked(q: Any, place: str) -> float:
+    _check_range(q, place)
+    if not any(fits(q, denominator) for denominator in range(1, LARGEST_DENOMINATOR + 1)):
+        raise BenchmarkError(
+            f"{place}: Q is {q}, which fits no denominator up to {LARGEST_DENOMINATOR}.\n"
+            "Q is a share of a goal's literals. Was it rounded, or averaged?"
+        )
+    return float(q)
+
+
+def _check_range(q: Any, place: str) -> None:
+    if type(q) not in (int, float) or not (math.isfinite(q) and 0 <= q <= 1):
+        raise BenchmarkError(f"{place}: Q is {q!r}.\nIt must be a number from 0 to 1.")
+
+
+def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON would silently keep only the last of two rollouts with one key."""
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        while key in content:
+            key += _REPEAT
+        content[key] = value
+    return content

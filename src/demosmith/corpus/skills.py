@@ -1,0 +1,38 @@
+"""Skill segments: which skill an episode shows in which frames."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Frames from `start` up to `stop`, as annotated: the range may be empty, reversed or outside the episode."""
+
+    start: int
+    stop: int
+    skill: str
+
+
+def behavior_segments(annotation: Mapping[str, Any]) -> list[Segment]:
+    """Of a BEHAVIOR-1K annotation file. A skill with several ranges gives a segment for each."""
+    return [
+        Segment(start, stop, _label(skill.get("skill_description")))
+        for skill in annotation.get("skill_annotation") or ()
+        for start, stop in _ranges(skill.get("frame_duration"))
+    ]
+
+
+def _ranges(duration: Any) -> Iterator[tuple[int, int]]:
+    if isinstance(duration, list) and duration and all(isinstance(part, list) for part in duration):
+        for part in duration:
+            yield from _ranges(part)
+    elif duration and None not in duration:
+        start, stop = duration
+        yield int(start), int(stop)
+
+
+def _label(label: Any) -> str:
+    if isinstance(label, list):
+        return " + ".join(dict.fromkeys(_label(part) for part in label if part)) or "unlabelled"
+    return str(label).strip().lower() if label else "unlabelled"
