@@ -16,7 +16,7 @@ from transformers import SiglipVisionModel
 from benchmarks.measuring import command, fastest
 from demosmith.corpus import open_corpus
 from demosmith.machine import usable_cores
-from demosmith.pace.vision.encoder import DEFAULT_MODEL, load_encoder
+from demosmith.vision.encoder import DEFAULT_MODEL, load_encoder
 
 SLICE, BATCH = 48, 8
 

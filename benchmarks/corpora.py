@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 from scipy.interpolate import CubicSpline
 
-from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version, vector_column, vector_feature
+from demosmith.corpus.columns import vector_column
+from demosmith.corpus.features import vector_feature
+from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
 
 NAMES = [
     f"{side}_{joint}.pos" for side in ("left", "right") for joint in (*(f"joint_{n}" for n in range(6)), "gripper")

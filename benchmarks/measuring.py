@@ -1,10 +1,13 @@
 """Timing and memory of functions and of whole commands."""
 
 import os
-import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+
+import psutil
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,17 @@ def fastest(work, repeats=3):
 
 
 def command(*arguments, **environment):
-    """Run demosmith in a process of its own, and take its time and peak memory."""
-    start = time.perf_counter()
+    """Run demosmith in a process of its own, and take its time and the peak of its and its workers' memory together."""
+    start, peak = time.perf_counter(), 0
     line = [sys.executable, "-m", "demosmith", *map(str, arguments)]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(line)} failed")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output)
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen(line, stdout=output, env=os.environ | environment)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(own.memory_info().rss for own in [process, *process.children(recursive=True)]))
+            time.sleep(0.05)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            raise SystemExit(f"{' '.join(line)} failed")
+        output.seek(0)
+        return Run(seconds, peak / 2**20, output.read())

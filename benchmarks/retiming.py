@@ -8,9 +8,9 @@ from benchmarks.measuring import fastest
 from demosmith.corpus import open_corpus
 from demosmith.corpus.channels import Channel, Kind
 from demosmith.corpus.clock import Clock
+from demosmith.corpus.rate import chunk_rates
 from demosmith.corpus.tracks import Track
 from demosmith.pace.lengths import best_lengths
-from demosmith.pace.rate import chunk_rates
 from demosmith.pace.timing import Timing
 from tests import literal
 

@@ -156,14 +156,14 @@ def _write_v3(root, info, tables, lines, texts, clips, codec, per_file, aligned)
             root / f"data/chunk-000/file-{file:03d}.parquet",
             row_group_size=20_000,
         )
-        offsets = np.cumsum([0, *(len(tables[e]) for e in members)]).tolist()
+        offsets = np.cumsum([0, *(len((clips or tables)[e]) for e in members)]).tolist()
         for e, start, stop in zip(members, offsets, offsets[1:], strict=False):
             row = tables[e]["index"][0].as_py()
             lines[e] |= {
                 "data/chunk_index": 0,
                 "data/file_index": file,
                 "dataset_from_index": row,
-                "dataset_to_index": row + stop - start,
+                "dataset_to_index": row + len(tables[e]),
             }
             if clips:
                 place = {

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from demosmith.api.audit import audit as audit
     from demosmith.api.benchmark import benchmark_compare as benchmark_compare
     from demosmith.api.benchmark import benchmark_goals as benchmark_goals
     from demosmith.api.benchmark import benchmark_progress as benchmark_progress
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from demosmith.api.debias import debias as debias
     from demosmith.api.debias import demo as demo
     from demosmith.api.export import export as export
+    from demosmith.api.sample import sample as sample
     from demosmith.api.stats import stats as stats
     from demosmith.api.study import study as study
     from demosmith.errors import DemosmithError as DemosmithError
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from demosmith.trainers.launch import train as train
 
 _HOMES = {
+    "audit": "api.audit",
+    "sample": "api.sample",
     "debias": "api.debias",
     "demo": "api.debias",
     "export": "api.export",

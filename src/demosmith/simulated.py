@@ -12,7 +12,9 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 from demosmith.arrays import Floats
-from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version, vector_column, vector_feature
+from demosmith.corpus.columns import vector_column
+from demosmith.corpus.features import vector_feature
+from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
 from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.progress import Progress

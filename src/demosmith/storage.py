@@ -12,6 +12,8 @@ from platformdirs import user_cache_path
 
 from demosmith.errors import UsageError
 
+_GENERATOR = b'<meta name="generator" content="demosmith">'
+
 
 def cache_folder() -> Path:
     """The folder for image features and built encoders: `$DEMOSMITH_CACHE`, or the user's cache."""
@@ -27,11 +29,7 @@ def cache_folder() -> Path:
 
 def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
     """Refuse an output that would replace something or land inside a source."""
-    for source in sources:
-        if out.resolve().is_relative_to(source.resolve()):
-            raise UsageError(
-                f"{out} is inside the dataset {source}, which is never written to.\nChoose an --out elsewhere."
-            )
+    _check_outside(out, sources)
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise UsageError(f"{out} already exists.\nRemove it, or choose another path.")
 
@@ -73,17 +71,47 @@ def check_space(folder: Path, needed: float) -> None:
         )
 
 
+@contextmanager
+def whole_file(out: Path) -> Iterator[Path]:
+    """A hidden file beside `out` that takes its name once the block completes and its bytes are on the disk."""
+    partial = out.with_name(f".{out.name}.partial-{uuid.uuid4().hex[:8]}")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(out)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def write_file(out: Path, text: str, replace: bool = False) -> None:
     """Write a file whole or not at all."""
     if not replace:
         check_output(out)
-    partial = out.with_name(f".{out.name}.partial-{uuid.uuid4().hex[:8]}")
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with whole_file(out) as partial:
             partial.write_text(text, encoding="utf-8")
-            partial.replace(out)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write {out}: {error.strerror}.\nFree some space or choose another path.") from error
+
+
+def check_page(out: Path, sources: Iterable[Path] = ()) -> None:
+    """A page of ours may be replaced, since it can be made again. Any other file is left alone."""
+    with suppress(OSError), out.open("rb") as file:
+        if _GENERATOR in file.read(1000):
+            return _check_outside(out, sources)
+    return check_output(out, sources)
+
+
+def save_page(out: Path, page: str) -> None:
+    check_page(out)
+    write_file(out, page, replace=True)
+
+
+def _check_outside(out: Path, sources: Iterable[Path]) -> None:
+    for source in sources:
+        if isinstance(source, Path) and out.resolve().is_relative_to(source.resolve()):
+            raise UsageError(
+                f"{out} is inside the dataset {source}, which is never written to.\nChoose a path elsewhere."
+            )

@@ -64,7 +64,7 @@ def test_a_stale_pointer_is_followed_to_the_right_file(tmp_path):
     edit_parquet(root / EPISODES, lambda rows: rows[2].update({"data/file_index": 0}))
     corpus = open_corpus(root)
     assert corpus.episode(2).actions[0, 0] == 2000
-    assert "file-001.parquet" in corpus.notes[0]
+    assert "file-001.parquet" in min(corpus.notes)
 
 
 def test_the_scene_and_split_columns_join_the_vectors(tmp_path):

@@ -18,11 +18,11 @@ def test_a_wrong_list_is_refused(text):
 @pytest.mark.parametrize("content", ['{"episodes": [4, 1, 2], "frames": 9}', "\ufeff[1, 2, 4]", "1-2\n4\n"])
 def test_a_subset_file_combines_with_an_exclusion(tmp_path, content):
     (tmp_path / "subset").write_text(content, encoding="utf-8")
-    assert select_episodes(range(6), tmp_path / "subset", exclude=[2]) == [1, 4]
+    assert select_episodes(dict.fromkeys(range(6), 9), tmp_path / "subset", exclude=[2]) == [1, 4]
 
 
 def test_unknown_episodes_and_empty_choices_are_refused():
     with pytest.raises(UsageError, match=r"(?s)no episode 14.*0 to 12"):
-        select_episodes(range(13), episodes=[14])
+        select_episodes(dict.fromkeys(range(13), 9), episodes=[14])
     with pytest.raises(UsageError, match="no episode is left"):
-        select_episodes(range(2), exclude=[0, 1])
+        select_episodes({0: 9, 1: 9}, exclude=[0, 1])

@@ -5,7 +5,7 @@ import pytest
 
 import demosmith
 from demosmith.errors import DatasetError, EncoderError, UsageError
-from demosmith.pace.vision.encoder import Encoder
+from demosmith.vision.encoder import Encoder
 from tests.builders import CAMERA, edit_json
 from tests.planted import perform, write_takes
 from tests.tiny_siglip import write_tiny_siglip

@@ -6,7 +6,7 @@ from scipy.interpolate import CubicSpline
 
 import demosmith
 from demosmith.errors import ChannelError
-from tests.builders import write_dataset
+from tests.builders import edit_json, write_dataset
 from tests.planted import FPS, LENGTH, NAMES, curve, following, operators, perform, place_of, write_takes
 
 SLOW = (0.4, 0.55, 0.3)
@@ -261,3 +261,23 @@ def test_the_rate_comes_from_the_end_effector_where_the_state_has_it(tmp_path):
         tmp_path / "d", [t.actions for t in takes], states, names=NAMES, state_names=[*NAMES, "ee.x", "ee.y", "ee.z"]
     )
     assert demosmith.debias(root, tmp_path / "plan").rate_channels == ["ee.x", "ee.y", "ee.z"]
+
+
+def test_an_annotated_wait_stays_though_only_one_episode_has_it(tmp_path):
+    rng = np.random.default_rng(0)
+    takes = [perform(rng, 1, pauses=[(0.5, 80)] * (episode < 2)) for episode in range(8)]
+    root = write_takes(tmp_path / "d", takes)
+    wait = {"0": [{"track": "hold", "start_frame": 58, "end_frame": 143}]}
+    edit_json(root / "meta/info.json", lambda info: info.update(instruction_segments=wait))
+    plan = demosmith.load_plan(demosmith.debias(root, tmp_path / "plan").plan)
+    assert frames_near(whole(plan, 0), 0.5) > 75
+    assert frames_near(whole(plan, 1), 0.5) < 10
+
+
+def test_several_folders_share_one_pace(tmp_path):
+    rng = np.random.default_rng(0)
+    roots = [write_takes(tmp_path / f"{speed}", [perform(rng, speed) for _ in range(4)]) for speed in (0.8, 1.25)]
+    plan = demosmith.debias(roots, tmp_path / "plan", exclude=[5]).plan
+    lengths = demosmith.audit(demosmith.export(roots, tmp_path / "merged", plan=plan).out).facts.lengths
+    assert len(lengths) == 7
+    assert lengths.max() < 1.1 * lengths.min()

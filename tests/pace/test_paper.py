@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter1d
 
 import demosmith
+from demosmith.corpus.rate import chunk_rates
 from demosmith.pace.lengths import best_lengths, longest_allowed
-from demosmith.pace.rate import chunk_rates
 from tests import literal
 from tests.builders import write_dataset
 from tests.neighbours import REAL_SETS, neighbour_r2

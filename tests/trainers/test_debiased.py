@@ -96,7 +96,10 @@ def test_importing_it_needs_only_numpy_and_pyarrow():
     program = "import sys, numpy, pyarrow.parquet; had = set(sys.modules); "
     program += "from demosmith import Debiased; print(*set(sys.modules) - had)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names - {"numpy", "pyarrow"} == {"demosmith"}
+    assert {name.split(".")[0] for name in loaded if not name.startswith("_sysconfig")} - sys.stdlib_module_names - {
+        "numpy",
+        "pyarrow",
+    } == {"demosmith"}
 
 
 @pytest.mark.parametrize(

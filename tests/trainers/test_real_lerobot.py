@@ -71,6 +71,20 @@ def test_exports_of_real_recordings_load_at_both_ends_of_every_episode(tmp_path,
     assert len(dataset) == start
 
 
+@pytest.mark.parametrize(("name", "fps", "count"), [("indy7_reach_hdf5", 30, 100), ("pusht_zarr", 10, 12)])
+def test_other_formats_load_once_debiased_and_exported(tmp_path, demos, export, name, fps, count):
+    result = demosmith.debias(demos / name, tmp_path / "plan", fps=fps, episodes=range(count), encoder="none")
+    dataset = load(export(demos / name, tmp_path / "out", plan=result.plan), delta_timestamps={"action": [0, 1 / fps]})
+    assert (dataset.num_episodes, len(dataset)) == (count, result.new_frames)
+    np.testing.assert_allclose(dataset[0]["action"], demosmith.load_plan(result.plan).chunk(0, 0, 2)[0], atol=1e-4)
+    assert dataset[len(dataset) - 1]["action_is_pad"].tolist() == [False, True]
+
+
+def test_a_subset_feeds_the_loader(routes):
+    subset = demosmith.sample(routes[0], episodes=2)
+    assert len(load(routes[0], episodes=subset.episodes)) == subset.frames
+
+
 @pytest.mark.parametrize("video", ["libx264", "png"])
 def test_the_wrapper_serves_the_samples_of_the_export(tmp_path, export, video):
     recorded = write_stamped(tmp_path / "recorded", video=video)

@@ -87,7 +87,7 @@ def benchmark_report(
     from demosmith.benchmark.composition.study import compose
     from demosmith.fit.rules import read_profiles
     from demosmith.report.composition import composition_page
-    from demosmith.report.pages import save_page
+    from demosmith.storage import save_page
 
     evidence = gather(Path(root), list(map(Path, task_metadata)), _path(demos), _path(goals_2025))
     composition = compose(evidence, read_profiles(profiles))

@@ -1,11 +1,11 @@
 """`debias` and `demo`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from demosmith.corpus import open_corpus
-from demosmith.corpus.channels.file import ChannelsFile, channels_yaml, read_channels_file
+from demosmith.corpus import open_at_rate
+from demosmith.corpus.channels.file import channels_yaml, read_channels_file
 from demosmith.corpus.selection import select_episodes
 from demosmith.pace.pipeline import make_plan
 from demosmith.pace.plan_format import CHANNELS_FILE, REPORT_FILE
@@ -18,9 +18,10 @@ from demosmith.storage import check_output, staged_folder
 
 
 def debias(
-    dataset: str | Path,
+    dataset: str | Path | Sequence[str | Path],
     out: str | Path,
     *,
+    fps: float | None = None,
     channels: str | Path | None = None,
     subset: str | Path | None = None,
     episodes: Iterable[int] | None = None,
@@ -30,13 +31,14 @@ def debias(
 ) -> DebiasResult:
     """Write a plan that removes the speed bias from `dataset`, with its report, to the new folder `out`.
 
-    `channels` and `subset` are files. `options` are the fields of `demosmith.pace.settings.Settings`,
+    Several datasets share one plan. `fps` is for formats that store none. `channels` and `subset` are files.
+    `options` are the fields of `demosmith.pace.settings.Settings`,
     such as `method="paper"`, `chunk=50` or `encoder="none"`.
     """
     settings, out = Settings(**options), Path(out).expanduser().absolute()
-    stated = read_channels_file(Path(channels)) if channels else ChannelsFile()
-    corpus = open_corpus(dataset, stated.columns)
-    check_output(out, [corpus.root])
+    stated = read_channels_file(channels)
+    corpus = open_at_rate(dataset, stated.columns, fps)
+    check_output(out, [part.root for part in corpus.parts])
     chosen = select_episodes(corpus.lengths, subset, episodes, exclude)
     files, result = make_plan(corpus, chosen, stated, settings, out, progress)
     with staged_folder(out) as folder:

@@ -1,15 +1,16 @@
 """`export`."""
 
+import itertools
 import json
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from demosmith.corpus import open_corpus
+from demosmith.corpus.base import Corpus
 from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
-from demosmith.corpus.lerobot.reader import LeRobotCorpus
-from demosmith.corpus.lerobot.retiming import Retimer
 from demosmith.corpus.lerobot.writing import Layout, Version
+from demosmith.corpus.retiming import Retimer
 from demosmith.corpus.selection import select_episodes
 from demosmith.errors import UsageError, some_of
 from demosmith.exporting.card import dataset_card
@@ -42,32 +43,32 @@ def export(
 ) -> ExportResult:
     """Write `dataset`, or several merged, as a LeRobot dataset in the new folder `out`.
 
-    A `plan` retimes the episodes; several sources take one each. `cameras=[]` keeps none. When sources are
-    merged, their episodes are chosen by the numbers that they would have if all were kept.
+    A `plan` retimes the episodes; several sources take one for all, or one each. `cameras=[]` keeps none. When
+    sources are merged, their episodes are chosen by the numbers that they would have if all were kept.
     """
     if format not in tuple(Version):
         raise UsageError(f"--format is {format}.\nChoose {' or '.join(Version)}.")
     if fps is not None and not (math.isfinite(fps) and 0.1 <= fps <= FASTEST):
         raise UsageError(f"--fps is {fps:g}.\nGive a frame rate from 0.1 to {FASTEST}.")
     out, places = Path(out).expanduser().absolute(), _listed(dataset)
-    if plan and len(_listed(plan)) != len(places):
+    folders = _listed(plan) if plan else []
+    if len(folders) not in (0, 1, len(places)):
         raise UsageError(
-            f"there are {len(places)} sources and {len(_listed(plan))} plans.\n"
-            "Give one --plan for each source, in order."
+            f"there are {len(places)} sources and {len(folders)} plans.\n"
+            "Give one --plan for all, or one for each, in order."
         )
-    plans = (
-        [load_plan(folder, place) for folder, place in zip(_listed(plan), places, strict=True)]
-        if plan
-        else [None] * len(places)
-    )
-    stated = read_channels_file(Path(channels)) if channels else ChannelsFile()
-    corpora = [
-        own.corpus if own else open_corpus(place, stated.columns) for own, place in zip(plans, places, strict=True)
+    plans: list[Plan | None] = [
+        load_plan(folders[at % len(folders)], place) if folders else None for at, place in enumerate(places)
     ]
+    stated = read_channels_file(channels)
+    corpora = [
+        own.corpus if own else open_corpus(place, stated.columns, fps) for own, place in zip(plans, places, strict=True)
+    ]
+    left_out = [load_plan(folders[0], places).left_out] if len(folders) == 1 < len(places) else []
     check_output(out, [corpus.root for corpus in corpora])
 
     notes: list[str] = []
-    chosen = _chosen(corpora, plans, subset, episodes, exclude, notes)
+    chosen = _chosen(corpora, plans, subset, episodes, [*exclude, *itertools.chain(*left_out)], notes)
     sources = [
         Source(corpus, indices, own, _retimer(corpus, indices, own, fps or corpus.fps, stated, progress))
         for corpus, indices, own in zip(corpora, chosen, plans, strict=True)
@@ -83,7 +84,7 @@ def export(
         exporter = Exporter(sources, layout, folder, notes)
         record = json.dumps(provenance(sources, layout)) + "\n"
         frames = exporter.write(progress, {RECORD_FILE: record, "README.md": dataset_card(sources, layout)})
-    notes += [note for corpus in corpora for note in corpus.notes]
+    notes += [note for corpus in corpora for note in sorted(corpus.notes)]
     count, kept = sum(map(len, chosen)), layout.keys_of("video", "image")
     return ExportResult(
         out, layout.version.value, layout.fps, count, frames, kept, exporter.copied, exporter.encoded, notes
@@ -95,7 +96,7 @@ def _listed(places: Place | Sequence[Place]) -> list[Place]:
 
 
 def _chosen(
-    corpora: Sequence[LeRobotCorpus],
+    corpora: Sequence[Corpus],
     plans: Sequence[Plan | None],
     subset: Place | None,
     episodes: Iterable[int] | None,
@@ -107,15 +108,17 @@ def _chosen(
     numbered = dict(enumerate(pairs)) if len(corpora) > 1 else {pair[1]: pair for pair in pairs}
     left_out = {(at, index) for at, plan in enumerate(plans) if plan for index in plan.left_out}
     unplanned = [number for number, pair in numbered.items() if pair in left_out]
-    wanted = select_episodes(numbered, subset, episodes, exclude)
+    wanted = select_episodes(
+        {number: corpora[at].lengths[index] for number, (at, index) in numbered.items()}, subset, episodes, exclude
+    )
     if skipped := sorted(set(wanted) & set(unplanned)):
         notes.append(f"Episodes left out, as they were from the plan: {some_of(skipped, 20)}.")
-    kept = [numbered[number] for number in select_episodes(wanted, exclude=skipped)]
+    kept = [numbered[number] for number in select_episodes(dict.fromkeys(wanted, 0), exclude=skipped)]
     return [[index for source, index in kept if source == at] for at in range(len(corpora))]
 
 
 def _retimer(
-    corpus: LeRobotCorpus,
+    corpus: Corpus,
     indices: Sequence[int],
     plan: Plan | None,
     fps: float,

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from demosmith.corpus import open_corpus
-from demosmith.corpus.lerobot.features import is_numeric
+from demosmith.corpus.columns import column_values
+from demosmith.corpus.features import is_numeric
 from demosmith.corpus.lerobot.metadata import stored_statistics
-from demosmith.corpus.lerobot.tables import column_values, reading_episode
+from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.selection import select_episodes
 from demosmith.corpus.statistics import Batch, Statistics, as_lists, corpus_statistics, shaped
 from demosmith.progress import Progress, silent
@@ -27,18 +28,16 @@ def stats(
 
     The new file `out` has the form of `meta/stats.json`, with the dataset's own figures for its cameras.
     """
-    corpus = open_corpus(dataset)
+    corpus = open_corpus(dataset, fps=1)  # no figure here depends on the rate
     if out:
         check_output(Path(out), [corpus.root])
     meta, chosen = corpus.meta, select_episodes(corpus.lengths, subset, episodes, exclude)
-    keys = corpus.tables.rows(
-        chosen[0], [key for key, feature in meta.features.items() if is_numeric(feature)]
-    ).column_names
+    keys = corpus.table(chosen[0], [key for key, feature in meta.features.items() if is_numeric(feature)]).column_names
 
     def read() -> Iterator[Batch]:
         for index in progress(chosen, "Reading", len(chosen)):
-            rows = corpus.tables.rows(index, keys)
-            with reading_episode(meta.data_file(index), index):
+            rows = corpus.table(index, keys)
+            with reading_episode(corpus.file(index), index):
                 batch = {key: column_values(rows[key]) for key in keys}
             yield batch
 

@@ -19,7 +19,7 @@ _RETIMING, _MODEL = "Retiming", "Rate model"
 
 
 def debias(
-    dataset: options.Dataset,
+    dataset: options.Datasets,
     out: Annotated[Path, Option(metavar="PLAN", help="The new folder for the plan and its report.")],
     method: Annotated[
         Method,
@@ -95,6 +95,7 @@ def debias(
             rich_help_panel=_MODEL,
         ),
     ] = None,
+    fps: options.Fps = None,
     channels: options.Channels = None,
     subset: options.Subset = None,
     episodes: options.Episodes = None,
@@ -106,6 +107,7 @@ def debias(
     result = demosmith.debias(
         dataset,
         out,
+        fps=fps,
         channels=channels,
         subset=subset,
         episodes=options.episode_numbers(episodes),

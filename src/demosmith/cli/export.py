@@ -22,7 +22,9 @@ def export(
     format: Annotated[
         str, Option(metavar="v3.0|v2.1", help="lerobot reads v3.0; openpi, GO-1 and GR00T read v2.1.")
     ] = "v3.0",
-    fps: Annotated[float | None, Option(help="Resample to this frame rate.")] = None,
+    fps: Annotated[
+        float | None, Option(help="Resample to this frame rate. For a format that stores none, its rate.")
+    ] = None,
     cameras: Annotated[list[str] | None, Option(metavar="NAMES|none", help="Keep only these cameras.")] = None,
     channels: options.Channels = None,
     subset: options.Subset = None,
@@ -31,14 +33,13 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Write a new LeRobot dataset: retimed, cut down, merged, converted or repaired."""
-    kept = options.names(cameras)
     result = demosmith.export(
         datasets,
         out,
         plan=plan,
         format=f"v{format.lower().removeprefix('v')}",
         fps=fps,
-        cameras=() if kept == ("none",) else kept,
+        cameras=options.camera_names(cameras),
         channels=channels,
         subset=subset,
         episodes=options.episode_numbers(episodes),

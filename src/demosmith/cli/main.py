@@ -8,12 +8,21 @@ from typing import Annotated
 
 import typer
 
-from demosmith.cli import benchmark, debias, export, study, train
+from demosmith.cli import audit, benchmark, debias, export, sample, study, train
 from demosmith.cli.terminal import say
 from demosmith.errors import DemosmithError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (debias.demo, debias.debias, export.export, export.stats, train.train, study.study):
+for command in (
+    debias.demo,
+    audit.audit,
+    sample.sample,
+    debias.debias,
+    export.export,
+    export.stats,
+    train.train,
+    study.study,
+):
     app.command()(command)
 app.add_typer(benchmark.app, name="benchmark")
 

@@ -7,9 +7,15 @@ from typer import Argument, Option
 
 from demosmith.corpus.selection import parse_episodes, read_episode_file
 
-_WHICH = "Which episodes"
+_WHICH, _WHERE = "Which episodes", "Where to run"
 
-Dataset = Annotated[str, Argument(metavar="DATASET", help="The dataset's folder.", show_default=False)]
+Dataset = Annotated[str, Argument(metavar="DATASET", help="The dataset's folder or file.", show_default=False)]
+Datasets = Annotated[
+    list[str],
+    Argument(metavar="DATASET...", help="A dataset's folder or file; or several, as one corpus.", show_default=False),
+]
+Fps = Annotated[float | None, Option(help="The frame rate, for a format that stores none.")]
+Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of scenes, operators or skills, by episode.")]
 Subset = Annotated[
     Path | None, Option(metavar="FILE", help="Only the episodes that this file lists.", rich_help_panel=_WHICH)
 ]
@@ -21,6 +27,12 @@ Exclude = Annotated[
     Option(metavar="LIST", help="Leave these out: numbers, or a file of them.", rich_help_panel=_WHICH),
 ]
 Channels = Annotated[Path | None, Option(metavar="FILE", help="A YAML file that says what the channels are.")]
+Workers = Annotated[
+    int | None, Option(metavar="N", help="Local processes.", show_default="one a core", rich_help_panel=_WHERE)
+]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.", rich_help_panel=_WHERE)
+]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Write the report as one offline page.")]
@@ -35,13 +47,17 @@ def episode_numbers(given: list[str] | None) -> list[int] | None:
     return [
         number
         for text in given
-        for number in (read_episode_file(Path(text)) if _is_file(text) else parse_episodes(text))
+        for number in (read_episode_file(Path(text))["episodes"] if _is_file(text) else parse_episodes(text))
     ]
 
 
 def names(given: list[str] | None) -> tuple[str, ...] | None:
     """An option may be repeated, or list several names with commas."""
     return tuple(name.strip() for text in given for name in text.split(",") if name.strip()) if given else None
+
+
+def camera_names(given: list[str] | None) -> tuple[str, ...] | None:
+    return () if names(given) == ("none",) else names(given)
 
 
 def _is_file(text: str) -> bool:

@@ -1,36 +1,27 @@
 """The format-free view of a dataset that every job works on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
 
 from demosmith.arrays import Floats, Ints, Picture
-from demosmith.errors import UsageError, some_of
+from demosmith.corpus.catalog import Catalog
+from demosmith.corpus.columns import column_values
+from demosmith.corpus.features import is_depth
+from demosmith.corpus.reading import reading_episode
+from demosmith.corpus.skills import Segment, listed_segments
+from demosmith.corpus.vectors import Columns, Vector, find_vectors
+from demosmith.errors import DatasetError, UsageError, some_of
 
-
-@dataclass(frozen=True)
-class Columns:
-    """The columns that, side by side, make the action and the state. None leaves the choice to the reader."""
-
-    action: tuple[str, ...] | None = None
-    state: tuple[str, ...] | None = None
-
-
-@dataclass(frozen=True)
-class Vector:
-    """Several numbers per frame. `slices` says which of them each column of the dataset holds.
-
-    `names` are unique. `descriptions` hold whatever else the metadata says of each value, as words.
-    """
-
-    slices: Mapping[str, slice]
-    names: tuple[str, ...]
-    descriptions: tuple[str, ...]
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(self.slices)
+if TYPE_CHECKING:
+    from demosmith.corpus.video import Clip
 
 
 @dataclass(frozen=True)
@@ -55,30 +46,155 @@ class Episode:
         return len(self.actions)
 
 
-class Corpus(Protocol):
-    """A dataset, read one episode at a time."""
+class Corpus(ABC):
+    """A dataset, read one episode at a time. Video and picture libraries load only when pictures are asked for.
 
-    root: Path
-    fps: float
-    robot: str
-    action: Vector
-    state: Vector
-    lengths: Mapping[int, int]
-    """Frames in each episode, as the metadata states them."""
-    notes: list[str]
-    """Oddities that the reader has met and worked around so far."""
+    `lengths` are as the metadata states them. `notes` are the oddities that the reader has worked around so far.
+    """
+
+    # How the names begin of the files that all episodes need.
+    metadata_files: tuple[str, ...] = ()
+
+    def __init__(self, meta: Catalog, columns: Columns) -> None:
+        self.meta = meta
+        self.root, self.fps, self.robot = meta.root, meta.fps, meta.robot
+        self.action, self.state = find_vectors(meta, columns)
+        self.notes: set[str] = set()
+        self.reopen: tuple[Any, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker opens the dataset for itself."""
+        return self.reopen
+
+    @abstractmethod
+    def table(self, index: int, columns: Sequence[str] | None = None) -> pa.Table:
+        """The episode's rows as they are stored: all columns, or those of `columns` that exist."""
+
+    @abstractmethod
+    def file(self, index: int) -> Path:
+        """Where the episode's rows are."""
+
+    def video_file(self, index: int, camera: str) -> Path | None:
+        """None if the camera's pictures are with the rows, or if the metadata does not say."""
+        return None
+
+    def clip(self, index: int, camera: str) -> "Clip | None":
+        """Where the episode's frames lie in the camera's video, if it has one."""
+        return None
+
+    def segments(self, index: int) -> list[Segment]:
+        return listed_segments(self.meta.episodes[index].fields.get("action_config"))
 
     @property
-    def cameras(self) -> tuple[Camera, ...]: ...
+    def annotated(self) -> Iterable[int]:
+        """The episodes that may have segments."""
+        return self.meta.episodes if "action_config" in self.meta.episodes.names else ()
 
-    def episode(self, index: int) -> Episode: ...
+    def locate(self, index: int) -> tuple["Corpus", int]:
+        """The dataset that an episode is in, and its number there."""
+        return self, index
+
+    @property
+    def parts(self) -> Sequence["Corpus"]:
+        return [self]
+
+    @cached_property
+    def lengths(self) -> Mapping[int, int]:
+        return dict(zip(self.meta.episodes.indices.tolist(), self.meta.episodes.lengths.tolist(), strict=True))
+
+    @cached_property
+    def cameras(self) -> tuple[Camera, ...]:
+        return tuple(
+            Camera(key, is_depth(key, self.meta.features[key]), self._has_files(key))
+            for key in self.meta.keys_of("video", "image")
+        )
+
+    def episode(self, index: int) -> Episode:
+        if index not in self.lengths:
+            raise UsageError(f"{self.root} has no episode {index}.\nIt has {some_of(self.lengths)}.")
+        rows = self.table(index, [*self.action.columns, *self.state.columns, "task_index"])
+        if len(rows) != self.lengths[index]:
+            self.notes.add(
+                f"Episode {index} has {len(rows)} rows, not the {self.lengths[index]} that the metadata says."
+            )
+        return self.episode_from(index, rows)
+
+    def episode_from(self, index: int, rows: pa.Table) -> Episode:
+        """The episode in rows that are already read."""
+        return Episode(
+            index,
+            self._task(index, rows),
+            self._values(index, rows, self.action),
+            self._values(index, rows, self.state),
+        )
+
+    def rows(self, index: int, columns: Sequence[str]) -> pa.Table:
+        """Those of the episode's `columns` that exist, with a `task_index` even if the file has none."""
+        rows = self.table(index, [*columns, "task_index"])
+        if "task_index" in rows.column_names:
+            return rows
+        listed = self.meta.episodes[index].tasks
+        number = next((number for number, text in self.meta.tasks.items() if text in listed[:1]), None)
+        if number is None and len(self.meta.tasks) != 1:
+            raise DatasetError(
+                f"episode {index} has no task_index column, and no known task in the metadata.\n"
+                f"List its task there, or leave it out with --exclude {index}."
+            )
+        return rows.append_column(
+            "task_index", pa.array(np.full(len(rows), min(self.meta.tasks) if number is None else number))
+        )
 
     def pictures(self, index: int, camera: str, frames: Ints, size: int | None = None) -> Iterator[Picture]:
         """The RGB pictures of `frames` (not decreasing), scaled to `size` × `size` if given.
 
         They are located at once and decoded lazily, so the iterator may be handed to another thread.
         """
-        ...
+        if clip := self.clip(index, camera):
+            from demosmith.corpus.video import clip_pictures
+
+            return clip_pictures(clip, frames, size, index, camera)
+        with reading_episode(self.file(index), index):
+            stored = self._stored_pictures(index, camera, frames)
+        return self._decoded(stored, index, size)
+
+    def _has_files(self, camera: str) -> bool:
+        return True
+
+    def _stored_pictures(self, index: int, camera: str, frames: Ints) -> Iterator[bytes | Picture]:
+        return (stored["bytes"] for stored in self.table(index, [camera])[camera].take(frames).to_pylist())
+
+    def _decoded(self, stored: Iterator[bytes | Picture], index: int, size: int | None) -> Iterator[Picture]:
+        from PIL import Image
+
+        with reading_episode(self.file(index), index):
+            for one in stored:
+                picture = (
+                    Image.fromarray(one) if isinstance(one, np.ndarray) else Image.open(io.BytesIO(one))
+                ).convert("RGB")
+                yield np.asarray(picture.resize((size, size), Image.Resampling.BICUBIC) if size else picture)
+
+    def _values(self, index: int, rows: pa.Table, vector: Vector) -> Floats:
+        values = np.empty((len(rows), len(vector.names)))
+        for column, place in vector.slices.items():
+            with reading_episode(self.file(index), index):
+                stored = column_values(rows[column])
+            if stored.shape[1] != place.stop - place.start:
+                raise DatasetError(
+                    f"episode {index}: {column} has {stored.shape[1]} values a frame, but the metadata "
+                    f"declares {place.stop - place.start}.\nCorrect its shape there, or use --exclude {index}."
+                )
+            values[:, place] = stored
+        return values
+
+    def _task(self, index: int, rows: pa.Table) -> str:
+        """The rows' label if it holds for all of them. Otherwise they label sub-steps, and the metadata decides."""
+        used = rows["task_index"].unique().to_pylist() if "task_index" in rows.column_names else []
+        labels = [self.meta.tasks[number] for number in used if number in self.meta.tasks]
+        return (
+            labels[0]
+            if len(labels) == 1 and not self.meta.states_tasks
+            else self.meta.task_of(index) or next(iter(labels), "")
+        )
 
 
 def choose_cameras(corpus: Corpus, names: Sequence[str] | None) -> list[Camera]:

@@ -2,34 +2,48 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
+from demosmith.corpus.catalog import MOST_EPISODES
 from demosmith.errors import UsageError, some_of
 
 SUBSET_FORMAT_VERSION = 1
-MOST_EPISODES = 20_000_000
 
 
 def select_episodes(
-    available: Iterable[int],
+    lengths: Mapping[int, int],
     subset: str | Path | None = None,
     episodes: Iterable[int] | None = None,
     exclude: Iterable[int] = (),
 ) -> list[int]:
     """The episodes that are in the `subset` file and among `episodes`, where these are given, less `exclude`."""
-    known, left_out = set(available), set(exclude)
-    lists = [set(read_episode_file(Path(subset)))] if subset else []
+    known, left_out = set(lengths), set(exclude)
+    stored = read_episode_file(Path(subset).expanduser()) if subset else {}
+    if stored.get("excluded"):
+        raise UsageError(f"{subset} lists episodes to leave out.\nGive it with --exclude.")
+    lists = [set(stored["episodes"])] if subset else []
     lists += [] if episodes is None else [set(episodes)]
     if unknown := sorted(left_out.union(*lists) - known):
         raise UsageError(
             f"the dataset has no episode {some_of(unknown)}.\n"
             f"Its {len(known)} episodes are numbered from {min(known)} to {max(known)}."
         )
+    if "frames" in stored and (frames := sum(lengths[index] for index in lists[0])) != stored["frames"]:
+        raise UsageError(
+            f"{subset} is of another dataset: its episodes had {stored['frames']} frames there, and have "
+            f"{frames} here.\n"
+            "Draw a subset of this one with `demosmith sample`."
+        )
     chosen = known.intersection(*lists) - left_out
     if not chosen:
         raise UsageError("no episode is left.\nExclude fewer, or choose more.")
     return sorted(chosen)
+
+
+def exclusion_json(episodes: Iterable[int]) -> str:
+    return json.dumps({"format_version": SUBSET_FORMAT_VERSION, "excluded": True, "episodes": list(episodes)}) + "\n"
 
 
 def parse_episodes(text: str) -> list[int]:
@@ -44,12 +58,12 @@ def parse_episodes(text: str) -> list[int]:
     return numbers
 
 
-def read_episode_file(path: Path) -> list[int]:
+def read_episode_file(path: Path) -> dict[str, Any]:
     """A JSON object with a list of `episodes`, or plain numbers and ranges."""
     try:
         text = path.read_text(encoding="utf-8-sig")
         if not text.lstrip().startswith("{"):
-            return parse_episodes(text)
+            return {"episodes": parse_episodes(text)}
         stored = json.loads(text)
         if stored.get("format_version", SUBSET_FORMAT_VERSION) > SUBSET_FORMAT_VERSION:
             raise UsageError("it was written by a newer demosmith.\nUpgrade demosmith.")
@@ -57,7 +71,7 @@ def read_episode_file(path: Path) -> list[int]:
             type(number) is not int for number in stored["episodes"]
         ):
             raise UsageError('it has no list of whole numbers under "episodes".\nWrite it like {"episodes": [0, 3]}.')
-        return list(stored["episodes"])
+        return dict(stored)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
     except (ValueError, TypeError, RecursionError) as error:

@@ -23,6 +23,22 @@ def behavior_segments(annotation: Mapping[str, Any]) -> list[Segment]:
     ]
 
 
+def listed_segments(entries: Any) -> list[Segment]:
+    """Of AgiBot World's `action_config`, or of `instruction_segments`."""
+
+    def either(entry: Mapping[str, Any], *names: str) -> Any:
+        return next((entry[name] for name in names if entry.get(name) not in (None, "")), None)
+
+    return [
+        Segment(
+            int(either(entry, "start_frame", "start_frame_index")),
+            int(either(entry, "end_frame", "end_frame_index")),
+            _label(either(entry, "skill", "track", "action_text", "instruction")),
+        )
+        for entry in entries or ()
+    ]
+
+
 def _ranges(duration: Any) -> Iterator[tuple[int, int]]:
     if isinstance(duration, list) and duration and all(isinstance(part, list) for part in duration):
         for part in duration:

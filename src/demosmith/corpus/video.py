@@ -1,6 +1,7 @@
 """Read chosen frames of a video by their number, decoding as few others as possible."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -9,6 +10,11 @@ import av
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Picture
+from demosmith.corpus.reading import reading
+from demosmith.errors import FrameCountError
+
+# Recorders often stop the camera a moment after the table.
+SPARE_FRAMES = 2
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,9 @@ class VideoIndex:
     time_base: Fraction
     keyframes: Ints
     stored_at: Ints
+    height: int
+    width: int
+    codec: str
 
     def __len__(self) -> int:
         return len(self.ticks)
@@ -70,7 +79,17 @@ def index_video(path: Path) -> VideoIndex:
         if not shown or stream.time_base is None:
             raise ValueError("it has no frames")
         ticks, is_key, stored_at = np.array(shown, dtype=np.int64).T
-        return VideoIndex(path, ticks, stream.time_base, np.flatnonzero(is_key), stored_at)
+        coding = stream.codec_context
+        return VideoIndex(
+            path,
+            ticks,
+            stream.time_base,
+            np.flatnonzero(is_key),
+            stored_at,
+            coding.height,
+            coding.width,
+            coding.codec.canonical_name,
+        )
 
 
 def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
@@ -100,3 +119,30 @@ def decode_pictures(video: VideoIndex, numbers: Ints, size: int | None = None) -
     for frame in decode_frames(video, numbers):
         scaled = scaler.reformat(frame, size, size, "rgb24", interpolation="BICUBIC")
         yield np.array(scaled.to_ndarray(), dtype=np.uint8)
+
+
+@contextmanager
+def reading_video(path: Path, episode: int, camera: str) -> Iterator[None]:
+    remedy = f", or leave the episode out with --exclude {episode}, or choose other --cameras"
+    with reading(path, f"episode {episode}, camera {camera}: ", remedy):
+        try:
+            yield
+        except av.FFmpegError as error:
+            raise (error if isinstance(error, FileNotFoundError) else ValueError(error.strerror)) from error
+
+
+def clip_pictures(clip: Clip, frames: Ints, size: int | None, episode: int, camera: str) -> Iterator[Picture]:
+    with reading_video(clip.video.path, episode, camera):
+        yield from decode_pictures(clip.video, clip.numbers[frames], size)
+
+
+def wrong_frame_count(episode: int, camera: str, frames: int, rows: int) -> FrameCountError:
+    cause = (
+        "A discarded take is probably still in the video"
+        if frames > rows
+        else "The video is cut short, or its offsets are wrong"
+    )
+    return FrameCountError(
+        f"episode {episode}, camera {camera}: the video has {frames} frames but the table has {rows} rows.\n"
+        f"{cause}. Leave the episode out with --exclude {episode}."
+    )

@@ -12,9 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.clock import Clock
-from demosmith.corpus.lerobot.metadata import Metadata, read_json, read_json_lines, reading
+from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.lerobot.writing.writer import write_json
+from demosmith.corpus.reading import read_json, read_json_lines, reading
 from demosmith.errors import DatasetError, some_of
 from demosmith.exporting.annotations import moved
 
@@ -33,7 +35,7 @@ _OF_AN_EPISODE = re.compile(r"(?<=^episode_)\d+")
 class Extras:
     """Of one source. `unchanged` says that the export has this source's rows, numbers and timing, and no others."""
 
-    def __init__(self, meta: Metadata, out: Path, fps: float, unchanged: bool, notes: list[str]) -> None:
+    def __init__(self, meta: Catalog, out: Path, fps: float, unchanged: bool, notes: list[str]) -> None:
         self._meta, self._out, self._fps, self._unchanged, self._notes = meta, out, (meta.fps, fps), unchanged, notes
         unknown = {key: value for key, value in meta.info.items() if not _STANDARD_INFO.fullmatch(key)}
         self.by_episode = {key: value for key, value in unknown.items() if _keyed_by_number(value)}
@@ -41,7 +43,8 @@ class Extras:
         self._episode_files: dict[int, list[Path]] = defaultdict(list)
         self._lines: dict[Path, dict[int, list[Any]]] = {}
         self._whole_files: list[Path] = []
-        self._sort_files()
+        if isinstance(meta, Metadata):  # other formats have no such files
+            self._sort_files()
 
     def episode(self, old: int, new: int, clock: Clock | None) -> dict[str, Any]:
         """Write what belongs to one episode, and give the further fields of its line."""
@@ -116,7 +119,7 @@ class Extras:
         return target
 
 
-def own_field_types(sources: Sequence[Metadata]) -> pa.Schema:
+def own_field_types(sources: Sequence[Catalog]) -> pa.Schema:
     """The types of the fields that episodes carry beyond the standard ones."""
     records = [record.fields for meta in sources for record in meta.episodes.values()]
     keys = dict.fromkeys(key for fields in records for key in fields if not _STANDARD_FIELD.fullmatch(key))
@@ -131,7 +134,7 @@ def own_field_types(sources: Sequence[Metadata]) -> pa.Schema:
     return pa.schema(types)
 
 
-def renumbered_splits(meta: Metadata, kept: Sequence[int]) -> dict[str, Any]:
+def renumbered_splits(meta: Catalog, kept: Sequence[int]) -> dict[str, Any]:
     """Several splits keep their episodes. A single one simply covers the export."""
     splits = meta.info.get("splits")
     ranges = (

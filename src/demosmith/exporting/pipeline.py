@@ -10,17 +10,18 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import av
+import numpy as np
 import pyarrow as pa
 from PIL import UnidentifiedImageError
 
-from demosmith.corpus.lerobot.features import is_depth
+from demosmith.corpus.features import is_depth
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout
 from demosmith.corpus.video import Clip
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.errors import DatasetError
 from demosmith.exporting.extras import Extras, own_field_types, renumbered_splits
-from demosmith.exporting.sources import Source, frames_of, retimed_clip
+from demosmith.exporting.sources import Source
 from demosmith.exporting.tasks import TaskList
 from demosmith.machine import Threads
 from demosmith.progress import Progress
@@ -85,23 +86,28 @@ class Exporter:
             recorded = {camera: source.clips(camera, together=self._layout.joined) for camera in self._videos}
             for index in source.episodes:
                 rows, clock = source.rows(index, self._features, self._tasks)
-                clips = {
-                    camera: self._copyable(retimed_clip(next(own), clock), index, camera, workers, scratch)
-                    for camera, own in recorded.items()
-                }
+                chosen = clock.nearest_frames if clock else np.arange(len(rows))
+                clips = {}
+                for camera, own in recorded.items():
+                    clip = next(own)
+                    if clip and not clock and (clip.within or clip.stands_alone):
+                        clips[camera] = self._copied(clip)
+                    else:
+                        clips[camera] = self._encoded(
+                            source.frames(index, camera, clip, chosen), camera, workers, scratch
+                        )
                 yield _Pending(index, rows, clips, extras.episode(index, next(numbers), clock))
 
-    def _copyable(self, clip: Clip, index: int, camera: str, workers: Threads, scratch: Path) -> Future[Clip]:
-        if clip.within or clip.stands_alone:
-            self.copied += 1
-            ready: Future[Clip] = Future()
-            ready.set_result(clip)
-            return ready
+    def _copied(self, clip: Clip) -> Future[Clip]:
+        self.copied += 1
+        ready: Future[Clip] = Future()
+        ready.set_result(clip)
+        return ready
+
+    def _encoded(self, frames: Iterator[av.VideoFrame], camera: str, workers: Threads, scratch: Path) -> Future[Clip]:
         self.encoded += 1
         path, depth = scratch / f"{uuid.uuid4().hex}.mp4", is_depth(camera, self._features[camera])
-        return workers.consume(
-            lambda frames: encode_clip(frames, path, self._layout.fps, depth), frames_of(clip, index, camera)
-        )
+        return workers.consume(lambda own: encode_clip(own, path, self._layout.fps, depth), frames)
 
     def _info(self) -> dict[str, Any]:
         """Further entries of `info.json`. Where sources disagree, the first one's count."""

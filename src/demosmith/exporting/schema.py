@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from demosmith.corpus import choose_cameras
-from demosmith.corpus.lerobot.features import BOOKKEEPING, flat_names, is_numeric
-from demosmith.corpus.lerobot.reader import LeRobotCorpus
-from demosmith.corpus.lerobot.tables import column_values, reading_episode
+from demosmith.corpus.base import Corpus
+from demosmith.corpus.columns import column_values
+from demosmith.corpus.features import BOOKKEEPING, flat_names, is_numeric
+from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError, some_of
 
 Features = dict[str, dict[str, Any]]
 
 
-def kept_cameras(corpus: LeRobotCorpus, names: Sequence[str] | None, notes: list[str]) -> list[str]:
+def kept_cameras(corpus: Corpus, names: Sequence[str] | None, notes: list[str]) -> list[str]:
     cameras = choose_cameras(corpus, names)
     absent = [camera.name for camera in cameras if not camera.present]
     if absent and (names or len(absent) == len(cameras)):
@@ -28,9 +29,9 @@ def kept_cameras(corpus: LeRobotCorpus, names: Sequence[str] | None, notes: list
     return [camera.name for camera in cameras if camera.present]
 
 
-def real_features(corpus: LeRobotCorpus, episode: int, cameras: Sequence[str], notes: list[str]) -> Features:
+def real_features(corpus: Corpus, episode: int, cameras: Sequence[str], notes: list[str]) -> Features:
     """The declared features, corrected by one episode's rows."""
-    rows, declared = corpus.tables.rows(episode), corpus.meta.features
+    rows, declared = corpus.table(episode), corpus.meta.features
     dropped = {camera.name for camera in corpus.cameras} - set(cameras)
     features = {}
     for key in dict.fromkeys([*declared, *rows.column_names]):
@@ -41,7 +42,7 @@ def real_features(corpus: LeRobotCorpus, episode: int, cameras: Sequence[str], n
         elif key not in rows.column_names:
             notes.append(f"Feature {key} is declared but has no column, so it is left out.")
         else:
-            with reading_episode(corpus.meta.data_file(episode), episode):
+            with reading_episode(corpus.file(episode), episode):
                 features[key] = _as_stored(key, declared.get(key, {}), rows[key])
     return features
 
@@ -85,7 +86,7 @@ def _numbers(key: str, column: pa.ChunkedArray, feature: Mapping[str, Any]) -> p
     return numbers
 
 
-def merged_features(corpora: Sequence[LeRobotCorpus], features: Sequence[Features], resampled: bool) -> Features:
+def merged_features(corpora: Sequence[Corpus], features: Sequence[Features], resampled: bool) -> Features:
     """The first source's features, if the others agree with them. Numbers take the widest type."""
     first = corpora[0]
     for corpus, own in zip(corpora[1:], features[1:], strict=True):

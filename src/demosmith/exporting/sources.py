@@ -7,12 +7,13 @@ import av
 import numpy as np
 import pyarrow as pa
 
+from demosmith.arrays import Ints
+from demosmith.corpus.base import Corpus
 from demosmith.corpus.clock import Clock
-from demosmith.corpus.lerobot.clips import reading_video
-from demosmith.corpus.lerobot.reader import LeRobotCorpus
-from demosmith.corpus.lerobot.retiming import Retimer
-from demosmith.corpus.lerobot.tables import reading_episode
-from demosmith.corpus.video import Clip, decode_frames
+from demosmith.corpus.files import episode_files
+from demosmith.corpus.reading import reading_episode
+from demosmith.corpus.retiming import Retimer
+from demosmith.corpus.video import Clip, decode_frames, reading_video
 from demosmith.exporting.schema import Features, conformed
 from demosmith.exporting.stretches import in_stretches
 from demosmith.exporting.tasks import TaskList
@@ -23,7 +24,7 @@ from demosmith.pace.plan import Plan
 class Source:
     """`retimer` is there if a `plan` or another frame rate gives the `episodes` new clocks."""
 
-    corpus: LeRobotCorpus
+    corpus: Corpus
     episodes: Sequence[int]
     plan: Plan | None
     retimer: Retimer | None
@@ -31,7 +32,7 @@ class Source:
     def rows(self, index: int, features: Features, tasks: TaskList) -> tuple[pa.Table, Clock | None]:
         """The episode's new rows, and its clock unless that is the recorded one."""
         rows, clock = self.corpus.rows(index, list(features)), None
-        with reading_episode(self.corpus.meta.data_file(index), index):
+        with reading_episode(self.corpus.file(index), index):
             rows = tasks.renumbered(conformed(rows, features), self.corpus.meta.tasks)
         if self.retimer:
             episode = self.corpus.episode_from(index, rows)
@@ -43,29 +44,29 @@ class Source:
             rows = self.retimer.retimed(rows, episode, clock)
         return rows, None if clock is None or clock.as_recorded else clock
 
-    def clips(self, camera: str, together: bool) -> Iterator[Clip]:
+    def clips(self, camera: str, together: bool) -> Iterator[Clip | None]:
         """Of each episode, as recorded. `together` lets neighbours that keep their timing be copied as one."""
         clips = (self.corpus.clip(index, camera) for index in self.episodes)
-        return in_stretches(clips) if together and not self.retimer else clips
+        filmed = self.corpus.video_file(self.episodes[0], camera)
+        return in_stretches(filter(None, clips)) if filmed and together and not self.retimer else clips
+
+    def frames(self, index: int, camera: str, clip: Clip | None, chosen: Ints) -> Iterator[av.VideoFrame]:
+        if clip:
+            return _decoded(clip, chosen, index, camera)
+        return (av.VideoFrame.from_ndarray(picture, "rgb24") for picture in self.corpus.pictures(index, camera, chosen))
 
     def size(self, cameras: Sequence[str]) -> float:
         """About how many bytes the chosen episodes take in the source."""
-        meta, chosen, total = self.corpus.meta, set(self.episodes), 0.0
-        for camera in [None, *cameras]:
-            frames: dict[object, list[int]] = {}
-            for index, length in self.corpus.lengths.items():
-                if camera is None or meta.locates_video(index, camera):
-                    path = meta.video_file(index, camera) if camera else meta.data_file(index)
-                    counts = frames.setdefault(path, [0, 0, path.stat().st_size if path.exists() else 0])
-                    counts[index in chosen] += length
-            total += sum(size * kept / max(left + kept, 1) for left, kept, size in frames.values())
+        meta = self.corpus.meta
+        chosen, total = np.isin(meta.episodes.indices, self.episodes), 0.0
+        for files in episode_files(self.corpus, cameras):
+            shares = np.bincount(files.codes, meta.episodes.lengths * chosen) / np.maximum(
+                np.bincount(files.codes, meta.episodes.lengths), 1
+            )
+            total += sum(shares[code] * (files.size(code) or 0) for code in np.flatnonzero(shares).tolist())
         return total
 
 
-def retimed_clip(clip: Clip, clock: Clock | None) -> Clip:
-    return Clip(clip.video, clip.numbers[clock.nearest_frames]) if clock else clip
-
-
-def frames_of(clip: Clip, index: int, camera: str) -> Iterator[av.VideoFrame]:
+def _decoded(clip: Clip, chosen: Ints, index: int, camera: str) -> Iterator[av.VideoFrame]:
     with reading_video(clip.video.path, index, camera):
-        yield from decode_frames(clip.video, clip.numbers)
+        yield from decode_frames(clip.video, clip.numbers[chosen])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pyarrow as pa
 
-from demosmith.corpus.lerobot.tables import column_like, column_values
+from demosmith.corpus.columns import column_like, column_values
 
 
 class TaskList:

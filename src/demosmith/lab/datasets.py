@@ -12,7 +12,9 @@ import pyarrow as pa
 import demosmith
 from demosmith.arrays import Floats, Mask
 from demosmith.corpus import open_corpus
-from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version, vector_column, vector_feature
+from demosmith.corpus.columns import vector_column
+from demosmith.corpus.features import vector_feature
+from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
 
 CHUNK, EXECUTED = 16, 8
 

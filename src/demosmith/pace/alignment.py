@@ -1,5 +1,6 @@
 """Match each place on an episode's path with the same place on other episodes of its task."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from demosmith.arrays import Floats, Ints
-from demosmith.pace.motion import Motion
-from demosmith.pace.rate import smoothed
+from demosmith.corpus.motion import Motion
+from demosmith.corpus.rate import smoothed
+from demosmith.corpus.skills import Segment
 
 FEWEST_POINTS, MOST_POINTS = 16, 1024
 POINTS_PER_SECOND = 8
@@ -16,6 +18,7 @@ POINTS_PER_SECOND = 8
 HAND_SECONDS = 0.3
 # Costs, where unrelated places differ by about 1 in position and by 1 in direction.
 HAND_WEIGHT, PROGRESS_WEIGHT, SLOPE_COST, JUMP_COST = 1.0, 0.5, 0.03, 0.04
+OTHER_SKILL_COST = 2.0
 GOOD_MATCH, POOR_MATCH = 0.6, 1.2
 
 
@@ -24,7 +27,8 @@ class Route:
     """An episode's path, cut into M equally long pieces, and so free of its timing.
 
     `places` is (N + 1,): where each frame lies, from 0 to M. Per piece: `positions` (M, K), unit
-    `directions` (M, K), `hands` (M, H), and the frames spent `moving` and `lingering` there.
+    `directions` (M, K), `hands` (M, H), the frames spent `moving` and `lingering` there, and a code for
+    the annotated `skills`, or 0.
     """
 
     places: Floats
@@ -35,6 +39,7 @@ class Route:
     moving: Floats
     lingering: Floats
     speed: float
+    skills: Ints
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -58,7 +63,10 @@ def point_count(motions: Sequence[Motion]) -> int:
     return int(np.clip(seconds * POINTS_PER_SECOND, FEWEST_POINTS, MOST_POINTS))
 
 
-def route_of(motion: Motion, points: int) -> Route:
+def route_of(motion: Motion, points: int, segments: Sequence[Segment] = ()) -> Route:
+    skills = np.zeros(len(motion) + 1, np.int64)
+    for segment in segments:
+        skills[max(segment.start, 0) : max(segment.stop, 0)] = zlib.crc32(segment.skill.encode()) + 1
     progress = progress_of(motion)
     places = progress * (points / progress[-1])
     moments = np.interp(np.arange(points + 1), places, np.arange(len(places)))
@@ -78,6 +86,7 @@ def route_of(motion: Motion, points: int) -> Route:
         moving=per_piece(motion.moving.astype(float)),
         lingering=per_piece(motion.still.astype(float)),
         speed=motion.moving_speed,
+        skills=skills[((moments[1:] + moments[:-1]) / 2).astype(np.intp)],
     )
 
 
@@ -104,6 +113,9 @@ class Peers:
         own, theirs = self._features(route), self._stacked
         costs = -2 * own @ theirs.T + np.sum(theirs**2, axis=1) + np.sum(own**2, axis=1)[:, None]
         costs = costs.reshape(len(route), len(self.routes), self.points)
+        if route.skills.any():
+            skills, others = route.skills[:, None, None], np.array([peer.skills for peer in self.routes])
+            costs += OTHER_SKILL_COST * ((skills != others) & (skills != 0) & (others != 0))
         pieces = cheapest_paths(costs, JUMP_COST * min(self.points, 100) + 1)
         paid = np.take_along_axis(costs, pieces[..., None], axis=2)[..., 0]
         trust = (POOR_MATCH - smoothed(paid, POINTS_PER_SECOND / 3)) / (POOR_MATCH - GOOD_MATCH)

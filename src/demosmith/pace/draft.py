@@ -7,10 +7,10 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus.clock import Clock
+from demosmith.corpus.motion import Motion
+from demosmith.corpus.rate import all_steps, chunk_rates
 from demosmith.pace.alignment import Peers, route_of
-from demosmith.pace.motion import Motion
-from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, cut_pauses, find_pauses
-from demosmith.pace.rate import all_steps, chunk_rates
+from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, cut_pauses, find_pauses, waits
 from demosmith.pace.recording import Recording
 from demosmith.pace.settings import Method
 from demosmith.pace.warp import AlignedPace, aligned_pace
@@ -70,10 +70,11 @@ def draft_episode(recording: Recording, index: int, peers: Peers | None) -> Draf
     pauses: list[Pause] = []
     aligned = None
     if peers:
-        route = route_of(motion, peers.points)
+        segments = recording.corpus.segments(index)
+        route = route_of(motion, peers.points, segments)
         alignment = peers.align(route)
         if settings.drops_pauses:
-            pauses = find_pauses(index, motion, route, peers, alignment)
+            pauses = find_pauses(index, motion, route, peers, alignment, waits(motion, segments))
         if settings.method is Method.WARP:
             aligned = aligned_pace(index, motion, route, peers, alignment)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from demosmith.corpus import Episode
 from demosmith.corpus.channels import Channels, Kind, Part
-from demosmith.pace.rate import all_steps, smoothed
+from demosmith.corpus.rate import all_steps, smoothed
 
 LONGEST_SECONDS, SMOOTHING_SECONDS = 0.6, 0.15
 # A shorter lag moves an observation by about as little as choosing the nearest picture does.

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
+from demosmith.corpus.motion import runs
+from demosmith.corpus.rate import chunk_rates
 from demosmith.pace.draft import Draft
-from demosmith.pace.motion import runs
-from demosmith.pace.rate import chunk_rates
 from demosmith.pace.timing import Timing
 
 CURVE_POINTS = 80

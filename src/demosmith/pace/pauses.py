@@ -1,14 +1,16 @@
 """Tell hesitations from the pauses that a task needs, and cut the hesitations out."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, Mask
+from demosmith.corpus.motion import Motion, runs
+from demosmith.corpus.skills import Segment
 from demosmith.pace.alignment import Alignment, Peers, Route
-from demosmith.pace.motion import Motion, runs
 
 FINAL_HOLD = 0.5  # seconds
 # An episode's ends: within this much travel of its start or finish, in seconds and as a share of the route.
@@ -19,6 +21,8 @@ NEAR_SECONDS, NEAR_SHARE = 1.0, 0.05
 TOLERANCE = 1.25
 # The share of a speed limit that the jump over dropped frames may use.
 LARGEST_JUMP = 0.5
+WAITING_SKILLS = re.compile(r"\b(wait|pour|heat|cook|boil|fill|brew|toast|soak|rinse)")
+MOSTLY = 0.7
 
 
 class Reason(StrEnum):
@@ -37,16 +41,31 @@ class Pause:
     needed: float
 
 
-def find_pauses(episode: int, motion: Motion, route: Route, peers: Peers, alignment: Alignment) -> list[Pause]:
-    """A pause is needed to the extent that most episodes of the task linger in the same place."""
+def waits(motion: Motion, segments: Sequence[Segment]) -> Mask:
+    """The frames of annotated skills that take time in themselves: by their name, or because they are mostly still."""
+    waiting = np.zeros(len(motion), bool)
+    for segment in segments:
+        frames = slice(max(segment.start, 0), max(segment.stop, 0))
+        # An episode's first and last segments also hold its idle ends.
+        inner = 0 < frames.start < frames.stop < len(motion) - 1
+        waiting[frames] |= bool(
+            WAITING_SKILLS.search(segment.skill) or (inner and motion.still[frames].mean() > MOSTLY)
+        )
+    return waiting
+
+
+def find_pauses(
+    episode: int, motion: Motion, route: Route, peers: Peers, alignment: Alignment, waiting: Mask
+) -> list[Pause]:
+    """A pause is needed if it is `waiting`, or to the extent that most episodes of the task linger there."""
     idle = motion.still & ~motion.busy
     idle[-1] = False
     per_second = len(route) * motion.fps / motion.moving.sum()
     margin = min(END_SECONDS * per_second, END_SHARE * len(route))
     radius = max(min(NEAR_SECONDS * per_second, NEAR_SHARE * len(route)), 1.5)
-    pauses = []
+    pauses = [Pause(steps, Reason.SHARED, steps.stop - steps.start) for steps in runs(idle & waiting)]
     hold = FINAL_HOLD * motion.fps
-    for steps in runs(idle):
+    for steps in runs(idle & ~waiting):
         start, stop, frames = route.places[steps.start], route.places[steps.stop], steps.stop - steps.start
         if start < margin:
             pauses.append(Pause(steps, Reason.OPENING, 0))

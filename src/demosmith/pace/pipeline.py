@@ -68,11 +68,15 @@ def make_plan(
         episode_speeds=relative_speeds(recording),
         tasks={index: recording.task_of(index) for index in episodes},
         outcomes=outcomes,
-        notes=[*_left_alone(recording, drafts), *notes, *corpus.notes],
+        notes=[*_left_alone(recording, drafts), *notes, *sorted(corpus.notes)],
     )
     header = {
         "demosmith": version("demosmith"),
-        "source": {"path": str(corpus.root), "fps": corpus.fps, "episodes": len(corpus.lengths)},
+        "source": {
+            "paths": [str(part.root) for part in corpus.parts],
+            "fps": corpus.fps,
+            "episodes": len(corpus.lengths),
+        },
         "settings": asdict(settings),
         "chunk": recording.chunk,
         "lag": recording.lag,

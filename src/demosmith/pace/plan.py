@@ -2,6 +2,7 @@
 
 import shlex
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +12,9 @@ import numpy as np
 
 from demosmith.arrays import Floats, Mask
 from demosmith.corpus import Episode, open_corpus
+from demosmith.corpus.base import Corpus
 from demosmith.corpus.channels import Channels
 from demosmith.corpus.clock import Clock
-from demosmith.corpus.lerobot.reader import LeRobotCorpus
 from demosmith.corpus.reached import with_reached_poses
 from demosmith.corpus.survey import content_hash
 from demosmith.corpus.tracks import Track
@@ -46,7 +47,7 @@ class PlannedEpisode:
 class Plan:
     """Retimed action chunks of a dataset. Episodes are read, and checked against the plan, on first use."""
 
-    def __init__(self, folder: Path, source: str | Path | None = None) -> None:
+    def __init__(self, folder: Path, source: str | Path | Sequence[str | Path] | None = None) -> None:
         self.folder = folder
         self._files = read_plan_files(folder)
         header = self._files.header
@@ -57,14 +58,16 @@ class Plan:
             self.lag: float = header["lag"]
             self.fps: float = header["source"]["fps"]
             self._source_episodes: int = header["source"]["episodes"]
-            self.source = Path(source or header["source"]["path"]).expanduser().resolve()
+            places = [source] if isinstance(source, str | Path) else source or header["source"]["paths"]
+            self.sources = [Path(place).expanduser().resolve() for place in places]
+            self.source = self.sources[0]
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(folder, error) from error
         self._ready: OrderedDict[int, PlannedEpisode] = OrderedDict()
         self._ready_values = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.folder, self.source)
+        return type(self), (self.folder, self.sources)
 
     def __repr__(self) -> str:
         return f"Plan({str(self.folder)!r}, method={self.settings.method}, episodes={len(self._files.episodes)})"
@@ -80,13 +83,13 @@ class Plan:
         return self.settings.method is not Method.PAPER
 
     @cached_property
-    def corpus(self) -> LeRobotCorpus:
+    def corpus(self) -> Corpus:
         if not self.source.exists():
             raise PlanError(
                 f"the plan's dataset is not at {self.source}.\n"
                 "If it has moved, give its new place: load_plan(plan, source=...)."
             )
-        corpus = open_corpus(self.source, self.channels.columns)
+        corpus = open_corpus(self.sources, self.channels.columns, self.fps)
         if corpus.fps != self.fps:
             raise PlanError(f"the plan is for {self.fps:g} fps, but {self.source} has {corpus.fps:g}.\n{self.remedy()}")
         return corpus
@@ -135,7 +138,7 @@ class Plan:
     def remedy(self, chunk: int | None = None) -> str:
         """The command that makes a plan which fits."""
         options = "" if self.whole_episode else f" --method paper --chunk {chunk or self.chunk_size}"
-        return f"Make a plan that fits: demosmith debias {shlex.quote(str(self.source))} --out NEW_PLAN{options}"
+        return f"Make a plan that fits: demosmith debias {shlex.join(map(str, self.sources))} --out NEW_PLAN{options}"
 
     def _row_of(self, episode: Episode) -> int:
         stored = self._files.episodes
@@ -156,6 +159,6 @@ class Plan:
         return rows
 
 
-def load_plan(plan: str | Path, source: str | Path | None = None) -> Plan:
+def load_plan(plan: str | Path, source: str | Path | Sequence[str | Path] | None = None) -> Plan:
     """Open a plan's folder. Give `source` if the dataset has moved, or to use an exported part of it."""
     return Plan(Path(plan).expanduser().resolve(), source)

@@ -8,15 +8,15 @@ import numpy as np
 
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.channels import Channels
+from demosmith.corpus.motion import MotionReader, fit_motion_reader
+from demosmith.corpus.rate import all_steps, fit_gauge
 from demosmith.corpus.reached import check_reachable, with_reached_poses
 from demosmith.corpus.survey import Survey
 from demosmith.errors import DatasetError
 from demosmith.pace.alignment import Peers, point_count, route_of
 from demosmith.pace.lag import measure_lag
 from demosmith.pace.limits import Limits
-from demosmith.pace.motion import MotionReader, fit_motion_reader
 from demosmith.pace.pose import PoseReader, fit_pose_reader
-from demosmith.pace.rate import all_steps, fit_gauge
 from demosmith.pace.settings import Settings
 from demosmith.progress import Progress
 
@@ -56,7 +56,13 @@ class Recording:
         chosen = tuple(by_speed[int((rank + 0.5) * len(by_speed) / count)] for rank in range(count))
         motions = [self.motions.read(self.episode(index)) for index in chosen]
         points = point_count(motions)
-        return Peers(chosen, tuple(route_of(motion, points) for motion in motions))
+        return Peers(
+            chosen,
+            tuple(
+                route_of(motion, points, self.corpus.segments(index))
+                for index, motion in zip(chosen, motions, strict=True)
+            ),
+        )
 
 
 def check_enough_episodes(

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.stats import linregress
 
 from demosmith.arrays import Floats, Mask
+from demosmith.corpus.motion import Motion
+from demosmith.corpus.rate import smoothed
 from demosmith.pace.alignment import Alignment, Peers, Route
-from demosmith.pace.motion import Motion
-from demosmith.pace.rate import smoothed
 
 # Changes of pace that are quicker than this belong to the movement, not to the operator.
 PACE_SECONDS = 0.2

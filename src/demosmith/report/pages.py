@@ -1,9 +1,7 @@
 """Render a template into one HTML file that opens offline."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import plotly.graph_objects as go
@@ -11,9 +9,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from demosmith.storage import write_file
-
-_GENERATOR = b'<meta name="generator" content="demosmith">'
 _templates = Environment(
     loader=PackageLoader("demosmith.report"),
     autoescape=True,
@@ -37,11 +32,3 @@ def render(template: str, charts: Mapping[str, go.Figure], **values: Any) -> str
         version=version("demosmith"),
         **values,
     )
-
-
-def save_page(path: Path, page: str) -> None:
-    """A page of ours may be replaced, since it can be made again. Any other file is left alone."""
-    with suppress(OSError), path.open("rb") as file:
-        if _GENERATOR in file.read(1000):
-            return write_file(path, page, replace=True)
-    return write_file(path, page)

@@ -89,6 +89,11 @@ def _with_dataset(plan: Plan, arguments: Sequence[str], release: Release) -> lis
     root = _value(arguments, "dataset.root")
     if root is None and _value(arguments, "config_path") and _value(arguments, "resume"):
         return list(arguments)
+    if root is None and len(plan.sources) > 1:
+        raise UsageError(
+            "the plan is for several datasets, and lerobot-train reads one.\n"
+            "Merge them with `demosmith export`, then add --dataset.root=NEW."
+        )
     if root is None and not plan.source.exists():
         raise UsageError(
             f"the plan's dataset is not at {plan.source}.\nGive its new place after the --, as --dataset.root=FOLDER."

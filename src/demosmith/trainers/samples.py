@@ -13,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demosmith.corpus.lerobot.features import BOOKKEEPING, is_numeric
-from demosmith.corpus.lerobot.retiming import Retimer
-from demosmith.corpus.lerobot.tables import column_values, reading_episode
+from demosmith.corpus.columns import column_values
+from demosmith.corpus.features import BOOKKEEPING, is_numeric
+from demosmith.corpus.reading import reading_episode
+from demosmith.corpus.retiming import Retimer
 from demosmith.corpus.statistics import Batch, Statistics, corpus_statistics, shaped
 from demosmith.errors import UsageError
 from demosmith.pace.plan import Plan
@@ -109,7 +110,7 @@ class Samples:
         else:
             numbers = frames = np.flatnonzero(clock.durations > 0)
             rows = rows.take(frames)
-        with reading_episode(corpus.meta.data_file(index), index):
+        with reading_episode(corpus.file(index), index):
             times = column_values(recorded["timestamp"])[frames, 0].astype(np.float64)
             columns = {key: _as_loaded(rows[key], self.features.get(key)) for key in rows.column_names}
         columns |= {"timestamp": (numbers / corpus.fps).astype(np.float32), "frame_index": numbers}

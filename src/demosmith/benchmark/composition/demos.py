@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from demosmith.benchmark.files import expecting, read_json, read_json_lines
-from demosmith.corpus.lerobot.features import is_depth
-from demosmith.corpus.lerobot.metadata import reading
+from demosmith.corpus.features import is_depth
+from demosmith.corpus.reading import reading
 from demosmith.corpus.skills import behavior_segments
 from demosmith.errors import BenchmarkError, nearest
 

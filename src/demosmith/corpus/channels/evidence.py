@@ -48,7 +48,8 @@ class Signals:
         if self.constant[column]:
             return False
         shares = (values - values.min()) / np.ptp(values)
-        return len(np.unique(values)) <= 3 or not np.any(np.abs(shares - 0.5) < 0.3)
+        # An angle that hovers where it wraps is never found in between either.
+        return len(np.unique(values)) <= 3 or not (np.any(np.abs(shares - 0.5) < 0.3) or self.period(column))
 
     def dwells(self, column: int) -> bool:
         """Whether the channel rests most of the time and then moves briskly, as a gripper does."""

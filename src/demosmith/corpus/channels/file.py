@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
-from demosmith.corpus.base import Columns
 from demosmith.corpus.channels.model import Channel, Channels, Kind, Part
 from demosmith.corpus.rotations import Form
+from demosmith.corpus.vectors import Columns
 from demosmith.errors import ChannelError, nearest
 from demosmith.userfiles import UserModel, keyword, read_yaml
 
@@ -89,8 +89,9 @@ class ChannelsFile(UserModel):
         return result
 
 
-def read_channels_file(path: Path) -> ChannelsFile:
-    return read_yaml(path, ChannelsFile, ChannelError)
+def read_channels_file(path: str | Path | None) -> ChannelsFile:
+    """With no file, nothing is stated."""
+    return read_yaml(Path(path).expanduser(), ChannelsFile, ChannelError) if path else ChannelsFile()
 
 
 def channels_yaml(channels: Channels) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from demosmith.arrays import Floats
-from demosmith.corpus.base import Columns, Corpus, Episode
+from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.channels.actions import IGNORED, infer_actions, responses, with_activity
 from demosmith.corpus.channels.evidence import Signals, agreement
 from demosmith.corpus.channels.file import ChannelsFile
@@ -13,6 +13,7 @@ from demosmith.corpus.channels.names import Hint
 from demosmith.corpus.channels.orientations import with_angle_triples, with_rotation_followers
 from demosmith.corpus.channels.presets import read_hints
 from demosmith.corpus.channels.state import infer_state, wrap_of
+from demosmith.corpus.vectors import Columns
 from demosmith.errors import ChannelError, some_of
 
 LAGS_IN_SECONDS = (0, 0.05, 0.1, 0.2, 0.35)

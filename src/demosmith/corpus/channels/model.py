@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, Self
 
-from demosmith.corpus.base import Columns
 from demosmith.corpus.rotations import Form
+from demosmith.corpus.vectors import Columns
 from demosmith.errors import ChannelError
 
 

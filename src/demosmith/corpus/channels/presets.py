@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from demosmith.corpus.base import Vector
 from demosmith.corpus.channels.model import Part
 from demosmith.corpus.channels.names import Hint, read_name
+from demosmith.corpus.vectors import Vector
 
 Layout = tuple[tuple[int, str], ...]
 

@@ -1,67 +1,57 @@
 """Decide which frame of a video belongs to each row of an episode."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from functools import cached_property
 
-import av
 import numpy as np
 
 from demosmith.arrays import Floats, Ints
-from demosmith.corpus.lerobot.metadata import EpisodeRecord, Metadata, reading
-from demosmith.corpus.video import Clip, VideoIndex, index_video
-from demosmith.errors import DatasetError
-
-# Recorders often stop the camera a moment after the table.
-SPARE_FRAMES = 2
-
-
-@contextmanager
-def reading_video(path: Path, episode: int, camera: str) -> Iterator[None]:
-    remedy = f", or leave the episode out with --exclude {episode}, or choose other --cameras"
-    with reading(path, f"episode {episode}, camera {camera}: ", remedy):
-        try:
-            yield
-        except av.FFmpegError as error:
-            raise (error if isinstance(error, FileNotFoundError) else ValueError(error.strerror)) from error
+from demosmith.corpus.lerobot.metadata import Metadata
+from demosmith.corpus.video import SPARE_FRAMES, Clip, VideoIndex, index_video, reading_video, wrong_frame_count
+from demosmith.errors import OffsetError
 
 
 class ClipFinder:
     """Locates the episodes of one camera, by frame number where the counts agree and else by time."""
 
-    def __init__(self, meta: Metadata, camera: str) -> None:
-        self._meta = meta
-        self._camera = camera
+    def __init__(self, meta: Metadata, camera: str, files: Ints) -> None:
+        """`files` has a code for each episode's video."""
+        self._meta, self._camera, self._files = meta, camera, files
         self._video: VideoIndex | None = None
-        self._residents: dict[Path, list[EpisodeRecord]] = defaultdict(list)
-        for record in meta.episodes.values():
-            self._residents[meta.video_file(record.index, camera)].append(record)
 
     def clip(self, episode: int, timestamps: Floats) -> Clip:
         path = self._meta.video_file(episode, self._camera)
         with reading_video(path, episode, self._camera):
             if self._video is None or self._video.path != path:
                 self._video = index_video(path)
-            own = self._own_frames(self._meta.episodes[episode], self._video)
+            own = self._own_frames(episode, self._video) if self._meta.joined else np.arange(len(self._video))
         if len(own) == len(timestamps):
             return Clip(self._video, own)
         return Clip(self._video, self._by_time(episode, own, self._video.seconds[own], timestamps))
 
-    def _own_frames(self, record: EpisodeRecord, video: VideoIndex) -> Ints:
-        residents = self._residents[video.path]
-        if not self._meta.joined or (len(residents) == 1 and record.length == len(video)):
-            return np.arange(len(video))
-        if sum(other.length for other in residents) == len(video):
-            # Counting is exact, whereas stored offsets are sums of rounded durations.
-            start = self._offset(record, "from")
-            earlier = sum(other.length for other in residents if self._offset(other, "from") < start)
-            return earlier + np.arange(record.length)
-        span = np.array([self._offset(record, "from"), self._offset(record, "to")]) - 0.5 / self._meta.fps
-        return np.arange(*np.searchsorted(video.seconds, span))
+    def _own_frames(self, episode: int, video: VideoIndex) -> Ints:
+        episodes, (starts, stops) = self._meta.episodes, self._offsets
+        row = episodes.row_of(episode)
+        residents = np.flatnonzero(self._files == self._files[row])
+        lengths, half = episodes.lengths[residents], 0.5 / self._meta.fps
+        if lengths.sum() == len(video):
+            # Counting is exact, whereas stored offsets are sums of rounded durations, or plain wrong.
+            order = np.argsort(starts[residents], kind="stable")
+            places = np.cumsum(lengths[order]) - lengths[order]
+            if np.abs(starts[residents[order]] * self._meta.fps - places).max() > lengths.min() / 2:
+                order, places = np.arange(len(residents)), np.cumsum(lengths) - lengths
+            return places[residents[order] == row][0] + np.arange(episodes.lengths[row])
+        if starts[row] > video.seconds[-1] + half:
+            raise OffsetError(
+                f"episode {episode}, camera {self._camera}: it is said to start at {starts[row]:.2f} s of a video of "
+                f"{video.seconds[-1]:.2f} s.\nRestore the video, or leave the episode out with --exclude {episode}."
+            )
+        return np.arange(*np.searchsorted(video.seconds, [starts[row] - half, stops[row] - half]))
 
-    def _offset(self, record: EpisodeRecord, end: str) -> float:
-        return float(record.fields[f"videos/{self._camera}/{end}_timestamp"])
+    @cached_property
+    def _offsets(self) -> list[Floats]:
+        return [
+            self._meta.episodes.column(f"videos/{self._camera}/{end}_timestamp").to_numpy() for end in ("from", "to")
+        ]
 
     def _by_time(self, episode: int, own: Ints, seconds: Floats, timestamps: Floats) -> Ints:
         if len(own) > 1:
@@ -71,10 +61,4 @@ class ClipFinder:
             all_found = np.abs(seconds[nearest] - timestamps).max() <= 0.75 * step
             if all_found and seconds[-1] - timestamps[-1] <= (SPARE_FRAMES + 0.5) * step:
                 return own[np.maximum.accumulate(nearest)]
-        cause = "A discarded take is probably still in the video"
-        raise DatasetError(
-            f"episode {episode}, camera {self._camera}: "
-            f"the video has {len(own)} frames but the table has {len(timestamps)} rows.\n"
-            f"{cause if len(own) > len(timestamps) else 'The video is cut short, or its offsets are wrong'}. "
-            f"Leave the episode out with --exclude {episode}."
-        )
+        raise wrong_frame_count(episode, self._camera, len(own), len(timestamps))

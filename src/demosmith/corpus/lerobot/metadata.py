@@ -1,77 +1,35 @@
 """The contents of a LeRobot dataset's `meta/` folder, alike for every version."""
 
-import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from demosmith.corpus.catalog import Catalog, EpisodeList, check_episode_count
+from demosmith.corpus.reading import read_json, read_json_lines, reading
 from demosmith.corpus.statistics import Statistics
-from demosmith.errors import DatasetError
+from demosmith.errors import DamagedFileError, DatasetError
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
-
-
-@contextmanager
-def reading(path: Path, subject: str = "", remedy: str = "") -> Iterator[None]:
-    """Turn whatever a missing or damaged file raises into one message."""
-    remedy = f"Restore or download it again{remedy}."
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise DatasetError(f"{subject}{path} is missing.\n{remedy}") from error
-    except KeyError as error:
-        raise DatasetError(f"{subject}{path} has no entry {error}.\n{remedy}") from error
-    except (OSError, ValueError, TypeError, AttributeError, IndexError, pa.ArrowException) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise DatasetError(
-            f"{subject}{path} cannot be read ({cause}).\nIt may be cut short, or a Git LFS pointer. {remedy}"
-        ) from error
-
-
-def read_json(path: Path) -> Any:
-    with reading(path):
-        return json.loads(path.read_bytes())
-
-
-def read_json_lines(path: Path) -> list[Any]:
-    with reading(path):
-        return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+_PLACEHOLDER = re.compile(r"\{\w+(:\d{0,3}d?)?\}")
 
 
 @dataclass(frozen=True)
-class EpisodeRecord:
-    """An episode's line in the metadata. `fields` is the whole line, less its statistics."""
+class Metadata(Catalog):
+    """`damage` says which of its files could not be read, if it was read leniently."""
 
-    index: int
-    length: int
-    tasks: tuple[str, ...]
-    fields: Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Metadata:
-    root: Path
-    info: Mapping[str, Any]
-    version: str
-    fps: float
-    features: Mapping[str, Mapping[str, Any]]
-    episodes: Mapping[int, EpisodeRecord]
-    tasks: Mapping[int, str]
+    damage: Mapping[Path, str] = field(default_factory=dict)
 
     @property
     def joined(self) -> bool:
         """Whether files hold several episodes each."""
         return self.version == "v3.0"
-
-    def keys_of(self, *dtypes: str) -> list[str]:
-        return [key for key, feature in self.features.items() if feature["dtype"] in dtypes]
 
     def data_file(self, episode: int) -> Path:
         return self._fill("data_path", episode, "data")
@@ -101,7 +59,19 @@ class Metadata:
         return self.root / relative
 
 
-def read_metadata(root: Path) -> Metadata:
+def read_metadata(root: Path, lenient: bool = False) -> Metadata:
+    damage: dict[Path, str] = {}
+
+    @contextmanager
+    def surviving(path: Path) -> Iterator[None]:
+        try:
+            with reading(path):
+                yield
+        except DamagedFileError as error:
+            if not lenient:
+                raise
+            damage[path] = str(error).partition("\n")[0]
+
     info_file = root / "meta" / "info.json"
     info = read_json(info_file)
     with reading(info_file):
@@ -115,12 +85,19 @@ def read_metadata(root: Path) -> Metadata:
     if not 0 < fps < math.inf:
         raise DatasetError(f"{info_file} gives fps as {fps:g}.\nSet it to the recording's frame rate.")
     joined = version == "v3.0"
-    episodes = _read_episodes(root / "meta" / ("episodes" if joined else "episodes.jsonl"))
-    tasks = _read_tasks(root / "meta" / ("tasks.parquet" if joined else "tasks.jsonl"))
-    return Metadata(root, info, version, fps, features, episodes, tasks)
+    episodes = _read_episodes(root / "meta" / ("episodes" if joined else "episodes.jsonl"), surviving)
+    tasks, tasks_file = {}, root / "meta" / ("tasks.parquet" if joined else "tasks.jsonl")
+    with surviving(tasks_file):
+        tasks = _read_tasks(tasks_file)
+    for template in ("data_path", "video_path"):
+        if re.search(r"[{}]", _PLACEHOLDER.sub("", str(info.get(template)))):
+            raise DatasetError(
+                f"{template} in {info_file} is not a plain path template.\nUse placeholders like {{file_index:03d}}."
+            )
+    return Metadata(root, version, fps, str(info.get("robot_type") or ""), features, episodes, tasks, info, damage)
 
 
-def stored_statistics(meta: Metadata, keys: Sequence[str]) -> dict[str, Statistics]:
+def stored_statistics(meta: Catalog, keys: Sequence[str]) -> dict[str, Statistics]:
     """The source's own statistics of these features, as far as it has them."""
     path = meta.root / "meta" / "stats.json"
     stored = read_json(path) if keys and path.is_file() else {}
@@ -128,28 +105,21 @@ def stored_statistics(meta: Metadata, keys: Sequence[str]) -> dict[str, Statisti
         return {key: {name: np.array(value) for name, value in stored[key].items()} for key in keys if stored.get(key)}
 
 
-def _read_episodes(path: Path) -> dict[int, EpisodeRecord]:
-    lines = read_json_lines(path) if path.suffix else _read_episode_tables(path)
-    records: dict[int, EpisodeRecord] = {}
+def _read_episodes(path: Path, surviving: Callable[[Path], AbstractContextManager[None]]) -> EpisodeList:
+    if path.suffix:
+        lines = []
+        with surviving(path):
+            for line in read_json_lines(path):
+                lines.append(line)  # noqa: PERF402 (those before the damage are kept)
+        with reading(path):
+            return EpisodeList(lines, path)
+    tables: list[pa.Table] = []
+    for part in sorted(path.glob("*/*.parquet")):
+        with surviving(part), pq.ParquetFile(part) as file:
+            check_episode_count(file.metadata.num_rows + sum(map(len, tables)), path)
+            tables.append(file.read([name for name in file.schema_arrow.names if not name.startswith("stats/")]))
     with reading(path):
-        for line in lines:
-            index, tasks = int(line["episode_index"]), line.get("tasks") or ()
-            if index in records:
-                raise DatasetError(f"{path} lists episode {index} twice.\nRemove one of the two entries.")
-            texts = (tasks,) if isinstance(tasks, str) else tuple(map(str, tasks))
-            records[index] = EpisodeRecord(index, int(line["length"]), texts, line)
-    if not records:
-        raise DatasetError(f"{path} lists no episode.\nThe recording or the download did not finish.")
-    return dict(sorted(records.items()))
-
-
-def _read_episode_tables(folder: Path) -> list[dict[str, Any]]:
-    lines = []
-    for path in sorted(folder.glob("*/*.parquet")):
-        with reading(path), pq.ParquetFile(path) as file:
-            columns = [name for name in file.schema_arrow.names if not name.startswith("stats/")]
-            lines += file.read(columns).to_pylist()
-    return lines
+        return EpisodeList(pa.concat_tables(tables, promote_options="permissive") if tables else [], path)
 
 
 def _read_tasks(path: Path) -> dict[int, str]:

@@ -1,53 +1,21 @@
 """Find an episode's rows in the parquet files, reading only the row groups that hold them."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
-from demosmith.corpus.lerobot.metadata import Metadata, reading
+from demosmith.corpus.columns import column_values
+from demosmith.corpus.lerobot.metadata import Metadata
+from demosmith.corpus.reading import reading, reading_episode
 from demosmith.errors import DatasetError
 
 READ_AHEAD = 2**21  # bytes
-
-
-def column_values(column: pa.ChunkedArray) -> NDArray[Any]:
-    """A column of numbers, or of nested lists of them, as (rows, width). Nulls become NaN."""
-    values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if isinstance(values, pa.ExtensionArray):
-        values = values.storage
-    while hasattr(values.type, "value_type"):
-        ragged = not pa.types.is_fixed_size_list(values.type) and len(values.value_lengths().unique()) > 1
-        if values.null_count or ragged:
-            raise ValueError("its rows differ in width")
-        values = values.flatten()
-    return values.to_numpy(zero_copy_only=False).reshape(len(column), -1)
-
-
-def column_like(values: NDArray[Any], model: pa.ChunkedArray) -> pa.Array:
-    """(rows, width) values in the type and nesting of another column. Whole numbers are rounded."""
-    inner, widths = model.chunk(0), []
-    inner = inner.storage if isinstance(inner, pa.ExtensionArray) else inner
-    while hasattr(inner.type, "value_type"):
-        widths.append(len(inner[0]))
-        inner = inner[0].values
-    column = pa.array(np.ravel(values if pa.types.is_floating(inner.type) else np.rint(values))).cast(
-        inner.type, safe=False
-    )
-    for width in reversed(widths):
-        column = pa.FixedSizeListArray.from_arrays(column, width)
-    return column
-
-
-def reading_episode(path: Path, episode: int) -> AbstractContextManager[None]:
-    return reading(path, f"episode {episode}: ", f", or leave the episode out with --exclude {episode}")
 
 
 class _DataFile:
@@ -88,22 +56,29 @@ class _DataFile:
 class EpisodeTables:
     """The rows of each episode. Keeps the last file's index, so reading in order is fastest."""
 
-    def __init__(self, meta: Metadata, notes: list[str]) -> None:
+    def __init__(self, meta: Metadata, notes: set[str]) -> None:
         self._meta = meta
         self._notes = notes
         self._file: _DataFile | None = None
 
     def rows(self, episode: int, columns: Sequence[str] | None = None) -> pa.Table:
         """The episode's rows: all columns, or those of `columns` that exist."""
-        path = self._meta.data_file(episode)
+        path = self.holder(episode)
         with reading_episode(path, episode):
-            if self._meta.joined and not (path.exists() and episode in self._open(path).rows_by_episode):
-                path = self._search_for(episode, path)
             file = self._open(path)
             rows = file.rows_by_episode[episode] if self._meta.joined else range(file.footer.num_rows)
             if not rows:
                 raise ValueError("it has no rows")
             return file.read(rows, [name for name in file.columns if columns is None or name in columns])
+
+    def holder(self, episode: int) -> Path:
+        """The file that really holds the episode."""
+        path = self._meta.data_file(episode)
+        with reading_episode(path, episode):
+            present = (self._file and self._file.path == path) or not self._meta.joined or path.exists()
+            if self._meta.joined and not (present and episode in self._open(path).rows_by_episode):
+                return self._search_for(episode, path)
+        return path
 
     def _open(self, path: Path) -> _DataFile:
         if self._file is None or self._file.path != path:
@@ -120,9 +95,7 @@ class EpisodeTables:
                 f"episode {episode}: {stated} should hold its rows but does not.\n"
                 f"Restore the file, or leave the episode out with --exclude {episode}."
             )
-        note = f"Episode {episode} is in {found[0].name}, not in {stated.name} as the metadata says."
-        if note not in self._notes:
-            self._notes.append(note)
+        self._notes.add(f"Episode {episode} is in {found[0].name}, not in {stated.name} as the metadata says.")
         return found[0]
 
     @cached_property
@@ -130,7 +103,7 @@ class EpisodeTables:
         folder = self._meta.data_file(next(iter(self._meta.episodes))).relative_to(self._meta.root).parts[0]
         holders: dict[int, list[Path]] = {}
         for path in sorted((self._meta.root / folder).rglob("[!.]*.parquet")):
-            with reading(path):
+            with suppress(DatasetError), reading(path):  # it is reported when one of its own episodes is read
                 for episode in _DataFile(path).rows_by_episode:
                     holders.setdefault(episode, []).append(path)
         return holders

@@ -1,17 +1,15 @@
 """Look through the cameras: thumbnails of many frames, and SigLIP on the few where the picture changes."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 
 import numpy as np
 
 from demosmith.machine import Threads
 from demosmith.pace.recording import Recording
-from demosmith.pace.vision.cache import CachedEncoder
-from demosmith.pace.vision.encoder import load_encoder
 from demosmith.pace.vision.scenes import Scenes
 from demosmith.pace.vision.student import THUMBNAIL, choose_keyframes, filled_in, sketch
 from demosmith.progress import Progress
+from demosmith.vision.cache import cached_encoder
 
 LOOKS_A_SECOND = 5
 # SigLIP sees a picture every two seconds, up to a budget for each task and camera, and one an episode at least.
@@ -25,7 +23,7 @@ def encode_scenes(recording: Recording, cameras: Sequence[str], progress: Progre
     counts = _picture_counts(recording)
     looks = {index: np.arange(0, recording.survey.episodes[index].length, stride) for index in counts}
     per_camera = []
-    with closing(CachedEncoder(load_encoder(recording.settings.encoder))) as encoder, Threads() as threads:
+    with cached_encoder(recording.settings.encoder) as encoder, Threads() as threads:
         for camera in cameras:
             views = (corpus.pictures(index, camera, frames, THUMBNAIL) for index, frames in looks.items())
             sketched = threads.map(lambda pictures: sketch(np.array(list(pictures))), views)
@@ -35,7 +33,7 @@ def encode_scenes(recording: Recording, cameras: Sequence[str], progress: Progre
             views = (
                 corpus.pictures(index, camera, chosen * stride, encoder.size) for index, chosen in keyframes.items()
             )
-            encoded = threads.map(lambda pictures: np.array(list(map(encoder.encode, pictures))), views)
+            encoded = threads.map(encoder.encode, views)
             features = dict(zip(looks, progress(encoded, f"Encoding {camera}", len(looks)), strict=True))
             per_camera.append(
                 filled_in(sketches, keyframes, features, max(COMPONENTS // len(cameras), FEWEST_COMPONENTS))

@@ -1,6 +1,6 @@
 """Write LeRobot v3.0 and v2.1 datasets."""
 
-from demosmith.corpus.lerobot.writing.layout import Layout, Version, vector_column, vector_feature
+from demosmith.corpus.lerobot.writing.layout import Layout, Version
 from demosmith.corpus.lerobot.writing.writer import DatasetWriter
 
-__all__ = ["DatasetWriter", "Layout", "Version", "vector_column", "vector_feature"]
+__all__ = ["DatasetWriter", "Layout", "Version"]

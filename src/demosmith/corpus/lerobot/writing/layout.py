@@ -1,13 +1,9 @@
 """What a dataset that is being written looks like, and where its files go."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
-
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
 CHUNK_SIZE = 1000
 DATA_MEGABYTES, VIDEO_MEGABYTES = 100, 200
@@ -54,13 +50,3 @@ class Layout:
 
     def keys_of(self, *dtypes: str) -> list[str]:
         return [key for key, feature in self.features.items() if feature["dtype"] in dtypes]
-
-
-def vector_feature(names: Sequence[str], dtype: str = "float32") -> dict[str, Any]:
-    return {"dtype": dtype, "shape": [len(names)], "names": list(names)}
-
-
-def vector_column(values: NDArray[Any]) -> pa.Array:
-    """(N, D) values as LeRobot stores them: lists of one length, or plain numbers if D is 1."""
-    flat = pa.array(np.ravel(values))
-    return flat if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from demosmith.corpus.lerobot.tables import column_values
+from demosmith.corpus.columns import column_values
 from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, DATA_MEGABYTES, Layout
 from demosmith.corpus.statistics import Batch
 

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from demosmith.corpus.lerobot.features import BOOKKEEPING, is_depth, is_numeric
-from demosmith.corpus.lerobot.tables import column_values
+from demosmith.corpus.columns import column_values
+from demosmith.corpus.features import BOOKKEEPING, is_depth, is_numeric
 from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, DATA_MEGABYTES, VIDEO_MEGABYTES, Layout
 from demosmith.corpus.lerobot.writing.listings import EpisodeListing, write_tasks
 from demosmith.corpus.lerobot.writing.picture_statistics import (

@@ -1,22 +1,46 @@
-"""What `info.json` and GR00T's `modality.json` say about a column."""
+"""Which columns make the action and the state, and what their values are called."""
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 
-from demosmith.corpus.base import Columns, Vector
-from demosmith.corpus.lerobot.metadata import Metadata, read_json, reading
+from demosmith.corpus.catalog import Catalog
+from demosmith.corpus.features import BOOKKEEPING, flat_names, is_numeric
+from demosmith.corpus.reading import read_json, reading
 from demosmith.errors import DatasetError, some_of
 
 ACTION_COLUMNS = ("action", "actions")
 STATE_COLUMNS = ("observation.state", "state", "observation.states", "states")
 SCENE_COLUMN = "observation.environment_state"
 WIDEST = 1024
-BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 
 
-def find_vectors(meta: Metadata, columns: Columns) -> tuple[Vector, Vector]:
+@dataclass(frozen=True)
+class Columns:
+    """The columns that, side by side, make the action and the state. None leaves the choice to the reader."""
+
+    action: tuple[str, ...] | None = None
+    state: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Vector:
+    """Several numbers per frame. `slices` says which of them each column of the dataset holds.
+
+    `names` are unique. `descriptions` hold whatever else the metadata says of each value, as words.
+    """
+
+    slices: Mapping[str, slice]
+    names: tuple[str, ...]
+    descriptions: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.slices)
+
+
+def find_vectors(meta: Catalog, columns: Columns) -> tuple[Vector, Vector]:
     """The action and the state, which includes that of the scene. A dataset with no state has an empty one."""
     scene = [SCENE_COLUMN] if SCENE_COLUMN in numeric_columns(meta) else []
     action = columns.action or _usual_columns(meta, ACTION_COLUMNS) or ACTION_COLUMNS[:1]
@@ -24,27 +48,18 @@ def find_vectors(meta: Metadata, columns: Columns) -> tuple[Vector, Vector]:
     return _vector(meta, action, "action"), _vector(meta, state, "state")
 
 
-def numeric_columns(meta: Metadata) -> list[str]:
+def numeric_columns(meta: Catalog) -> list[str]:
     return [key for key, feature in meta.features.items() if is_numeric(feature)]
 
 
-def is_numeric(feature: Mapping[str, Any]) -> bool:
-    return str(feature["dtype"]).startswith(("float", "int", "uint", "bool"))
-
-
-def is_depth(key: str, feature: Mapping[str, Any]) -> bool:
-    details = feature.get("info") or feature.get("video_info") or {}
-    return bool(details.get("video.is_depth_map") or details.get("is_depth_map") or "depth" in key.lower())
-
-
-def _usual_columns(meta: Metadata, usual: Sequence[str]) -> list[str]:
+def _usual_columns(meta: Catalog, usual: Sequence[str]) -> list[str]:
     """The first of the usual names or, failing that, its parts: `actions.joint.position` and the like."""
     whole = [key for key in usual if key in meta.features]
     prefixes = tuple(f"{key}." for key in usual)
     return whole[:1] or [key for key in numeric_columns(meta) if key.startswith(prefixes)]
 
 
-def _vector(meta: Metadata, columns: Sequence[str], role: str) -> Vector:
+def _vector(meta: Catalog, columns: Sequence[str], role: str) -> Vector:
     slices: dict[str, slice] = {}
     names: list[str] = []
     descriptions: list[str] = []
@@ -65,7 +80,7 @@ def _vector(meta: Metadata, columns: Sequence[str], role: str) -> Vector:
     return Vector(slices, tuple(unique), tuple(descriptions))
 
 
-def value_names(meta: Metadata, column: str, stem: str) -> list[str]:
+def value_names(meta: Catalog, column: str, stem: str) -> list[str]:
     """The name of each value of a column, made from `stem` where the metadata has none."""
     feature = meta.features[column]
     with reading(meta.root / "meta" / "info.json"):
@@ -73,24 +88,14 @@ def value_names(meta: Metadata, column: str, stem: str) -> list[str]:
     if not 0 < width <= WIDEST:
         raise DatasetError(
             f"{column} is declared with {width} values a frame, and demosmith takes 1 to {WIDEST}.\n"
-            "Correct its shape in meta/info.json, or choose other columns in a --channels file."
+            "Correct its declared shape, or choose other columns in a --channels file."
         )
     names = flat_names(feature.get("names"))
     # Some datasets name the whole vector, such as ["actions"].
     return names if len(names) == width else [f"{stem}_{position}" for position in range(width)]
 
 
-def flat_names(names: Any) -> list[str]:
-    if isinstance(names, Mapping):
-        if all(isinstance(position, int) for position in names.values()):
-            return sorted(names, key=names.__getitem__)
-        names = list(names.values())
-    if isinstance(names, list):
-        return [name for item in names for name in flat_names(item)]
-    return [] if names is None else [str(names)]
-
-
-def _modality_words(meta: Metadata, column: str, role: str, width: int) -> tuple[str, ...]:
+def _modality_words(meta: Catalog, column: str, role: str, width: int) -> tuple[str, ...]:
     words = [""] * width
     path = meta.root / "meta" / "modality.json"
     if not path.is_file():

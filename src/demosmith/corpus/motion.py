@@ -10,7 +10,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from demosmith.arrays import Floats, Mask
 from demosmith.corpus import Episode
 from demosmith.corpus.channels import Channels, Kind, Part
-from demosmith.pace.rate import Gauge, Group, all_steps, net_speeds, smoothed, typical_speed, unit_groups
+from demosmith.corpus.rate import Gauge, Group, all_steps, net_speeds, smoothed, typical_speed, unit_groups
 
 SHORTEST_PAUSE = 0.25  # seconds
 # Shares of an episode's own speed: below the first it is still; up to the second, jitter may explain it.

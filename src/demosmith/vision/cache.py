@@ -3,15 +3,15 @@
 import hashlib
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 
 import numpy as np
 
 from demosmith.arrays import Floats, Picture
 from demosmith.errors import UsageError
-from demosmith.pace.vision.encoder import Encoder
 from demosmith.storage import cache_folder
+from demosmith.vision.encoder import Encoder, load_encoder
 
 
 class CachedEncoder:
@@ -29,7 +29,10 @@ class CachedEncoder:
             self._database.execute("PRAGMA synchronous = OFF")
             self._database.execute("CREATE TABLE IF NOT EXISTS features (picture BLOB PRIMARY KEY, vector BLOB)")
 
-    def encode(self, picture: Picture) -> Floats:
+    def encode(self, pictures: Iterable[Picture]) -> Floats:
+        return np.array(list(map(self._encode, pictures)))
+
+    def _encode(self, picture: Picture) -> Floats:
         key = hashlib.sha256(np.ascontiguousarray(picture).data).digest()
         with self._using():
             stored = self._database.execute("SELECT vector FROM features WHERE picture = ?", (key,)).fetchall()
@@ -55,3 +58,7 @@ class CachedEncoder:
                 f"cannot use the feature cache {self._file}: {error}.\n"
                 "Free some space or delete that file, or set DEMOSMITH_CACHE to another folder."
             ) from error
+
+
+def cached_encoder(model: str) -> closing[CachedEncoder]:
+    return closing(CachedEncoder(load_encoder(model)))

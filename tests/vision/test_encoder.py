@@ -9,11 +9,11 @@ from onnx import TensorProto, helper
 from safetensors.numpy import load_file, save_file
 
 from demosmith.errors import EncoderError
-from demosmith.pace.vision import checkpoint, siglip
-from demosmith.pace.vision import encoder as encoding
-from demosmith.pace.vision.encoder import DEFAULT_MODEL, load_encoder
-from demosmith.pace.vision.graph import Affine, Graph
 from demosmith.storage import cache_folder
+from demosmith.vision import checkpoint, siglip
+from demosmith.vision import encoder as encoding
+from demosmith.vision.encoder import DEFAULT_MODEL, load_encoder
+from demosmith.vision.graph import Affine, Graph
 from tests.tiny_siglip import HEADS, LAYERS, PATCH, SIZE, WIDTH, write_tiny_siglip
 
 

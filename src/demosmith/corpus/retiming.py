@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from demosmith.arrays import Floats
-from demosmith.corpus.base import Episode
+from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.channels import Channel, Channels, Kind, Part
 from demosmith.corpus.channels.names import read_name
 from demosmith.corpus.clock import Clock
-from demosmith.corpus.lerobot.features import flat_names
-from demosmith.corpus.lerobot.reader import LeRobotCorpus
-from demosmith.corpus.lerobot.tables import column_like, column_values
+from demosmith.corpus.columns import column_like, column_values
+from demosmith.corpus.features import flat_names
 from demosmith.corpus.tracks import ON_FRAME, Track
 
 
@@ -22,7 +21,7 @@ from demosmith.corpus.tracks import ON_FRAME, Track
 class Retimer:
     """`rate_ratio` is the new frame rate over the old."""
 
-    corpus: LeRobotCorpus
+    corpus: Corpus
     channels: Channels
     rate_ratio: float = 1.0
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from onnx import TensorProto, helper
 
-from demosmith.pace.vision.checkpoint import Architecture
-from demosmith.pace.vision.graph import Affine, Floats, Graph
+from demosmith.vision.checkpoint import Architecture
+from demosmith.vision.graph import Affine, Floats, Graph
 
 GRAPH_REVISION = 1  # Raise it with any change to the graph, so that cached graphs are rebuilt.
 _EXACT_LAYERS = 1  # Rounding in the first layer does the most harm, so it stays in float32.

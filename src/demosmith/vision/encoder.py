@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import uuid
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
-from demosmith.pace.vision.checkpoint import Checkpoint, find_checkpoint, unusable
-from demosmith.pace.vision.graph import Graph
-from demosmith.pace.vision.siglip import GRAPH_REVISION, build_graph
-from demosmith.storage import cache_folder
+from demosmith.storage import cache_folder, whole_file
+from demosmith.vision.checkpoint import Checkpoint, find_checkpoint, unusable
+from demosmith.vision.graph import Graph
+from demosmith.vision.siglip import GRAPH_REVISION, build_graph
 
 DEFAULT_MODEL = "google/siglip-base-patch16-224"
 
@@ -92,14 +91,8 @@ def _read_intact(file: Path) -> tuple[bytes, bytes] | None:
 
 
 def _store(graph: bytes, digest: bytes, file: Path) -> None:
-    partial = file.with_name(f".{file.name}.partial-{uuid.uuid4().hex[:8]}")
-    with suppress(OSError):  # A full or read-only cache only costs the next run a rebuild.
-        file.parent.mkdir(exist_ok=True)
-        try:
-            partial.write_bytes(digest + graph)
-            partial.replace(file)
-        finally:
-            partial.unlink(missing_ok=True)
+    with suppress(OSError), whole_file(file) as partial:  # A full cache only costs the next run a rebuild.
+        partial.write_bytes(digest + graph)
 
 
 @cache

@@ -1,0 +1,25 @@
+"""`audit` against `robovet doctor`, on two million generated frames with no video."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.corpora import write_corpus_apart
+from benchmarks.measuring import command, fastest
+from benchmarks.peers import install_peers, robovet
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        root, programs = write_corpus_apart(Path(scratch, "corpus"), 2_000_000), install_peers(Path(scratch, "peers"))
+        theirs = fastest(lambda: robovet(programs, root), 1)
+        print(f"robovet doctor: {theirs:.1f} s")
+        for options in ([], ["--workers", 1]):
+            run = command("audit", root, "--json", *options)
+            print(
+                f"audit {' '.join(map(str, options))}: {run.seconds:.1f} s, {theirs / run.seconds:.1f}× (target 5×), "
+                f"{run.megabytes:.0f} MB over all processes (target 1,000 MB)"
+            )
+
+
+if __name__ == "__main__":
+    main()

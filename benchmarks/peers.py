@@ -1,0 +1,41 @@
+"""The other checkers, in an environment of their own."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+PEERS = ("robovet==0.2.2", "lerobot-doctor==0.2.0")
+_OFFLINE = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+
+def install_peers(folder):
+    """Give the folder of their programs."""
+    uv = os.environ.get("UV", "uv")
+    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
+    subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, *PEERS], check=True)
+    return Path(folder, "bin")
+
+
+def robovet(programs, root):
+    """Its warnings and failures, as check → text. None if it crashed."""
+    report = root.with_name(f"{root.name}-robovet.json")
+    subprocess.run([programs / "robovet", "doctor", root, "--json", report], capture_output=True, env=_OFFLINE)
+    if not report.exists():
+        return None
+    results = json.loads(report.read_text())["results"]
+    return {own["check_id"]: own["summary"] for own in results if own["severity"] in ("WARN", "FAIL")}
+
+
+def lerobot_doctor(programs, root):
+    """As `robovet`, with a key for each message."""
+    ended = subprocess.run([programs / "lerobot-doctor", "check", root, "--json"], capture_output=True, env=_OFFLINE)
+    if not ended.stdout.lstrip().startswith(b"{"):
+        return None
+    return {
+        (check["name"], "".join(filter(str.isalpha, own["message"]))): own["message"]
+        for check in json.loads(ended.stdout)["checks"]
+        for own in check["messages"]
+        if own["severity"] in ("WARN", "FAIL")
+    }

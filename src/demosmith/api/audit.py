@@ -1,0 +1,60 @@
+"""`audit`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from demosmith.auditing.pipeline import audit_corpus
+from demosmith.auditing.result import EPISODE_COLUMNS, AuditResult
+from demosmith.corpus import Places, open_at_rate
+from demosmith.corpus.channels.file import read_channels_file
+from demosmith.corpus.labels import read_labels
+from demosmith.corpus.selection import exclusion_json
+from demosmith.corpus.shards import fingerprint
+from demosmith.fit.rules import read_profiles
+from demosmith.jobs import Job, Workers
+from demosmith.progress import Progress, silent
+from demosmith.storage import check_output, check_page, save_page, write_file
+from demosmith.tables import csv_text
+
+
+def audit(
+    dataset: Places,
+    *,
+    html: str | Path | None = None,
+    csv: str | Path | None = None,
+    exclusions: str | Path | None = None,
+    meta_only: bool = False,
+    labels: str | Path | None = None,
+    channels: str | Path | None = None,
+    fps: float | None = None,
+    profiles: Iterable[str | Path] = (),
+    workers: int | None = None,
+    cluster: str | None = None,
+    progress: Progress = silent,
+) -> AuditResult:
+    """What `dataset`, or several as one, holds and what is wrong with it.
+
+    It writes the report to `html`, a line for each episode to `csv`, and the spoilt episodes to `exclusions`.
+    """
+    stated, methods = read_channels_file(channels), read_profiles(profiles)
+    corpus = open_at_rate(dataset, stated.columns, fps, lenient=True)
+    roots = [part.root for part in corpus.parts]
+    for path in filter(None, (csv, exclusions)):
+        check_output(Path(path), roots)
+    if html:
+        check_page(Path(html), roots)
+    known = read_labels(corpus, labels)
+    with Job(lambda: ("audit", fingerprint(corpus), stated), Workers(workers, cluster), progress) as job:
+        result = audit_corpus(corpus, known, stated, methods, None if meta_only else job)
+        if html:
+            from demosmith.auditing.exhibits import exhibits_of
+            from demosmith.report.audit import audit_page
+
+            save_page(
+                Path(html), audit_page(result, [list(exhibits_of(corpus, finding)) for finding in result.findings])
+            )
+        if csv:
+            write_file(Path(csv), csv_text(EPISODE_COLUMNS, result.episode_rows()))
+        if exclusions:
+            write_file(Path(exclusions), exclusion_json(result.bad_episodes))
+    return result

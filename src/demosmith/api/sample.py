@@ -1,0 +1,73 @@
+"""`sample`."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from demosmith.corpus import Places, open_at_rate
+from demosmith.corpus.channels.file import read_channels_file
+from demosmith.corpus.labels import read_labels
+from demosmith.corpus.selection import select_episodes
+from demosmith.corpus.shards import fingerprint
+from demosmith.errors import UsageError
+from demosmith.jobs import Job, Workers
+from demosmith.progress import Progress, silent
+from demosmith.storage import check_output, write_file
+from demosmith.subsets.pipeline import Request, Strategy, draw_subset
+from demosmith.subsets.result import Subset
+from demosmith.subsets.sizes import Size, parse_bytes
+
+
+def sample(
+    dataset: Places,
+    out: str | Path | None = None,
+    *,
+    by: str = Strategy.EPISODE,
+    fraction: float | None = None,
+    episodes: int | None = None,
+    hours: float | None = None,
+    bytes: int | str | None = None,
+    skills: Sequence[str] = (),
+    tasks: Sequence[str] = (),
+    cameras: Sequence[str] | None = None,
+    files: str | Path | None = None,
+    labels: str | Path | None = None,
+    exclude: Iterable[int] = (),
+    encoder: str = "siglip",
+    channels: str | Path | None = None,
+    fps: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
+    progress: Progress = silent,
+) -> Subset:
+    """Choose a subset of one size, a `fraction`, `episodes`, `hours` or `bytes`, and save it as the new file `out`.
+
+    The new file `files` lists what to download for it, with the videos of the `cameras` only if they are given.
+    """
+    if by not in tuple(Strategy) or seed < 0:
+        raise UsageError(
+            f"--by is {by}, and --seed {seed}.\nChoose one of {', '.join(Strategy)}, and a seed of 0 or more."
+        )
+    size = Size(fraction, episodes, hours, parse_bytes(bytes) if isinstance(bytes, str) else bytes)
+    request = Request(Strategy(by), size, skills, tasks, cameras, encoder, files is not None, seed)
+    corpus = open_at_rate(dataset, read_channels_file(channels).columns, fps)
+    for path in filter(None, (out, files)):
+        check_output(Path(path), [part.root for part in corpus.parts])
+    listed, exclude = corpus.meta.episodes, sorted(exclude)
+    rows = (
+        np.searchsorted(listed.indices, select_episodes(corpus.lengths, exclude=exclude))
+        if exclude
+        else np.arange(len(listed))
+    )
+    with Job(
+        lambda: ("sample", fingerprint(corpus), cameras, encoder, exclude), Workers(workers, cluster), progress
+    ) as job:
+        subset = draw_subset(corpus, rows[listed.lengths[rows] > 0], read_labels(corpus, labels), request, job)
+    if out:
+        write_file(Path(out), json.dumps(subset.to_dict()) + "\n")
+    if files:
+        write_file(Path(files), "".join(f"{name}\n" for name in subset.files or ()))
+    return subset

@@ -1,0 +1,95 @@
+"""`demosmith sample`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import demosmith
+from demosmith.cli import options
+from demosmith.cli.terminal import progress_bar, say, say_json, say_table
+
+_SIZE = "Size (give one)"
+MOST_PRINTED = 200
+_ROWS = {
+    "episodes": ("Episodes", ",d"),
+    "hours": ("Hours", ",.2f"),
+    "tasks": ("Tasks", ",d"),
+    "effective_tasks": ("  effective", ",.1f"),
+    "scenes": ("Scenes", ",d"),
+    "effective_scenes": ("  effective", ",.1f"),
+    "skills": ("Skills", ",d"),
+    "target_share": ("With a target skill", ".1%"),
+}
+
+
+def sample(
+    dataset: options.Datasets,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The new file, for --subset in export and debias.")] = None,
+    by: Annotated[str, Option(metavar="episode|task|scenario|diverse", help="The strategy.")] = "episode",
+    fraction: Annotated[float | None, Option(metavar="F", help="Of the episodes.", rich_help_panel=_SIZE)] = None,
+    episodes: Annotated[int | None, Option(metavar="N", help="Exactly this many.", rich_help_panel=_SIZE)] = None,
+    hours: Annotated[float | None, Option(metavar="H", help="At most this long.", rich_help_panel=_SIZE)] = None,
+    bytes: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="At most this much in whole files, such as 500GB.", rich_help_panel=_SIZE),
+    ] = None,
+    skills: Annotated[list[str] | None, Option(metavar="NAMES", help="The target's skills.")] = None,
+    tasks: Annotated[list[str] | None, Option(metavar="NAMES", help="Choose only from these tasks.")] = None,
+    cameras: Annotated[
+        list[str] | None, Option(metavar="NAMES|none", help="Count and look through only these.")
+    ] = None,
+    files: Annotated[Path | None, Option(metavar="FILE", help="List the files to download, one a line.")] = None,
+    labels: options.Labels = None,
+    exclude: options.Exclude = None,
+    encoder: Annotated[str, Option(metavar="siglip|none|MODEL", help="For image clusters.")] = "siglip",
+    channels: options.Channels = None,
+    fps: options.Fps = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
+    json: options.Json = False,
+) -> None:
+    """Choose a subset. With one seed, a smaller one lies inside a larger."""
+    subset = demosmith.sample(
+        dataset,
+        out,
+        by=by.lower(),
+        fraction=fraction,
+        episodes=episodes,
+        hours=hours,
+        bytes=bytes,
+        skills=options.names(skills) or (),
+        tasks=tasks or (),
+        cameras=options.camera_names(cameras),
+        files=files,
+        labels=labels,
+        exclude=options.episode_numbers(exclude) or (),
+        encoder=encoder,
+        channels=channels,
+        fps=fps,
+        seed=seed,
+        workers=workers,
+        cluster=cluster,
+        progress=progress_bar,
+    )
+    for note in subset.notes:
+        say(f"note: {note}", to_stderr=True)
+    if json:
+        return say_json(subset.to_dict())
+    rows = [
+        [label, *(format(getattr(side, name), form) for side in (subset.subset, subset.whole))]
+        for name, (label, form) in _ROWS.items()
+        if getattr(subset.whole, name)
+    ]
+    say_table(["", "subset", "whole"], rows)
+    if subset.files and subset.bytes:
+        say(f"It takes {len(subset.files):,} files of {subset.bytes / 1e6:,.1f} MB in all.")
+    if out:
+        say(f"For export and debias: --subset {shlex.quote(str(out))}")
+    if len(dataset) == 1 and len(subset.episodes) <= MOST_PRINTED:
+        say(f"For lerobot: --dataset.episodes='[{','.join(map(str, subset.episodes))}]'")
+    elif len(dataset) == 1 and out:
+        say(f'For lerobot: --dataset.episodes="$(jq -c .episodes {shlex.quote(str(out))})"')
+    return None

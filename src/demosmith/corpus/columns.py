@@ -1,0 +1,41 @@
+"""Between Arrow's columns and NumPy's arrays."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+
+def column_values(column: pa.ChunkedArray) -> NDArray[Any]:
+    """A column of numbers, or of nested lists of them, as (rows, width). Nulls become NaN."""
+    values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if isinstance(values, pa.ExtensionArray):
+        values = values.storage
+    while hasattr(values.type, "value_type"):
+        ragged = not pa.types.is_fixed_size_list(values.type) and len(values.value_lengths().unique()) > 1
+        if values.null_count or ragged:
+            raise ValueError("its rows differ in width")
+        values = values.flatten()
+    return values.to_numpy(zero_copy_only=False).reshape(len(column), -1)
+
+
+def column_like(values: NDArray[Any], model: pa.ChunkedArray) -> pa.Array:
+    """(rows, width) values in the type and nesting of another column. Whole numbers are rounded."""
+    inner, widths = model.chunk(0), []
+    inner = inner.storage if isinstance(inner, pa.ExtensionArray) else inner
+    while hasattr(inner.type, "value_type"):
+        widths.append(len(inner[0]))
+        inner = inner[0].values
+    column = pa.array(np.ravel(values if pa.types.is_floating(inner.type) else np.rint(values))).cast(
+        inner.type, safe=False
+    )
+    for width in reversed(widths):
+        column = pa.FixedSizeListArray.from_arrays(column, width)
+    return column
+
+
+def vector_column(values: NDArray[Any]) -> pa.Array:
+    """(N, D) values as LeRobot stores them: lists of one length, or plain numbers if D is 1."""
+    flat = pa.array(np.ravel(values))
+    return flat if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])

@@ -1,0 +1,29 @@
+"""Every format describes its columns as LeRobot does: a feature has a `dtype`, a `shape` and `names`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+
+
+def is_numeric(feature: Mapping[str, Any]) -> bool:
+    return str(feature["dtype"]).startswith(("float", "int", "uint", "bool"))
+
+
+def is_depth(key: str, feature: Mapping[str, Any]) -> bool:
+    details = feature.get("info") or feature.get("video_info") or {}
+    return bool(details.get("video.is_depth_map") or details.get("is_depth_map") or "depth" in key.lower())
+
+
+def flat_names(names: Any) -> list[str]:
+    if isinstance(names, Mapping):
+        if all(isinstance(position, int) for position in names.values()):
+            return sorted(names, key=names.__getitem__)
+        names = list(names.values())
+    if isinstance(names, list):
+        return [name for item in names for name in flat_names(item)]
+    return [] if names is None else [str(names)]
+
+
+def vector_feature(names: Sequence[str], dtype: str = "float32") -> dict[str, Any]:
+    return {"dtype": dtype, "shape": [len(names)], "names": list(names)}

@@ -1,0 +1,75 @@
+"""Which files hold which episodes, without asking for each episode's path."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from demosmith.arrays import Ints
+from demosmith.corpus.base import Corpus
+
+
+@dataclass(frozen=True)
+class Files:
+    """The files of the rows, or of one camera. `codes` has a number for each episode's, and `path` gives its path."""
+
+    codes: Ints
+    path: Callable[[int], Path | None]
+
+    @property
+    def count(self) -> int:
+        return int(self.codes.max()) + 1
+
+    def size(self, code: int) -> int | None:
+        """None if the file is not there."""
+        path = self.path(code)
+        if path is None or not path.exists():
+            return None if path else 0
+        return sum(part.stat().st_size for part in path.rglob("*")) if path.is_dir() else path.stat().st_size
+
+
+def episode_files(corpus: Corpus, cameras: Sequence[str]) -> list[Files]:
+    return [_files(corpus, camera) for camera in (None, *cameras)]
+
+
+def file_name(corpus: Corpus, path: Path) -> str:
+    """As it is called in a `listing`."""
+    return path.name if path == corpus.root else path.relative_to(corpus.root).as_posix()
+
+
+def listing(root: Path) -> dict[str, tuple[int, object]]:
+    """Each file in or at `root` that is not hidden → its size, and a stamp that changes when it does."""
+    found: dict[str, tuple[int, object]] = {}
+    paths = [root] if root.is_file() else []
+    for folder, folders, names in os.walk(root, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths += [Path(folder, name) for name in names if not name.startswith(".")]
+    for path in paths:
+        with suppress(OSError):  # a broken link
+            status = path.stat()
+            found[path.name if path == root else path.relative_to(root).as_posix()] = (
+                status.st_size,
+                (status.st_mtime_ns, status.st_ctime_ns),
+            )
+    return found
+
+
+def _files(corpus: Corpus, camera: str | None) -> Files:
+    def path_of(index: int) -> Path | None:
+        return corpus.video_file(index, camera) if camera else corpus.file(index)
+
+    episodes = corpus.meta.episodes
+    columns = [f"{f'videos/{camera}' if camera else 'data'}/{part}_index" for part in ("chunk", "file")]
+    if episodes.names.issuperset(columns):
+        chunks, files = (episodes.column(name).fill_null(-1).to_numpy().astype(np.int64) for name in columns)
+        keys = chunks << 32 | files
+    elif corpus.meta.version.startswith("v2"):
+        keys = episodes.indices
+    else:
+        seen: dict[Path | None, int] = {}
+        keys = np.array([seen.setdefault(path_of(index), len(seen)) for index in episodes])
+    _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True)
+    return Files(codes, lambda code: path_of(int(episodes.indices[firsts[code]])))

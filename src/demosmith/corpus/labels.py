@@ -1,0 +1,167 @@
+"""Each episode's task, scene, operator and skills: from the metadata, and from a table of the user's."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from demosmith.arrays import Floats, Ints, Mask
+from demosmith.corpus.base import Corpus
+from demosmith.corpus.catalog import Coded, EpisodeList
+from demosmith.errors import DatasetError, UsageError
+from demosmith.tables import Row, read_table
+
+SCENE_TEXT = "init_scene_text"
+_SCENE_FIELDS = ("scene", "scene_id", "scene_name", "scene_model", SCENE_TEXT)
+_OPERATOR_FIELDS = ("operator", "operator_id")
+_HEADINGS = {
+    "episode": ("episode", "episode_index", "episode_id", "episode_idx", "episode_number", "episode_no", "ep", "demo"),
+    "scene": ("scene", "scene_id", "scene_name", "scenario", "scenes"),
+    "operator": ("operator", "operator_id", "operator_name", "teleoperator", "operators"),
+    "skills": ("skills", "skill"),
+}
+
+
+@dataclass(frozen=True)
+class Skills:
+    """One entry for each use of a skill: its episode's row, its place among the `names`, and its frames or NaN."""
+
+    rows: Ints
+    codes: Ints
+    frames: Floats
+    names: Sequence[str]
+
+    def shown_in(self, codes: Sequence[int], episodes: int) -> Mask:
+        """Which episodes show at least one of these skills."""
+        return np.bincount(self.rows[np.isin(self.codes, codes)], minlength=episodes) > 0
+
+
+@dataclass(frozen=True)
+class Labels:
+    """In the order of the episodes' numbers. `scenes_from` says where the scenes come from, if there are any."""
+
+    tasks: Coded
+    scenes: Coded
+    operators: Coded
+    skills: Skills
+    scenes_from: str
+
+
+def read_labels(corpus: Corpus, table: str | Path | None = None) -> Labels:
+    """What the `table` says of an episode replaces what the metadata does."""
+    episodes = corpus.meta.episodes
+    given = _read_table(Path(table).expanduser(), episodes) if table else {}
+    scenes, operators = (
+        _overlaid(pa.concat_arrays([_field(part.meta.episodes, fields) for part in corpus.parts]), given.get(column))
+        for column, fields in (("scene", _SCENE_FIELDS), ("operator", _OPERATOR_FIELDS))
+    )
+    field = next((name for name in _SCENE_FIELDS if name in corpus.parts[0].meta.episodes.names), "")
+    source = str(table) if given.get("scene") else "the scene text" if field == SCENE_TEXT else "the metadata"
+    return Labels(
+        corpus.meta.episode_tasks,
+        scenes,
+        operators,
+        _skills(corpus, given.get("skills", {})),
+        source if scenes.names else "",
+    )
+
+
+def _field(episodes: EpisodeList, fields: Sequence[str]) -> pa.Array:
+    for name in (name for name in fields if name in episodes.names):
+        try:
+            return episodes.column(name).cast(pa.large_string()).combine_chunks()
+        except pa.ArrowException:  # of mixed or nested types
+            values = (episodes[index].fields.get(name) for index in episodes)
+            return pa.array([None if value is None else str(value) for value in values], pa.large_string())
+    return pa.nulls(len(episodes), pa.large_string())
+
+
+def _overlaid(stored: pa.Array, given: Mapping[int, Sequence[str]] | None) -> Coded:
+    if given:
+        stored = pa.array([given[row][0] if row in given else text for row, text in enumerate(stored.to_pylist())])
+    return Coded.of(stored)
+
+
+def _skills(corpus: Corpus, given: Mapping[int, Sequence[str]]) -> Skills:
+    schema = pa.schema({"row": pa.int64(), "skill": pa.large_string(), "frames": pa.float64()})
+    tables, start = [], 0
+    for part in corpus.parts:
+        uses = _skill_uses(part).cast(schema)
+        tables.append(uses.set_column(0, "row", pc.add(uses["row"], start)))
+        start += len(part.meta.episodes)
+    stored = pa.concat_tables(tables)
+    listed = [{"row": row, "skill": skill.lower()} for row, skills in given.items() for skill in skills]
+    uses = pa.concat_tables(
+        [stored.filter(~np.isin(stored["row"].to_numpy(), list(given))), pa.Table.from_pylist(listed, schema)]
+    )
+    coded = Coded.of(uses["skill"])
+    return Skills(uses["row"].to_numpy(), coded.codes, uses["frames"].to_numpy(), coded.names)
+
+
+def _skill_uses(corpus: Corpus) -> pa.Table:
+    episodes = corpus.meta.episodes
+    if (uses := _as_columns(episodes)) is not None:
+        return uses
+    found = []
+    for index in corpus.annotated:
+        try:
+            found += [(episodes.row_of(index), s.skill, max(s.stop - s.start, 0)) for s in corpus.segments(index)]
+        except DatasetError:
+            corpus.notes.add(f"The skills of episode {index} cannot be read, and are left out.")
+    return pa.table({name: [use[at] for use in found] for at, name in enumerate(("row", "skill", "frames"))})
+
+
+def _as_columns(episodes: EpisodeList) -> pa.Table | None:
+    """AgiBot World's segments, of which there are millions, without a loop. None if they are not that regular."""
+    try:
+        listed = episodes.column("action_config").combine_chunks() if "action_config" in episodes.names else None
+        if listed is None:
+            return None
+        segments = listed.flatten()
+        skills = pc.utf8_lower(pc.utf8_trim_whitespace(segments.field("skill")))
+        frames = pc.max_element_wise(pc.subtract(segments.field("end_frame"), segments.field("start_frame")), 0)
+    except (pa.ArrowException, AttributeError, KeyError):
+        return None
+    if skills.null_count or pc.any(pc.equal(skills, "")).as_py():
+        return None
+    return pa.table({"row": listed.value_parent_indices(), "skill": skills, "frames": frames})
+
+
+def _read_table(path: Path, episodes: EpisodeList) -> dict[str, dict[int, list[str]]]:
+    """Column → an episode's row → its labels. Spellings that differ only in case are one label."""
+    table = read_table(path, _HEADINGS, ["episode"])
+    labels: dict[str, dict[int, list[str]]] = {column: {} for column in table.columns if column != "episode"}
+    if not labels or not table.rows:
+        raise UsageError(f"{path} has no labels.\nBeside `episode`, it needs a column `scene`, `operator` or `skills`.")
+    spellings: dict[tuple[str, str], str] = {}
+    for line in table.rows:
+        for row in _episode_rows(line, episodes):
+            for column, found in labels.items():
+                cell = line.cells[column]
+                for text in filter(None, map(str.strip, re.split(r"[,;|]", cell) if column == "skills" else [cell])):
+                    label = spellings.setdefault((column, text.casefold()), text)
+                    if label not in found.setdefault(row, []):
+                        found[row].append(label)
+                    if column != "skills" and len(found[row]) > 1:
+                        earlier = f"contradicts {found[row][0]!r}, given earlier for episode {episodes.indices[row]}"
+                        raise line.refuse(column, earlier, f"Give each episode one {column}.")
+    return labels
+
+
+def _episode_rows(line: Row, episodes: EpisodeList) -> Iterator[int]:
+    text = re.sub(
+        r"^([1-9]\d{0,2}(?:[ ,'’]\d{3})+)$", lambda digits: re.sub(r"\D", "", digits[0]), line.cells["episode"]
+    )
+    span = re.fullmatch(r"(?:(?:episode|ep|demo|#)[ _-]?)?(\d{1,18})(?:[.,]00?)?(?: ?[-–] ?(\d{1,18}))?", text, re.I)
+    if not span or int(span[2] or span[1]) < int(span[1]):
+        raise line.refuse("episode", "is not an episode's number", "Write it like 7, episode_000007 or 10-19.")
+    for index in range(int(span[1]), int(span[2] or span[1]) + 1):
+        try:
+            yield episodes.row_of(index)
+        except KeyError:
+            known = f"Its episodes are numbered from {episodes.indices[0]} to {episodes.indices[-1]}."
+            raise line.refuse("episode", "is not in the dataset", known) from None

@@ -1,0 +1,64 @@
+"""Cut a corpus into shards, and work on them."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from demosmith.corpus.base import Corpus
+from demosmith.corpus.files import listing
+from demosmith.jobs import Job, Results
+
+Shard = TypeVar("Shard")
+Result = TypeVar("Result")
+
+
+def cut(lengths: Mapping[int, int], episodes: Iterable[int], frames: int) -> list[list[int]]:
+    """Runs of whole episodes, of about `frames` frames each. A short last run joins the one before it."""
+    shards: list[list[int]] = []
+    size = frames
+    for index in episodes:
+        if size >= frames:
+            shards.append([])
+            size = 0
+        shards[-1].append(index)
+        size += lengths[index]
+    if len(shards) > 1 and size < frames / 2:
+        shards[-2:] = [shards[-2] + shards[-1]]
+    return shards
+
+
+def fingerprint(corpus: Corpus) -> str:
+    """It changes whenever a file of the corpus does, or the way in which it was opened."""
+    digest = hashlib.sha256(repr((corpus.fps, corpus.action.columns, corpus.state.columns)).encode())
+    for part in corpus.parts:
+        digest.update(repr((str(part.root), sorted(listing(part.root).items()))).encode())
+    return digest.hexdigest()
+
+
+def run_on(
+    job: Job,
+    corpus: Corpus,
+    work: Callable[[Shard], Result],
+    shards: Iterable[Shard],
+    label: str,
+    count: int | None = None,
+) -> Results[Result]:
+    """As `job.run`. What the workers' readers note of the corpus is added to its own notes."""
+    results = job.run(_Noting(corpus, work), shards, label, count)
+
+    def read(number: int) -> Result:
+        result, notes = results.read(number)
+        corpus.notes.update(notes)
+        return result
+
+    return Results(len(results), read)
+
+
+@dataclass(frozen=True)
+class _Noting(Generic[Shard, Result]):
+    corpus: Corpus
+    work: Callable[[Shard], Result]
+
+    def __call__(self, shard: Shard) -> tuple[Result, set[str]]:
+        return self.work(shard), set(self.corpus.notes)

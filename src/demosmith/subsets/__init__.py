@@ -1,0 +1,1 @@
+"""Choose part of a corpus."""

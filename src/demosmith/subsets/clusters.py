@@ -1,0 +1,53 @@
+"""Stand-ins for scenes: clusters of what a camera sees near the start of each episode."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.metrics import silhouette_score
+
+from demosmith.arrays import Floats, Ints
+from demosmith.corpus import Camera, Corpus
+from demosmith.corpus.catalog import Coded
+from demosmith.corpus.shards import run_on
+from demosmith.jobs import Job
+from demosmith.vision.cache import cached_encoder
+
+EPISODES_A_SHARD, MOST_FITTED, MOST_CLUSTERS, COMPONENTS = 64, 4000, 256, 32
+
+
+def scene_camera(cameras: Sequence[Camera]) -> str | None:
+    """One that stands still sees more of the scene than one on a wrist."""
+    colour = [camera.name for camera in cameras if camera.present and not camera.depth]
+    return min(colour, key=lambda name: any(word in name.lower() for word in ("wrist", "hand")), default=None)
+
+
+def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: str, job: Job) -> Coded:
+    indices = corpus.meta.episodes.indices[rows].tolist()
+    shards = [indices[start : start + EPISODES_A_SHARD] for start in range(0, len(indices), EPISODES_A_SHARD)]
+    features = run_on(job, corpus, partial(_features, corpus, camera, encoder), shards, f"Looking through {camera}")
+    stride = len(indices) // MOST_FITTED + 1
+    fitted = np.vstack([own[::stride] for own in features]).astype(np.float32)
+    codes = np.full(len(corpus.meta.episodes), -1)
+    distinct = len(np.unique(fitted, axis=0))
+    if min(distinct, len(fitted) - 1) < 2:
+        codes[rows] = 0
+        return Coded(codes, ["cluster 0"])
+    axes = PCA(min(COMPONENTS, *fitted.shape), random_state=0).fit(fitted)
+    points = axes.transform(fitted)
+    counts = np.unique(np.geomspace(2, min(distinct, max(len(points) // 2, 2), MOST_CLUSTERS), 24).round().astype(int))
+    options = (KMeans(count, n_init=2, random_state=0).fit(points) for count in counts.tolist())
+    best = max(options, key=lambda option: silhouette_score(points, option.labels_))
+    codes[rows] = np.concatenate([best.predict(axes.transform(own.astype(np.float32))) for own in features])
+    return Coded(codes, [f"cluster {number}" for number in range(best.n_clusters)])
+
+
+def _features(corpus: Corpus, camera: str, model: str, indices: Sequence[int]) -> Floats:
+    with cached_encoder(model) as encoder:
+        # Not the very first frame, at which many cameras are still adjusting.
+        frames = ((index, np.array([min(round(0.2 * corpus.fps), corpus.lengths[index] // 4)])) for index in indices)
+        return encoder.encode(
+            picture for index, own in frames for picture in corpus.pictures(index, camera, own, encoder.size)
+        )

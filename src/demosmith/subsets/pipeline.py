@@ -1,0 +1,178 @@
+"""Draw a subset: find the labels that its strategy needs, order the episodes, and cut the order."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from demosmith.arrays import Floats, Ints
+from demosmith.corpus import Corpus, choose_cameras
+from demosmith.corpus.labels import Labels, Skills
+from demosmith.errors import UsageError, nearest
+from demosmith.jobs import Job
+from demosmith.subsets import orders
+from demosmith.subsets.result import Coverage, Subset
+from demosmith.subsets.sizes import Size, Storage
+
+
+class Strategy(StrEnum):
+    EPISODE = "episode"
+    TASK = "task"
+    SCENARIO = "scenario"
+    DIVERSE = "diverse"
+
+
+@dataclass(frozen=True)
+class Request:
+    by: Strategy
+    size: Size
+    skills: Sequence[str]
+    tasks: Sequence[str]
+    cameras: Sequence[str] | None
+    encoder: str
+    lists_files: bool
+    seed: int
+
+
+def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, job: Job) -> Subset:
+    """`rows` are those of the episodes that may be chosen."""
+    notes: list[str] = []
+    if not request.size.given and not request.tasks:
+        raise UsageError("the subset has no size.\nGive --fraction, --episodes, --hours or --bytes.")
+    if request.skills and not labels.skills.names:
+        labels = replace(labels, skills=_skills_in_task_texts(labels, request.skills))
+        notes.append("No skill is labelled, so an episode counts as showing those that its task's text names.")
+    targets = _codes_of(request.skills, labels.skills.names, "skill", by_word=True)
+    allowed = (
+        rows[np.isin(labels.tasks.codes[rows], _codes_of(request.tasks, labels.tasks.names, "task"))]
+        if request.tasks
+        else rows
+    )
+    if not len(allowed):
+        raise UsageError("every episode of those tasks is excluded.\nExclude fewer, or choose other --tasks.")
+    if request.by in (Strategy.SCENARIO, Strategy.DIVERSE) and not labels.scenes.names:
+        labels = _with_image_clusters(corpus, rows, labels, request, job, notes)
+    if labels.scenes_from and request.by in (Strategy.SCENARIO, Strategy.DIVERSE):
+        notes.append(f"Scenes come from {labels.scenes_from}.")
+
+    storage = _storage(corpus, request) if request.size.bytes or request.lists_files else None
+    lengths = corpus.meta.episodes.lengths
+    costs = storage.costs if storage and request.size.bytes else lengths.astype(float) if request.size.hours else None
+    order, groups = _order(allowed, labels, request, targets, costs)
+    chosen = np.sort(_fitting(corpus, order, groups, len(rows), request.size, storage))
+    return Subset(
+        episodes=corpus.meta.episodes.indices[chosen].tolist(),
+        frames=int(lengths[chosen].sum()),
+        source=corpus.root.name,
+        strategy=request.by.value,
+        seed=request.seed,
+        subset=Coverage.of(corpus, labels, chosen, targets),
+        whole=Coverage.of(corpus, labels, rows, targets),
+        scenes_from=labels.scenes_from,
+        files=storage.names(chosen) if storage else None,
+        bytes=storage.bytes_of(chosen) if storage else None,
+        notes=notes,
+    )
+
+
+def _order(
+    rows: Ints, labels: Labels, request: Request, targets: list[int], costs: Floats | None
+) -> tuple[Ints, Ints | None]:
+    """The order and, if it takes whole groups, each episode's group."""
+    rng, tasks, scenes = np.random.default_rng(request.seed), labels.tasks.codes, labels.scenes.codes
+    shuffled = rng.permutation(rows)
+    if request.by is Strategy.DIVERSE:
+        cheapest_first = shuffled if costs is None else orders.stratified(shuffled, tasks, costs)
+        return orders.diverse(cheapest_first, scenes, tasks, labels.skills), None
+    order = orders.stratified(shuffled, tasks, costs)
+    if request.by is Strategy.SCENARIO:
+        return orders.group_by_group(order, scenes, rng.random(len(labels.scenes.names))), scenes
+    if request.by is Strategy.TASK and targets:
+        return orders.group_by_group(order, tasks, orders.richness(tasks, rows, labels.skills, targets)), tasks
+    if request.by is Strategy.TASK and not request.tasks:
+        raise UsageError(
+            "--by task needs to know which tasks to keep.\nGive the target's --skills, or a list of --tasks."
+        )
+    return order, None
+
+
+def _fitting(corpus: Corpus, order: Ints, groups: Ints | None, total: int, size: Size, storage: Storage | None) -> Ints:
+    if size.bytes and storage:
+        chosen, bought = storage.affordable(order, size.bytes)
+        if not bought:
+            raise _nothing_fits(f"--bytes {size.bytes:,}", f"{storage.bytes_of(order[:1]):,} bytes, metadata included")
+        # Episodes that merely share a file come along, unless they would bring in another group.
+        return chosen if groups is None else chosen[np.isin(groups[chosen], groups[order[:bought]])]
+    if size.hours:
+        hours = np.cumsum(corpus.meta.episodes.lengths[order]) / corpus.fps / 3600
+        if hours[0] > size.hours:
+            raise _nothing_fits(f"--hours {size.hours:g}", f"{hours[0]:.3g} hours")
+        return order[hours <= size.hours]
+    count = int(size.fraction * total + 0.5) if size.fraction else size.episodes or len(order)
+    if not count:
+        raise _nothing_fits(f"--fraction {size.fraction:g}", f"a fraction of {1 / total:.3g}")
+    if count > len(order):
+        raise UsageError(f"{count:,} episodes are wanted, and there are {len(order):,} to choose from.\nAsk for fewer.")
+    return order[:count]
+
+
+def _nothing_fits(budget: str, needed: str) -> UsageError:
+    return UsageError(f"no episode fits {budget}: the first takes {needed}.\nGive a larger size.")
+
+
+def _storage(corpus: Corpus, request: Request) -> Storage:
+    if len(corpus.parts) > 1:
+        raise UsageError("files are counted for one dataset at a time.\nGive one, or size the subset in another way.")
+    cameras = choose_cameras(corpus, request.cameras)
+    # A camera that is only declared has no files to count, unless that is so of all of them.
+    return Storage(corpus, [camera.name for camera in [camera for camera in cameras if camera.present] or cameras])
+
+
+def _with_image_clusters(
+    corpus: Corpus, rows: Ints, labels: Labels, request: Request, job: Job, notes: list[str]
+) -> Labels:
+    from demosmith.subsets.clusters import image_clusters, scene_camera
+
+    if request.encoder.lower() != "none" and (camera := scene_camera(choose_cameras(corpus, request.cameras))):
+        clusters = image_clusters(corpus, rows, camera, request.encoder, job)
+        return replace(labels, scenes=clusters, scenes_from=f"image clusters of {camera}, since none is labelled")
+    if request.by is Strategy.SCENARIO:
+        raise UsageError(
+            "--by scenario needs scenes, and there are neither scene labels nor cameras to tell them apart.\n"
+            "Give a table with the columns `episode` and `scene` as --labels, or use --by episode."
+        )
+    notes.append("There are neither scene labels nor cameras to look through, so only tasks and skills are covered.")
+    return labels
+
+
+def _skills_in_task_texts(labels: Labels, wanted: Sequence[str]) -> Skills:
+    rows = []
+    for skill in wanted:
+        naming = [code for code, text in enumerate(labels.tasks.names) if f" {_words(skill)}" in f" {_words(text)}"]
+        if not naming:
+            words = dict.fromkeys(word for text in labels.tasks.names for word in _words(text).split())
+            raise UsageError(
+                f"no skill is labelled, and no task's text has the word {skill!r}.\n"
+                f"The nearest words are: {nearest(_words(skill), words)}. Skills can be given with --labels."
+            )
+        rows.append(np.flatnonzero(np.isin(labels.tasks.codes, naming)))
+    codes = np.repeat(np.arange(len(wanted)), list(map(len, rows)))
+    return Skills(np.concatenate(rows), codes, np.full(len(codes), np.nan), wanted)
+
+
+def _codes_of(wanted: Sequence[str], names: Sequence[str], noun: str, by_word: bool = False) -> list[int]:
+    """In any case and spacing. If `by_word`, `pick` also finds `pick up from`. Commas may list several."""
+    known, codes = list(map(_words, names)) if wanted else [], []
+    for text in wanted:
+        for name in map(_words, [text] if _words(text) in known else filter(str.strip, text.split(","))):
+            found = [code for code, own in enumerate(known) if own == name or (by_word and f" {name} " in f" {own} ")]
+            if not found:
+                raise UsageError(f"there is no {noun} called {name!r}.\nThe nearest are: {nearest(name, names)}.")
+            codes += found
+    return codes
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))

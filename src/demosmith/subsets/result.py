@@ -1,0 +1,67 @@
+"""A subset, beside the whole."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from demosmith.arrays import Ints
+from demosmith.corpus import Corpus
+from demosmith.corpus.catalog import Coded
+from demosmith.corpus.labels import Labels
+from demosmith.corpus.selection import SUBSET_FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """`target_share` is that of the episodes which show a target skill."""
+
+    episodes: int
+    hours: float
+    tasks: int
+    effective_tasks: float
+    scenes: int
+    effective_scenes: float
+    skills: int
+    target_share: float | None
+
+    @classmethod
+    def of(cls, corpus: Corpus, labels: Labels, rows: Ints, targets: Sequence[int]) -> Self:
+        tasks, scenes = (Coded(own.codes[rows], own.names) for own in (labels.tasks, labels.scenes))
+        chosen = np.bincount(rows, minlength=len(corpus.meta.episodes)) > 0
+        return cls(
+            len(rows),
+            float(corpus.meta.episodes.lengths[rows].sum() / corpus.fps / 3600),
+            int(np.count_nonzero(tasks.counts())),
+            tasks.effective_count(),
+            int(np.count_nonzero(scenes.counts())),
+            scenes.effective_count(),
+            int(np.count_nonzero(np.bincount(labels.skills.codes[chosen[labels.skills.rows]]))),
+            float(labels.skills.shown_in(targets, len(chosen))[rows].mean()) if targets else None,
+        )
+
+
+@dataclass(frozen=True)
+class Subset:
+    """`files` are relative to the dataset, and take `bytes`. Both are None unless they were asked for."""
+
+    episodes: Sequence[int]
+    frames: int
+    source: str
+    strategy: str
+    seed: int
+    subset: Coverage
+    whole: Coverage
+    scenes_from: str
+    files: Sequence[str] | None
+    bytes: int | None
+    notes: Sequence[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": SUBSET_FORMAT_VERSION,
+            **vars(self),
+            "subset": asdict(self.subset),
+            "whole": asdict(self.whole),
+        }

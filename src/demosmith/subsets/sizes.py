@@ -1,0 +1,98 @@
+"""How large a subset is to be, and how much of an order fits."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from demosmith.arrays import Floats, Ints
+from demosmith.corpus import Corpus
+from demosmith.corpus.files import episode_files, file_name, listing
+from demosmith.errors import DatasetError, UsageError
+
+_PREFIXES = "kmgtp"
+
+
+@dataclass(frozen=True)
+class Size:
+    """At most one is given."""
+
+    fraction: float | None = None
+    episodes: int | None = None
+    hours: float | None = None
+    bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.given) > 1:
+            raise UsageError(f"the size is given twice, by --{' and --'.join(self.given)}.\nGive one of them.")
+        for name, value in self.given.items():
+            if not 0 < value < math.inf or (name == "fraction" and value > 1):
+                remedy = "Give a share of the episodes, such as 0.1." if name == "fraction" else "Give more than 0."
+                raise UsageError(f"--{name} is {value:g}.\n{remedy}")
+
+    @property
+    def given(self) -> dict[str, float]:
+        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}
+
+
+def parse_bytes(text: str) -> int:
+    """`500GB`, `1.5 TiB` or `200m`."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\d{1,2})?) ?(?:([kmgtp])(i?))?b?", text.strip().lower())
+    if not found or not math.isfinite(float(found[1])):
+        raise UsageError(f"--bytes is {text[:40]!r}.\nWrite it like 500GB or 1.5TB.")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** (_PREFIXES.index(found[2]) + 1 if found[2] else 0))
+
+
+class Storage:
+    """The files that episodes need: their rows, the videos of some cameras, and the metadata of all."""
+
+    def __init__(self, corpus: Corpus, cameras: Sequence[str]) -> None:
+        self._corpus, self._kinds = corpus, episode_files(corpus, cameras)
+        self._present = listing(corpus.root)
+        self._shared = [name for name in sorted(self._present) if name.startswith(corpus.metadata_files)]
+
+    def names(self, rows: Ints) -> list[str]:
+        own = (self._name(files.path(code)) for files in self._kinds for code in np.unique(files.codes[rows]).tolist())
+        return list(dict.fromkeys([*self._shared, *filter(None, own)]))
+
+    def bytes_of(self, rows: Ints) -> int:
+        return sum(self._size(name) for name in self.names(rows))
+
+    @cached_property
+    def costs(self) -> Floats:
+        """Of each episode, if it were the only one."""
+        return sum((sizes[codes] for codes, sizes in self._sized), np.zeros(len(self._corpus.meta.episodes)))
+
+    def affordable(self, order: Ints, budget: int) -> tuple[Ints, int]:
+        """Buy each episode's files in turn. Give all whose files were bought, and how many were bought for."""
+        spent, complete_at = np.zeros(len(order)), np.zeros(len(order), np.int64)
+        for codes, sizes in self._sized:
+            files, first, own = np.unique(codes[order], return_index=True, return_inverse=True)
+            spent[first] += sizes[files]
+            complete_at = np.maximum(complete_at, first[own])
+        count = int(np.searchsorted(np.cumsum(spent), budget - sum(map(self._size, self._shared)), side="right"))
+        return order[complete_at < count], count
+
+    @cached_property
+    def _sized(self) -> list[tuple[Ints, Floats]]:
+        return [
+            (files.codes, np.array([self._size(self._name(files.path(code))) for code in range(files.count)], float))
+            for files in self._kinds
+        ]
+
+    def _name(self, path: Path | None) -> str:
+        return file_name(self._corpus, path) if path else ""
+
+    def _size(self, name: str) -> int:
+        if name == self._corpus.root.name and name not in self._present:  # all episodes share one store
+            return sum(size for size, _ in self._present.values())
+        if name and name not in self._present:
+            raise DatasetError(
+                f"{self._corpus.root / name} is not there, so its size is unknown.\n"
+                "Give the dataset's Hub id or URL in place of a part of it, or choose other --cameras."
+            )
+        return self._present[name][0] if name else 0

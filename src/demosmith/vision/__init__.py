@@ -1,0 +1,1 @@
+"""SigLIP on the CPU, and a cache of its features."""
