@@ -18,8 +18,12 @@ if TYPE_CHECKING:
     from demosmith.api.debias import demo as demo
     from demosmith.api.export import export as export
     from demosmith.api.sample import sample as sample
+    from demosmith.api.scaling import scaling as scaling
     from demosmith.api.stats import stats as stats
     from demosmith.api.study import study as study
+    from demosmith.api.trials import trials_plan as trials_plan
+    from demosmith.api.trials import trials_record as trials_record
+    from demosmith.api.trials import trials_report as trials_report
     from demosmith.errors import DemosmithError as DemosmithError
     from demosmith.pace.plan import Plan as Plan
     from demosmith.pace.plan import load_plan as load_plan
@@ -33,6 +37,10 @@ _HOMES = {
     "demo": "api.debias",
     "export": "api.export",
     "stats": "api.stats",
+    "scaling": "api.scaling",
+    "trials_plan": "api.trials",
+    "trials_record": "api.trials",
+    "trials_report": "api.trials",
     "study": "api.study",
     "benchmark_compare": "api.benchmark",
     "benchmark_goals": "api.benchmark",

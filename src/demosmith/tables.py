@@ -39,9 +39,9 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """`separator` is None for a workbook, whose numbers are never spelt with a decimal comma."""
+    """`columns` maps those that were found to their headings as written. A workbook has no `separator`."""
 
-    columns: Sequence[str]
+    columns: Mapping[str, str]
     rows: Sequence[Row]
     separator: str | None
 
@@ -67,7 +67,11 @@ def read_table(path: Path, headings: Headings, required: Sequence[str]) -> Table
                     break
         if found:
             _, separator, lines, header, places = max(found, key=lambda option: option[0])
-            return Table(list(places), list(_rows(path, lines, header, places)), separator)
+            return Table(
+                {column: header[place] for column, place in places.items()},
+                list(_rows(path, lines, header, places)),
+                separator,
+            )
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
     except UnicodeDecodeError as error:

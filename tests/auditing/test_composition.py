@@ -61,7 +61,7 @@ def test_planted_composition_is_recovered(tmp_path):
 def test_travel_of_the_hand_and_the_base(tmp_path):
     times = [np.linspace(0, np.pi, n) for n in (80, 100, 120)]
     hands = [np.column_stack([np.cos(t), np.sin(t), 0 * t]) * 0.2 + [0.5, -0.9, 0.3] for t in times]
-    actions = [np.column_stack([hand, 0.3 + 0.1 * np.cos(t), 0 * t]) for hand, t in zip(hands, times, strict=True)]
+    actions = [np.column_stack([hand, 0.3 + 0.1 * np.cos(7 * t), 0 * t]) for hand, t in zip(hands, times, strict=True)]
     names = ["eef_x", "eef_y", "eef_z", "base_vel_x", "base_vel_y"]
     motion = demosmith.audit(
         write_dataset(tmp_path / "d", actions, hands, names=names, state_names=names[:3])

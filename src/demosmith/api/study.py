@@ -1,21 +1,27 @@
 """`study`."""
 
 import json
+import os
+import sys
 from collections.abc import Sequence
+from ctypes.util import find_library
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from demosmith.corpus import open_corpus
-from demosmith.errors import DatasetError, UsageError
+from demosmith.errors import DatasetError, UsageError, missing_extra
+from demosmith.lab.cells import run_cells, seeds_of
 from demosmith.lab.tasks import DEVELOPMENT, HELD_OUT, TASKS
 from demosmith.progress import Progress, silent
 from demosmith.storage import check_output, write_file
 
 if TYPE_CHECKING:
     from demosmith.lab.debias_study.findings import Findings
+    from demosmith.lab.diversity_studies.reporting import StudyReport
 
-STUDIES = ("debias",)
+STUDIES = ("debias", "diversity", "scaling", "embodiment", "resolution")
 QUICK_TASKS = ("coffee-push", "fill-and-place")
 
 
@@ -29,32 +35,63 @@ def study(
     tasks: Sequence[str] | None = None,
     pusht: str | Path | None = None,
     progress: Progress = silent,
-) -> "Findings":
+) -> "Findings | StudyReport":
     """Run a closed-loop experiment in simulation, or continue one, and write `results.json` and `report.html` to `out`.
 
     Workers are spawned, so a script must call this under `if __name__ == "__main__":`.
     """
     if name not in STUDIES:
         raise UsageError(f"there is no study called {name}.\nThe studies are: {', '.join(STUDIES)}.")
+    if name != "debias" and (full or tasks or pusht):
+        raise UsageError("--full, --tasks and --pusht belong to the study `debias`.\nLeave them out.")
     if missing := [module for module in ("torch", "metaworld", "gym_pusht") if not find_spec(module)]:
-        raise UsageError(
-            f"studies need the extra `lab`, and {missing[0]} is not installed.\nFrom a clone: pip install '.[lab]'"
-        )
-    chosen = _tasks(tasks or (QUICK_TASKS if quick else list(HELD_OUT)))
+        raise missing_extra("a study", "lab", missing[0])
     out, demonstrations = Path(out).expanduser().absolute(), _push_t(pusht) if pusht else None
     if not (out / "cells").is_dir():
         check_output(out, [demonstrations] if demonstrations else [])
+    findings: Findings | StudyReport
+    if name == "debias":
+        findings, page = _debias_study(
+            out,
+            _tasks(tasks or (QUICK_TASKS if quick else list(HELD_OUT))),
+            seed,
+            full,
+            quick,
+            demonstrations,
+            progress,
+        )
+    else:
+        findings, page = _diversity_study(name, out, seed, quick, progress)
+    write_file(out / "results.json", json.dumps(findings.to_dict(), indent=2) + "\n", replace=True)
+    write_file(out / "report.html", page, replace=True)
+    return findings
 
-    from demosmith.lab.cells import run_cells
+
+def _debias_study(
+    out: Path, tasks: Sequence[str], seed: int, full: bool, quick: bool, pusht: Path | None, progress: Progress
+) -> tuple["Findings", str]:
     from demosmith.lab.debias_study.design import Design
     from demosmith.lab.debias_study.findings import findings_of
     from demosmith.report.study import study_page
 
-    design = Design(chosen, seed, full, quick, demonstrations, with_act=bool(find_spec("lerobot")))
+    design = Design(tasks, seed, full, quick, pusht, with_act=bool(find_spec("lerobot")))
     findings = findings_of(design, run_cells(design.groups(), out, progress))
-    write_file(out / "results.json", json.dumps(findings.to_dict(), indent=2) + "\n", replace=True)
-    write_file(out / "report.html", study_page(findings, quick), replace=True)
-    return findings
+    return findings, study_page(findings, quick)
+
+
+def _diversity_study(name: str, out: Path, seed: int, quick: bool, progress: Progress) -> tuple["StudyReport", str]:
+    from demosmith.report.diversity_studies import report_page
+
+    if name == "resolution" and sys.platform == "linux":
+        if not (os.environ.get("MUJOCO_GL") or find_library("OSMesa")):
+            raise UsageError(
+                "this study renders in software, and OSMesa is missing.\nOn Debian: apt install libosmesa6"
+            )
+        os.environ.setdefault("MUJOCO_GL", "osmesa")
+    module = import_module(f"demosmith.lab.diversity_studies.{name}")
+    seeds = list(seeds_of(seed, 2 if quick else module.SEEDS))
+    report = module.report(seeds, quick, run_cells(module.groups(seeds, quick), out, progress))
+    return report, report_page(report, quick)
 
 
 def _tasks(names: Sequence[str]) -> list[str]:

@@ -50,7 +50,7 @@ class Finding:
     def evidence(self) -> str:
         first = self.symptoms[0]
         if first.episode is None:
-            return "; ".join(symptom.measured for symptom in self.symptoms[:6]) + "."
+            return "Measured: " + "; ".join(symptom.measured for symptom in self.symptoms[:6]) + "."
         others = f" Also in {some_of(self.episodes[1:], 10)}." if len(self.episodes) > 1 else ""
         return f"Episode {first.episode}{f' ({first.file})' if first.file else ''}: {first.measured}.{others}"
 

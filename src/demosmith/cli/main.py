@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from demosmith.cli import audit, benchmark, debias, export, sample, study, train
+from demosmith.cli import audit, benchmark, debias, export, sample, scaling, study, train, trials
 from demosmith.cli.terminal import say
 from demosmith.errors import DemosmithError
 
@@ -21,9 +21,11 @@ for command in (
     export.export,
     export.stats,
     train.train,
+    scaling.scaling,
     study.study,
 ):
     app.command()(command)
+app.add_typer(trials.app, name="trials")
 app.add_typer(benchmark.app, name="benchmark")
 
 

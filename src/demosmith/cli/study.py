@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,26 +10,53 @@ import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_table
 
+if TYPE_CHECKING:
+    from demosmith.lab.debias_study.findings import Findings
+    from demosmith.lab.diversity_studies.reporting import StudyReport
+
 
 def study(
-    name: Annotated[str, Argument(metavar="NAME", help="The study: debias.", show_default=False)],
+    name: Annotated[
+        str, Argument(metavar="NAME", help="debias, diversity, scaling, embodiment or resolution.", show_default=False)
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results. Give it again to continue.")],
-    full: Annotated[bool, Option("--full", help="Every method, policy and data size.")] = False,
+    full: Annotated[bool, Option("--full", help="debias: every method, policy and data size.")] = False,
     quick: Annotated[bool, Option("--quick", help="A one-minute size, which only shows that it runs.")] = False,
-    tasks: Annotated[list[str] | None, Option(metavar="NAMES", help="Only these tasks, or `development`.")] = None,
+    tasks: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="debias: only these tasks, or `development`.")
+    ] = None,
     pusht: Annotated[
-        Path | None, Option(metavar="DATASET", help="Also experiment on the human Push-T demonstrations.")
+        Path | None, Option(metavar="DATASET", help="debias: also experiment on the human Push-T demonstrations.")
     ] = None,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:
-    """Measure in closed loop, in simulation, whether debiasing makes better policies."""
+    """Run a closed-loop experiment in simulation."""
     os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
     findings = demosmith.study(
         name, out, seed=seed, full=full, quick=quick, tasks=options.names(tasks), pusht=pusht, progress=progress_bar
     )
     if json:
         return say_json(findings.to_dict())
+    from demosmith.lab.diversity_studies.reporting import StudyReport
+
+    _say_panels(findings) if isinstance(findings, StudyReport) else _say_gains(findings)
+    return say(f"Report: {out / 'report.html'}")
+
+
+def _say_panels(report: "StudyReport") -> None:
+    from demosmith.report.diversity_studies import panel_rows
+    from demosmith.report.evaluation_wording import FIT_COLUMNS, fit_rows
+
+    for panel in report.panels:
+        header, *rows = panel_rows(panel)
+        say_table([panel.title, *header[1:]], rows)
+        if panel.title in report.fits:
+            say_table(FIT_COLUMNS, fit_rows(report.fits[panel.title]))
+        say(f"Published: {panel.paper}\n")
+
+
+def _say_gains(findings: "Findings") -> None:
     from demosmith.report.study import gain_text
 
     rows = [*findings.results, *findings.overall, *findings.checks, *findings.pusht]
@@ -39,4 +66,3 @@ def study(
         if row.method != "raw"
     ]
     say_table(["", "raw", "with it", "gain (95% interval)"], lines)
-    return say(f"Report: {out / 'report.html'}")

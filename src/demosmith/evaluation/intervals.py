@@ -37,6 +37,11 @@ def score_estimate(groups: Sequence[ArrayLike]) -> Estimate:
     )
 
 
+def variance_of_score(scores: ArrayLike) -> float:
+    """Of the mean of several scores. Successes and failures that happen to agree still get a spread."""
+    return _Group.of(scores, (0, 1), SCORE_PADDING).variance_of_mean
+
+
 def difference_estimate(paired: Sequence[ArrayLike], unpaired: Sequence[tuple[ArrayLike, ArrayLike]] = ()) -> Estimate:
     """The mean over fixed groups of b − a. A `paired` group gives its differences, and an `unpaired` one a and b."""
     count = len(paired) + len(unpaired)
@@ -71,6 +76,7 @@ class _Group:
     """A group's mean, and that of its values with imaginary ones added at both ends of their range.
 
     Those keep an interval honest where few values happen to agree, as in Agresti and Coull's for a proportion.
+    Graded values show their own spread, so the fewer are whole, the less the imaginary ones weigh.
     """
 
     count: int
@@ -81,6 +87,7 @@ class _Group:
     @classmethod
     def of(cls, values: ArrayLike, ends: tuple[int, int], padding: float) -> "_Group":
         values = np.asarray(values, float)
+        padding *= float(np.mean(values % 1 == 0)) ** 2 if np.ptp(values) > 1e-9 else 1
         padded, weights = np.append(values, ends), np.append(np.ones(len(values)), [padding, padding])
         mean = float(np.average(padded, weights=weights))
         variance = float(weights @ (padded - mean) ** 2) / (weights.sum() - 1) / weights.sum()

@@ -32,6 +32,11 @@ class Cell(Protocol):
 Results = Mapping[Cell, Mapping[str, Any]]
 
 
+def seeds_of(study_seed: int, count: int) -> range:
+    """No two values of --seed share one."""
+    return range(100 * study_seed, 100 * study_seed + count)
+
+
 def run_cells(groups: Sequence[Sequence[Cell]], folder: Path, progress: Progress) -> Results:
     """The cells of a group run in one process, so that they can share recordings and start states."""
     missing = [todo for group in groups if (todo := [cell for cell in group if not _file(folder, cell).exists()])]
@@ -57,7 +62,7 @@ def run_cells(groups: Sequence[Sequence[Cell]], folder: Path, progress: Progress
 
 
 def _prepare() -> None:
-    import torch
+    import torch._dynamo  # optimisers load it, and its LLVM crashes if it comes after that of OSMesa
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"

@@ -43,14 +43,20 @@ class Chunks:
 
 
 def write_dataset(
-    root: Path, fps: float, task: str, names: Mapping[str, Sequence[str]], episodes: Sequence[Sequence[Floats]]
+    root: Path,
+    fps: float,
+    task: str | Sequence[str],
+    names: Mapping[str, Sequence[str]],
+    episodes: Sequence[Sequence[Floats]],
 ) -> Path:
-    """`names` are those of each column's values, and an episode has an array for each column."""
+    """There is one `task`, or one for each episode. An episode has an array for each of the columns in `names`."""
+    tasks = [task] * len(episodes) if isinstance(task, str) else task
+    texts = list(dict.fromkeys(tasks))
     layout = Layout(Version.V3, fps, "simulated", {key: vector_feature(own) for key, own in names.items()})
-    with DatasetWriter(root, layout, [task]) as writer:
-        for arrays in episodes:
+    with DatasetWriter(root, layout, texts) as writer:
+        for own, arrays in zip(tasks, episodes, strict=True):
             columns = {key: vector_column(values.astype(np.float32)) for key, values in zip(names, arrays, strict=True)}
-            writer.add(pa.table({**columns, "task_index": np.zeros(len(arrays[0]), np.int64)}))
+            writer.add(pa.table({**columns, "task_index": np.full(len(arrays[0]), texts.index(own))}))
         writer.finish()
     return root
 

@@ -4,7 +4,7 @@ The numbers were fixed before any method was tried on them. `SPEEDS` is set so t
 demonstrations is about 2.7 times the shortest, as in real recordings.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -51,9 +51,10 @@ def demonstrate(world: World, pacing: Pacing, seed: int, number: int) -> Demonst
         key = (seed, 0, number, attempt)
         start = world.draw_start(*key)
         observation, origin = world.restart(start), world.command
-        operator = _Operator(pacing, SPEEDS[number % len(SPEEDS)], key)
+        operator = Operator(pacing, number, key)
+        moves = world.task.script(observation[THING], observation[GOAL])
         observations, commands = [], []
-        for place, grip in operator.perform(world):
+        for place, grip in operator.perform(origin, moves, lambda: (seen := world.observe())[HAND] - seen[THING]):
             observations.append(observation)
             world.step(place, grip)
             commands.append([*world.command, grip])
@@ -66,30 +67,34 @@ def demonstrate(world: World, pacing: Pacing, seed: int, number: int) -> Demonst
     )
 
 
-class _Operator:
-    def __init__(self, pacing: Pacing, speed: float, key: tuple[int, ...]) -> None:
+class Operator:
+    """They take turns: demonstration `number` is by the operator of that number, counted round."""
+
+    def __init__(self, pacing: Pacing, number: int, key: tuple[int, ...]) -> None:
         # Apart, so that every pacing follows the same path.
         self._paths, self._timing, self._tremors = np.random.default_rng(key).spawn(3)
-        self._pacing, self._speed = pacing, speed
+        self._pacing, self._speed = pacing, SPEEDS[number % len(SPEEDS)]
         self._varies = pacing is not Pacing.STEADY
         self._drift, self._step = self._timing.normal(0, DRIFT), 0.0
 
-    def perform(self, world: World) -> Iterator[tuple[Floats, float]]:
+    def perform(
+        self, origin: Floats, moves: Sequence[Move], hold: Callable[[], Floats] = lambda: np.zeros(3)
+    ) -> Iterator[tuple[Floats, float]]:
+        """Each frame's place and grip. `hold` tells where the hand is from the object, once it has it."""
         tremor = np.zeros(3)
-        for place, grip in self._intentions(world):
+        for place, grip in self._intentions(origin, moves, hold):
             tremor = TREMOR_MEMORY * tremor + self._tremors.normal(0, TREMOR * np.sqrt(1 - TREMOR_MEMORY**2), 3)
             yield place + tremor, grip
 
-    def _intentions(self, world: World) -> Iterator[tuple[Floats, float]]:
-        seen, here = world.observe(), world.command
-        moves = world.task.script(seen[THING], seen[GOAL])
+    def _intentions(
+        self, here: Floats, moves: Sequence[Move], hold: Callable[[], Floats]
+    ) -> Iterator[tuple[Floats, float]]:
         yield from [(here, moves[0].grip)] * (self._timing.integers(*OPENING_FRAMES) * self._varies)
         aim = self._paths.normal(0, AIM_ERROR, 3)
         grasp = None
         for move in moves:
             if move.carrying and grasp is None:
-                seen = world.observe()
-                grasp = seen[HAND] - seen[THING]
+                grasp = hold()
             there = (
                 move.to + (0 if grasp is None else grasp) + (self._paths.normal(0, VIA_ERROR, 3) if move.via else aim)
             )

@@ -1,7 +1,8 @@
 """The look that all charts share."""
 
 import html
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from plotly.colors import hex_to_rgb, sample_colorscale
 
 INK, FAINT, GREY = "#1f2933", "#e4e7eb", "#9aa5b1"
 BLUE, ORANGE, GREEN, RED = "#2563a8", "#d9731a", "#2f8f5b", "#c23b3b"
+SERIES = (BLUE, ORANGE, GREEN, "#8555b5", GREY, RED)
 
 
 def chart(traces: Iterable[Any], x: str = "", y: str = "", height: int = 320, **layout: Any) -> go.Figure:
@@ -61,3 +63,29 @@ def ranked_bars(values: Mapping[str, float], unit: str, most: int = 15) -> go.Fi
         height=70 + 20 * len(top),
         yaxis={"tickvals": list(range(len(top))), "ticktext": names, "autorange": "reversed", "showgrid": False},
     )
+
+
+def dots_with_intervals(
+    dots: Sequence[tuple[str, str, float, tuple[float, float] | None]], x: str, y: str
+) -> go.Figure:
+    """Each dot is a series, a place on the x axis, a value and its interval."""
+    traces = []
+    for series, colour in zip(dict.fromkeys(dot[0] for dot in dots), itertools.cycle(SERIES)):
+        places, values, intervals = zip(*(dot[1:] for dot in dots if dot[0] == series), strict=True)
+        reach = np.abs(
+            np.array([own or (value, value) for own, value in zip(intervals, values, strict=True)]).T - values
+        )
+        bars = {"array": numbers(reach[1]), "arrayminus": numbers(reach[0]), "thickness": 1.3, "width": 3}
+        name, marker = label(series), {"color": colour, "size": 9}
+        traces.append(
+            go.Scatter(
+                name=name,
+                x=list(map(label, places)),
+                y=numbers(values),
+                error_y=bars,
+                mode="markers",
+                marker=marker,
+                offsetgroup=name,
+            )
+        )
+    return chart(traces, x, y, 340, scattermode="group", scattergap=0.5, xaxis_type="category", xaxis_showgrid=False)

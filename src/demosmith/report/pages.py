@@ -21,6 +21,10 @@ _templates.filters["count"] = "{:,.0f}".format
 _templates.filters["shown_as"] = lambda value, form: (
     ("no", "yes")[value] if isinstance(value, bool) else format(value, form).replace("-", "−")
 )
+_templates.filters["with_code"] = lambda text: Markup().join(
+    Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in enumerate(text.split("`"))
+)
+_templates.filters["cells"] = lambda row: list(row.values())
 _templates.tests["web_address"] = lambda text: str(text).startswith(("https://", "http://"))
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -32,7 +33,11 @@ class Metadata(Catalog):
         return self.version == "v3.0"
 
     def data_file(self, episode: int) -> Path:
-        return self._fill("data_path", episode, "data")
+        return self._data_file(episode)
+
+    @cached_property
+    def _data_file(self) -> Callable[[int], Path]:
+        return lru_cache(1)(lambda episode: self._fill("data_path", episode, "data"))
 
     def locates_video(self, episode: int, camera: str) -> bool:
         listed = not self.joined or self.episodes[episode].fields.get(f"videos/{camera}/file_index") is not None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from demosmith.lab.act import ActTrial
-from demosmith.lab.cells import Cell
+from demosmith.lab.cells import Cell, seeds_of
 from demosmith.lab.datasets import METHODS
 from demosmith.lab.manipulation import Actions, Replay, Trial
 from demosmith.lab.operators import Pacing
@@ -30,7 +30,6 @@ CHECKS: Mapping[str, Mapping[str, Any]] = {
 }
 DEMO_COUNTS, PUSHT_COUNTS = (6, 12, 24, 48, 96), (25, 50, 100, 206)
 RATE_INPUTS = ("images", "pose", "both")
-SEEDS_A_STUDY = 100
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Design:
 
     @property
     def seeds(self) -> range:
-        return range(SEEDS_A_STUDY * self.seed, SEEDS_A_STUDY * self.seed + (1 if self.quick else 4))
+        return seeds_of(self.seed, 1 if self.quick else 4)
 
     @property
     def few_seeds(self) -> range:

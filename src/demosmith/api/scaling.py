@@ -1,0 +1,40 @@
+"""`scaling`."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from demosmith.errors import UsageError
+from demosmith.evaluation.scaling import ScalingResult, scaling_of
+from demosmith.evaluation.score_table import read_scores
+from demosmith.storage import save_page
+
+
+def scaling(
+    table: str | Path,
+    *,
+    targets: Sequence[float] = (),
+    baseline: str | None = None,
+    stand_in: float | None = None,
+    size_column: str | None = None,
+    score_column: str | None = None,
+    group_column: str | None = None,
+    html: str | Path | None = None,
+) -> ScalingResult:
+    """Fit 1 − score = β · demos^α to each group of a `table`, which has a row for each size or for each trial.
+
+    It says how much data the `targets`, which are scores, would take; and what each group's advantage over the
+    `baseline` is worth. `stand_in` is the size that replaces 0.
+    """
+    if odd := [target for target in targets if not 0 <= target <= 1]:
+        raise UsageError(f"--target is {odd[0]:g}.\nGive a score from 0 to 1, such as 0.8.")
+    if stand_in is not None and not 0 < stand_in < math.inf:
+        raise UsageError(f"--stand-in is {stand_in:g}.\nGive a size above 0, such as that of the fine-tuning set.")
+    result = scaling_of(
+        read_scores(Path(table).expanduser(), size_column, score_column, group_column), stand_in, targets, baseline
+    )
+    if html:
+        from demosmith.report.scaling import scaling_page
+
+        save_page(Path(html), scaling_page(result))
+    return result

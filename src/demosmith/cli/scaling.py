@@ -1,0 +1,48 @@
+"""`demosmith scaling`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import demosmith
+from demosmith.cli import options
+from demosmith.cli.terminal import say, say_json, say_table
+
+_COLUMNS = "Columns"
+
+
+def scaling(
+    table: Annotated[Path, Argument(metavar="TABLE", help="CSV, TSV or xlsx: a row for each size or trial.")],
+    target: Annotated[list[float] | None, Option(metavar="SCORE", help="How much data would this score take?")] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="GROUP", help="The group that others are held against.", show_default="the first")
+    ] = None,
+    stand_in: Annotated[float | None, Option(metavar="SIZE", help="The size that replaces 0.")] = None,
+    size_column: Annotated[str | None, Option(metavar="NAME", show_default="demos", rich_help_panel=_COLUMNS)] = None,
+    score_column: Annotated[str | None, Option(metavar="NAME", show_default="score", rich_help_panel=_COLUMNS)] = None,
+    group_column: Annotated[str | None, Option(metavar="NAME", show_default="group", rich_help_panel=_COLUMNS)] = None,
+    html: options.Html = None,
+    json: options.Json = False,
+) -> None:
+    """Fit the power law 1 − score = β · demos^α, and say what it can support."""
+    from demosmith.report.evaluation_wording import FIT_COLUMNS, answer_sentences, fit_rows
+
+    result = demosmith.scaling(
+        table,
+        targets=target or (),
+        baseline=baseline,
+        stand_in=stand_in,
+        size_column=size_column,
+        score_column=score_column,
+        group_column=group_column,
+        html=html,
+    )
+    for note in result.notes:
+        say(f"note: {note}", to_stderr=True)
+    if json:
+        return say_json(result.to_dict())
+    say_table(FIT_COLUMNS, fit_rows(result))
+    for line in (*answer_sentences(result), *([f"Report: {html}"] if html else [])):
+        say(line)
+    return None

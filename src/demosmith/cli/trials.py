@@ -1,0 +1,69 @@
+"""`demosmith trials`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import demosmith
+from demosmith.cli import options
+from demosmith.cli.terminal import say, say_json, say_table
+
+app = Typer(no_args_is_help=True, help="Evaluate policies on a real robot, blind.")
+Folder = Annotated[Path, Argument(metavar="DIR", help="The folder that `trials plan` wrote.", show_default=False)]
+KeyFile = Annotated[
+    Path | None, Option("--key", metavar="FILE", help="Which policy each code stands for.", show_default="DIR.key.json")
+]
+
+
+@app.command()
+def plan(
+    protocol: Annotated[Path, Argument(metavar="PROTOCOL", help="YAML: policies, tasks, conditions and trials.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The new folder, for the scorer.")],
+    key: KeyFile = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
+) -> None:
+    """Write an interleaved schedule in which policies appear under codes, and say what it can detect."""
+    from demosmith.report.evaluation_wording import plan_lines
+
+    planned = demosmith.trials_plan(protocol, out, key=key, seed=seed)
+    return say_json(planned.to_dict()) if json else say("\n".join(plan_lines(planned)))
+
+
+@app.command()
+def record(
+    folder: Folder,
+    sheet: Annotated[Path | None, Option(metavar="FILE", help="Take the scores from a filled-in sheet.")] = None,
+    scorer: Annotated[str | None, Option(metavar="NAME", help="Who is scoring.", show_default="your login")] = None,
+    task: Annotated[str | None, Option(metavar="NAME", help="Score only this task.")] = None,
+    redo: Annotated[str | None, Option(metavar="CODE", help="Begin by scoring this trial anew.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Score the trials with one key a step. Each is saved at once, and a rerun continues."""
+    from demosmith.cli.scorer_screen import run_screen
+
+    done, planned = demosmith.trials_record(folder, sheet=sheet, screen=run_screen, scorer=scorer, task=task, redo=redo)
+    return (
+        say_json({"recorded": done, "planned": planned}) if json else say(f"{done} of {planned} trials are recorded.")
+    )
+
+
+@app.command()
+def report(folder: Folder, key: KeyFile = None, html: options.Html = None, json: options.Json = False) -> None:
+    """Unblind: scores with intervals, paired tests, and the step at which each policy fails."""
+    from demosmith.report.evaluation_wording import comparison_sentence, failure_sentences, score_rows
+
+    result = demosmith.trials_report(folder, key=key, html=html)
+    for note in result.notes:
+        say(f"note: {note}", to_stderr=True)
+    if json:
+        return say_json(result.to_dict())
+    header, *rows = score_rows(result)
+    say_table(header, rows)
+    told = [own for own in result.comparisons if own.shown or (own.task, own.condition) == (None, None)]
+    return say(
+        "\n".join(
+            ["", *map(comparison_sentence, told), *failure_sentences(result), *([f"Report: {html}"] if html else [])]
+        )
+    )

@@ -1,0 +1,57 @@
+"""What is to be tried, as the user writes it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from demosmith.errors import UsageError
+from demosmith.userfiles import UserModel, read_yaml
+
+MOST_TRIALS, MOST_STEPS = 50_000, 30
+
+
+def _distinct(names: Sequence[str]) -> Sequence[str]:
+    if not all(names) or len({name.casefold() for name in names}) < len(names):
+        raise ValueError("each needs a name of its own")
+    return names
+
+
+def _listed(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
+
+
+def _tasks(value: Any) -> Any:
+    """`name: [steps]` is short for `{name: ..., steps: [...]}`."""
+    if not isinstance(value, dict):
+        return value
+    return [{"name": name, **(own if isinstance(own, dict) else {"steps": own})} for name, own in value.items()]
+
+
+Names = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_distinct), Field(min_length=1)]
+
+
+class Task(UserModel):
+    name: str
+    steps: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=MOST_STEPS)]
+
+
+class Protocol(UserModel):
+    """There are so many `trials` of each policy, on each task, under each condition."""
+
+    policies: Names
+    tasks: Annotated[list[Task], BeforeValidator(_tasks), Field(min_length=1)]
+    conditions: Names = Field(default_factory=lambda: ["in domain"])
+    trials: Annotated[int, Field(ge=1)] = 10
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        _distinct([task.name for task in self.tasks])
+        if len(self.policies) * len(self.tasks) * len(self.conditions) * self.trials > MOST_TRIALS:
+            raise ValueError(f"it makes more than {MOST_TRIALS:,} trials, which is the limit")
+        return self
+
+
+def read_protocol(path: Path) -> Protocol:
+    return read_yaml(path, Protocol, UsageError)

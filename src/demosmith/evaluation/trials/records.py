@@ -1,0 +1,96 @@
+"""The scores, in a file that only ever grows. A correction is a further line, and the last line of a trial counts."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from demosmith.errors import UsageError
+from demosmith.evaluation.trials.schedule import Schedule
+
+FORMAT_VERSION = 1
+RECORDS_FILE = "records.jsonl"
+SCORES = (0, 0.5, 1)
+# Ends a line that a crash cut short, so that it is not taken for damage later.
+_CUT_SHORT = b" (cut short)"
+
+
+@dataclass(frozen=True)
+class Record:
+    code: str
+    scores: Sequence[float]
+    scorer: str
+    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    @property
+    def score(self) -> float:
+        return sum(self.scores) / len(self.scores)
+
+
+def read_records(folder: Path, schedule: Schedule) -> dict[str, Record]:
+    """By code, in the order in which the trials were last scored."""
+    path = folder / RECORDS_FILE
+    steps = {trial.code: len(schedule.steps[trial.task]) for trial in schedule.trials}
+    lines = path.read_bytes().split(b"\n") if path.exists() else []
+    records: dict[str, Record] = {}
+    for number, line in enumerate(lines, 1):
+        if not line.strip() or line.rstrip().endswith(_CUT_SHORT) or (number == len(lines) and not _is_whole(line)):
+            continue
+        try:
+            stored = json.loads(line)
+            if stored.pop("format_version") > FORMAT_VERSION:
+                raise UsageError(f"{path} was written by a newer demosmith.\nUpgrade demosmith.")
+            record = Record(**stored)
+            if len(record.scores) != steps[record.code] or not set(record.scores) <= set(SCORES):
+                raise ValueError
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UsageError(
+                f"{path}, line {number} is no record of a trial of this schedule.\nRepair or remove that line."
+            ) from error
+        records.pop(record.code, None)
+        records[record.code] = record
+    return records
+
+
+class Ledger:
+    """The records of a folder, held by one writer."""
+
+    def __init__(self, folder: Path, schedule: Schedule) -> None:
+        self._path, self.records = folder / RECORDS_FILE, read_records(folder, schedule)
+
+    def add(self, records: Sequence[Record]) -> None:
+        """They are on the disk when this returns."""
+        lines = (json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}) + "\n" for record in records)
+        with self._path.open("a+b") as file:
+            file.seek(0)
+            last = file.read().rpartition(b"\n")[2]
+            file.write(
+                (b"" if not last else b"\n" if _is_whole(last) else _CUT_SHORT + b"\n") + "".join(lines).encode()
+            )
+            file.flush()
+            os.fsync(file.fileno())
+        for record in records:
+            self.records.pop(record.code, None)
+            self.records[record.code] = record
+
+
+@contextmanager
+def open_ledger(folder: Path, schedule: Schedule) -> Iterator[Ledger]:
+    try:
+        with FileLock(folder / ".lock", timeout=0):
+            yield Ledger(folder, schedule)
+    except Timeout as error:
+        raise UsageError(f"someone else is recording in {folder}.\nWait for them to quit.") from error
+    except OSError as error:
+        raise UsageError(
+            f"cannot record in {folder}: {error.strerror}.\nEarlier trials are safe. Score the last one again."
+        ) from error
+
+
+def _is_whole(line: bytes) -> bool:
+    return line.rstrip().endswith(b'"}')

@@ -1,0 +1,106 @@
+"""The order of the trials, which names no policy; and the key, which does."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from demosmith.errors import UsageError
+from demosmith.evaluation.trials.protocol import Protocol
+
+FORMAT_VERSION = 1
+SCHEDULE_FILE = "schedule.json"
+# No vowels or digits, so that no code is a word, or becomes a number or a date in a spreadsheet.
+_LETTERS, _CODE_LENGTH = "BCDFGHJKLMNPQRSTVWXZ", 4
+Stored = TypeVar("Stored")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Every policy meets each `start` position once. The code is this trial's alone, so it gives nothing away."""
+
+    number: int
+    code: str
+    task: str
+    condition: str
+    start: int
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: Mapping[str, Sequence[str]]
+    trials: Sequence[Trial]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(to_json(self).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Key:
+    """`codes` gives each trial's policy. The `seed` is here, since with the protocol it would unblind."""
+
+    schedule: str
+    seed: int
+    policies: Sequence[str]
+    codes: Mapping[str, str]
+
+
+def draw_schedule(protocol: Protocol, seed: int) -> tuple[Schedule, Key]:
+    """The policies take turns at each start, and go first equally often."""
+    # Another protocol gets other codes, so that the sheet of one experiment cannot pass for another's.
+    rng = np.random.default_rng([seed, *hashlib.sha256(protocol.model_dump_json().encode()).digest()])
+    count, trials, policies = len(protocol.policies), [], {}
+    numbers = iter(rng.permutation(len(_LETTERS) ** _CODE_LENGTH).tolist())
+    for task, condition in itertools.product(protocol.tasks, protocol.conditions):
+        squares = [
+            (order, shift)
+            for _ in range(0, protocol.trials, count)
+            for order in [rng.permutation(count)]
+            for shift in range(count)
+        ]
+        for start, row in enumerate(rng.permutation(protocol.trials).tolist(), 1):
+            for policy in np.roll(*squares[row]).tolist():
+                code = "".join(
+                    _LETTERS[digit] for digit in np.unravel_index(next(numbers), [len(_LETTERS)] * _CODE_LENGTH)
+                )
+                policies[code] = protocol.policies[policy]
+                trials.append(Trial(len(policies), code, task.name, condition, start))
+    schedule = Schedule({task.name: task.steps for task in protocol.tasks}, trials)
+    return schedule, Key(schedule.digest, seed, protocol.policies, policies)
+
+
+def to_json(stored: Schedule | Key) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION, **asdict(stored)}, indent=1, ensure_ascii=False) + "\n"
+
+
+def read_schedule(folder: Path) -> Schedule:
+    return _read(
+        folder / SCHEDULE_FILE,
+        lambda stored: Schedule(stored["steps"], [Trial(**trial) for trial in stored["trials"]]),
+        "Give the folder that `demosmith trials plan` wrote.",
+    )
+
+
+def read_key(path: Path, schedule: Schedule) -> Key:
+    key = _read(path, lambda stored: Key(**stored), "Give the key that `demosmith trials plan` wrote, with --key.")
+    if key.schedule != schedule.digest:
+        raise UsageError(f"{path} is the key of another schedule.\nGive this one's, with --key.")
+    return key
+
+
+def _read(path: Path, make: Callable[[dict[str, Any]], Stored], remedy: str) -> Stored:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored.pop("format_version") > FORMAT_VERSION:
+            raise UsageError(f"{path} was written by a newer demosmith.\nUpgrade demosmith.")
+        return make(stored)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}.\n{remedy}") from error
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UsageError(f"{path} is damaged, or is another kind of file.\n{remedy}") from error

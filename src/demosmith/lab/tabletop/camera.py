@@ -1,0 +1,46 @@
+"""Pictures of the tabletop, rendered by MuJoCo in software with no antialiasing."""
+
+import mujoco
+import numpy as np
+from PIL import Image
+
+from demosmith.arrays import Floats, Picture
+from demosmith.lab.tabletop.table import GOAL, HAND, THING
+
+_SCENE = """
+<mujoco>
+  <visual><quality offsamples="0" shadowsize="0" numslices="12" numstacks="6"/><headlight ambient=".5 .5 .5"/></visual>
+  <worldbody>
+    <camera pos="0 -0.25 0.6" xyaxes="1 0 0 0 0.92 0.39" fovy="42"/>
+    <geom type="plane" size="1 1 1" rgba=".45 .45 .42 1"/>
+    <body mocap="true"><geom type="sphere" size=".008" pos="0 0 .03" rgba=".2 .3 1 1"/></body>
+    <body mocap="true"><geom type="box" size=".014 .014 .014" rgba="1 .15 .1 1"/></body>
+    <body mocap="true"><geom type="cylinder" size=".02 .002" pos="0 0 -.02" rgba=".1 .9 .2 1"/></body>
+  </worldbody>
+</mujoco>
+"""
+
+
+class Camera:
+    def __init__(self, side: int) -> None:
+        self._model = mujoco.MjModel.from_xml_string(_SCENE)
+        self._data, self._renderer = mujoco.MjData(self._model), mujoco.Renderer(self._model, side, side)
+
+    def pictures(self, observations: Floats, side: int) -> Picture:
+        """(N, side, side, 3). What is rendered larger is shrunk with a filter, as training pipelines do."""
+        return np.array(
+            [
+                Image.fromarray(self._picture(seen)).resize((side, side), Image.Resampling.BILINEAR)
+                for seen in observations
+            ]
+        )
+
+    def close(self) -> None:
+        self._renderer.close()
+
+    def _picture(self, seen: Floats) -> Picture:
+        self._data.mocap_pos[:] = seen[HAND], seen[THING], seen[GOAL]
+        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_camlight(self._model, self._data)
+        self._renderer.update_scene(self._data, camera=0)
+        return np.array(self._renderer.render())

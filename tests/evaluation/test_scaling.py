@@ -1,0 +1,106 @@
+import json
+
+import numpy as np
+import openpyxl
+import pytest
+from scipy import stats
+
+import demosmith
+from demosmith.errors import UsageError
+from demosmith.evaluation.scaling import Observation, scaling_of
+
+PAPER = "demos,score\n100000,0.47\n250000,0.53\n1000000,0.58\n"
+
+
+@pytest.fixture
+def fitted(tmp_path):
+    def fitted(text, **options):
+        (tmp_path / "t.csv").write_text(text)
+        return demosmith.scaling(tmp_path / "t.csv", **options)
+
+    return fitted
+
+
+def test_the_papers_three_points(tmp_path, run):
+    (tmp_path / "t.csv").write_text(PAPER)
+    (fit,) = json.loads(run("scaling", tmp_path / "t.csv", "--json")[1])["fits"]
+    line = stats.linregress(np.log([1e5, 2.5e5, 1e6]), np.log([0.53, 0.47, 0.42]))
+    assert (fit["alpha"], fit["beta"], fit["r"]) == pytest.approx((line.slope, np.exp(line.intercept), line.rvalue))
+    assert fit["alpha_interval"] == pytest.approx(line.slope + np.array([-1, 1]) * stats.t.ppf(0.975, 1) * line.stderr)
+    assert "no answer, because the points do not show" in run("scaling", tmp_path / "t.csv", "--target", 0.6)[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Results\n\nDemos;Score\n100K;0,47\n250 k;0,53\n1M;0,58\n",
+        "demos\tscore\n100,000\t47%\n250,000\t53 %\n1,000,000\t58%\n",
+        "demos;Score (%)\n100.000;47,0\n\n250.000;53\n1.000.000;58\n",
+        'score,demos\n.47,"100,000"\n0.53,2.5e5\n0.58,1 000 000\n',
+    ],
+)
+def test_tables_as_people_save_them(fitted, text):
+    assert fitted(text).fits == fitted(PAPER).fits
+
+
+def test_a_workbook_with_named_columns(fitted, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Title"], ["Hours", "Q %"], ["100K", 0.47], [250_000, 0.53], [1e6, "58%"]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert demosmith.scaling(tmp_path / "t.xlsx", size_column="hours", score_column="Q").fits == fitted(PAPER).fits
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("demos;score\n1.000;47%\n2.000;50%\n", "line 2: the size '1.000' may mean 1 or 1000"),
+        ("demos,score\n10,47\n20,53\n", "line 2: the score '47' is above 1"),
+        ("demos,score\n10,0.4\n20,\n", "line 3: the score '' is not a number"),
+        ("demos,score\n-10,0.4\n", "not a number of 0 or more"),
+        ("demos,score\n10,0,4\n", "line 2 has 3 cells"),
+        ("demos,score\n10,0.4\n20,1\n", "no group has scores at two sizes. The score of 1"),
+        ("n,score\n10,0.4\n", "no header with demos and score"),
+    ],
+)
+def test_what_is_ambiguous_or_wrong_names_its_cell(fitted, text, message):
+    with pytest.raises(UsageError, match=message):
+        fitted(text)
+
+
+def test_a_size_of_0_and_a_score_of_1_are_explained(fitted):
+    without = fitted(PAPER + "0,0.28\n5000000,1\n")
+    assert without.fits == fitted(PAPER).fits
+    assert ["left out" in note for note in without.notes] == [True, True]
+    assert fitted(PAPER + "0,0.28\n", stand_in=500).fits == fitted(PAPER + "500,0.28\n").fits
+    assert fitted("demos,score\n" + "10,0\n10,1\n" * 5 + "40,1\n" * 10).fits[0].points[1].gap == 0.05
+
+
+def test_planted_answers_are_recovered_with_honest_intervals():
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(150):
+        observations = [
+            Observation(group, size, float(success))
+            for group, worth in (("a", 1), ("b", 2.5))
+            for size in (10, 30, 100, 300)
+            for success in rng.random(100) > 2 * (size * worth) ** -0.4
+        ]
+        result = scaling_of(observations, targets=[0.75])
+        answers = zip((result.demos_needed[0], result.advantages[0]), (8**2.5, 2.5), strict=True)
+        hits.append([bool(own.interval) and own.interval[0] < true < own.interval[1] for own, true in answers])
+    assert np.all((np.mean(hits, axis=0) >= 0.92) & (np.mean(hits, axis=0) < 1))
+
+
+def test_it_declines_what_the_points_cannot_support(fitted):
+    exact = "demos,score\n" + "".join(f"{size},{1 - size**-0.3}\n" for size in (10, 20, 40))
+    near, far, perfect = fitted(exact, targets=[0.75, 0.99, 1]).demos_needed
+    assert near.value == pytest.approx(4 ** (1 / 0.3))
+    assert ("10 times outside" in far.declined, "never reaches" in perfect.declined) == (True, True)
+    assert "three sizes" in fitted("demos,score\n10,0.2\n20,0.4\n", targets=[0.5]).demos_needed[0].declined
+
+
+@pytest.mark.heavy
+def test_the_page(fitted, tmp_path, browse):
+    fitted("group,demos,score\n<b>x</b>,10,0.2\n<b>x</b>,20,0.4\ny,10,0.3\n", html=tmp_path / "s.html")
+    page = browse(tmp_path / "s.html")
+    assert page.locator(".legendtext").first.text_content() == "<b>x</b>"

@@ -1,0 +1,178 @@
+import csv
+import json
+import os
+import signal
+import sys
+from collections import Counter
+
+import numpy as np
+import pexpect
+import pytest
+
+import demosmith
+from demosmith.errors import UsageError
+from demosmith.evaluation.trials.analysis import unblind
+from demosmith.evaluation.trials.protocol import Protocol
+from demosmith.evaluation.trials.records import Record, read_records
+from demosmith.evaluation.trials.schedule import draw_schedule, read_schedule
+
+PROTOCOL = """
+policies: [baseline, smoothed]
+conditions: [in domain, distractors]
+trials: 4
+tasks:
+  "=wipe": [grasp, wipe, put back]
+  pour: [grasp, pour]
+"""
+ONE_STEP = "policies: [baseline, smoothed]\ntrials: 10\ntasks:\n  - {name: lift, steps: [lift]}\n"
+
+
+@pytest.fixture
+def planned(tmp_path):
+    def planned(text=PROTOCOL):
+        (tmp_path / "protocol.yaml").write_text(text)
+        plan = demosmith.trials_plan(tmp_path / "protocol.yaml", tmp_path / "run")
+        return plan.folder, json.loads(plan.key.read_text())["codes"]
+
+    return planned
+
+
+def recorded(folder):
+    return [record.scores for record in read_records(folder, read_schedule(folder)).values()]
+
+
+def filled(folder, scores, separator=",", **others):
+    """`scores` takes a row of the sheet, and gives its steps' cells or None."""
+    with (folder / "sheet.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    with (folder.parent / "filled.csv").open("w") as file:
+        writer = csv.DictWriter(file, rows[0], delimiter=separator)
+        writer.writeheader()
+        writer.writerows(
+            row | others | {f"step {n}": own for n, own in enumerate(scores(row) or (), 1)} for row in rows
+        )
+    return folder.parent / "filled.csv"
+
+
+def test_the_schedule_is_seeded_balanced_and_blind(planned):
+    folder, codes = planned()
+    trials = read_schedule(folder).trials
+    assert set(Counter((t.task, t.condition, t.start, codes[t.code]) for t in trials).values()) == {1}
+    assert all(a.start == b.start for a, b in zip(trials[::2], trials[1::2], strict=True))
+    assert Counter(codes[t.code] for t in trials[::2]) == {"baseline": 8, "smoothed": 8}
+    assert not any(word in path.read_text() for path in folder.iterdir() for word in ("baseline", "smoothed", "seed"))
+    assert '"\'=wipe"' in (folder / "sheet.csv").read_text()
+    protocol = Protocol(policies=["a", "b"], tasks={"t": ["s"]})
+    assert draw_schedule(protocol, 1) == draw_schedule(protocol, 1) != draw_schedule(protocol, 2)
+
+
+def test_the_screen_survives_being_killed_and_never_names_a_policy(planned):
+    folder, _ = planned()
+
+    def start():
+        arguments = ["-m", "demosmith", "trials", "record", str(folder), "--scorer", "A"]
+        return pexpect.spawn(
+            sys.executable, arguments, encoding="utf-8", timeout=60, env=os.environ | {"TERM": "xterm"}
+        )
+
+    screen, seen = start(), ""
+    screen.expect("0 of 32 trials are saved")
+    # A slip that is undone, a key that means nothing, and Page Up, whose code holds a 5.
+    screen.send("10u5x\x1b[5~0" + "111" + "1")
+    screen.expect(r"(?s)2 of 32 trials are saved.*1  grasp")
+    seen += screen.before + screen.after
+    with pytest.raises(UsageError, match="someone else is recording"):
+        demosmith.trials_record(folder)
+    screen.kill(signal.SIGKILL)
+    screen.wait()
+    assert recorded(folder) == [[1, 0.5, 0], [1, 1, 1]]
+
+    screen = start()
+    screen.expect("Trial 3, code")
+    screen.send("u0" + "555" + "q")
+    screen.expect("3 of 32 trials are recorded")
+    assert recorded(folder) == [[1, 0.5, 0], [1, 1, 0], [0.5, 0.5, 0.5]]
+    assert len((folder / "records.jsonl").read_text().splitlines()) == 4
+    assert not any(name in seen + screen.before for name in ("baseline", "smoothed"))
+
+
+def test_a_line_cut_short_by_a_crash_costs_nothing_else(planned):
+    folder, _ = planned(ONE_STEP)
+    for value in (1, 0):
+        demosmith.trials_record(folder, screen=lambda scoring: scoring.score(value))  # noqa: B023
+        with (folder / "records.jsonl").open("a") as file:
+            file.write('{"format_version": 1, "co')
+    assert recorded(folder) == [[1], [0]]
+
+
+def test_a_sheet_is_taken_whole_or_not_at_all_and_overwrites_nothing(planned):
+    folder, _ = planned()
+    first = filled(folder, lambda row: ["1", "0,5", "0%"] if row["trial"] == "1" else None, ";")
+    assert demosmith.trials_record(folder, sheet=first) == demosmith.trials_record(folder, sheet=first) == (1, 32)
+    for cells, message in [
+        ({"1": [1, 1, 1], "2": [1, 1, 1]}, "line 2: the code '.*' already has the scores 1, 0.5, 0"),
+        ({"2": [1, 1, 1], "3": [1, 0.7, 1]}, "line 4: the step 2 '0.7' is not 1, 0.5 or 0"),
+        ({"2": [1, 1]}, "the step 3 '' is not"),
+        ({"32": [1, 1, 1]}, "past the task's 2 steps"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            demosmith.trials_record(folder, sheet=filled(folder, lambda row: cells.get(row["trial"])))  # noqa: B023
+    assert recorded(folder) == [[1, 0.5, 0]]
+
+
+def test_six_against_eight_of_ten_shows_nothing(planned, run):
+    folder, codes = planned(ONE_STEP)
+    sheet = filled(folder, lambda row: [int(int(row["start"]) <= {"baseline": 6, "smoothed": 8}[codes[row["code"]]])])
+    assert run("trials", "record", folder, "--sheet", sheet)[0] == 0
+    output = run("trials", "report", folder)[1]
+    assert "This shows nothing either way. If that difference is real, about 94 trials of each" in output
+    assert [own.score for own in demosmith.trials_report(folder).scores] == pytest.approx([0.6, 0.8])
+
+
+def planted_failure(planned):
+    folder, codes = planned(PROTOCOL.replace("trials: 4", "trials: 10"))
+
+    def scores(row):
+        return [1, 1] if row["task"] == "pour" else [1, 0.5, 0] if codes[row["code"]] == "baseline" else [1, 1, 1]
+
+    demosmith.trials_record(
+        folder, sheet=filled(folder, lambda row: scores(row) if int(row["trial"]) < 9 else None, scorer="A")
+    )
+    demosmith.trials_record(folder, sheet=filled(folder, scores, scorer="B"))
+    return folder
+
+
+def test_the_report_finds_a_planted_failure_and_two_scorers(planned):
+    report = demosmith.trials_report(planted_failure(planned))
+    shown = {(own.task, own.condition): own.difference for own in report.comparisons if own.shown}
+    assert (shown[None, None], shown["=wipe", None], ("pour", None) in shown) == (0.25, 0.5, False)
+    assert [(own.policy, own.step, own.first_failures) for own in report.steps if own.first_failures] == [
+        ("baseline", "wipe", 20)
+    ]
+    assert report.notes == ["=wipe had 2 scorers (A, B), who may not judge alike."]
+
+
+@pytest.mark.heavy
+def test_the_page(planned, tmp_path, browse):
+    demosmith.trials_report(planted_failure(planned), html=tmp_path / "r.html")
+    assert browse(tmp_path / "r.html").inner_text("h1") == "The policies differ."
+
+
+def test_a_whole_report_rarely_finds_anything_between_equal_policies():
+    schedule, key = draw_schedule(Protocol(policies="a,b,c", conditions="x,y", tasks={"s": "1,2,3", "t": "1,2,3"}), 0)
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(100):
+        records = {t.code: Record(t.code, rng.integers(3, size=3) / 2, "", "") for t in schedule.trials}
+        alarms.append(any(own.shown for own in unblind(schedule, key, records).comparisons))
+    assert np.mean(alarms) <= 0.06
+
+
+def test_bad_input(planned, tmp_path, run):
+    folder, _ = planned()
+    assert "no trial has been recorded" in run("trials", "report", folder)[2]
+    assert "needs a terminal" in run("trials", "record", folder)[2]
+    assert "already exists" in run("trials", "plan", tmp_path / "protocol.yaml", "--out", folder)[2]
+    other = demosmith.trials_plan(tmp_path / "protocol.yaml", tmp_path / "other", seed=1)
+    assert "key of another schedule" in run("trials", "report", folder, "--key", other.key)[2]
+    with pytest.raises(UsageError, match="a name of its own"):
+        planned(PROTOCOL.replace("smoothed", "Baseline"))
