@@ -16,7 +16,8 @@ from transformers import SiglipVisionModel
 from benchmarks.measuring import command, fastest
 from demosmith.corpus import open_corpus
 from demosmith.machine import usable_cores
-from demosmith.vision.encoder import DEFAULT_MODEL, load_encoder
+from demosmith.vision.choice import DEFAULT_MODEL
+from demosmith.vision.encoder import load_encoder
 
 SLICE, BATCH = 48, 8
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from demosmith.api.benchmark import benchmark_report as benchmark_report
     from demosmith.api.benchmark import benchmark_score as benchmark_score
     from demosmith.api.debias import debias as debias
+    from demosmith.api.debias import debias_estimate as debias_estimate
     from demosmith.api.debias import demo as demo
     from demosmith.api.export import export as export
     from demosmith.api.sample import sample as sample
@@ -34,6 +35,7 @@ _HOMES = {
     "audit": "api.audit",
     "sample": "api.sample",
     "debias": "api.debias",
+    "debias_estimate": "api.debias",
     "demo": "api.debias",
     "export": "api.export",
     "stats": "api.stats",

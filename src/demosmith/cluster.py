@@ -1,14 +1,14 @@
 """A Dask cluster as the executor of a job."""
 
+import asyncio
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from demosmith.errors import UsageError, missing_extra
 
 CONNECT_SECONDS = 10
-# A cluster may still be growing when the job starts.
-FEWEST_SLOTS = 16
+WORKER_SECONDS = 600
 
 
 @contextmanager
@@ -20,6 +20,8 @@ def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
     except ImportError as error:
         raise missing_extra("--cluster", "cluster", error.name) from error
     try:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
+            thread.submit(asyncio.run, asyncio.wait_for(_greet(address), CONNECT_SECONDS)).result()
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(
@@ -27,9 +29,21 @@ def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
         ) from error
     with client:
         try:
-            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), FEWEST_SLOTS)
+            client.wait_for_workers(1, WORKER_SECONDS)
+        except TimeoutError as error:
+            raise UsageError(f"no worker has joined {address}.\nStart some with `dask worker {address}`.") from error
+        try:
+            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
         except (KilledWorker, CommClosedError, CancelledError) as error:
             raise UsageError(
                 f"the cluster lost a shard ({type(error).__name__}).\n"
                 "See that its scheduler runs and that its workers have enough memory. Run the same command to continue."
             ) from error
+
+
+async def _greet(address: str) -> None:
+    """Dask's client waits for ever on a port that accepts connections and says nothing, such as a dashboard's."""
+    from distributed import Security
+    from distributed.comm import connect
+
+    await (await connect(address, **Security().get_connection_args("client"))).close()

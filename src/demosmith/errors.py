@@ -24,6 +24,10 @@ class OffsetError(FrameCountError):
     """The metadata puts an episode past the end of its video."""
 
 
+class RemoteError(DemosmithError):
+    """A remote store cannot be reached, or refuses. It says nothing of the dataset itself."""
+
+
 class ChannelError(DemosmithError):
     """The meaning of the channels is unclear, or a channels file is wrong."""
 

@@ -10,10 +10,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import ExitStack
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache, partial
+from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -25,8 +26,8 @@ from demosmith.shelf import Shelf
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
-# Shards that are handed out for each worker, so that none waits while results are collected in order.
-QUEUED = 4
+# Shards that are handed out for each worker, so that none waits for its next one.
+QUEUED = 2
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -59,90 +60,153 @@ class Results(Generic[Result]):
 class Job:
     """One run of a command. Finished shards are kept until it ends well, so that a rerun continues.
 
-    `identity` gives all that the results depend on. It is called only if there is something to keep.
+    `identity` gives all that the results depend on, and is called only if there is something to keep. That is
+    kept in the cache, or in the folder `shelves`.
     """
 
     def __init__(
-        self, identity: Callable[[], object], workers: Workers | None = None, progress: Progress = silent
+        self,
+        identity: Callable[[], object],
+        workers: Workers | None = None,
+        progress: Progress = silent,
+        shelves: Path | None = None,
     ) -> None:
         self.progress = progress
-        self._identity, self._workers = identity, workers or Workers()
-        self._width = self._workers.count or usable_cores()
+        self._identity, self._workers, self._shelves = identity, workers or Workers(), shelves
+        self.width = self._workers.count or usable_cores()
         self._stack = ExitStack()
+        self._executors: dict[int, Executor] = {}
         self._stages = 0
 
     def __enter__(self) -> Self:
+        if self._workers.cluster:
+            from demosmith.cluster import cluster_executor
+
+            executor, self.width = self._stack.enter_context(cluster_executor(self._workers.cluster))
+            self._executors[self.width] = executor
         # The matrices are small, so more threads only wait for each other; and one gives the same sums anywhere.
         self._stack.enter_context(threadpool_limits(1))
-        if self._workers.cluster:
-            _ = self._executor  # a wrong address should not wait for the first stage
         return self
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
 
-    @cached_property
-    def shelf(self) -> Shelf:
-        return self._stack.enter_context(Shelf(self._identity()))
+    @contextmanager
+    def narrowed(self, most: int | None) -> Iterator[None]:
+        """Use at most so many local processes for a while, unless their number was chosen."""
+        width = self.width
+        self.width = min(width, most) if most and self._workers == Workers() else width
+        yield
+        self.width = width
 
     def run(
         self, work: Callable[[Shard], Result], shards: Iterable[Shard], label: str, count: int | None = None
     ) -> Results[Result]:
         """`work` and the shards must pickle. Give their `count` if they are made as they are needed."""
         count = len(shards) if isinstance(shards, Sized) else count or 0
-        self._stages += 1
-        stage = self._stages
-        if count <= 1:
-            results = [work(shard) for shard in self.progress(shards, label, count)]
-            return Results(count, results.__getitem__)
-        shelf = self.shelf
-        try:
-            for name, outcome in self.progress(self._started(work, shards, stage), label, count):
-                if outcome:
-                    shelf.put(name, outcome.result())
-        except BrokenExecutor as error:
-            raise UsageError(
-                "a worker stopped, perhaps for want of memory.\nRun the same command to continue, with fewer --workers."
-            ) from error
-        return Results(count, lambda number: pickle.loads(shelf.get(f"{stage}-{number}")))
+        readers = list(self._finished(work, shards, label, count, lambda _: False))
+        return Results(count, lambda number: readers[number]())
 
-    def _started(
-        self, work: Callable[[Shard], Result], shards: Iterable[Shard], stage: int
-    ) -> Iterator[tuple[str, Future[bytes] | None]]:
-        waiting: deque[tuple[str, Future[bytes] | None]] = deque()
-        inline = self._width == 1 and not self._workers.cluster
-        packed = b"" if inline else pickle.dumps(work)
+    def stream(
+        self,
+        work: Callable[[Shard], Result],
+        shards: Iterable[Shard],
+        label: str,
+        count: int,
+        is_light: Callable[[Shard], bool],
+    ) -> Iterator[Result]:
+        """As `run`, but each result is given once, as soon as its turn has come. A light shard is done right here."""
+        return (read() for read in self._finished(work, shards, label, count, is_light))
+
+    def _finished(
+        self,
+        work: Callable[[Shard], Result],
+        shards: Iterable[Shard],
+        label: str,
+        count: int,
+        is_light: Callable[[Shard], bool],
+    ) -> Iterable[Callable[[], Result]]:
+        self._stages += 1
+        if count <= 1:
+            return (partial(_itself, work(shard)) for shard in self.progress(shards, label, count))
+        return self.progress(self._in_order(work, shards, self._stages, is_light), label, count)
+
+    def _in_order(
+        self, work: Callable[[Shard], Result], shards: Iterable[Shard], stage: int, is_light: Callable[[Shard], bool]
+    ) -> Iterator[Callable[[], Result]]:
+        turns: deque[tuple[str, Callable[[], Result]]] = deque()
+        running: dict[str, Future[bytes]] = {}
+        packed = cache(lambda: pickle.dumps(work))
         for number, shard in enumerate(shards):
-            name, outcome = f"{stage}-{number}", None
-            if not self.shelf.has(name):
-                if inline:
-                    self.shelf.put(name, pickle.dumps(work(shard)))
+            name, light = f"{stage}-{number}", is_light(shard)
+            turns.append((name, partial(work, shard) if light else partial(self._read, name)))
+            if not light and not self._shelf.has(name):
+                if self.width == 1 and not self._executors:
+                    self._shelf.put(name, pickle.dumps(work(shard)))
                 else:
-                    outcome = self._executor.submit(_work_on, packed, pickle.dumps(shard))
-            waiting.append((name, outcome))
-            if inline or len(waiting) > QUEUED * self._width:
-                yield waiting.popleft()
-        yield from waiting
+                    with _watching_workers():
+                        running[name] = self._executor().submit(_work_on, packed(), pickle.dumps(shard))
+            while turns and (turns[0][0] not in running or len(running) >= QUEUED * self.width):
+                yield from self._advance(turns, running)
+        while turns:
+            yield from self._advance(turns, running)
+
+    def _advance(
+        self, turns: deque[tuple[str, Callable[[], Result]]], running: dict[str, Future[bytes]]
+    ) -> Iterator[Callable[[], Result]]:
+        """Shelve what has finished. A failure waits for its turn, so that the same one is always reported."""
+        first = turns[0][0]
+        if first in running and not running[first].done():
+            wait([own for own in running.values() if not own.done()] + [running[first]], return_when=FIRST_COMPLETED)
+        for name, outcome in list(running.items()):
+            if outcome.done() and (name == first or not (outcome.cancelled() or outcome.exception())):
+                with _watching_workers():
+                    self._shelf.put(name, running.pop(name).result())
+        if first not in running:
+            yield turns.popleft()[1]
+
+    def _read(self, name: str) -> Any:
+        return pickle.loads(self._shelf.get(name))
 
     @cached_property
+    def _shelf(self) -> Shelf:
+        return self._stack.enter_context(Shelf(self._identity(), self._shelves))
+
     def _executor(self) -> Executor:
-        if self._workers.cluster:
-            from demosmith.cluster import cluster_executor
+        if self.width not in self._executors:
+            # Unlike multiprocessing, loky does not run the user's script again in each worker.
+            from loky import ProcessPoolExecutor
 
-            executor, self._width = self._stack.enter_context(cluster_executor(self._workers.cluster))
-            return executor
-        # Unlike multiprocessing, loky does not run the user's script again in each worker.
-        from loky import ProcessPoolExecutor
+            pool = ProcessPoolExecutor(self.width, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+            self._stack.callback(pool.shutdown, kill_workers=True)
+            self._executors[self.width] = pool
+        return self._executors[self.width]
 
-        pool = ProcessPoolExecutor(self._width, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
-        self._stack.callback(pool.shutdown, kill_workers=True)
-        return pool
+
+@contextmanager
+def _watching_workers() -> Iterator[None]:
+    try:
+        yield
+    except BrokenExecutor as error:
+        raise UsageError(
+            "a worker stopped, perhaps for want of memory.\nRun the same command to continue, with fewer --workers."
+        ) from error
+
+
+def _itself(result: Result) -> Result:
+    return result
 
 
 def _work_on(work: bytes, shard: bytes) -> bytes:
+    return pickle.dumps(_unpacked(threading.get_ident(), work)(pickle.loads(shard)))
+
+
+@lru_cache(8)
+def _unpacked(thread: int, work: bytes) -> Callable[[Any], Any]:
+    """Once a stage in each thread, so that what the work sets up is kept from shard to shard."""
     function = pickle.loads(work)
-    with threadpool_limits(1):
-        return pickle.dumps(function(pickle.loads(shard)))
+    threadpool_limits(1)
+    return function
 
 
 def _follow(parent: int) -> None:

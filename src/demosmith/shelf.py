@@ -17,15 +17,15 @@ KEPT_DAYS = 14
 
 
 class Shelf:
-    """A folder in the cache, named after the job. It goes when the job ends well, or after two weeks."""
+    """A folder `within` another, or in the cache. It goes when the job ends well, or after two weeks."""
 
-    def __init__(self, identity: object) -> None:
-        self._jobs = cache_folder() / "jobs"
+    def __init__(self, identity: object, within: Path | None) -> None:
+        self._jobs, self._tidies = within or cache_folder() / "jobs", within is not None
         self.name = hashlib.sha256(repr((identity, _code_stamp())).encode()).hexdigest()[:24]
 
     def __enter__(self) -> Self:
         try:
-            self._jobs.mkdir(mode=0o700, exist_ok=True)
+            self._jobs.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._remove_abandoned()
             try:
                 self._lock = self._locked(self.name)
@@ -38,9 +38,12 @@ class Shelf:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure is None:
+        if failure is None or not any((self._jobs / self.name).iterdir()):
             self._remove(self.name)
         self._lock.release()
+        if self._tidies:
+            with suppress(OSError):
+                self._jobs.rmdir()
 
     def has(self, name: str) -> bool:
         return (self._jobs / self.name / name).exists()
@@ -76,7 +79,7 @@ class Shelf:
     def _unwritable(self, error: OSError) -> UsageError:
         return UsageError(
             f"cannot keep finished work in {self._jobs}: {error.strerror}.\n"
-            "Free some space and run the same command to continue, or set DEMOSMITH_CACHE to another folder."
+            "Free some space, and run the same command to continue."
         )
 
 

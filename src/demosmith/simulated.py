@@ -16,6 +16,7 @@ from demosmith.corpus.columns import vector_column
 from demosmith.corpus.features import vector_feature
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
 from demosmith.corpus.lerobot.writing.writer import write_json
+from demosmith.corpus.video import whole_clip
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.progress import Progress
 
@@ -57,8 +58,8 @@ def write_simulated_recording(root: Path, seed: int, progress: Progress) -> None
             columns = {"action": take.actions, "observation.state": take.states}
             rows = {key: vector_column(values.astype(np.float32)) for key, values in columns.items()}
             clips = {
-                camera: encode_clip(
-                    (_picture(take, t, axes) for t in range(len(take.states))), Path(scratch, camera), FPS
+                camera: whole_clip(
+                    encode_clip((_picture(take, t, axes) for t in range(len(take.states))), Path(scratch, camera), FPS)
                 )
                 for camera, axes in CAMERAS.items()
             }

@@ -12,6 +12,7 @@ from demosmith.corpus.channels.infer import infer_channels
 from demosmith.corpus.channels.names import read_name
 from demosmith.corpus.survey import survey
 from demosmith.errors import ChannelError
+from demosmith.jobs import Job
 from tests.builders import write_dataset
 from tests.planted import following
 
@@ -34,7 +35,7 @@ def steps(path):
 def inferred(root, stated=None):
     stated = stated and read_channels_file(stated)
     corpus = open_corpus(root, stated and stated.columns)
-    return infer_channels(corpus, survey(corpus, list(corpus.lengths)).sample, stated)
+    return infer_channels(corpus, survey(corpus, list(corpus.lengths), Job(tuple)).sample, stated)
 
 
 def kinds(channels):

@@ -1,13 +1,20 @@
 """`debias` and `demo`."""
 
-from collections.abc import Iterable, Sequence
+import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from demosmith.corpus import open_at_rate
+from demosmith.corpus import Places, open_at_rate
 from demosmith.corpus.channels.file import channels_yaml, read_channels_file
+from demosmith.corpus.files import listing
 from demosmith.corpus.selection import select_episodes
-from demosmith.pace.pipeline import make_plan
+from demosmith.corpus.shards import fingerprint
+from demosmith.errors import UsageError
+from demosmith.jobs import Job, Workers
+from demosmith.pace.estimate import Estimate, estimate
+from demosmith.pace.fitted import load_model
+from demosmith.pace.pipeline import Planner
 from demosmith.pace.plan_format import CHANNELS_FILE, REPORT_FILE
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.settings import Settings
@@ -18,34 +25,70 @@ from demosmith.storage import check_output, staged_folder
 
 
 def debias(
-    dataset: str | Path | Sequence[str | Path],
+    dataset: Places,
     out: str | Path,
+    *,
+    model: str | Path | None = None,
+    fps: float | None = None,
+    channels: str | Path | None = None,
+    subset: str | Path | None = None,
+    episodes: Iterable[int] | None = None,
+    exclude: Iterable[int] = (),
+    device: str = "auto",
+    workers: int | None = None,
+    cluster: str | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> DebiasResult:
+    """Write a plan that removes the speed bias from `dataset`, with its report, to the new folder `out`.
+
+    Several datasets share one plan. `model` is an earlier plan whose fitted model is to be applied. `fps` is for
+    formats that store none. `channels` and `subset` are files. `options` are the fields of
+    `demosmith.pace.settings.Settings`, such as `method="paper"`, `chunk=50` or `encoder="none"`.
+    """
+    settings, stated, out = Settings(**options), read_channels_file(channels), Path(out).expanduser().absolute()
+    saved = load_model(Path(model).expanduser()) if model else None
+    if saved and (channels or settings not in (Settings(), saved.yardstick.settings)):
+        raise UsageError("--model brings its own channels and options.\nLeave the others out.")
+    corpus = open_at_rate(dataset, saved.yardstick.channels.columns if saved else stated.columns, fps)
+    if saved:
+        saved.check_fits(corpus)
+        settings = saved.yardstick.settings
+    check_output(out, [part.root for part in corpus.parts])
+    chosen = select_episodes(corpus.lengths, subset, episodes, exclude)
+
+    def identity() -> object:
+        files = [Path(own).expanduser().resolve() for own in (model, settings.encoder) if own]
+        return "debias", fingerprint(corpus), chosen, stated, settings, device, [listing(own) for own in files]
+
+    with Job(identity, Workers(workers, cluster), progress) as job:
+        made = Planner(corpus, settings, saved, device, job).plan(chosen, stated, out)
+        with staged_folder(out) as folder:
+            (folder / CHANNELS_FILE).write_text(channels_yaml(made.result.channels), encoding="utf-8")
+            (folder / REPORT_FILE).write_text(debias_page(made.result), encoding="utf-8")
+            made.write(folder)
+    return made.result
+
+
+def debias_estimate(
+    dataset: Places,
     *,
     fps: float | None = None,
     channels: str | Path | None = None,
     subset: str | Path | None = None,
     episodes: Iterable[int] | None = None,
     exclude: Iterable[int] = (),
-    progress: Progress = silent,
+    device: str = "auto",
+    workers: int | None = None,
+    cluster: str | None = None,
     **options: Any,
-) -> DebiasResult:
-    """Write a plan that removes the speed bias from `dataset`, with its report, to the new folder `out`.
-
-    Several datasets share one plan. `fps` is for formats that store none. `channels` and `subset` are files.
-    `options` are the fields of `demosmith.pace.settings.Settings`,
-    such as `method="paper"`, `chunk=50` or `encoder="none"`.
-    """
-    settings, out = Settings(**options), Path(out).expanduser().absolute()
-    stated = read_channels_file(channels)
+) -> Estimate:
+    """The time, download and disk that `debias` would take. It reads a dozen episodes, and one's videos if needed."""
+    settings, stated = Settings(**options), read_channels_file(channels)
     corpus = open_at_rate(dataset, stated.columns, fps)
-    check_output(out, [part.root for part in corpus.parts])
     chosen = select_episodes(corpus.lengths, subset, episodes, exclude)
-    files, result = make_plan(corpus, chosen, stated, settings, out, progress)
-    with staged_folder(out) as folder:
-        (folder / CHANNELS_FILE).write_text(channels_yaml(result.channels), encoding="utf-8")
-        (folder / REPORT_FILE).write_text(debias_page(result), encoding="utf-8")
-        files.write(folder)
-    return result
+    with Job(tuple, Workers(workers, cluster)) as whole, Job(uuid.uuid4, Workers(1)) as probe:
+        return estimate(corpus, chosen, stated, settings, device, probe, whole.width)
 
 
 def demo(out: str | Path, *, seed: int = 0, progress: Progress = silent) -> DebiasResult:

@@ -9,9 +9,12 @@ from pathlib import Path
 from demosmith.corpus import open_corpus
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
+from demosmith.corpus.files import listing
 from demosmith.corpus.lerobot.writing import Layout, Version
+from demosmith.corpus.places import Place, listed
 from demosmith.corpus.retiming import Retimer
 from demosmith.corpus.selection import select_episodes
+from demosmith.corpus.shards import fingerprint
 from demosmith.errors import UsageError, some_of
 from demosmith.exporting.card import dataset_card
 from demosmith.exporting.extras import RECORD_FILE
@@ -19,11 +22,11 @@ from demosmith.exporting.pipeline import Exporter
 from demosmith.exporting.result import ExportResult, provenance
 from demosmith.exporting.schema import kept_cameras, merged_features, real_features
 from demosmith.exporting.sources import Source
+from demosmith.jobs import Job, Workers
 from demosmith.pace.plan import Plan, load_plan
 from demosmith.progress import Progress, silent
 from demosmith.storage import check_output, staged_folder
 
-Place = str | Path
 FASTEST = 1000
 
 
@@ -39,6 +42,8 @@ def export(
     subset: Place | None = None,
     episodes: Iterable[int] | None = None,
     exclude: Iterable[int] = (),
+    workers: int | None = None,
+    cluster: str | None = None,
     progress: Progress = silent,
 ) -> ExportResult:
     """Write `dataset`, or several merged, as a LeRobot dataset in the new folder `out`.
@@ -50,8 +55,8 @@ def export(
         raise UsageError(f"--format is {format}.\nChoose {' or '.join(Version)}.")
     if fps is not None and not (math.isfinite(fps) and 0.1 <= fps <= FASTEST):
         raise UsageError(f"--fps is {fps:g}.\nGive a frame rate from 0.1 to {FASTEST}.")
-    out, places = Path(out).expanduser().absolute(), _listed(dataset)
-    folders = _listed(plan) if plan else []
+    out, places = Path(out).expanduser().absolute(), listed(dataset)
+    folders = listed(plan) if plan else []
     if len(folders) not in (0, 1, len(places)):
         raise UsageError(
             f"there are {len(places)} sources and {len(folders)} plans.\n"
@@ -69,30 +74,44 @@ def export(
 
     notes: list[str] = []
     chosen = _chosen(corpora, plans, subset, episodes, [*exclude, *itertools.chain(*left_out)], notes)
-    sources = [
-        Source(corpus, indices, own, _retimer(corpus, indices, own, fps or corpus.fps, stated, progress))
-        for corpus, indices, own in zip(corpora, chosen, plans, strict=True)
-        if indices
-    ]
+
+    def identity() -> object:
+        inputs = [*map(fingerprint, corpora), *(listing(own.folder) for own in plans if own)]
+        return "export", inputs, chosen, stated, format, fps, cameras
+
+    # Beside the output, since what is kept is as large as that.
+    with Job(identity, Workers(workers, cluster), progress, shelves=out.with_name(f".{out.name}.shards")) as job:
+        sources = [
+            Source(corpus, indices, own, _retimer(corpus, indices, own, fps or corpus.fps, stated, job))
+            for corpus, indices, own in zip(corpora, chosen, plans, strict=True)
+            if indices
+        ]
+        return _write(sources, out, Version(format), fps, cameras, notes, job)
+
+
+def _write(
+    sources: Sequence[Source],
+    out: Path,
+    version: Version,
+    fps: float | None,
+    cameras: Sequence[str] | None,
+    notes: list[str],
+    job: Job,
+) -> ExportResult:
+    corpora = [source.corpus for source in sources]
     features = [real_features(s.corpus, s.episodes[0], kept_cameras(s.corpus, cameras, notes), notes) for s in sources]
-    merged = merged_features([source.corpus for source in sources], features, resampled=fps is not None)
-    layout = Layout(
-        Version(format), fps or sources[0].corpus.fps, next((c.robot for c in corpora if c.robot), None), merged
-    )
+    merged = merged_features(corpora, features, resampled=fps is not None)
+    layout = Layout(version, fps or sources[0].corpus.fps, next((c.robot for c in corpora if c.robot), None), merged)
     notes += _unplanned_actions(sources, layout)
     with staged_folder(out) as folder:
         exporter = Exporter(sources, layout, folder, notes)
         record = json.dumps(provenance(sources, layout)) + "\n"
-        frames = exporter.write(progress, {RECORD_FILE: record, "README.md": dataset_card(sources, layout)})
+        frames = exporter.write(job, {RECORD_FILE: record, "README.md": dataset_card(sources, layout)})
     notes += [note for corpus in corpora for note in sorted(corpus.notes)]
-    count, kept = sum(map(len, chosen)), layout.keys_of("video", "image")
+    count, kept = sum(len(source.episodes) for source in sources), layout.keys_of("video", "image")
     return ExportResult(
         out, layout.version.value, layout.fps, count, frames, kept, exporter.copied, exporter.encoded, notes
     )
-
-
-def _listed(places: Place | Sequence[Place]) -> list[Place]:
-    return [places] if isinstance(places, str | Path) else list(places)
 
 
 def _chosen(
@@ -123,7 +142,7 @@ def _retimer(
     plan: Plan | None,
     fps: float,
     stated: ChannelsFile,
-    progress: Progress,
+    job: Job,
 ) -> Retimer | None:
     if plan:
         return Retimer(corpus, plan.channels, fps / corpus.fps)
@@ -132,7 +151,7 @@ def _retimer(
     from demosmith.corpus.channels.infer import infer_channels
     from demosmith.corpus.survey import survey
 
-    return Retimer(corpus, infer_channels(corpus, survey(corpus, indices, progress).sample, stated), fps / corpus.fps)
+    return Retimer(corpus, infer_channels(corpus, survey(corpus, indices, job).sample, stated), fps / corpus.fps)
 
 
 def _unplanned_actions(sources: Sequence[Source], layout: Layout) -> list[str]:

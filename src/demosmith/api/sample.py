@@ -18,6 +18,7 @@ from demosmith.storage import check_output, write_file
 from demosmith.subsets.pipeline import Request, Strategy, draw_subset
 from demosmith.subsets.result import Subset
 from demosmith.subsets.sizes import Size, parse_bytes
+from demosmith.vision.choice import EncoderChoice
 
 
 def sample(
@@ -39,6 +40,7 @@ def sample(
     channels: str | Path | None = None,
     fps: float | None = None,
     seed: int = 0,
+    device: str = "auto",
     workers: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
@@ -52,7 +54,9 @@ def sample(
             f"--by is {by}, and --seed {seed}.\nChoose one of {', '.join(Strategy)}, and a seed of 0 or more."
         )
     size = Size(fraction, episodes, hours, parse_bytes(bytes) if isinstance(bytes, str) else bytes)
-    request = Request(Strategy(by), size, skills, tasks, cameras, encoder, files is not None, seed)
+    request = Request(
+        Strategy(by), size, skills, tasks, cameras, EncoderChoice(encoder, device), files is not None, seed
+    )
     corpus = open_at_rate(dataset, read_channels_file(channels).columns, fps)
     for path in filter(None, (out, files)):
         check_output(Path(path), [part.root for part in corpus.parts])
@@ -63,7 +67,7 @@ def sample(
         else np.arange(len(listed))
     )
     with Job(
-        lambda: ("sample", fingerprint(corpus), cameras, encoder, exclude), Workers(workers, cluster), progress
+        lambda: ("sample", fingerprint(corpus), cameras, encoder, device, exclude), Workers(workers, cluster), progress
     ) as job:
         subset = draw_subset(corpus, rows[listed.lengths[rows] > 0], read_labels(corpus, labels), request, job)
     if out:

@@ -1,16 +1,20 @@
 """`stats`."""
 
 import json
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
-from demosmith.corpus import open_corpus
+from demosmith.corpus import Corpus, open_corpus
 from demosmith.corpus.columns import column_values
-from demosmith.corpus.features import is_numeric
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.selection import select_episodes
-from demosmith.corpus.statistics import Batch, Statistics, as_lists, corpus_statistics, shaped
+from demosmith.corpus.shards import cut, fingerprint
+from demosmith.corpus.statistics import BATCH_VALUES, Batch, Statistics, as_lists, joined, merged_statistics, shaped
+from demosmith.corpus.vectors import numeric_columns
+from demosmith.jobs import Job, Workers
 from demosmith.progress import Progress, silent
 from demosmith.storage import check_output, write_file
 
@@ -22,6 +26,8 @@ def stats(
     subset: str | Path | None = None,
     episodes: Iterable[int] | None = None,
     exclude: Iterable[int] = (),
+    workers: int | None = None,
+    cluster: str | None = None,
     progress: Progress = silent,
 ) -> dict[str, Statistics]:
     """Feature → min, max, mean, std, count and true quantiles, from the rows. No video is opened.
@@ -32,17 +38,22 @@ def stats(
     if out:
         check_output(Path(out), [corpus.root])
     meta, chosen = corpus.meta, select_episodes(corpus.lengths, subset, episodes, exclude)
-    keys = corpus.table(chosen[0], [key for key, feature in meta.features.items() if is_numeric(feature)]).column_names
-
-    def read() -> Iterator[Batch]:
-        for index in progress(chosen, "Reading", len(chosen)):
-            rows = corpus.table(index, keys)
-            with reading_episode(corpus.file(index), index):
-                batch = {key: column_values(rows[key]) for key in keys}
-            yield batch
-
-    found = {key: shaped(figures, meta.features[key]["shape"]) for key, figures in corpus_statistics(read).items()}
+    first = corpus.table(chosen[0], numeric_columns(meta))
+    keys, width = first.column_names, sum(math.prod(meta.features[key]["shape"]) for key in first.column_names)
+    shards = cut(corpus.lengths, chosen, BATCH_VALUES // max(width, 1) + 1)
+    with Job(lambda: ("stats", fingerprint(corpus), chosen), Workers(workers, cluster), progress) as job:
+        merged = merged_statistics(lambda work: job.run(partial(_on_rows, corpus, keys, work), shards, "Reading"))
+    found = {key: shaped(figures, meta.features[key]["shape"]) for key, figures in merged.items()}
     if out:
         cameras = stored_statistics(meta, meta.keys_of("video", "image"))
         write_file(Path(out), json.dumps(as_lists(found | cameras), indent=2) + "\n")
     return found
+
+
+def _on_rows(corpus: Corpus, keys: Sequence[str], work: Callable[[Batch], object], episodes: Sequence[int]) -> object:
+    batches = []
+    for index in episodes:
+        rows = corpus.table(index, keys)
+        with reading_episode(corpus.file(index), index):
+            batches.append({key: column_values(rows[key]) for key in keys})
+    return work(joined(batches))

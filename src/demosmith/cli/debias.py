@@ -3,13 +3,14 @@
 import itertools
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json
+from demosmith.errors import UsageError
 from demosmith.pace.settings import Inputs, Method, Settings
 
 if TYPE_CHECKING:
@@ -20,7 +21,14 @@ _RETIMING, _MODEL = "Retiming", "Rate model"
 
 def debias(
     dataset: options.Datasets,
-    out: Annotated[Path, Option(metavar="PLAN", help="The new folder for the plan and its report.")],
+    out: Annotated[Path | None, Option(metavar="PLAN", help="The new folder for the plan and its report.")] = None,
+    estimate: Annotated[
+        bool, Option("--estimate", help="Only say what time, download and disk it would take.")
+    ] = False,
+    model: Annotated[
+        Path | None,
+        Option(metavar="PLAN", help="Apply this plan's fitted model, and fit nothing.", rich_help_panel=_MODEL),
+    ] = None,
     method: Annotated[
         Method,
         Option(
@@ -72,7 +80,10 @@ def debias(
         bool, Option("--pool-tasks", help="Treat all task labels as one task.", rich_help_panel=_RETIMING)
     ] = False,
     encoder: Annotated[
-        str, Option(metavar="siglip|none|MODEL", help="MODEL is a SigLIP's Hub id or folder.", rich_help_panel=_MODEL)
+        str,
+        Option(
+            metavar="siglip|none|MODEL", help="MODEL is a vision encoder's Hub id or folder.", rich_help_panel=_MODEL
+        ),
     ] = Settings.encoder,
     inputs: Annotated[
         Inputs | None,
@@ -101,18 +112,21 @@ def debias(
     episodes: options.Episodes = None,
     exclude: options.Exclude = None,
     seed: options.Seed = 0,
+    device: options.Device = "auto",
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
     json: options.Json = False,
 ) -> None:
     """Remove the operators' speed bias: write a plan, and a report on what it does."""
-    result = demosmith.debias(
-        dataset,
-        out,
+    chosen: dict[str, Any] = dict(
         fps=fps,
         channels=channels,
         subset=subset,
         episodes=options.episode_numbers(episodes),
         exclude=options.episode_numbers(exclude) or (),
-        progress=progress_bar,
+        device=device,
+        workers=workers,
+        cluster=cluster,
         method=method,
         chunk=chunk,
         pace=pace,
@@ -128,7 +142,14 @@ def debias(
         picture_every=picture_every,
         seed=seed,
     )
-    _show(result, json)
+    if estimate:
+        from demosmith.report.wording import estimate_lines
+
+        found = demosmith.debias_estimate(dataset, **chosen)
+        return say_json(found.to_dict()) if json else say("\n".join(estimate_lines(found)))
+    if not out:
+        raise UsageError("the plan has nowhere to go.\nGive a new folder with --out.")
+    return _show(demosmith.debias(dataset, out, model=model, progress=progress_bar, **chosen), json)
 
 
 def demo(

@@ -30,6 +30,8 @@ def export(
     subset: options.Subset = None,
     episodes: options.Episodes = None,
     exclude: options.Exclude = None,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
     json: options.Json = False,
 ) -> None:
     """Write a new LeRobot dataset: retimed, cut down, merged, converted or repaired."""
@@ -44,6 +46,8 @@ def export(
         subset=subset,
         episodes=options.episode_numbers(episodes),
         exclude=options.episode_numbers(exclude) or (),
+        workers=workers,
+        cluster=cluster,
         progress=progress_bar,
     )
     for note in result.notes:
@@ -67,6 +71,8 @@ def stats(
     subset: options.Subset = None,
     episodes: options.Episodes = None,
     exclude: options.Exclude = None,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
     json: options.Json = False,
 ) -> None:
     """Compute normalisation statistics, with true quantiles. Opens no video."""
@@ -76,6 +82,8 @@ def stats(
         subset=subset,
         episodes=options.episode_numbers(episodes),
         exclude=options.episode_numbers(exclude) or (),
+        workers=workers,
+        cluster=cluster,
         progress=progress_bar,
     )
     if json:

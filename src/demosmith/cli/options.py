@@ -9,10 +9,12 @@ from demosmith.corpus.selection import parse_episodes, read_episode_file
 
 _WHICH, _WHERE = "Which episodes", "Where to run"
 
-Dataset = Annotated[str, Argument(metavar="DATASET", help="The dataset's folder or file.", show_default=False)]
+Dataset = Annotated[str, Argument(metavar="DATASET", help="A folder, file, Hub id or URL.", show_default=False)]
 Datasets = Annotated[
     list[str],
-    Argument(metavar="DATASET...", help="A dataset's folder or file; or several, as one corpus.", show_default=False),
+    Argument(
+        metavar="DATASET...", help="A folder, file, Hub id or URL; or several, as one corpus.", show_default=False
+    ),
 ]
 Fps = Annotated[float | None, Option(help="The frame rate, for a format that stores none.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of scenes, operators or skills, by episode.")]
@@ -32,6 +34,9 @@ Workers = Annotated[
 ]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.", rich_help_panel=_WHERE)
+]
+Device = Annotated[
+    str, Option(metavar="auto|onnx|cpu|cuda|mps", help="Where pictures are encoded.", rich_help_panel=_WHERE)
 ]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]

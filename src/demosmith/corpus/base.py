@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from demosmith.arrays import Floats, Ints, Picture
+from demosmith.arrays import Floats, Ints, Picture, sides_of
 from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.columns import column_values
-from demosmith.corpus.features import is_depth
+from demosmith.corpus.features import BOOKKEEPING, is_depth
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.skills import Segment, listed_segments
 from demosmith.corpus.vectors import Columns, Vector, find_vectors
@@ -98,6 +98,10 @@ class Corpus(ABC):
     def parts(self) -> Sequence["Corpus"]:
         return [self]
 
+    @property
+    def usual_columns(self) -> list[str]:
+        return [*self.action.columns, *self.state.columns, *BOOKKEEPING]
+
     @cached_property
     def lengths(self) -> Mapping[int, int]:
         return dict(zip(self.meta.episodes.indices.tolist(), self.meta.episodes.lengths.tolist(), strict=True))
@@ -144,8 +148,8 @@ class Corpus(ABC):
             "task_index", pa.array(np.full(len(rows), min(self.meta.tasks) if number is None else number))
         )
 
-    def pictures(self, index: int, camera: str, frames: Ints, size: int | None = None) -> Iterator[Picture]:
-        """The RGB pictures of `frames` (not decreasing), scaled to `size` × `size` if given.
+    def pictures(self, index: int, camera: str, frames: Ints, size: int | Ints | None = None) -> Iterator[Picture]:
+        """The RGB pictures of `frames` (not decreasing), scaled to a square of `size` if given: one, or one for each.
 
         They are located at once and decoded lazily, so the iterator may be handed to another thread.
         """
@@ -163,15 +167,15 @@ class Corpus(ABC):
     def _stored_pictures(self, index: int, camera: str, frames: Ints) -> Iterator[bytes | Picture]:
         return (stored["bytes"] for stored in self.table(index, [camera])[camera].take(frames).to_pylist())
 
-    def _decoded(self, stored: Iterator[bytes | Picture], index: int, size: int | None) -> Iterator[Picture]:
+    def _decoded(self, stored: Iterator[bytes | Picture], index: int, size: int | Ints | None) -> Iterator[Picture]:
         from PIL import Image
 
         with reading_episode(self.file(index), index):
-            for one in stored:
+            for one, side in zip(stored, sides_of(size), strict=False):
                 picture = (
                     Image.fromarray(one) if isinstance(one, np.ndarray) else Image.open(io.BytesIO(one))
                 ).convert("RGB")
-                yield np.asarray(picture.resize((size, size), Image.Resampling.BICUBIC) if size else picture)
+                yield np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC) if side else picture)
 
     def _values(self, index: int, rows: pa.Table, vector: Vector) -> Floats:
         values = np.empty((len(rows), len(vector.names)))

@@ -1,5 +1,6 @@
 """Between Arrow's columns and NumPy's arrays."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -39,3 +40,8 @@ def vector_column(values: NDArray[Any]) -> pa.Array:
     """(N, D) values as LeRobot stores them: lists of one length, or plain numbers if D is 1."""
     flat = pa.array(np.ravel(values))
     return flat if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+
+
+def content_hash(values: NDArray[Any]) -> str:
+    """Of the values as float32, so that it survives a change of format or of precision."""
+    return hashlib.blake2b(np.ascontiguousarray(values, dtype="<f4").tobytes(), digest_size=12).hexdigest()

@@ -83,7 +83,7 @@ class CombinedCorpus(Corpus):
         part, own = self.locate(index)
         return part.segments(own)
 
-    def pictures(self, index: int, camera: str, frames: Ints, size: int | None = None) -> Iterator[Picture]:
+    def pictures(self, index: int, camera: str, frames: Ints, size: int | Ints | None = None) -> Iterator[Picture]:
         part, own = self.locate(index)
         return part.pictures(own, camera, frames, size)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
+from demosmith.corpus.places import as_remote
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,37 @@ class Files:
         path = self.path(code)
         if path is None or not path.exists():
             return None if path else 0
-        return sum(part.stat().st_size for part in path.rglob("*")) if path.is_dir() else path.stat().st_size
+        return (
+            sum(part.stat().st_size for part in path.rglob("*") if part.is_file())
+            if path.is_dir()
+            else path.stat().st_size
+        )
 
 
 def episode_files(corpus: Corpus, cameras: Sequence[str]) -> list[Files]:
     return [_files(corpus, camera) for camera in (None, *cameras)]
+
+
+def bytes_needed(
+    corpus: Corpus, episodes: Sequence[int], cameras: Sequence[str], whole_files: bool = True
+) -> list[float]:
+    """Of the episodes' rows, and of each camera: their `whole_files`, or about their own share of them."""
+    lengths, chosen, totals = corpus.meta.episodes.lengths, np.isin(corpus.meta.episodes.indices, episodes), []
+    for files in episode_files(corpus, cameras):
+        shares = np.bincount(files.codes, lengths * chosen) / np.maximum(np.bincount(files.codes, lengths), 1)
+        used = np.flatnonzero(shares).tolist()
+        totals.append(float(sum((1 if whole_files else shares[code]) * (files.size(code) or 0) for code in used)))
+    return totals
+
+
+def column_share(corpus: Corpus, episode: int) -> float:
+    """Of a remote table's bytes, the share that is fetched for its action and state."""
+    path = as_remote(corpus.file(episode))
+    if not path or path.suffix != ".parquet":
+        return 1
+    from demosmith.corpus.remote.parquet import read_footer, spans_of
+
+    return sum(stop - start for start, stop in spans_of(read_footer(path), corpus.usual_columns)) / path.stat().st_size
 
 
 def file_name(corpus: Corpus, path: Path) -> str:
@@ -43,8 +70,8 @@ def file_name(corpus: Corpus, path: Path) -> str:
 def listing(root: Path) -> dict[str, tuple[int, object]]:
     """Each file in or at `root` that is not hidden → its size, and a stamp that changes when it does."""
     found: dict[str, tuple[int, object]] = {}
-    paths = [root] if root.is_file() else []
-    for folder, folders, names in os.walk(root, followlinks=True):
+    paths = [path for path in (root, *(root.rglob("*") if as_remote(root) else ())) if path.is_file()]
+    for folder, folders, names in () if as_remote(root) else os.walk(root, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".")]
         paths += [Path(folder, name) for name in names if not name.startswith(".")]
     for path in paths:

@@ -3,7 +3,6 @@
 import math
 import threading
 import uuid
-from collections.abc import Sequence
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -12,10 +11,10 @@ from typing import Any
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.combined import CombinedCorpus
 from demosmith.corpus.lerobot.reader import LeRobotCorpus
+from demosmith.corpus.places import Places, listed, locate
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import DatasetError, UsageError, missing_extra, some_of
 
-Places = str | Path | Sequence[str | Path]
 FORMATS = "LeRobot, robomimic or robosuite HDF5, ALOHA HDF5, AgiBot World, RLDS and Diffusion Policy Zarr"
 
 
@@ -28,8 +27,7 @@ def open_corpus(
     """
     if fps is not None and not 0 < fps < math.inf:
         raise UsageError(f"--fps is {fps:g}.\nGive the recording's frame rate.")
-    places = [dataset] if isinstance(dataset, str | Path) else dataset
-    parts = [_open(Path(place).expanduser(), columns or Columns(), fps, lenient) for place in places]
+    parts = [_open(locate(place), columns or Columns(), fps, lenient) for place in listed(dataset)]
     corpus = parts[0] if len(parts) == 1 else CombinedCorpus(parts)
     corpus.reopen = _reopened, (uuid.uuid4(), tuple(part.root for part in parts), columns, fps, lenient)
     return corpus
@@ -58,8 +56,7 @@ def open_at_rate(dataset: Places, columns: Columns | None, fps: float | None, le
 
 def _open(given: Path, columns: Columns, fps: float | None, lenient: bool) -> Corpus:
     if not given.exists():
-        raise DatasetError(f"{given} does not exist.\nGive the dataset's folder or file.")
-    given = given.resolve()
+        raise DatasetError(f"{given} does not exist.\nGive the dataset's folder or file, its Hub id, or its URL.")
     if (given / "meta" / "info.json").is_file():
         return LeRobotCorpus(given, columns, lenient)
     if found := _recognise(given):

@@ -1,9 +1,10 @@
 """Cut a corpus into shards, and work on them."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from functools import partial
+from typing import TypeVar
 
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.files import listing
@@ -28,6 +29,12 @@ def cut(lengths: Mapping[int, int], episodes: Iterable[int], frames: int) -> lis
     return shards
 
 
+def regrouped(items: Iterable[Shard], shards: Iterable[Sized]) -> Iterator[list[Shard]]:
+    """One item for each episode, in groups like the `shards`."""
+    source = iter(items)
+    return (list(itertools.islice(source, len(shard))) for shard in shards)
+
+
 def fingerprint(corpus: Corpus) -> str:
     """It changes whenever a file of the corpus does, or the way in which it was opened."""
     digest = hashlib.sha256(repr((corpus.fps, corpus.action.columns, corpus.state.columns)).encode())
@@ -45,20 +52,14 @@ def run_on(
     count: int | None = None,
 ) -> Results[Result]:
     """As `job.run`. What the workers' readers note of the corpus is added to its own notes."""
-    results = job.run(_Noting(corpus, work), shards, label, count)
-
-    def read(number: int) -> Result:
-        result, notes = results.read(number)
-        corpus.notes.update(notes)
-        return result
-
-    return Results(len(results), read)
+    results = job.run(partial(noting, corpus, work), shards, label, count)
+    return Results(len(results), lambda number: noted(corpus, results.read(number)))
 
 
-@dataclass(frozen=True)
-class _Noting(Generic[Shard, Result]):
-    corpus: Corpus
-    work: Callable[[Shard], Result]
+def noting(corpus: Corpus, work: Callable[[Shard], Result], shard: Shard) -> tuple[Result, set[str]]:
+    return work(shard), set(corpus.notes)
 
-    def __call__(self, shard: Shard) -> tuple[Result, set[str]]:
-        return self.work(shard), set(self.corpus.notes)
+
+def noted(corpus: Corpus, outcome: tuple[Result, set[str]]) -> Result:
+    corpus.notes.update(outcome[1])
+    return outcome[0]

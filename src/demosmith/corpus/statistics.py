@@ -1,7 +1,8 @@
 """Statistics for normalising features, with true quantiles, in bounded memory."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,23 +36,29 @@ def exact_statistics(values: NDArray[Any]) -> Statistics:
 
 
 def corpus_statistics(read: Callable[[], Iterable[Batch]]) -> dict[str, Statistics]:
-    """Of every feature that `read()` yields, as (rows, D) arrays. It is called again if they do not fit at once.
+    """Of every feature that `read()` yields, as (rows, D) arrays. It is called again if they do not fit at once."""
+    return merged_statistics(lambda work: map(work, _regrouped(read())))
 
-    Quantiles are then found within a bin of a histogram, so they are off by at most 0.05% of the range.
+
+def merged_statistics(for_each_batch: Callable[[Callable[[Batch], Any]], Iterable[Any]]) -> dict[str, Statistics]:
+    """`for_each_batch` applies a function to every batch, wherever it likes, and gives the results in order.
+
+    With several batches it is called twice. Quantiles are then found within a bin of a histogram, so they are off
+    by at most 0.05% of the range.
     """
-    batches = _regrouped(read())
-    first, second = next(batches), next(batches, None)
-    if second is None:
-        return {key: exact_statistics(values) for key, values in first.items()}
-    features = {key: _Feature(values) for key, values in first.items()}
-    del first
-    for batch in itertools.chain([second], batches):
-        for key, values in batch.items():
-            features[key].add(values)
-    for batch in _regrouped(read()):
-        for key, values in batch.items():
-            features[key].count_into_bins(values)
-    return {key: feature.statistics() for key, feature in features.items()}
+    summaries: dict[str, _Summary] = {}
+    for batch in for_each_batch(_summarise):
+        summaries = {key: summaries[key].merged(own) if key in summaries else own for key, own in batch.items()}
+    edges = {key: own.edges() for key, own in summaries.items() if own.batches > 1 and len(own.landmarks)}
+    bins = {key: np.zeros((2, *own.shape)) for key, own in edges.items()}
+    for batch in for_each_batch(partial(_count_into_bins, edges)) if edges else ():
+        for key, own in batch.items():
+            bins[key] += own
+    return {key: own.figures | (_quantiles(*bins[key]) if key in bins else {}) for key, own in summaries.items()}
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
 
 
 def shaped(figures: Statistics, shape: Sequence[int]) -> Statistics:
@@ -64,62 +71,63 @@ def as_lists(statistics: Mapping[str, Statistics]) -> dict[str, dict[str, Any]]:
     return {key: {name: value.tolist() for name, value in figures.items()} for key, figures in statistics.items()}
 
 
-class _Feature:
-    def __init__(self, values: NDArray[Any]) -> None:
-        self.figures = exact_statistics(values)
-        self.landmarks = self._landmarks(values)
-        self.batches = 1
-        self.edges: Floats | None = None
+@dataclass(frozen=True)
+class _Summary:
+    """The figures of so many `batches`, and `landmarks`: a fair sample of each channel's values."""
 
-    def add(self, values: NDArray[Any]) -> None:
-        old, new = self.figures, exact_statistics(values)
+    figures: Statistics
+    landmarks: Floats
+    batches: int = 1
+
+    def merged(self, other: "_Summary") -> "_Summary":
+        old, new = self.figures, other.figures
         count = old["count"] + new["count"]
         share, shift = new["count"] / count, new["mean"] - old["mean"]
-        self.figures = {
+        figures = {
             "min": np.minimum(old["min"], new["min"]),
             "max": np.maximum(old["max"], new["max"]),
             "mean": old["mean"] + share * shift,
             "std": np.sqrt((1 - share) * (old["std"] ** 2 + share * shift**2) + share * new["std"] ** 2),
             "count": count,
         }
-        # The landmarks stay a fair sample of all batches so far.
-        self.batches += 1
-        replaced = np.random.default_rng(self.batches).random(BINS) < 1 / self.batches
-        self.landmarks[:, replaced] = self._landmarks(values)[:, replaced]
+        replaced = np.random.default_rng(self.batches + 1).random(BINS) < 1 / (self.batches + 1)
+        return _Summary(figures, np.where(replaced, other.landmarks, self.landmarks), self.batches + 1)
 
-    def count_into_bins(self, values: NDArray[Any]) -> None:
-        if not len(self.landmarks):
-            return
-        if self.edges is None:
-            even = np.linspace(self.figures["min"], self.figures["max"], BINS + 1, axis=1)
-            self.edges = np.sort(np.hstack([even, self.landmarks, np.nextafter(self.landmarks, -np.inf)]))
-            self.counts, self.sums = np.zeros(self.edges.shape, np.int64), np.zeros(self.edges.shape)
-        for channel, ordered in enumerate(_ordered(values).astype(np.float64, copy=False)):
-            ends = np.searchsorted(ordered, self.edges[channel], side="right")
-            counts = np.diff(ends, prepend=0)
-            self.counts[channel] += counts
-            self.sums[channel, counts > 0] += np.add.reduceat(ordered, (ends - counts)[counts > 0])
+    def edges(self) -> Floats:
+        even = np.linspace(self.figures["min"], self.figures["max"], BINS + 1, axis=1)
+        return np.sort(np.hstack([even, self.landmarks, np.nextafter(self.landmarks, -np.inf)]))
 
-    def statistics(self) -> Statistics:
-        if self.edges is None:
-            return self.figures
-        means, reached = self.sums / np.maximum(self.counts, 1), np.cumsum(self.counts, axis=1)
 
-        def ranked(rank: float) -> Floats:
-            return means[np.arange(len(means)), np.argmax(reached > rank, axis=1)]
-
-        ranks = {name: share * (int(self.figures["count"][0]) - 1) for name, share in QUANTILES.items()}
-        quantiles = {
-            name: ranked(rank // 1) * (1 - rank % 1) + ranked(np.ceil(rank)) * (rank % 1)
-            for name, rank in ranks.items()
-        }
-        return self.figures | quantiles
-
-    @staticmethod
-    def _landmarks(values: NDArray[Any]) -> Floats:
+def _summarise(batch: Batch) -> dict[str, _Summary]:
+    def landmarks(values: NDArray[Any]) -> Floats:
         if values.shape[1] > WIDEST_WITH_QUANTILES:
             return np.empty((0, BINS))
         return np.nan_to_num(values[np.linspace(0, len(values) - 1, BINS).astype(np.intp)].T.astype(np.float64))
+
+    return {key: _Summary(exact_statistics(values), landmarks(values)) for key, values in batch.items()}
+
+
+def _count_into_bins(edges: Mapping[str, Floats], batch: Batch) -> dict[str, Floats]:
+    """For each channel and bin, how many values lie in it, and their sum."""
+    bins: dict[str, Floats] = {key: np.zeros((2, *own.shape)) for key, own in edges.items()}
+    for key, (counts, sums) in bins.items():
+        for channel, ordered in enumerate(_ordered(batch[key]).astype(np.float64, copy=False)):
+            ends = np.searchsorted(ordered, edges[key][channel], side="right")
+            counts[channel] = own = np.diff(ends, prepend=0)
+            sums[channel, own > 0] = np.add.reduceat(ordered, (ends - own)[own > 0])
+    return bins
+
+
+def _quantiles(counts: Floats, sums: Floats) -> Statistics:
+    means, reached = sums / np.maximum(counts, 1), np.cumsum(counts, axis=1)
+
+    def ranked(rank: float) -> Floats:
+        return means[np.arange(len(means)), np.argmax(reached > rank, axis=1)]
+
+    ranks = {name: share * (reached[0, -1] - 1) for name, share in QUANTILES.items()}
+    return {
+        name: ranked(rank // 1) * (1 - rank % 1) + ranked(np.ceil(rank)) * (rank % 1) for name, rank in ranks.items()
+    }
 
 
 def _ordered(values: NDArray[Any]) -> NDArray[Any]:
@@ -139,14 +147,7 @@ def _regrouped(batches: Iterable[Batch]) -> Iterator[Batch]:
         waiting.append(batch)
         size += sum(values.size for values in batch.values())
         if size >= BATCH_VALUES:
-            yield _joined(waiting)
-            size = 0
+            yield joined(waiting)
+            waiting, size = [], 0
     if waiting:
-        yield _joined(waiting)
-
-
-def _joined(waiting: list[Batch]) -> Batch:
-    """Empties `waiting`."""
-    joined = {key: np.concatenate([batch[key] for batch in waiting]) for key in waiting[0]}
-    waiting.clear()
-    return joined
+        yield joined(waiting)

@@ -1,18 +1,21 @@
 """One pass over a corpus that checks its numbers, fingerprints it and keeps a sample."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Corpus, Episode
+from demosmith.corpus.columns import content_hash
+from demosmith.corpus.shards import cut, run_on
 from demosmith.errors import DatasetError
-from demosmith.progress import Progress, silent
+from demosmith.jobs import Job
 
 SAMPLE_EPISODES = 64
 SAMPLE_FRAMES = 60_000
+FRAMES_A_SHARD = 120_000
 
 
 @dataclass(frozen=True)
@@ -37,20 +40,12 @@ class Survey:
         return sum(summary.length for summary in self.episodes.values())
 
 
-def content_hash(values: Floats) -> str:
-    """Of the values as float32, so that it survives a change of format or of precision."""
-    return hashlib.blake2b(np.ascontiguousarray(values, dtype="<f4").tobytes(), digest_size=12).hexdigest()
-
-
-def survey(corpus: Corpus, indices: Sequence[int], progress: Progress = silent) -> Survey:
-    summaries = {}
-    ranges = np.empty((len(indices), len(corpus.action.names)), np.float32)
-    for row, index in enumerate(progress(indices, "Reading", len(indices))):
-        episode = corpus.episode(index)
-        _check_finite(corpus, episode)
-        hashes = content_hash(episode.actions), content_hash(episode.states)
-        summaries[index] = Summary(len(episode), episode.task, *hashes)
-        ranges[row] = np.ptp(episode.actions, axis=0)
+def survey(corpus: Corpus, indices: Sequence[int], job: Job) -> Survey:
+    parts = list(
+        run_on(job, corpus, partial(_summaries, corpus), cut(corpus.lengths, indices, FRAMES_A_SHARD), "Reading")
+    )
+    summaries = dict(zip(indices, (summary for own, _ in parts for summary in own), strict=True))
+    ranges = np.vstack([own for _, own in parts])
     mean_length = np.mean([summary.length for summary in summaries.values()])
     count = int(np.clip(SAMPLE_FRAMES // mean_length, 3, SAMPLE_EPISODES))
     rows = set(np.linspace(0, len(indices) - 1, count).round().astype(int).tolist())
@@ -58,6 +53,18 @@ def survey(corpus: Corpus, indices: Sequence[int], progress: Progress = silent) 
         if channel[list(rows)].max() < channel.max() / 4:
             rows.add(int(channel.argmax()))
     return Survey(summaries, tuple(corpus.episode(indices[row]) for row in sorted(rows)))
+
+
+def _summaries(corpus: Corpus, indices: Sequence[int]) -> tuple[list[Summary], Floats]:
+    """And the range of each episode's actions."""
+    summaries, ranges = [], []
+    for episode in map(corpus.episode, indices):
+        _check_finite(corpus, episode)
+        summaries.append(
+            Summary(len(episode), episode.task, content_hash(episode.actions), content_hash(episode.states))
+        )
+        ranges.append(np.ptp(episode.actions, axis=0))
+    return summaries, np.array(ranges, np.float32)
 
 
 def _check_finite(corpus: Corpus, episode: Episode) -> None:

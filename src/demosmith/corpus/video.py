@@ -1,5 +1,6 @@
 """Read chosen frames of a video by their number, decoding as few others as possible."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,8 +9,10 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
-from demosmith.arrays import Floats, Ints, Picture
+from demosmith.arrays import Floats, Ints, Picture, sides_of
+from demosmith.corpus.places import readable
 from demosmith.corpus.reading import reading
 from demosmith.errors import FrameCountError
 
@@ -67,9 +70,15 @@ class Clip:
         return bool(in_one_piece and self.numbers[0] in self.video.keyframes)
 
 
+@contextmanager
+def open_video(path: Path) -> Iterator[av.container.InputContainer]:
+    with readable(path) as source, av.open(source, "r") as container:
+        yield container
+
+
 def index_video(path: Path) -> VideoIndex:
     """List a file's frames from its packets, without decoding any."""
-    with av.open(str(path)) as container:
+    with open_video(path) as container:
         stream = container.streams.video[0]
         shown = sorted(
             (packet.pts, packet.is_keyframe, place)
@@ -92,9 +101,13 @@ def index_video(path: Path) -> VideoIndex:
         )
 
 
+def whole_clip(path: Path) -> Clip:
+    return Clip(video := index_video(path), np.arange(len(video)))
+
+
 def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
     """The frames with these numbers, which must not decrease. Seeks whenever that skips frames."""
-    with av.open(str(video.path)) as container:
+    with open_video(video.path) as container:
         stream = container.streams.video[0]
         stream.codec_context.thread_count = 1  # threads decode ahead, which a seek throws away
         frames: Iterator[av.VideoFrame] = iter(())
@@ -113,11 +126,11 @@ def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
             yield frame
 
 
-def decode_pictures(video: VideoIndex, numbers: Ints, size: int | None = None) -> Iterator[Picture]:
+def decode_pictures(video: VideoIndex, numbers: Ints, size: int | Ints | None = None) -> Iterator[Picture]:
     """`decode_frames` as RGB arrays, scaled to `size` × `size` in the decoder if given."""
-    scaler = av.video.reformatter.VideoReformatter()
-    for frame in decode_frames(video, numbers):
-        scaled = scaler.reformat(frame, size, size, "rgb24", interpolation="BICUBIC")
+    scalers: dict[int | None, VideoReformatter] = defaultdict(VideoReformatter)
+    for frame, side in zip(decode_frames(video, numbers), sides_of(size), strict=False):
+        scaled = scalers[side].reformat(frame, side, side, "rgb24", interpolation="BICUBIC")
         yield np.array(scaled.to_ndarray(), dtype=np.uint8)
 
 
@@ -131,7 +144,7 @@ def reading_video(path: Path, episode: int, camera: str) -> Iterator[None]:
             raise (error if isinstance(error, FileNotFoundError) else ValueError(error.strerror)) from error
 
 
-def clip_pictures(clip: Clip, frames: Ints, size: int | None, episode: int, camera: str) -> Iterator[Picture]:
+def clip_pictures(clip: Clip, frames: Ints, size: int | Ints | None, episode: int, camera: str) -> Iterator[Picture]:
     with reading_video(clip.video.path, episode, camera):
         yield from decode_pictures(clip.video, clip.numbers[frames], size)
 

@@ -9,7 +9,7 @@ from typing import Any
 import av
 import numpy as np
 
-from demosmith.corpus.video import Clip, index_video
+from demosmith.corpus.video import Clip, open_video
 
 # A keyframe every second frame, as lerobot records, keeps random access fast.
 _COLOUR = {"crf": "20", "g": "2", "bf": "0", "preset": "veryfast"}
@@ -21,7 +21,7 @@ def frame_rate(fps: float) -> Fraction:
     return Fraction(fps).limit_denominator(1001)
 
 
-def encode_clip(frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: bool = False) -> Clip:
+def encode_clip(frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: bool = False) -> Path:
     """Colour becomes H.264. Depth keeps its pixel format and every value."""
     frames = iter(frames)
     first = next(frames)
@@ -38,8 +38,7 @@ def encode_clip(frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: 
             frame.pict_type = av.video.frame.PictureType.NONE
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
-    video = index_video(path)
-    return Clip(video, np.arange(len(video)))
+    return path
 
 
 def _codec_for(frame: av.VideoFrame, depth: bool) -> tuple[str, str, dict[str, str]]:
@@ -56,7 +55,7 @@ def _codec_for(frame: av.VideoFrame, depth: bool) -> tuple[str, str, dict[str, s
 
 def stream_details(path: Path) -> dict[str, Any]:
     """What LeRobot's metadata says of a video, read from the file."""
-    with av.open(str(path)) as container:
+    with open_video(path) as container:
         codec = container.streams.video[0].codec_context
         return {
             "video.height": codec.height,
@@ -85,7 +84,7 @@ class JoinedVideo:
         places = clip.video.stored_at[clip.numbers]
         shown_as = np.argsort(places).tolist()
         delay = int(np.max(np.arange(len(places)) - shown_as))
-        with av.open(str(clip.video.path)) as source:
+        with open_video(clip.video.path) as source:
             stream = source.streams.video[0]
             codec = stream.codec_context
             delay = max(delay, 2 * bool(codec.has_b_frames))

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.clock import Clock
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.lerobot.writing.writer import write_json
+from demosmith.corpus.places import copy_file, readable
 from demosmith.corpus.reading import read_json, read_json_lines, reading
 from demosmith.errors import DatasetError, some_of
 from demosmith.exporting.annotations import moved
@@ -69,7 +69,7 @@ class Extras:
             if clock and path.suffix == ".json":
                 write_json(target, moved(read_json(path), clock, self._fps))
             else:
-                shutil.copyfile(path, target)
+                copy_file(path, target)
         return dict(moved(fields, clock, self._fps))
 
     def copy_whole_files(self, cameras: Sequence[str]) -> None:
@@ -81,7 +81,7 @@ class Extras:
             elif path == self._meta.root / "meta" / "modality.json":
                 write_json(target, _modality(path, cameras))
             else:
-                shutil.copyfile(path, target)
+                copy_file(path, target)
 
     def _sort_files(self) -> None:
         stale = []
@@ -155,8 +155,8 @@ def _keyed_by_number(value: Any) -> bool:
 
 
 def _has_episodes(path: Path) -> bool:
-    with reading(path):
-        return "episode_index" in pq.read_schema(path).names
+    with reading(path), readable(path) as source:
+        return "episode_index" in pq.read_schema(source).names
 
 
 def _lines_by_episode(path: Path) -> dict[int, list[Any]]:

@@ -58,7 +58,7 @@ def _as_stored(key: str, declared: Mapping[str, Any], column: pa.ChunkedArray) -
     return {"names": None, **declared, "dtype": values.dtype.name, "shape": shape}
 
 
-def conformed(rows: pa.Table, features: Features) -> pa.Table:
+def conformed(rows: pa.Table, features: Mapping[str, Mapping[str, Any]]) -> pa.Table:
     """Every file of a dataset must have the same types."""
     columns = {"task_index": rows["task_index"]}
     for key, feature in features.items():

@@ -1,7 +1,9 @@
 """A dataset that is being exported, and its episodes on their new clocks."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import av
 import numpy as np
@@ -10,13 +12,11 @@ import pyarrow as pa
 from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.clock import Clock
-from demosmith.corpus.files import episode_files
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.retiming import Retimer
 from demosmith.corpus.video import Clip, decode_frames, reading_video
-from demosmith.exporting.schema import Features, conformed
+from demosmith.exporting.schema import conformed
 from demosmith.exporting.stretches import in_stretches
-from demosmith.exporting.tasks import TaskList
 from demosmith.pace.plan import Plan
 
 
@@ -29,11 +29,11 @@ class Source:
     plan: Plan | None
     retimer: Retimer | None
 
-    def rows(self, index: int, features: Features, tasks: TaskList) -> tuple[pa.Table, Clock | None]:
+    def rows(self, index: int, features: Mapping[str, Mapping[str, Any]]) -> tuple[pa.Table, Clock | None]:
         """The episode's new rows, and its clock unless that is the recorded one."""
         rows, clock = self.corpus.rows(index, list(features)), None
         with reading_episode(self.corpus.file(index), index):
-            rows = tasks.renumbered(conformed(rows, features), self.corpus.meta.tasks)
+            rows = conformed(rows, features)
         if self.retimer:
             episode = self.corpus.episode_from(index, rows)
             clock = Clock(np.arange(len(rows), dtype=float))
@@ -44,27 +44,19 @@ class Source:
             rows = self.retimer.retimed(rows, episode, clock)
         return rows, None if clock is None or clock.as_recorded else clock
 
-    def clips(self, camera: str, together: bool) -> Iterator[Clip | None]:
-        """Of each episode, as recorded. `together` lets neighbours that keep their timing be copied as one."""
-        clips = (self.corpus.clip(index, camera) for index in self.episodes)
-        filmed = self.corpus.video_file(self.episodes[0], camera)
-        return in_stretches(filter(None, clips)) if filmed and together and not self.retimer else clips
+    def copyable_clips(self, camera: str, together: bool) -> Iterator[Clip | None]:
+        """Of each episode, if it surely needs no encoding. `together` lets neighbours be copied as one."""
+        if self.retimer or not self.corpus.video_file(self.episodes[0], camera):
+            return itertools.repeat(None)
+        clips = filter(None, (self.corpus.clip(index, camera) for index in self.episodes))
+        return (
+            clip if clip.within or clip.stands_alone else None for clip in (in_stretches(clips) if together else clips)
+        )
 
     def frames(self, index: int, camera: str, clip: Clip | None, chosen: Ints) -> Iterator[av.VideoFrame]:
         if clip:
             return _decoded(clip, chosen, index, camera)
         return (av.VideoFrame.from_ndarray(picture, "rgb24") for picture in self.corpus.pictures(index, camera, chosen))
-
-    def size(self, cameras: Sequence[str]) -> float:
-        """About how many bytes the chosen episodes take in the source."""
-        meta = self.corpus.meta
-        chosen, total = np.isin(meta.episodes.indices, self.episodes), 0.0
-        for files in episode_files(self.corpus, cameras):
-            shares = np.bincount(files.codes, meta.episodes.lengths * chosen) / np.maximum(
-                np.bincount(files.codes, meta.episodes.lengths), 1
-            )
-            total += sum(shares[code] * (files.size(code) or 0) for code in np.flatnonzero(shares).tolist())
-        return total
 
 
 def _decoded(clip: Clip, chosen: Ints, index: int, camera: str) -> Iterator[av.VideoFrame]:

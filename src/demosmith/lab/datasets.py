@@ -63,10 +63,10 @@ def write_dataset(
 
 def debiased_chunks(dataset: Path, scratch: Path, options: Mapping[str, Any]) -> Chunks:
     """A whole-episode plan goes through `export`, and a plan by the paper's rule through `Debiased`."""
-    result = demosmith.debias(dataset, scratch / "plan", **{"chunk": CHUNK, "encoder": "none", **options})
+    result = demosmith.debias(dataset, scratch / "plan", **{"chunk": CHUNK, "encoder": "none", "workers": 1, **options})
     plan = demosmith.load_plan(result.plan)
     if plan.whole_episode:
-        exported = demosmith.export(dataset, scratch / "export", plan=plan.folder, cameras=[])
+        exported = demosmith.export(dataset, scratch / "export", plan=plan.folder, cameras=[], workers=1)
         return replace(recorded_chunks(exported.out), r2=result.r2)
     rows_only = demosmith.export(dataset, scratch / "rows", episodes=plan.episodes, cameras=[]).out
     loader = _Loader(

@@ -1,13 +1,11 @@
 """Decide whether the rate model looks at pictures, and through which cameras."""
 
-from collections.abc import Mapping
-
-import numpy as np
+from collections.abc import Sequence
 
 from demosmith.corpus import Corpus, choose_cameras
 from demosmith.errors import UsageError
-from demosmith.pace.draft import Draft
 from demosmith.pace.settings import Inputs, Method, Settings
+from demosmith.pace.targets import Gist
 
 # `warp` uses the model only where alignment fails. Below this share of the motion, the pose serves.
 WORTH_ENCODING = 0.25
@@ -33,15 +31,16 @@ def usable_cameras(corpus: Corpus, settings: Settings, notes: list[str]) -> list
     return usable
 
 
-def choose_inputs(settings: Settings, cameras: list[str], drafts: Mapping[int, Draft], notes: list[str]) -> Inputs:
-    if not cameras:
-        return Inputs.POSE
+def wants_pictures(settings: Settings, unaligned: float) -> bool:
+    """`unaligned` is the share of the motion that matches no other episode's."""
     if settings.method is Method.WARP:
-        trust = np.concatenate([draft.aligned.trust[draft.moving] for draft in drafts.values() if draft.aligned])
-        if 1 - trust.mean() > (0 if settings.inputs else WORTH_ENCODING):
-            return settings.inputs or Inputs.BOTH
-    if settings.method is Method.PAPER:
+        return unaligned > (0 if settings.inputs else WORTH_ENCODING)
+    return settings.method is Method.PAPER
+
+
+def choose_inputs(settings: Settings, cameras: Sequence[str], gists: Sequence[Gist], notes: list[str]) -> Inputs:
+    if cameras and wants_pictures(settings, 1 - sum(own.trust for own in gists) / sum(own.moving for own in gists)):
         return settings.inputs or Inputs.BOTH
-    if settings.inputs:
+    if cameras and settings.inputs:
         notes.append(f"No picture was encoded, because --method {settings.method} would not use the result here.")
     return Inputs.POSE

@@ -64,9 +64,9 @@ class Draft:
 
 def draft_episode(recording: Recording, index: int, peers: Peers | None) -> Draft:
     """`peers` are needed to warp or to drop pauses."""
-    settings, episode = recording.settings, recording.episode(index)
-    steps = all_steps(episode, recording.channels)
-    motion = recording.motions.read(episode, steps)
+    yardstick, settings, episode = recording.yardstick, recording.yardstick.settings, recording.episode(index)
+    steps = all_steps(episode, yardstick.channels)
+    motion = yardstick.motions.read(episode, steps)
     pauses: list[Pause] = []
     aligned = None
     if peers:
@@ -80,10 +80,10 @@ def draft_episode(recording: Recording, index: int, peers: Peers | None) -> Draf
 
     def jump_shares(skipped: slice) -> Floats:
         jumps = (np.cumsum(part[skipped], axis=0) for part in steps)
-        return recording.limits.shares(*jumps).max(axis=1) * settings.speed_limit
+        return yardstick.limits.shares(*jumps).max(axis=1) * settings.speed_limit
 
     durations, jumps = cut_pauses(pauses, motion, jump_shares)
-    least, limiter = _least_durations(recording.limits.shares(*steps), jumps, motion, settings.speed_limit)
+    least, limiter = _least_durations(yardstick.limits.shares(*steps), jumps, motion, settings.speed_limit)
     least *= durations > 0
     removed: Counter[Reason] = Counter()
     for pause in pauses:

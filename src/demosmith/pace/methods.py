@@ -1,8 +1,5 @@
 """The retiming methods. Each turns a draft and the predicted rates into an episode's timing."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
@@ -11,43 +8,12 @@ from demosmith.corpus.clock import Clock
 from demosmith.pace.draft import Draft
 from demosmith.pace.lengths import best_lengths, longest_allowed
 from demosmith.pace.settings import Method, Settings
+from demosmith.pace.targets import Target
 from demosmith.pace.timing import Timing
-from demosmith.pace.warp import blended, filled, predicted_stretch, reach_corrections
+from demosmith.pace.warp import blended, filled, predicted_stretch
 
 # Even under one uniform rate, a step keeps this much time, since only cut pauses may jump.
 BRIEFEST = 1e-3
-
-
-@dataclass(frozen=True)
-class Target:
-    """An episode's aim: its task's mean `duration`, the corpus's mean `speed`, or a `factor` on its alignment."""
-
-    duration: float
-    speed: float
-    factor: float
-
-
-def targets(tasks: Mapping[str, Sequence[int]], drafts: Mapping[int, Draft]) -> dict[int, Target]:
-    speed = sum(draft.distance for draft in drafts.values()) / sum(int(draft.moving.sum()) for draft in drafts.values())
-    found = {}
-    for indices in tasks.values():
-        members = [drafts[index] for index in indices]
-        duration = float(np.mean([len(draft.clock) for draft in members]))
-        for index, factor in zip(indices, _factors(members).tolist(), strict=True):
-            found[index] = Target(duration, speed, factor)
-    return found
-
-
-def _factors(members: Sequence[Draft]) -> Floats:
-    """Balanced so that, all episodes of the task together, moving takes as long as it did."""
-    distances = np.array([draft.distance for draft in members])
-    factors = reach_corrections(distances, distances / [draft.moving.sum() for draft in members])
-    before = after = 1.0
-    for draft, factor in zip(members, factors, strict=True):
-        if draft.aligned:
-            trust = draft.aligned.trust[draft.moving]
-            before, after = before + trust.sum(), after + factor * trust @ draft.aligned.stretch[draft.moving]
-    return factors * before / after
 
 
 def retime(draft: Draft, predicted: Floats, target: Target, settings: Settings, fps: float) -> tuple[Timing, Mask]:

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPRegressor
 
 from demosmith.arrays import Floats, Ints
 
@@ -47,6 +45,9 @@ def assign_folds(tasks: Mapping[int, str], rng: np.random.Generator) -> dict[int
 
 def fit_head(inputs: Floats, rates: Floats, rng: np.random.Generator) -> Head:
     """Least squares. Noise on the inputs makes it learn what is typical nearby instead of each episode."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPRegressor
+
     mean, scale = float(rates.mean()), max(float(rates.std()), 1e-12)
     targets = ((rates - mean) / scale).astype(np.float32)
     network = MLPRegressor(

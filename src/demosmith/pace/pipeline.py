@@ -1,146 +1,236 @@
-"""Debiasing from end to end: survey, channels, speeds, drafts, rate model, timings."""
+"""Debiasing from end to end: survey, speeds, drafts, rate model, timings.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+Whatever has a value for each frame stays on disk between the stages, and is streamed from one to the next.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from demosmith.corpus import Corpus
 from demosmith.corpus.channels import Kind
 from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.channels.infer import infer_channels
+from demosmith.corpus.shards import cut, regrouped, run_on
 from demosmith.corpus.survey import Survey, survey
-from demosmith.errors import some_of
+from demosmith.errors import DatasetError, some_of
+from demosmith.jobs import Job, Results
+from demosmith.pace.alignment import Peers
 from demosmith.pace.cameras import choose_inputs, usable_cameras
 from demosmith.pace.draft import Draft, draft_episode
-from demosmith.pace.methods import retime, targets
-from demosmith.pace.outcome import Outcome, outcome_of
-from demosmith.pace.plan_format import EPISODE, FRAME, PlanFiles
-from demosmith.pace.predictions import RateModel, fit_rate_model
-from demosmith.pace.recording import FEWEST_EPISODES, Recording, check_enough_episodes, measure, relative_speeds
+from demosmith.pace.fitted import FittedModel
+from demosmith.pace.model import assign_folds
+from demosmith.pace.outcome import Outcome
+from demosmith.pace.plan_format import EPISODE, FRAME, write_plan_files
+from demosmith.pace.predictions import Subject, fit_rate_model
+from demosmith.pace.recording import FEWEST_EPISODES, MOST_PEERS, Recording, Yardstick, by_task, with_enough_episodes
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.settings import Inputs, Method, Settings
-from demosmith.progress import Progress
+from demosmith.pace.targets import Gist, TaskPace
+from demosmith.pace.vision.student import Student, View
+from demosmith.vision.choice import EncoderChoice
 
-MOST_DRAWN = 250
-
-
-# The matrices are small, so more threads only wait for each other; and one gives the same sums anywhere.
-@threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
-def make_plan(
-    corpus: Corpus, episodes: Sequence[int], stated: ChannelsFile, settings: Settings, out: Path, progress: Progress
-) -> tuple[PlanFiles, DebiasResult]:
-    notes: list[str] = []
-    cameras = usable_cameras(corpus, settings, notes)
-    surveyed = survey(corpus, episodes, progress)
-    check_enough_episodes(surveyed, settings)
-    recording = measure(corpus, infer_channels(corpus, surveyed.sample, stated), surveyed, settings, progress)
-    drafts = draft_all(recording, progress)
-
-    inputs = choose_inputs(settings, cameras, drafts, notes)
-    model = pose_model = fit_rate_model(recording, drafts, Inputs.POSE, None, progress)
-    encoded = 0
-    if inputs is not Inputs.POSE:
-        from demosmith.pace.vision.features import encode_scenes
-
-        scenes = encode_scenes(recording, cameras, progress)
-        model, encoded = fit_rate_model(recording, drafts, inputs, scenes, progress), scenes.encoded
-
-    table = _episode_table(surveyed)
-    frames, outcomes = _retime_all(recording, table, drafts, model, pose_model, progress)
-    result = DebiasResult(
-        source=corpus.root,
-        plan=out,
-        settings=settings,
-        chunk=recording.chunk,
-        fps=corpus.fps,
-        lag=recording.lag,
-        frames=surveyed.frames,
-        channels=recording.channels,
-        rate_channels=recording.motions.gauge.names,
-        inputs=inputs,
-        cameras=[] if inputs is Inputs.POSE else cameras,
-        images_encoded=encoded,
-        episode_speeds=relative_speeds(recording),
-        tasks={index: recording.task_of(index) for index in episodes},
-        outcomes=outcomes,
-        notes=[*_left_alone(recording, drafts), *notes, *sorted(corpus.notes)],
-    )
-    header = {
-        "demosmith": version("demosmith"),
-        "source": {
-            "paths": [str(part.root) for part in corpus.parts],
-            "fps": corpus.fps,
-            "episodes": len(corpus.lengths),
-        },
-        "settings": asdict(settings),
-        "chunk": recording.chunk,
-        "lag": recording.lag,
-        "figures": result.figures(),
-        "channels": recording.channels.to_dict(),
-    }
-    return PlanFiles(header, table, frames), result
+FRAMES_A_SHARD, MOST_DRAWN = 60_000, 250
 
 
-def draft_all(recording: Recording, progress: Progress) -> dict[int, Draft]:
-    aligns = recording.settings.method is Method.WARP or recording.settings.drops_pauses
-    peers = {task: recording.peers(task) if aligns else None for task in recording.tasks}
-    indices = sorted(index for members in recording.tasks.values() for index in members)
-    return {
-        index: draft_episode(recording, index, peers[recording.task_of(index)])
-        for index in progress(indices, "Aligning" if aligns else "Measuring rates", len(indices))
-    }
+@dataclass(frozen=True)
+class MadePlan:
+    result: DebiasResult
+    model: FittedModel
+    corpus: Corpus
+    survey: Survey
+    retimed: Results[list[tuple[NDArray[np.void], Outcome]]]
+
+    def write(self, folder: Path) -> None:
+        result, corpus = self.result, self.corpus
+        header = {
+            "demosmith": version("demosmith"),
+            "source": {
+                "paths": [str(part.root) for part in corpus.parts],
+                "fps": corpus.fps,
+                "episodes": len(corpus.lengths),
+            },
+            "settings": asdict(result.settings),
+            "chunk": result.chunk,
+            "lag": result.lag,
+            "figures": result.figures(),
+            "channels": result.channels.to_dict(),
+        }
+        table = np.array(
+            [(index, 0, s.length, s.actions_hash, s.states_hash) for index, s in self.survey.episodes.items()], EPISODE
+        )
+        table["start"] = np.cumsum(table["length"]) - table["length"]
+        write_plan_files(folder, header, table, self._frames())
+        self.model.save(folder)
+
+    def _frames(self) -> Iterator[NDArray[np.void]]:
+        changed, retimed = (
+            {outcome.index for outcome in self.result.outcomes},
+            itertools.chain.from_iterable(self.retimed),
+        )
+        for index, summary in self.survey.episodes.items():
+            if index in changed:
+                yield next(retimed)[0]
+            else:
+                rows = np.zeros(summary.length, FRAME)
+                rows["time"], rows["length"], rows["predicted"] = np.arange(len(rows)), self.result.chunk, np.nan
+                yield rows
 
 
-def _episode_table(surveyed: Survey) -> NDArray[np.void]:
-    rows = [(index, 0, s.length, s.actions_hash, s.states_hash) for index, s in surveyed.episodes.items()]
-    table = np.array(rows, EPISODE)
-    table["start"] = np.cumsum(table["length"]) - table["length"]
-    return table
+class Planner:
+    """With a `saved` model nothing is fitted, and the `settings` are that model's."""
+
+    def __init__(self, corpus: Corpus, settings: Settings, saved: FittedModel | None, device: str, job: Job) -> None:
+        self._corpus, self._settings, self._saved, self._job = corpus, settings, saved, job
+        self._encoder = EncoderChoice(settings.encoder, device)
+        self._notes: list[str] = []
+        self._cameras = list(saved.rates.students) if saved else usable_cameras(corpus, settings, self._notes)
+        self._views: Iterable[Sequence[View]] = itertools.repeat(())
+        self._encoded = 0
+
+    def plan(self, episodes: Sequence[int], stated: ChannelsFile, out: Path) -> MadePlan:
+        corpus, saved = self._corpus, self._saved
+        surveyed = survey(corpus, episodes, self._job)
+        tasks = {index: "" if self._settings.pool_tasks else own.task for index, own in surveyed.episodes.items()}
+        recording, speeds, members = self._measure(surveyed, tasks, stated)
+        shards = cut(corpus.lengths, sorted(itertools.chain(*members.values())), FRAMES_A_SHARD)
+        peers = (
+            {task: saved.tasks[task].peers for task in members} if saved else self._peers(recording, members, speeds)
+        )
+        work = ([(index, peers[tasks[index]]) for index in shard] for shard in shards)
+        drafted = run_on(self._job, corpus, partial(_draft, recording), work, "Aligning", len(shards))
+        gists = {draft.index: gist for shard in drafted for draft, gist in shard}
+
+        inputs = (
+            saved.rates.inputs
+            if saved
+            else choose_inputs(self._settings, self._cameras, list(gists.values()), self._notes)
+        )
+        students = self._look(members) if inputs is not Inputs.POSE else {}
+        folds = (
+            {}
+            if saved
+            else assign_folds({index: tasks[index] for index in gists}, np.random.default_rng(self._settings.seed))
+        )
+
+        def subjects() -> Iterator[Subject]:
+            for (draft, _), views in zip(itertools.chain.from_iterable(drafted), self._views, strict=False):
+                yield Subject(draft, tasks[draft.index], folds.get(draft.index), views)
+
+        model = saved or FittedModel(
+            recording.yardstick,
+            {
+                task: TaskPace.fit(peers[task], [speeds[n] for n in own], [gists[n] for n in own])
+                for task, own in members.items()
+            },
+            sum(gist.distance for gist in gists.values()) / sum(gist.moving for gist in gists.values()),
+            fit_rate_model(recording, members, subjects(), inputs, students, self._job),
+        )
+        drawn = frozenset(list(gists)[:: (len(gists) - 1) // MOST_DRAWN + 1])
+        retimed = run_on(
+            self._job,
+            corpus,
+            partial(model.retime, corpus, drawn),
+            regrouped(subjects(), shards),
+            "Retiming",
+            len(shards),
+        )
+        yardstick = model.yardstick
+        result = DebiasResult(
+            source=corpus.root,
+            plan=out,
+            settings=self._settings,
+            chunk=yardstick.chunk,
+            fps=corpus.fps,
+            lag=yardstick.lag,
+            frames=surveyed.frames,
+            channels=yardstick.channels,
+            rate_channels=yardstick.motions.gauge.names,
+            inputs=inputs,
+            cameras=list(model.rates.students),
+            images_encoded=self._encoded,
+            episode_speeds=_relative_speeds(speeds, tasks, model),
+            tasks=tasks,
+            outcomes=[outcome for shard in retimed for _, outcome in shard],
+            notes=[*self._left_alone(yardstick, speeds, gists), *self._notes, *sorted(corpus.notes)],
+        )
+        return MadePlan(result, model, corpus, surveyed, retimed)
+
+    def _measure(
+        self, surveyed: Survey, tasks: Mapping[int, str], stated: ChannelsFile
+    ) -> tuple[Recording, dict[int, float], dict[str, list[int]]]:
+        """Also each episode's speed, and the episodes of each task that can be retimed."""
+        corpus, saved = self._corpus, self._saved
+        if not saved:
+            with_enough_episodes(by_task(tasks, tasks))
+        yardstick = (
+            saved.yardstick
+            if saved
+            else Yardstick.fit(
+                infer_channels(corpus, surveyed.sample, stated), surveyed.sample, self._settings, corpus.fps
+            )
+        )
+        recording, speeds = Recording(corpus, yardstick).measured(cut(corpus.lengths, tasks, FRAMES_A_SHARD), self._job)
+        moving = by_task(tasks, (index for index, speed in speeds.items() if speed))
+        if not saved:
+            return recording, speeds, with_enough_episodes(moving, " in which the robot moves")
+        if not (known := {task: own for task, own in moving.items() if task in saved.tasks}):
+            raise DatasetError(
+                f"no episode that moves is of a task that the model knows ({some_of(map(repr, saved.tasks), 3)}).\n"
+                "Leave --model out to fit one to this dataset."
+            )
+        # The limits stay the model's, so that an episode's timing does not depend on which others come with it.
+        return Recording(corpus, yardstick), speeds, known
+
+    def _peers(
+        self, recording: Recording, members: Mapping[str, Sequence[int]], speeds: Mapping[int, float]
+    ) -> Mapping[str, Peers | None]:
+        if not (self._settings.method is Method.WARP or self._settings.drops_pauses):
+            return dict.fromkeys(members)
+        ranked = [sorted(own, key=speeds.__getitem__) for own in members.values()]
+        sizes = {at: sum(self._corpus.lengths[index] for index in own[:MOST_PEERS]) for at, own in enumerate(ranked)}
+        shards = [[ranked[at] for at in shard] for shard in cut(sizes, sizes, FRAMES_A_SHARD)]
+        found = run_on(self._job, self._corpus, recording.peers, shards, "Choosing peers")
+        return dict(zip(members, itertools.chain.from_iterable(found), strict=True))
+
+    def _look(self, members: Mapping[str, Sequence[int]]) -> Mapping[str, Student]:
+        from demosmith.pace.vision.features import Looker
+
+        seen = Looker(self._corpus, self._cameras, self._encoder, self._settings.picture_every).look_at(
+            members, self._job
+        )
+        self._views, self._encoded = seen, seen.encoded
+        return {} if self._saved else seen.students()
+
+    def _left_alone(self, yardstick: Yardstick, speeds: Mapping[int, float], gists: Mapping[int, Gist]) -> list[str]:
+        lonely = "the model does not know their task" if self._saved else f"their task has fewer than {FEWEST_EPISODES}"
+        findings: dict[str, Sequence[object]] = {
+            "Unclear channels, which are left out of the rate and take only recorded values": [
+                channel.name for channel in yardstick.channels.action if channel.kind is Kind.UNKNOWN
+            ],
+            "Episodes left as they are, because the robot barely moves in them": [
+                n for n, speed in speeds.items() if not speed
+            ],
+            f"Episodes left as they are, because {lonely}": [
+                n for n, speed in speeds.items() if speed and n not in gists
+            ],
+        }
+        return [f"{finding}: {some_of(items, 20)}." for finding, items in findings.items() if items]
 
 
-def _retime_all(
-    recording: Recording,
-    table: NDArray[np.void],
-    drafts: Mapping[int, Draft],
-    model: RateModel,
-    pose_model: RateModel,
-    progress: Progress,
-) -> tuple[NDArray[np.void], list[Outcome]]:
-    settings, typical = recording.settings, targets(recording.tasks, drafts)
-    drawn = set(list(drafts)[:: (len(drafts) - 1) // MOST_DRAWN + 1])
-    frames = np.zeros(table["length"].sum(), FRAME)
-    outcomes = []
-    for index, start, length, *_ in progress(table.tolist(), "Retiming", len(table)):
-        rows = frames[start : start + length]
-        rows["time"], rows["length"], rows["predicted"] = np.arange(length), recording.chunk, np.nan
-        if draft := drafts.get(index):
-            episode = recording.episode(index)
-            rows["predicted"] = predicted = model.predict(episode)
-            timing, held = retime(draft, predicted, typical[index], settings, recording.corpus.fps)
-            rows["time"] = timing.clock.times
-            if timing.lengths is not None:
-                rows["length"] = timing.lengths
-            predictions = {
-                "model": predicted,
-                "pose": predicted if model is pose_model else pose_model.predict(episode),
-                "constant": np.full(length, model.head_for(index).mean),
-            }
-            outcomes.append(outcome_of(draft, timing, held, predictions, settings.pace, index in drawn))
-    return frames, outcomes
+def _draft(recording: Recording, shard: Sequence[tuple[int, Peers | None]]) -> list[tuple[Draft, Gist]]:
+    return [(draft := draft_episode(recording, index, peers), Gist.of(draft)) for index, peers in shard]
 
 
-def _left_alone(recording: Recording, drafts: Mapping[int, Draft]) -> list[str]:
-    unclear = [channel.name for channel in recording.channels.action if channel.kind is Kind.UNKNOWN]
-    motionless = [index for index, speed in recording.speeds.items() if not speed]
-    lonely = [index for index, speed in recording.speeds.items() if speed and index not in drafts]
-    findings: dict[str, Sequence[object]] = {
-        "Unclear channels, which are left out of the rate and take only recorded values": unclear,
-        "Episodes left as they are, because the robot barely moves in them": motionless,
-        f"Episodes left as they are, because their task has fewer than {FEWEST_EPISODES}": lonely,
-    }
-    return [f"{finding}: {some_of(items, 20)}." for finding, items in findings.items() if items]
+def _relative_speeds(speeds: Mapping[int, float], tasks: Mapping[int, str], model: FittedModel) -> dict[int, float]:
+    """Each episode's speed while moving, as a multiple of its task's median."""
+    moving = by_task(tasks, (index for index, speed in speeds.items() if speed))
+    medians = {task: float(np.median([speeds[index] for index in own])) for task, own in moving.items()}
+    medians |= {task: own.speed for task, own in model.tasks.items()}
+    return {index: speed and speed / medians[tasks[index]] for index, speed in speeds.items()}

@@ -1,5 +1,6 @@
 """A stored plan, joined with the dataset whose actions it retimes."""
 
+import bisect
 import shlex
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -15,8 +16,9 @@ from demosmith.corpus import Episode, open_corpus
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.channels import Channels
 from demosmith.corpus.clock import Clock
+from demosmith.corpus.columns import content_hash
+from demosmith.corpus.places import listed, locate
 from demosmith.corpus.reached import with_reached_poses
-from demosmith.corpus.survey import content_hash
 from demosmith.corpus.tracks import Track
 from demosmith.errors import PlanError, UsageError
 from demosmith.pace.plan_format import damaged, read_plan_files
@@ -58,16 +60,24 @@ class Plan:
             self.lag: float = header["lag"]
             self.fps: float = header["source"]["fps"]
             self._source_episodes: int = header["source"]["episodes"]
-            places = [source] if isinstance(source, str | Path) else source or header["source"]["paths"]
-            self.sources = [Path(place).expanduser().resolve() for place in places]
-            self.source = self.sources[0]
+            self._places = listed(source or header["source"]["paths"])
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(folder, error) from error
+        if all("://" not in str(place) for place in self._places):
+            _ = self.sources  # before the working folder can change
         self._ready: OrderedDict[int, PlannedEpisode] = OrderedDict()
         self._ready_values = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.folder, self.sources)
+        return type(self), (self.folder, self.__dict__.get("sources", self._places))
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        return list(map(locate, self._places))
+
+    @property
+    def source(self) -> Path:
+        return self.sources[0]
 
     def __repr__(self) -> str:
         return f"Plan({str(self.folder)!r}, method={self.settings.method}, episodes={len(self._files.episodes)})"
@@ -141,10 +151,14 @@ class Plan:
         return f"Make a plan that fits: demosmith debias {shlex.join(map(str, self.sources))} --out NEW_PLAN{options}"
 
     def _row_of(self, episode: Episode) -> int:
-        stored = self._files.episodes
-        rows = self._rows_by_hash.get(content_hash(episode.actions).encode(), [])
+        stored, actions = self._files.episodes, content_hash(episode.actions).encode()
+        states = content_hash(episode.states).encode()
+        usual = min(bisect.bisect_left(stored["index"], episode.index), len(stored) - 1)
+        if stored[usual][["index", "actions_hash", "states_hash"]].item() == (episode.index, actions, states):
+            return usual
+        rows = self._rows_by_hash.get(actions, [])
         if len(rows) > 1 or self.settings.reached:
-            same_state = [row for row in rows if stored["states_hash"][row] == content_hash(episode.states).encode()]
+            same_state = [row for row in rows if stored["states_hash"][row] == states]
             rows = same_state if same_state or self.settings.reached else rows
         if not rows:
             cause = "has changed since the plan was made" if episode.index in stored["index"] else "is not in the plan"

@@ -1,7 +1,7 @@
 """The files of a plan. `docs/plan-format.md` describes them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from demosmith.errors import PlanError
 
 FORMAT_VERSION = 1
 HEADER_FILE, EPISODES_FILE, FRAMES_FILE = "plan.json", "episodes.npy", "frames.npy"
-CHANNELS_FILE, REPORT_FILE = "channels.yaml", "report.html"
+CHANNELS_FILE, MODEL_FILE, REPORT_FILE = "channels.yaml", "model.npz", "report.html"
 
 EPISODE = np.dtype(
     [("index", "<i8"), ("start", "<i8"), ("length", "<i8"), ("actions_hash", "S24"), ("states_hash", "S24")]
@@ -27,11 +27,18 @@ class PlanFiles:
     episodes: NDArray[np.void]
     frames: NDArray[np.void]
 
-    def write(self, folder: Path) -> None:
-        np.save(folder / EPISODES_FILE, self.episodes)
-        np.save(folder / FRAMES_FILE, self.frames)
-        header = {"format_version": FORMAT_VERSION, **self.header}
-        (folder / HEADER_FILE).write_text(json.dumps(header, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+def write_plan_files(
+    folder: Path, header: Mapping[str, Any], episodes: NDArray[np.void], frames: Iterable[NDArray[np.void]]
+) -> None:
+    """`frames` come an episode at a time."""
+    np.save(folder / EPISODES_FILE, episodes)
+    with (folder / FRAMES_FILE).open("wb") as file:
+        shape = (int(episodes["length"].sum()),)
+        np.lib.format.write_array_header_1_0(file, {"descr": FRAME.descr, "fortran_order": False, "shape": shape})
+        file.writelines(rows.tobytes() for rows in frames)
+    text = json.dumps({"format_version": FORMAT_VERSION, **header}, indent=2, allow_nan=False)
+    (folder / HEADER_FILE).write_text(text + "\n", encoding="utf-8")
 
 
 def read_plan_files(folder: Path) -> PlanFiles:

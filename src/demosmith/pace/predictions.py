@@ -1,75 +1,117 @@
 """Fit the rate model on a sample of the drafts, and predict each episode from the folds that lack it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus import Episode
+from demosmith.corpus.shards import cut, regrouped, run_on
+from demosmith.jobs import Job
 from demosmith.pace.draft import Draft
-from demosmith.pace.model import Head, assign_folds, fit_head, task_codes
+from demosmith.pace.model import FOLDS, Head, fit_head, task_codes
+from demosmith.pace.pose import PoseReader
 from demosmith.pace.recording import Recording
 from demosmith.pace.settings import Inputs
-from demosmith.pace.vision.scenes import Scenes
-from demosmith.progress import Progress
+from demosmith.pace.vision.student import Student, View
 
-MOST_SAMPLES = 40_000
-MOST_EPISODES = 2000
+MOST_SAMPLES, MOST_EPISODES = 40_000, 2000
+FRAMES_A_SHARD = 200_000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An episode on its way to a timing. It has a `fold` if the model learnt from its corpus, and a view a camera."""
+
+    draft: Draft
+    task: str
+    fold: int | None
+    views: Sequence[View]
 
 
 @dataclass(frozen=True)
 class RateModel:
-    """One head for each fold. `scenes` are there if the `inputs` include the cameras."""
+    """One head for each fold, on the `inputs`; and, as a baseline where those have pictures, on the pose alone."""
 
-    recording: Recording
     inputs: Inputs
-    scenes: Scenes | None
     codes: Mapping[str, Floats]
-    folds: Mapping[int, int]
+    students: Mapping[str, Student]
     heads: Sequence[Head] = ()
+    pose_heads: Sequence[Head] = ()
 
-    def predict(self, episode: Episode) -> Floats:
-        return self.head_for(episode.index).predict(self.features(episode, np.arange(len(episode))))
+    def predictions(self, subject: Subject, episode: Episode, poses: PoseReader) -> dict[str, Floats]:
+        """Of the `model`, of the `pose` alone, and of a `constant`. A new episode gets the mean of all heads."""
+        features = self.features(subject, episode, poses, np.arange(len(episode)))
+        own = slice(None) if subject.fold is None else slice(subject.fold, subject.fold + 1)
+        model = np.mean([head.predict(self._chosen(*features)) for head in self.heads[own]], axis=0)
+        return {
+            "model": model,
+            "pose": np.mean([head.predict(features[0]) for head in self.pose_heads[own]], axis=0)
+            if self.pose_heads
+            else model,
+            "constant": np.full(len(episode), np.mean([head.mean for head in self.heads[own]])),
+        }
 
-    def head_for(self, episode: int) -> Head:
-        return self.heads[self.folds[episode]]
+    def features(self, subject: Subject, episode: Episode, poses: PoseReader, frames: Ints) -> tuple[Floats, Floats]:
+        """The pose with the task, and what the cameras see."""
+        seen = (
+            student.features(view, frames) for student, view in zip(self.students.values(), subject.views, strict=True)
+        )
+        pose = np.hstack([poses.read(episode)[frames], np.tile(self.codes[subject.task], (len(frames), 1))])
+        return pose, np.hstack([pose[:, :0], *seen])
 
-    def features(self, episode: Episode, frames: Ints) -> Floats:
-        blocks = []
-        if self.inputs is not Inputs.IMAGES:
-            code = self.codes[self.recording.task_of(episode.index)]
-            blocks += [self.recording.poses.read(episode)[frames], np.tile(code, (len(frames), 1))]
-        if self.scenes:
-            blocks.append(self.scenes.at(episode.index, frames))
-        return np.hstack(blocks)
+    def _chosen(self, pose: Floats, seen: Floats) -> Floats:
+        return seen if self.inputs is Inputs.IMAGES else np.hstack([pose, seen])
 
 
 def fit_rate_model(
-    recording: Recording, drafts: Mapping[int, Draft], inputs: Inputs, scenes: Scenes | None, progress: Progress
+    recording: Recording,
+    members: Mapping[str, Sequence[int]],
+    subjects: Iterable[Subject],
+    inputs: Inputs,
+    students: Mapping[str, Student],
+    job: Job,
 ) -> RateModel:
-    rng = np.random.default_rng(recording.settings.seed)
-    tasks = {index: recording.task_of(index) for index in drafts}
-    model = RateModel(recording, inputs, scenes, task_codes(list(recording.tasks), rng), assign_folds(tasks, rng))
-    features, rates, folds = _sample(model, drafts, rng)
-    count = max(model.folds.values()) + 1
-    heads = [
-        fit_head(features[folds != fold], rates[folds != fold], rng)
-        for fold in progress(range(count), f"Fitting the rate model ({inputs})", count)
-    ]
-    return replace(model, heads=heads)
+    """On frames spread evenly over episodes that are spread evenly over the tasks. `subjects` come in order."""
+    corpus, seed = recording.corpus, recording.yardstick.settings.seed
+    model = RateModel(inputs, task_codes(list(members), np.random.default_rng(seed)), students)
+    in_turn = [index for indices in members.values() for index in indices]
+    chosen = set(in_turn[:: len(in_turn) // MOST_EPISODES + 1])
+    stride = sum(corpus.lengths[index] for index in chosen) // MOST_SAMPLES + 1
+    shards = cut(corpus.lengths, sorted(chosen), FRAMES_A_SHARD)
+    sampled = regrouped((subject for subject in subjects if subject.draft.index in chosen), shards)
+    parts = run_on(job, corpus, partial(_sample, recording, model, stride), sampled, "Sampling rates", len(shards))
+    pose, seen, rates, folds = map(np.concatenate, zip(*(own for part in parts for own in part), strict=True))
+
+    count = min(FOLDS, len(in_turn))
+
+    def fitted(features: Floats, label: str) -> list[Head]:
+        # Starting workers would take longer than fitting a small corpus.
+        groups = np.array_split(np.arange(count), count if len(shards) > 1 else 1)
+        heads = job.run(partial(_fit_heads, features, rates, folds, seed), groups, f"Fitting the rate model ({label})")
+        return [head for group in heads for head in group]
+
+    pose_heads = fitted(pose, Inputs.POSE) if students else []
+    return replace(model, heads=fitted(model._chosen(pose, seen), inputs), pose_heads=pose_heads)
 
 
-def _sample(model: RateModel, drafts: Mapping[int, Draft], rng: np.random.Generator) -> tuple[Floats, Floats, Ints]:
-    """Frames spread evenly over episodes that are spread evenly over the tasks."""
-    by_task = [index for indices in model.recording.tasks.values() for index in indices]
-    chosen = sorted(by_task[:: len(by_task) // MOST_EPISODES + 1])
-    stride = sum(len(drafts[index].lengths) for index in chosen) // MOST_SAMPLES + 1
-    features, rates, folds = [], [], []
-    for index in chosen:
-        frames, own_rates = drafts[index].rates(model.recording.chunk)
+def _sample(
+    recording: Recording, model: RateModel, stride: int, subjects: Sequence[Subject]
+) -> list[tuple[Floats, Floats, Floats, Ints]]:
+    yardstick, samples = recording.yardstick, []
+    for subject in subjects:
+        frames, rates = subject.draft.rates(yardstick.chunk)
+        rng = np.random.default_rng([yardstick.settings.seed, abs(subject.draft.index)])
         taken = slice(rng.integers(min(stride, len(frames))), None, stride)
-        features.append(model.features(model.recording.episode(index), frames[taken]))
-        rates.append(own_rates[taken])
-        folds.append(np.full(len(rates[-1]), model.folds[index]))
-    return np.vstack(features), np.concatenate(rates), np.concatenate(folds)
+        features = model.features(subject, recording.episode(subject.draft.index), yardstick.poses, frames[taken])
+        samples.append((*features, rates[taken].copy(), np.full(len(rates[taken]), subject.fold)))
+    return samples
+
+
+def _fit_heads(features: Floats, rates: Floats, folds: Ints, seed: int, held_out: Ints) -> list[Head]:
+    return [
+        fit_head(features[folds != fold], rates[folds != fold], np.random.default_rng([seed, fold]))
+        for fold in held_out
+    ]

@@ -1,121 +1,113 @@
 """A corpus made ready for debiasing: its channels understood, its speeds and limits measured."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.channels import Channels
 from demosmith.corpus.motion import MotionReader, fit_motion_reader
 from demosmith.corpus.rate import all_steps, fit_gauge
 from demosmith.corpus.reached import check_reachable, with_reached_poses
-from demosmith.corpus.survey import Survey
+from demosmith.corpus.shards import run_on
 from demosmith.errors import DatasetError
+from demosmith.jobs import Job
 from demosmith.pace.alignment import Peers, point_count, route_of
 from demosmith.pace.lag import measure_lag
 from demosmith.pace.limits import Limits
 from demosmith.pace.pose import PoseReader, fit_pose_reader
 from demosmith.pace.settings import Settings
-from demosmith.progress import Progress
 
 FEWEST_EPISODES = 3
 MOST_PEERS = 12
 
 
 @dataclass(frozen=True)
-class Recording:
-    """`tasks` holds the episodes that can be retimed: those that move, in tasks with enough of them."""
+class Yardstick:
+    """How the episodes of one robot are measured. It holds nothing of any single one."""
 
-    corpus: Corpus
-    channels: Channels
-    survey: Survey
     settings: Settings
     motions: MotionReader
     poses: PoseReader
     limits: Limits
     lag: float
-    speeds: Mapping[int, float]
-    tasks: Mapping[str, Sequence[int]]
+
+    @classmethod
+    def fit(cls, channels: Channels, sample: Sequence[Episode], settings: Settings, fps: float) -> "Yardstick":
+        if settings.reached:
+            check_reachable(channels, sample)
+            sample = [with_reached_poses(episode, channels) for episode in sample]
+        return cls(
+            settings,
+            fit_motion_reader(fit_gauge(channels, sample, fps), sample, fps),
+            fit_pose_reader(channels, sample),
+            Limits.demonstrated(channels, *all_steps(sample[0], channels)),
+            measure_lag(channels, sample, fps) if settings.lag is None else settings.lag,
+        )
+
+    @property
+    def channels(self) -> Channels:
+        return self.limits.channels
 
     @property
     def chunk(self) -> int:
-        return self.settings.chunk_at(self.corpus.fps)
+        return self.settings.chunk_at(self.motions.fps)
+
+
+@dataclass(frozen=True)
+class Recording:
+    corpus: Corpus
+    yardstick: Yardstick
 
     def episode(self, index: int) -> Episode:
-        return _as_trained(self.corpus.episode(index), self.channels, self.settings)
+        episode = self.corpus.episode(index)
+        return with_reached_poses(episode, self.yardstick.channels) if self.yardstick.settings.reached else episode
 
-    def task_of(self, index: int) -> str:
-        return _task(self.survey, index, self.settings)
+    def measured(self, shards: Sequence[Sequence[int]], job: Job) -> tuple["Recording", dict[int, float]]:
+        """With the limits that all episodes show; and each one's speed while moving."""
+        results = list(run_on(job, self.corpus, self._measure, shards, "Measuring speeds"))
+        limits = reduce(Limits.merged, (own for own, _ in results), self.yardstick.limits)
+        speeds = {index: speed for _, own in results for index, speed in own.items()}
+        return replace(self, yardstick=replace(self.yardstick, limits=limits)), speeds
 
-    def peers(self, task: str) -> Peers:
-        """A few episodes that span the task's speeds."""
-        by_speed = sorted(self.tasks[task], key=self.speeds.__getitem__)
-        count = min(len(by_speed), MOST_PEERS)
-        chosen = tuple(by_speed[int((rank + 0.5) * len(by_speed) / count)] for rank in range(count))
-        motions = [self.motions.read(self.episode(index)) for index in chosen]
-        points = point_count(motions)
-        return Peers(
-            chosen,
-            tuple(
-                route_of(motion, points, self.corpus.segments(index))
-                for index, motion in zip(chosen, motions, strict=True)
-            ),
-        )
+    def peers(self, by_speed: Sequence[Sequence[int]]) -> list[Peers]:
+        """For each task, whose episodes are given from slow to fast, a few that span its speeds."""
+        found = []
+        for episodes in by_speed:
+            count = min(len(episodes), MOST_PEERS)
+            chosen = tuple(episodes[int((rank + 0.5) * len(episodes) / count)] for rank in range(count))
+            read = {index: self.yardstick.motions.read(self.episode(index)) for index in sorted(chosen)}
+            points = point_count(list(read.values()))
+            routes = (route_of(read[index], points, self.corpus.segments(index)) for index in chosen)
+            # Nothing is ever looked up by a peer's frames.
+            found.append(Peers(chosen, tuple(replace(route, places=route.places[:0]) for route in routes)))
+        return found
+
+    def _measure(self, indices: Sequence[int]) -> tuple[Limits, dict[int, float]]:
+        channels, limits, speeds = self.yardstick.channels, self.yardstick.limits, {}
+        for episode in map(self.episode, indices):
+            steps = all_steps(episode, channels)
+            limits = limits.merged(Limits.demonstrated(channels, *steps))
+            speeds[episode.index] = self.yardstick.motions.read(episode, steps).moving_speed
+        return limits, speeds
 
 
-def check_enough_episodes(
-    survey: Survey, settings: Settings, moving: Sequence[int] | None = None
-) -> dict[str, list[int]]:
+def by_task(tasks: Mapping[int, str], episodes: Iterable[int]) -> dict[str, list[int]]:
+    members = defaultdict(list)
+    for index in episodes:
+        members[tasks[index]].append(index)
+    return dict(members)
+
+
+def with_enough_episodes(members: Mapping[str, list[int]], which: str = "") -> dict[str, list[int]]:
     """The tasks whose episodes can be compared with each other."""
-    tasks = defaultdict(list)
-    for index in survey.episodes if moving is None else moving:
-        tasks[_task(survey, index, settings)].append(index)
-    usable = {task: indices for task, indices in tasks.items() if len(indices) >= FEWEST_EPISODES}
+    usable = {task: indices for task, indices in members.items() if len(indices) >= FEWEST_EPISODES}
     if not usable:
-        most = max(map(len, tasks.values()), default=0)
-        pooling = f" If its {len(tasks)} task labels describe one job, add --pool-tasks." if len(tasks) > 1 else ""
+        most = max(map(len, members.values()), default=0)
+        pooling = f" If its {len(members)} task labels describe one job, add --pool-tasks." if len(members) > 1 else ""
         raise DatasetError(
-            f"pace is compared between episodes of one task, which takes at least {FEWEST_EPISODES}, and this dataset "
-            "has "
-            f"at most {most}{'' if moving is None else ' in which the robot moves'}.\nRecord more episodes.{pooling}"
+            f"pace is compared between episodes of one task, which takes at least {FEWEST_EPISODES}, "
+            f"and this dataset has at most {most}{which}.\nRecord more episodes.{pooling}"
         )
     return usable
-
-
-def measure(corpus: Corpus, channels: Channels, survey: Survey, settings: Settings, progress: Progress) -> Recording:
-    if settings.reached:
-        check_reachable(channels, survey.sample)
-    sample = [_as_trained(episode, channels, settings) for episode in survey.sample]
-    motions = fit_motion_reader(fit_gauge(channels, sample, corpus.fps), sample, corpus.fps)
-    limits = Limits.demonstrated(channels, *all_steps(sample[0], channels))
-    speeds = {}
-    for index in progress(survey.episodes, "Measuring speeds", len(survey.episodes)):
-        episode = _as_trained(corpus.episode(index), channels, settings)
-        steps = all_steps(episode, channels)
-        limits = limits.merged(Limits.demonstrated(channels, *steps))
-        speeds[index] = motions.read(episode, steps).moving_speed
-    tasks = check_enough_episodes(survey, settings, [index for index, speed in speeds.items() if speed])
-    lag = measure_lag(channels, sample, corpus.fps) if settings.lag is None else settings.lag
-    return Recording(
-        corpus, channels, survey, settings, motions, fit_pose_reader(channels, sample), limits, lag, speeds, tasks
-    )
-
-
-def relative_speeds(recording: Recording) -> dict[int, float]:
-    """Each episode's speed while moving, as a multiple of its task's median."""
-    by_task = defaultdict(list)
-    for index, speed in recording.speeds.items():
-        if speed:
-            by_task[recording.task_of(index)].append(speed)
-    medians = {task: float(np.median(speeds)) for task, speeds in by_task.items()}
-    return {index: speed and speed / medians[recording.task_of(index)] for index, speed in recording.speeds.items()}
-
-
-def _task(survey: Survey, index: int, settings: Settings) -> str:
-    return "" if settings.pool_tasks else survey.episodes[index].task
-
-
-def _as_trained(episode: Episode, channels: Channels, settings: Settings) -> Episode:
-    return with_reached_poses(episode, channels) if settings.reached else episode

@@ -1,6 +1,6 @@
 """What `debias` found and did."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -156,7 +156,15 @@ class DebiasResult:
         }
 
     def _total(self, name: str) -> float:
-        return sum(outcome.sums.get(name, 0) for outcome in self.outcomes)
+        return self._totals[name]
+
+    @cached_property
+    def _totals(self) -> Mapping[str, float]:
+        totals: dict[str, float] = defaultdict(float)
+        for outcome in self.outcomes:
+            for name, value in outcome.sums.items():
+                totals[name] += value
+        return totals
 
 
 def _merged(counters: Sequence[Counter[int]]) -> Counter[int]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import linregress
 
 from demosmith.arrays import Floats, Mask
 from demosmith.corpus.motion import Motion
@@ -47,17 +46,18 @@ def aligned_pace(episode: int, motion: Motion, route: Route, peers: Peers, align
     return AlignedPace(_spread(stretch, motion.moving), _spread(trust, motion.moving))
 
 
-def reach_corrections(distances: Floats, speeds: Floats) -> Floats:
-    """A factor on each episode's durations that leaves it the speed which the size of its path explains.
+def reach_exponent(distances: Floats, speeds: Floats) -> float:
+    """How much of an episode's speed the size of its path explains. That much is left to it.
 
     People make larger movements faster: speed ∝ distance ** exponent, where at 0 they keep their speed and
     at 1 their duration. The fitted exponent is lowered by its standard error, so that chance does not count.
     """
-    sizes = np.log(distances) - np.log(distances).mean()
-    if sizes.std() < 0.01:
-        return np.ones(len(sizes))
-    fit = linregress(sizes, np.log(speeds))
-    return np.exp(-np.clip(fit.slope - fit.stderr, 0, 1) * sizes)
+    from scipy.stats import linregress  # slow to import, and workers never need it
+
+    if np.log(distances).std() < 0.01:
+        return 0.0
+    fit = linregress(np.log(distances), np.log(speeds))
+    return float(np.clip(fit.slope - fit.stderr, 0, 1))
 
 
 def predicted_stretch(own_rates: Floats, predicted: Floats, times: Floats, chunk: int, fps: float) -> Floats:

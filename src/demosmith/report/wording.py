@@ -2,9 +2,14 @@
 
 from itertools import groupby
 
+from rich.filesize import decimal
+
 from demosmith.corpus.channels import Channel, Channels, Kind, Part
+from demosmith.errors import counted
+from demosmith.pace.estimate import Estimate
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.settings import Inputs
+from demosmith.report.audit_wording import duration
 
 INPUTS = {Inputs.POSE: "the pose", Inputs.IMAGES: "the cameras", Inputs.BOTH: "the cameras and the pose"}
 
@@ -72,3 +77,16 @@ def _meaning(channel: Channel) -> str:
         part = "" if channel.part is Part.ARM else f"{channel.part.replace('_', '-')} "
         what = f"{part}{channel.kind}" + (f" ({channel.form})" if channel.form else "")
     return what if channel.active else f"{what}, idle"
+
+
+def estimate_lines(estimate: Estimate) -> list[str]:
+    time = f"{estimate.seconds:.0f} s" if estimate.seconds < 90 else duration(estimate.seconds / 3600)
+    pictures = f", encoding {estimate.pictures:,} pictures" if estimate.pictures else ""
+    download = f"{decimal(estimate.download_bytes)}, whose time comes on top" if estimate.download_bytes else "nothing"
+    return [
+        f"{estimate.episodes:,} episodes, {estimate.frames:,} frames.",
+        f"Time: about {time} on {counted(estimate.workers, 'core')} like this one{pictures}.",
+        f"Download: {download}.",
+        f"Disk: {decimal(estimate.working_bytes)} in the cache while it runs, and "
+        f"{decimal(estimate.plan_bytes)} for the plan.",
+    ]

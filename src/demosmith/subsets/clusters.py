@@ -1,6 +1,7 @@
 """Stand-ins for scenes: clusters of what a camera sees near the start of each episode."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,8 @@ from demosmith.corpus import Camera, Corpus
 from demosmith.corpus.catalog import Coded
 from demosmith.corpus.shards import run_on
 from demosmith.jobs import Job
-from demosmith.vision.cache import cached_encoder
+from demosmith.vision.cache import CachedEncoder
+from demosmith.vision.choice import PROCESSES_A_GPU, EncoderChoice
 
 EPISODES_A_SHARD, MOST_FITTED, MOST_CLUSTERS, COMPONENTS = 64, 4000, 256, 32
 
@@ -24,10 +26,12 @@ def scene_camera(cameras: Sequence[Camera]) -> str | None:
     return min(colour, key=lambda name: any(word in name.lower() for word in ("wrist", "hand")), default=None)
 
 
-def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: str, job: Job) -> Coded:
+def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: EncoderChoice, job: Job) -> Coded:
     indices = corpus.meta.episodes.indices[rows].tolist()
     shards = [indices[start : start + EPISODES_A_SHARD] for start in range(0, len(indices), EPISODES_A_SHARD)]
-    features = run_on(job, corpus, partial(_features, corpus, camera, encoder), shards, f"Looking through {camera}")
+    encoder.prepare()
+    with job.narrowed(PROCESSES_A_GPU if encoder.on_gpu else None):
+        features = run_on(job, corpus, partial(_features, corpus, camera, encoder), shards, f"Looking through {camera}")
     stride = len(indices) // MOST_FITTED + 1
     fitted = np.vstack([own[::stride] for own in features]).astype(np.float32)
     codes = np.full(len(corpus.meta.episodes), -1)
@@ -44,8 +48,8 @@ def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: str, job: J
     return Coded(codes, [f"cluster {number}" for number in range(best.n_clusters)])
 
 
-def _features(corpus: Corpus, camera: str, model: str, indices: Sequence[int]) -> Floats:
-    with cached_encoder(model) as encoder:
+def _features(corpus: Corpus, camera: str, choice: EncoderChoice, indices: Sequence[int]) -> Floats:
+    with closing(CachedEncoder(choice.load())) as encoder:
         # Not the very first frame, at which many cameras are still adjusting.
         frames = ((index, np.array([min(round(0.2 * corpus.fps), corpus.lengths[index] // 4)])) for index in indices)
         return encoder.encode(

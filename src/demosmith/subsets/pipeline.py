@@ -15,6 +15,7 @@ from demosmith.jobs import Job
 from demosmith.subsets import orders
 from demosmith.subsets.result import Coverage, Subset
 from demosmith.subsets.sizes import Size, Storage
+from demosmith.vision.choice import EncoderChoice
 
 
 class Strategy(StrEnum):
@@ -31,7 +32,7 @@ class Request:
     skills: Sequence[str]
     tasks: Sequence[str]
     cameras: Sequence[str] | None
-    encoder: str
+    encoder: EncoderChoice
     lists_files: bool
     seed: int
 
@@ -135,7 +136,7 @@ def _with_image_clusters(
 ) -> Labels:
     from demosmith.subsets.clusters import image_clusters, scene_camera
 
-    if request.encoder.lower() != "none" and (camera := scene_camera(choose_cameras(corpus, request.cameras))):
+    if request.encoder.model.lower() != "none" and (camera := scene_camera(choose_cameras(corpus, request.cameras))):
         clusters = image_clusters(corpus, rows, camera, request.encoder, job)
         return replace(labels, scenes=clusters, scenes_from=f"image clusters of {camera}, since none is labelled")
     if request.by is Strategy.SCENARIO:

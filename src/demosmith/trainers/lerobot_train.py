@@ -5,12 +5,13 @@ import importlib
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 from unittest.mock import patch
 
+from demosmith.corpus.places import as_remote, hub_revision
 from demosmith.errors import UsageError
 from demosmith.pace.plan import Plan
 from demosmith.trainers.debiased import Debiased
@@ -105,12 +106,22 @@ def _with_dataset(plan: Plan, arguments: Sequence[str], release: Release) -> lis
             f"Convert it with `{_export_command(plan)} --format {release.format}`, then add --dataset.root=NEW. The "
             "plan still fits."
         )
-    name = re.sub(r"[^\w.-]", "_", plan.source.name, flags=re.ASCII)
-    defaults = {"dataset.root": plan.source, "dataset.repo_id": f"local/{name}"}
+    defaults = _dataset_options(plan)
     return [
         *(f"--{option}={value}" for option, value in defaults.items() if _value(arguments, option) is None),
         *arguments,
     ]
+
+
+def _dataset_options(plan: Plan) -> Mapping[str, object]:
+    if on_hub := hub_revision(plan.source):
+        return dict(zip(("dataset.repo_id", "dataset.revision"), on_hub, strict=True))
+    if as_remote(plan.source):
+        raise UsageError(
+            f"lerobot cannot read {plan.source}.\nFetch it with `{_export_command(plan)}`, then add --dataset.root=NEW."
+        )
+    name = re.sub(r"[^\w.-]", "_", plan.source.name, flags=re.ASCII)
+    return {"dataset.root": plan.source, "dataset.repo_id": f"local/{name}"}
 
 
 def _value(arguments: Sequence[str], option: str) -> str | None:

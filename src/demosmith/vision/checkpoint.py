@@ -56,15 +56,20 @@ class Checkpoint:
 def find_checkpoint(model: str) -> Checkpoint:
     """The checkpoint in the folder `model`, or else the Hub's of that name, downloaded if need be."""
     # The weights come last, so that a wrong model is refused before the long download.
-    config = _read_json(model, "config.json")
-    if config.get("model_type") not in ("siglip", "siglip_vision_model"):
-        raise unusable(model, f"it is not a SigLIP model (its model_type is {config.get('model_type')!r})")
-    settings = _read_json(model, "preprocessor_config.json") | (config.get("vision_config") or config)
+    config = read_json(model, "config.json")
+    if not is_siglip(model):
+        cause = f"it is not a SigLIP model (its model_type is {config.get('model_type')!r})"
+        raise unusable(model, cause, "Other encoders need the extra `torch`. ")
+    settings = read_json(model, "preprocessor_config.json") | (config.get("vision_config") or config)
     known = {field.name: settings[field.name] for field in fields(Architecture) if field.name in settings}
     architecture = Architecture(**known)
     if architecture.hidden_act != Architecture.hidden_act:
         raise unusable(model, f"its activation, {architecture.hidden_act}, is not SigLIP's")
     return Checkpoint(model, architecture, _find_file(model, "model.safetensors"))
+
+
+def is_siglip(model: str) -> bool:
+    return read_json(model, "config.json").get("model_type") in ("siglip", "siglip_vision_model")
 
 
 def unusable(model: str, cause: str, first_remedy: str = "") -> EncoderError:
@@ -78,7 +83,7 @@ def _damaged(model: str, file: Path, cause: Exception | str) -> EncoderError:
     return unusable(model, f"{file} is cut short or damaged ({cause})", "Delete it and download it again. ")
 
 
-def _read_json(model: str, name: str) -> dict[str, Any]:
+def read_json(model: str, name: str) -> dict[str, Any]:
     file = _find_file(model, name)
     try:
         return dict(json.loads(file.read_bytes()))

@@ -13,10 +13,9 @@ from onnx import TensorProto, helper
 
 from demosmith.storage import cache_folder, whole_file
 from demosmith.vision.checkpoint import Checkpoint, find_checkpoint, unusable
+from demosmith.vision.choice import DEFAULT_MODEL
 from demosmith.vision.graph import Graph
 from demosmith.vision.siglip import GRAPH_REVISION, build_graph
-
-DEFAULT_MODEL = "google/siglip-base-patch16-224"
 
 
 class Encoder:
@@ -26,6 +25,8 @@ class Encoder:
         identity: A digest of the graph, weights included, so it changes whenever the features would.
         size: The side of the square pictures that it takes.
     """
+
+    batch = 1
 
     def __init__(self, graph: bytes, digest: bytes, threads: int = 1) -> None:
         self._session = _start_session(graph, threads, unsigned_weights=_signed_weights_saturate())
@@ -59,6 +60,13 @@ def load_encoder(model: str = "siglip", threads: int = 1) -> Encoder:
     digest = hashlib.sha256(graph).digest()
     _store(graph, digest, file)
     return Encoder(graph, digest, threads)
+
+
+def prepare_encoder(model: str) -> None:
+    checkpoint = find_checkpoint(model)
+    if not (file := _graph_file(checkpoint)).exists():
+        graph = _build(checkpoint)
+        _store(graph, hashlib.sha256(graph).digest(), file)
 
 
 def _build(checkpoint: Checkpoint) -> bytes:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.corpus.formats.arrays import CAMERA, STATE, ArrayCorpus, camera_feature, numbers_feature, whole
+from demosmith.corpus.formats.hdf5_files import open_hdf5
 from demosmith.corpus.reading import read_json, reading
 from demosmith.corpus.vectors import Columns
 from demosmith.corpus.video import SPARE_FRAMES, Clip, index_video, reading_video, wrong_frame_count
@@ -35,7 +36,7 @@ class AgiBotCorpus(ArrayCorpus):
             raise DatasetError(
                 f"{root} has no readable proprio_stats/<task>/<episode>/proprio_stats.h5.\nUnpack the archives first."
             )
-        with reading(self._files[sound]), h5py.File(self._files[sound]) as file:
+        with reading(self._files[sound]), open_hdf5(self._files[sound]) as file:
             actions, states = (
                 {name: file[name].shape[1:] for name in names if len(file.get(name, ()))}
                 for names in (_ACTIONS, _STATES)
@@ -73,7 +74,7 @@ class AgiBotCorpus(ArrayCorpus):
         return Clip(video, np.arange(rows))
 
     def _arrays(self, index: int, names: Sequence[str]) -> Mapping[str, NDArray[Any]]:
-        with h5py.File(self._files[index]) as file:
+        with open_hdf5(self._files[index]) as file:
             return {name: _every_frame(file, name, self.lengths[index]) for name in names}
 
 
@@ -109,7 +110,7 @@ def _names(shapes: Mapping[str, Sequence[int]]) -> list[str]:
 
 def _length(path: Path) -> int:
     """0 for a file that cannot be read. That is reported when its episode is."""
-    with suppress(OSError, KeyError, TypeError), h5py.File(path) as file:
+    with suppress(OSError, KeyError, TypeError), open_hdf5(path) as file:
         return len(file[_STATES[0]])
     return 0
 

@@ -22,6 +22,7 @@ from demosmith.corpus.formats.arrays import (
     stored_frames,
     whole,
 )
+from demosmith.corpus.formats.hdf5_files import open_hdf5
 from demosmith.corpus.reading import reading
 from demosmith.corpus.vectors import Columns
 
@@ -46,7 +47,7 @@ class AlohaCorpus(ArrayCorpus):
         task = (path if path.is_dir() else path.parent).name.replace("_", " ")
         lengths = {index: _length(file) for index, file in self._files.items()}
         sound = next((self._files[index] for index, length in lengths.items() if length), next(iter(numbered)))
-        with reading(sound), h5py.File(sound) as file:
+        with reading(sound), open_hdf5(sound) as file:
             sources, features = _layout(file)
         lines = [{"episode_index": index, "length": length, "tasks": [task]} for index, length in lengths.items()]
         super().__init__(path, "aloha", fps, "aloha", lines, sources, features, columns)
@@ -55,11 +56,11 @@ class AlohaCorpus(ArrayCorpus):
         return self._files[index]
 
     def _arrays(self, index: int, names: Sequence[str]) -> Mapping[str, NDArray[Any]]:
-        with h5py.File(self._files[index]) as file:
+        with open_hdf5(self._files[index]) as file:
             return {name: whole(file[name]) for name in names}
 
     def _stored_pictures(self, index: int, camera: str, frames: Ints) -> Iterator[Picture]:
-        with h5py.File(self._files[index]) as file:
+        with open_hdf5(self._files[index]) as file:
             stored = file[self._sources[camera][0]]
             if len(stored) != self.lengths[index]:
                 raise ValueError(f"{camera} has {len(stored)} pictures for {self.lengths[index]} rows")
@@ -72,7 +73,7 @@ class AlohaCorpus(ArrayCorpus):
 
 def _length(path: Path) -> int:
     """0 for a file that cannot be read. That is reported when its episode is."""
-    with suppress(OSError, KeyError, TypeError), h5py.File(path) as file:
+    with suppress(OSError, KeyError, TypeError), open_hdf5(path) as file:
         return len(file["action"])
     return 0
 

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-import h5py
-
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.formats.aloha import AlohaCorpus
+from demosmith.corpus.formats.hdf5_files import open_hdf5
 from demosmith.corpus.formats.robomimic import RobomimicCorpus
 from demosmith.corpus.reading import reading
 from demosmith.corpus.vectors import Columns
@@ -15,7 +14,7 @@ from demosmith.errors import DatasetError
 def open_dataset(path: Path, columns: Columns, fps: float | None) -> Corpus:
     if path.is_dir():
         return AlohaCorpus(path, columns, fps)
-    with reading(path), h5py.File(path) as file:
+    with reading(path), open_hdf5(path) as file:
         groups = set(file)
     if "data" in groups:
         return RobomimicCorpus(path, columns, fps)

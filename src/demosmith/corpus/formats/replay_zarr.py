@@ -20,12 +20,16 @@ from demosmith.corpus.formats.arrays import (
     unnamed,
     whole,
 )
+from demosmith.corpus.places import as_remote
 from demosmith.corpus.reading import reading
 from demosmith.corpus.vectors import WIDEST, Columns
+from demosmith.errors import UsageError
 
 
 class ZarrCorpus(ArrayCorpus):
     def __init__(self, path: Path, columns: Columns, fps: float | None) -> None:
+        if as_remote(path):
+            raise UsageError(f"{path} is a Zarr store, which is read only from a local disk.\nDownload it first.")
         with reading(path):
             store: Any = zarr.open_group(
                 zarr.storage.ZipStore(path, mode="r") if path.is_file() else str(path), mode="r"

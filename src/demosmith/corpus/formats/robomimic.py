@@ -22,6 +22,7 @@ from demosmith.corpus.formats.arrays import (
     unnamed,
     whole,
 )
+from demosmith.corpus.formats.hdf5_files import open_hdf5
 from demosmith.corpus.reading import reading
 from demosmith.corpus.vectors import WIDEST, Columns
 
@@ -37,7 +38,7 @@ _SINGLES = {
 class RobomimicCorpus(ArrayCorpus):
     def __init__(self, path: Path, columns: Columns, fps: float | None) -> None:
         with reading(path):
-            self._file = h5py.File(path)
+            self._file = open_hdf5(path)
             data = self._file["data"]
             arguments = json.loads(data.attrs.get("env_args") or "{}")
             options = arguments.get("env_kwargs") or json.loads(data.attrs.get("env_info") or "{}")

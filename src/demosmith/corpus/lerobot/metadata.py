@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from demosmith.corpus.catalog import Catalog, EpisodeList, check_episode_count
+from demosmith.corpus.places import readable
 from demosmith.corpus.reading import read_json, read_json_lines, reading
 from demosmith.corpus.statistics import Statistics
 from demosmith.errors import DamagedFileError, DatasetError
@@ -120,7 +121,7 @@ def _read_episodes(path: Path, surviving: Callable[[Path], AbstractContextManage
             return EpisodeList(lines, path)
     tables: list[pa.Table] = []
     for part in sorted(path.glob("*/*.parquet")):
-        with surviving(part), pq.ParquetFile(part) as file:
+        with surviving(part), readable(part) as source, pq.ParquetFile(source) as file:
             check_episode_count(file.metadata.num_rows + sum(map(len, tables)), path)
             tables.append(file.read([name for name in file.schema_arrow.names if not name.startswith("stats/")]))
     with reading(path):
@@ -128,8 +129,8 @@ def _read_episodes(path: Path, surviving: Callable[[Path], AbstractContextManage
 
 
 def _read_tasks(path: Path) -> dict[int, str]:
-    with reading(path):
-        lines = read_json_lines(path) if path.suffix == ".jsonl" else pq.ParquetFile(path).read().to_pylist()
+    with reading(path), readable(path) as source:
+        lines = read_json_lines(path) if path.suffix == ".jsonl" else pq.ParquetFile(source).read().to_pylist()
         # pandas stores the text as the table's index, which may have no name.
         return {
             int(line["task_index"]): str(line["task"] if "task" in line else line["__index_level_0__"])

@@ -28,7 +28,7 @@ class LeRobotCorpus(Corpus):
 
     def __init__(self, root: Path, columns: Columns, lenient: bool = False) -> None:
         super().__init__(read_metadata(root, lenient), columns)
-        self.tables = EpisodeTables(self.meta, self.notes)
+        self.tables = EpisodeTables(self.meta, self.usual_columns, self.notes)
         self._clip_finders: dict[str, ClipFinder] = {}
 
     def table(self, index: int, columns: Sequence[str] | None = None) -> pa.Table:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.lerobot.metadata import Metadata
+from demosmith.corpus.places import as_remote
 from demosmith.corpus.reading import reading, reading_episode
 from demosmith.errors import DatasetError
 
@@ -19,10 +20,16 @@ READ_AHEAD = 2**21  # bytes
 
 
 class _DataFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.footer = pq.read_metadata(path)
+    """`likely` are the columns that most jobs read."""
+
+    def __init__(self, path: Path, likely: Sequence[str]) -> None:
+        self.path, self._remote = path, as_remote(path)
+        if self._remote:
+            from demosmith.corpus.remote.parquet import read_footer
+
+        self.footer = read_footer(self._remote) if self._remote else pq.read_metadata(path)
         self.columns: list[str] = self.footer.schema.to_arrow_schema().names
+        self._likely = [name for name in likely if name in self.columns]
         groups = [self.footer.row_group(group) for group in range(self.footer.num_row_groups)]
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
         self._group_bytes = np.cumsum([0, *(group.total_byte_size for group in groups)])
@@ -41,7 +48,12 @@ class _DataFile:
     def read(self, rows: range, columns: Sequence[str]) -> pa.Table:
         """Small row groups are read several at a time, since the next episode is usually wanted next."""
         held = self._held
-        if self._held_columns != list(columns) or rows.start < held.start or rows.stop > held.stop:
+        if self._remote and self._held_columns != list(columns):
+            from demosmith.corpus.remote.parquet import read_columns
+
+            self._table = read_columns(self._remote, self.footer, columns, self._likely)
+            self._held, self._held_columns = range(self.footer.num_rows), list(columns)
+        elif self._held_columns != list(columns) or rows.start < held.start or rows.stop > held.stop:
             first, last = np.searchsorted(self._group_starts, [rows.start, rows.stop - 1], side="right") - 1
             last = max(last, np.searchsorted(self._group_bytes, self._group_bytes[first] + READ_AHEAD) - 2)
             with pq.ParquetFile(self.path, metadata=self.footer) as file:
@@ -56,7 +68,8 @@ class _DataFile:
 class EpisodeTables:
     """The rows of each episode. Keeps the last file's index, so reading in order is fastest."""
 
-    def __init__(self, meta: Metadata, notes: set[str]) -> None:
+    def __init__(self, meta: Metadata, likely: Sequence[str], notes: set[str]) -> None:
+        self._likely = likely
         self._meta = meta
         self._notes = notes
         self._file: _DataFile | None = None
@@ -82,7 +95,7 @@ class EpisodeTables:
 
     def _open(self, path: Path) -> _DataFile:
         if self._file is None or self._file.path != path:
-            self._file = _DataFile(path)
+            self._file = _DataFile(path, self._likely)
         return self._file
 
     def _search_for(self, episode: int, stated: Path) -> Path:
@@ -104,6 +117,6 @@ class EpisodeTables:
         holders: dict[int, list[Path]] = {}
         for path in sorted((self._meta.root / folder).rglob("[!.]*.parquet")):
             with suppress(DatasetError), reading(path):  # it is reported when one of its own episodes is read
-                for episode in _DataFile(path).rows_by_episode:
+                for episode in _DataFile(path, ()).rows_by_episode:
                     holders.setdefault(episode, []).append(path)
         return holders

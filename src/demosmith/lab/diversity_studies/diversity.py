@@ -10,7 +10,7 @@ from demosmith.lab.cells import Cell, Results
 from demosmith.lab.diversity_studies.reporting import StudyReport, panel
 from demosmith.lab.tabletop.learning import CONDITIONS, QUICK, Scale, workshop
 
-SEEDS, FRACTION, DEMOS = 6, 0.1, 6
+SEEDS, DEMOS = 5, 4
 STRATEGIES = ("episode", "task", "scenario", "diverse")
 # Whether pre-training and fine-tuning are debiased.
 STAGES = {
@@ -41,9 +41,7 @@ class SubsetTrial:
     def run(self) -> dict[str, Any]:
         shop = workshop(self.seed, self.scale)
         policy, covers = (
-            shop.pretrained(self.strategy, FRACTION * (5 if self.scale == QUICK else 1), self.debiased)
-            if self.strategy
-            else (None, {})
+            shop.pretrained(self.strategy, self.scale.subset, self.debiased) if self.strategy else (None, {})
         )
         return {
             "covers": covers,

@@ -18,7 +18,7 @@ from demosmith.lab.tabletop.chores import HELD_OUT, PRETRAINING, Chore
 from demosmith.lab.tabletop.scenes import Scene, Setup
 from demosmith.lab.tabletop.table import HAND, OPENING, Table, demonstrate, roll_out, scene_inputs
 
-SEEDS, TARGET = 6, ELBOW
+SEEDS, TARGET = 4, ELBOW
 SOURCES = {"many robots": (ELBOW, SCARA, POLAR, GANTRY), "one robot": (WRISTED,), "no pre-training": ()}
 DEMOS, FRAMES_APART = (3, 8, 24), 2
 # What counts as 1 in a slot: metres or radians from the present position, and the same a second.
@@ -33,7 +33,7 @@ _UNITS = {
 @dataclass(frozen=True)
 class Scale:
     episodes: int = 320
-    pretraining: int = 4000
+    pretraining: int = 3000
     tuning: tuple[int, ...] = (100, 300, 1000)
     rollouts: int = 20
 

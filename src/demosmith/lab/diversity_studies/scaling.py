@@ -13,8 +13,8 @@ from demosmith.lab.diversity_studies.reporting import StudyReport, panel
 from demosmith.lab.tabletop.chores import HELD_OUT
 from demosmith.lab.tabletop.learning import QUICK, Scale, workshop
 
-SEEDS = 6
-FRACTIONS, TUNING_DEMOS = (0, 1 / 64, 1 / 16, 1 / 4, 1), (3, 6, 12, 24)
+SEEDS = 5
+FRACTIONS, TUNING_DEMOS = (0, 1 / 64, 1 / 16, 1 / 4, 1), (4, 8, 16, 32)
 TUNED_FROM = FRACTIONS[2]
 KINDS = {"raw": False, "debiased": True}
 

@@ -26,12 +26,13 @@ class Scale:
     """`takes` are recorded of each task in each of its scenes. `rollouts` are for each held-out task and condition."""
 
     takes: int = 10
-    pretraining: int = 4000
-    tuning: int = 600
-    rollouts: int = 40
+    subset: float = 0.1
+    pretraining: int = 2500
+    tuning: int = 400
+    rollouts: int = 25
 
 
-QUICK = Scale(takes=2, pretraining=400, tuning=100, rollouts=5)
+QUICK = Scale(takes=1, subset=0.5, pretraining=200, tuning=30, rollouts=3)
 
 
 class Workshop:

@@ -1,18 +1,66 @@
-"""Choose the few pictures that SigLIP sees, and infer its features for the others from thumbnails."""
+"""Choose the few pictures that the encoder sees, and infer its features for the others from thumbnails."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 import numpy as np
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.utils.extmath import randomized_svd
 
 from demosmith.arrays import Floats, Ints, Picture
 
 THUMBNAIL = 32
 SKETCH_WIDTH = 256
-MOST_FITTED = 2000
+RIDGE = 0.1
 _GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class View:
+    """An episode through a camera: `sketches` of every `stride`-th frame, and `features` of some `keyframes`."""
+
+    stride: int
+    sketches: Floats
+    keyframes: Ints
+    features: Floats
+
+
+@dataclass(frozen=True)
+class Student:
+    """A kernel regression from a camera's sketches to the main directions of its features.
+
+    No rate goes into it, so it may learn from every episode.
+    """
+
+    sketches: Floats
+    weights: Floats
+    gamma: float
+    centre: Floats
+    projection: Floats
+
+    @classmethod
+    def fit(cls, sketches: Floats, features: Floats, width: int) -> Self:
+        from sklearn.kernel_ridge import KernelRidge
+        from sklearn.utils.extmath import randomized_svd
+
+        known, centre = sketches.astype(np.float64), features.mean(axis=0, dtype=np.float32)
+        _, sizes, axes = randomized_svd(features - centre, width, random_state=0)
+        projection = axes.T * np.sqrt(len(features)) / max(float(sizes[0]), 1e-3)
+        gamma = 0.5 / max(float(known.var(axis=0).sum()), 1e-6)
+        fitted = KernelRidge(alpha=RIDGE, kernel="rbf", gamma=gamma).fit(known, (features - centre) @ projection)
+        return cls(sketches, fitted.dual_coef_, gamma, centre, projection)
+
+    def features(self, view: View, frames: Ints) -> Floats:
+        """A first guess, whose error is known at the keyframes and is blended between them by picture motion."""
+        seen, known = view.sketches.astype(np.float64), self.sketches.astype(np.float64)
+        distances = np.sum(seen**2, axis=1)[:, None] - 2 * seen @ known.T + np.sum(known**2, axis=1)
+        guesses = np.exp(-self.gamma * distances) @ self.weights
+        errors = (view.features - self.centre) @ self.projection - guesses[view.keyframes]
+        motion, looks = picture_motion(view.sketches), np.arange(len(seen)) * view.stride
+        corrected = (
+            guess + np.interp(motion, motion[view.keyframes], error)
+            for guess, error in zip(guesses.T, errors.T, strict=True)
+        )
+        return np.column_stack([np.interp(frames, looks, own) for own in corrected]).astype(np.float32)
 
 
 def sketch(thumbnails: Picture) -> Floats:
@@ -26,39 +74,13 @@ def picture_motion(sketches: Floats) -> Floats:
     return np.concatenate([[0], np.cumsum(changes) / changes.sum()])
 
 
-def choose_keyframes(sketches: Floats, count: float) -> Ints:
-    """About `count` looks, evenly spaced in picture motion, at a phase that differs between episodes."""
-    if count >= len(sketches):
-        return np.arange(len(sketches))
-    phase = len(sketches) * _GOLDEN % 1
-    marks = np.arange(phase, max(count, 1)) / max(count, 1)
-    return np.unique(np.searchsorted(picture_motion(sketches), marks).clip(max=len(sketches) - 1))
-
-
-def filled_in(
-    sketches: Mapping[int, Floats], keyframes: Mapping[int, Ints], features: Mapping[int, Floats], width: int
-) -> dict[int, Floats]:
-    """Episode → (P, `width`): the main directions of one camera's features, at every look.
-
-    A kernel regression from sketch to features gives a first guess. Its error is known at the keyframes,
-    and blended between them by picture motion. No rate goes into this, so it may see every episode.
-    """
-    stride = sum(map(len, features.values())) // MOST_FITTED + 1
-    known = np.vstack([sketches[episode][chosen] for episode, chosen in keyframes.items()])[::stride].astype(np.float64)
-    taught = np.vstack(list(features.values()))[::stride].astype(np.float32)
-    centre = taught.mean(axis=0)
-    _, sizes, axes = randomized_svd(taught - centre, width, random_state=0)
-    projection = axes.T * np.sqrt(len(taught)) / max(float(sizes[0]), 1e-3)
-    student = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5 / max(known.var(axis=0).sum(), 1e-6))
-    student.fit(known, (taught - centre) @ projection)
-
-    def fill(episode: int) -> Floats:
-        guesses, chosen = student.predict(sketches[episode].astype(np.float64)), keyframes[episode]
-        errors = (features[episode] - centre) @ projection - guesses[chosen]
-        motion = picture_motion(sketches[episode])
-        return guesses + np.column_stack([np.interp(motion, motion[chosen], error) for error in errors.T])
-
-    return {episode: fill(episode).astype(np.float16) for episode in sketches}
+def choose_keyframes(sketches: Floats, count: float, candidates: Ints) -> Ints:
+    """About `count` of the `candidates`, evenly spaced in picture motion, at a phase that differs between episodes."""
+    if count >= len(candidates):
+        return candidates
+    marks = np.arange(len(sketches) * _GOLDEN % 1, max(count, 1)) / max(count, 1)
+    nearest = np.interp(marks, picture_motion(sketches)[candidates], np.arange(len(candidates)))
+    return candidates[np.unique(np.rint(nearest).astype(np.intp))]
 
 
 @cache

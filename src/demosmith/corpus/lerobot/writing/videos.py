@@ -1,12 +1,12 @@
 """Write the video files of one camera."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, LONGEST_VIDEO, VIDEO_MEGABYTES, Layout
+from demosmith.corpus.places import copy_file
 from demosmith.corpus.video import Clip
 from demosmith.corpus.video_writing import JoinedVideo, stream_details
 
@@ -50,7 +50,7 @@ class VideoFiles:
         self._number += 1
         if not self._layout.joined and self._is_whole_and_exact(clip):
             self._path(self._number).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(clip.video.path, self._path(self._number))
+            copy_file(clip.video.path, self._path(self._number))
         else:
             self._file = JoinedVideo(self._path(self._number), self._layout.fps)
             self._file.append(clip)

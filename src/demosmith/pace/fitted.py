@@ -1,0 +1,91 @@
+"""All that debiasing learns from a corpus. It is saved with the plan, and can retime episodes recorded later."""
+
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demosmith.archive import archive_version, read_archive, write_archive
+from demosmith.corpus import Corpus
+from demosmith.errors import PlanError, some_of
+from demosmith.pace.methods import retime
+from demosmith.pace.outcome import Outcome, outcome_of
+from demosmith.pace.plan_format import FRAME, MODEL_FILE
+from demosmith.pace.predictions import RateModel, Subject
+from demosmith.pace.recording import Recording, Yardstick
+from demosmith.pace.targets import TaskPace
+
+# The fields of these dataclasses, and of those within them, are the format.
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """`speed` is the corpus's mean while moving."""
+
+    yardstick: Yardstick
+    tasks: Mapping[str, TaskPace]
+    speed: float
+    rates: RateModel
+
+    def retime(
+        self, corpus: Corpus, drawn: frozenset[int], subjects: Sequence[Subject]
+    ) -> list[tuple[NDArray[np.void], Outcome]]:
+        """Each episode's rows of the plan, and what they do. The `drawn` ones get a portrait for the report."""
+        recording, settings, retimed = Recording(corpus, self.yardstick), self.yardstick.settings, []
+        for subject in subjects:
+            draft = subject.draft
+            predictions = self.rates.predictions(subject, recording.episode(draft.index), self.yardstick.poses)
+            target = self.tasks[subject.task].target(draft, self.speed)
+            timing, held = retime(draft, predictions["model"], target, settings, corpus.fps)
+            rows = np.zeros(len(held), FRAME)
+            rows["time"], rows["predicted"] = timing.clock.times, predictions["model"]
+            rows["length"] = timing.chunk if timing.lengths is None else timing.lengths
+            retimed.append((rows, outcome_of(draft, timing, held, predictions, settings.pace, draft.index in drawn)))
+        return retimed
+
+    def check_fits(self, corpus: Corpus) -> None:
+        channels, cameras = self.yardstick.channels, [camera.name for camera in corpus.cameras if camera.present]
+        for what, learnt, found in (
+            ("fps", [self.yardstick.motions.fps], [corpus.fps]),
+            ("action", [channel.name for channel in channels.action], corpus.action.names),
+            ("state", [channel.name for channel in channels.state], corpus.state.names),
+            ("cameras", list(self.rates.students), [name for name in self.rates.students if name in cameras]),
+        ):
+            if list(learnt) != list(found):
+                raise PlanError(
+                    f"the model is for the {what} {some_of(learnt)}, and this dataset has {some_of(found) or 'none'}.\n"
+                    "Leave --model out to fit one to it."
+                )
+
+    def save(self, folder: Path) -> None:
+        # In another dataset, a peer's number means another episode.
+        tasks = {
+            name: replace(own, peers=own.peers and replace(own.peers, episodes=(-1,) * len(own.peers.episodes)))
+            for name, own in self.tasks.items()
+        }
+        write_archive(folder / MODEL_FILE, replace(self, tasks=tasks), FORMAT_VERSION)
+
+
+def load_model(place: Path) -> FittedModel:
+    """From a plan's folder, or from a copy of its model file."""
+    path = place / MODEL_FILE if place.is_dir() else place
+    try:
+        if archive_version(path) > FORMAT_VERSION:
+            raise PlanError(f"{path} was written by a newer demosmith.\nUpgrade demosmith.")
+        return read_archive(path, FittedModel)
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        EOFError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise PlanError(f"{path} is missing, or is no saved model.\nGive --model the folder of a plan.") from error

@@ -1,0 +1,64 @@
+"""The pace that each task is brought to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from demosmith.arrays import Floats
+from demosmith.pace.alignment import Peers
+from demosmith.pace.draft import Draft
+from demosmith.pace.warp import reach_exponent
+
+
+class Gist(NamedTuple):
+    """What a task needs to know of a draft. `trust` and `stretch` are sums over its moving steps."""
+
+    distance: float
+    moving: int
+    frames: int
+    trust: float
+    stretch: float
+
+    @classmethod
+    def of(cls, draft: Draft) -> Self:
+        trust, stretch = (
+            (own[draft.moving] for own in vars(draft.aligned).values()) if draft.aligned else np.zeros((2, 0))
+        )
+        return cls(
+            draft.distance, int(draft.moving.sum()), len(draft.clock), float(trust.sum()), float(trust @ stretch)
+        )
+
+
+@dataclass(frozen=True)
+class Target:
+    """An episode's aim: its task's mean `duration`, the corpus's mean `speed`, or a `factor` on its alignment."""
+
+    duration: float
+    speed: float
+    factor: float
+
+
+@dataclass(frozen=True)
+class TaskPace:
+    """`speed` is the median of its episodes'. One of `distance` d has its durations scaled by balance · d^−exponent."""
+
+    peers: Peers | None
+    speed: float
+    duration: float
+    exponent: float
+    balance: float
+
+    @classmethod
+    def fit(cls, peers: Peers | None, speeds: Sequence[float], gists: Sequence[Gist]) -> Self:
+        """Balanced so that, all episodes of the task together, moving takes as long as it did."""
+        distances, moving, frames, trust, stretch = np.array(gists).T
+        exponent = reach_exponent(distances, distances / moving)
+        typical = float(np.exp(np.log(distances).mean()))
+        factors: Floats = (distances / typical) ** -exponent
+        balance = (1 + trust.sum()) / (1 + factors @ stretch) * typical**exponent
+        return cls(peers, float(np.median(speeds)), float(frames.mean()), exponent, float(balance))
+
+    def target(self, draft: Draft, corpus_speed: float) -> Target:
+        return Target(self.duration, corpus_speed, self.balance * draft.distance**-self.exponent)

@@ -1,0 +1,99 @@
+"""Servers on loopback: as much of the Hugging Face Hub as its client asks for, and a line that can be cut."""
+
+import hashlib
+import json
+import re
+import select
+import socket
+import socketserver
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+COMMIT, TOKEN = "c0ffee" * 6 + "c0ff", "hf_notARealToken"
+_REFUSALS = {"gated": (403, "GatedRepo"), "busy": (429, ""), "missing": (404, "RepoNotFound")}
+
+
+@contextmanager
+def serving(server):
+    server.daemon_threads = True
+    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with server:
+        yield server
+        server.shutdown()
+
+
+def hub(root):
+    """It holds `root` as lab/cups, for those with the token. `sent` lists each file that was read, and the bytes."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), _Hub)
+    server.root, server.sent = root, []
+    return serving(server)
+
+
+class _Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        address = urlsplit(self.path)
+        name, verb, revision, inner = re.fullmatch(
+            r"(?:/api)?/datasets/lab/([^/]+)(?:/(revision|tree|resolve|paths-info)/([^/]+)/?(.*))?", address.path
+        ).groups()
+        path = self.server.root / unquote(inner or "")
+        if name != "cups" or self.headers["Authorization"] != f"Bearer {TOKEN}":
+            status, code = _REFUSALS.get(name, (401, "RepoNotFound"))
+            return self._send(status, b"{}", {"X-Error-Code": code})
+        if revision not in (None, "main", "v3.0", COMMIT):
+            return self._send(404, b"{}", {"X-Error-Code": "RevisionNotFound"})
+        if verb == "resolve":
+            return self._send_file(path)
+        if verb == "tree":
+            recursive = parse_qs(address.query.lower()).get("recursive") == ["true"]
+            answer = list(map(self._entry, sorted(path.rglob("*") if recursive else path.iterdir())))
+        elif verb == "paths-info":
+            asked = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())["paths"]
+            answer = [self._entry(self.server.root / own) for own in asked]
+        else:
+            answer = {"id": "lab/cups", "sha": COMMIT}
+        return self._send(200, json.dumps(answer).encode())
+
+    do_POST = do_HEAD = do_GET  # noqa: N815
+
+    def log_message(self, *_):
+        pass
+
+    def _entry(self, path):
+        content = path.read_bytes() if path.is_file() else b""
+        kind, name = "file" if path.is_file() else "directory", path.relative_to(self.server.root).as_posix()
+        return {"type": kind, "path": name, "size": len(content), "oid": hashlib.sha1(content).hexdigest()}
+
+    def _send_file(self, path):
+        content, span = path.read_bytes(), re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
+        part = content[int(span[1]) : int(span[2] or len(content)) + 1] if span else content
+        self.server.sent.append((path.relative_to(self.server.root).as_posix(), len(part)))
+        return self._send(206 if span else 200, part)
+
+    def _send(self, status, body, headers=()):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **dict(headers)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body * (self.command != "HEAD"))
+
+
+def line_to(port):
+    """It passes bytes on to a local `port` and counts those that come back. Once none is `left`, it drops everyone."""
+    server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Line)
+    server.port, server.left, server.passed = port, float("inf"), 0
+    return serving(server)
+
+
+class _Line(socketserver.BaseRequestHandler):
+    def handle(self):
+        line = self.server
+        with socket.create_connection(("127.0.0.1", line.port)) as far, suppress(OSError):
+            while line.left > 0:
+                near_first = select.select([self.request, far], [], [])[0][0] is self.request
+                if not (chunk := (self.request if near_first else far).recv(2048)):
+                    return
+                if not near_first:
+                    line.left, line.passed = line.left - len(chunk), line.passed + len(chunk)
+                (far if near_first else self.request).sendall(chunk)

@@ -1,0 +1,26 @@
+"""The program, with shards so small that a small dataset has many."""
+
+from importlib import import_module
+
+SIZES = {
+    "corpus.survey.FRAMES_A_SHARD": 300,
+    "pace.pipeline.FRAMES_A_SHARD": 200,
+    "pace.predictions.FRAMES_A_SHARD": 500,
+    "pace.vision.features.FRAMES_A_SHARD": 300,
+    "auditing.pipeline.FILMED_FRAMES_A_SHARD": 150,
+    "exporting.pipeline.FILMED_FRAMES_A_SHARD": 150,
+    "api.stats.BATCH_VALUES": 3000,
+}
+
+
+def shrink_shards(setattr=setattr):
+    for name, size in SIZES.items():
+        module, _, constant = name.rpartition(".")
+        setattr(import_module(f"demosmith.{module}"), constant, size)
+
+
+if __name__ == "__main__":
+    from demosmith.cli.main import main
+
+    shrink_shards()
+    main()

@@ -1,0 +1,184 @@
+"""S3 against moto's server, and the Hub through its real client. Both are on loopback."""
+
+import json
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import constants
+
+import demosmith
+from tests.corpus.test_formats import aloha
+from tests.planted import operators, write_takes
+from tests.scale.servers import COMMIT, TOKEN, hub, line_to
+
+SECRET = "notARealSecret"
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *rest, **named):
+        assert host in ("127.0.0.1", b"127.0.0.1"), f"a test tried to reach {host}"
+        return resolve(host, *rest, **named)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+@pytest.fixture
+def on_hub(monkeypatch, filmed):
+    with hub(filmed) as server:
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+        monkeypatch.setenv("HF_TOKEN", TOKEN)
+        yield server
+
+
+@pytest.fixture(scope="module")
+def moto_port():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield server.get_host_and_port()[1]
+    server.stop()
+
+
+@pytest.fixture
+def s3(moto_port, monkeypatch, tmp_path_factory):
+    """The line to the server. `put` uploads a folder, and gives its URL."""
+    import boto3
+
+    with line_to(moto_port) as line:
+        settings = {
+            "ACCESS_KEY_ID": "test",
+            "SECRET_ACCESS_KEY": SECRET,
+            "DEFAULT_REGION": "us-east-1",
+            "MAX_ATTEMPTS": "1",
+        }
+        settings |= {"EC2_METADATA_DISABLED": "true", "ENDPOINT_URL": f"http://127.0.0.1:{line.server_address[1]}"}
+        for name, value in settings.items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        client, bucket = boto3.client("s3"), f"b-{line.server_address[1]}"
+        client.create_bucket(Bucket=bucket)
+
+        def put(root):
+            for path in filter(Path.is_file, root.rglob("*")):
+                client.put_object(Bucket=bucket, Key=path.relative_to(root.parent).as_posix(), Body=path.read_bytes())
+            return f"s3://{bucket}/{root.name}"
+
+        line.put = put
+        yield line
+
+
+def folders(server):
+    return {name.partition("/")[0] for name, _ in server.sent}
+
+
+def forget():
+    shutil.rmtree(Path(os.environ["DEMOSMITH_CACHE"]) / "remote")
+
+
+@pytest.mark.parametrize("command", ["audit", "stats", "debias", "export"])
+def test_the_hub_gives_the_result_of_the_folder(on_hub, outcome, command):
+    assert outcome(command, "--workers", 1, dataset="lab/cups@v3.0") == outcome(command, "--workers", 1)
+
+
+def test_only_what_a_job_needs_is_fetched_and_only_once(on_hub, tmp_path):
+    demosmith.audit("lab/cups", meta_only=True)
+    subset = demosmith.sample("lab/cups", tmp_path / "s.json", bytes="60kB")
+    assert folders(on_hub) == {"meta"}
+    demosmith.export("lab/cups", tmp_path / "part", subset=tmp_path / "s.json")
+    assert {name for name, _ in on_hub.sent} == set(subset.files)
+    assert len(subset.episodes) < 12
+    on_hub.sent.clear()
+    demosmith.debias("lab/cups", tmp_path / "first", encoder="none")
+    assert folders(on_hub) == {"data"}
+    on_hub.sent.clear()
+    demosmith.debias("lab/cups", tmp_path / "second", encoder="none")
+    assert on_hub.sent == []
+
+
+def test_only_the_needed_columns_are_fetched_as_estimated(on_hub, tmp_path):
+    takes = operators(count=6, frames=100)
+    bulk = [np.random.default_rng(0).random((len(take.actions), 1000)) + n for n, take in enumerate(takes)]
+    on_hub.root = write_takes(tmp_path / "d", takes, more={"observation.points": bulk})
+    estimate = demosmith.debias_estimate("lab/cups")
+    demosmith.debias("lab/cups", tmp_path / "plan")
+    fetched = sum(size for name, size in on_hub.sent if name.startswith("data/"))
+    assert (
+        estimate.download_bytes
+        <= fetched
+        < min(estimate.download_bytes + 20_000, 0.05 * sum(own.size * 4 for own in bulk))
+    )
+
+
+def test_a_plan_keeps_the_commit_and_never_the_token(on_hub, tmp_path, run, filmed):
+    _, *said = run("debias", "lab/cups", "--out", tmp_path / "plan")
+    assert json.loads((tmp_path / "plan/plan.json").read_text())["source"]["paths"] == [
+        f"hf://datasets/lab/cups@{COMMIT}"
+    ]
+    stored = [
+        path.read_bytes()
+        for top in (tmp_path, Path(os.environ["DEMOSMITH_CACHE"]))
+        for path in top.rglob("*")
+        if path.is_file()
+    ]
+    assert not any(TOKEN.encode() in own for own in (*stored, *map(str.encode, said)))
+    remote, local = (demosmith.load_plan(tmp_path / "plan", source).chunk(4, 30)[0] for source in (None, filmed))
+    np.testing.assert_array_equal(remote, local)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "message"),
+    [
+        ("lab/gated", "is gated.\nAsk for access"),
+        ("lab/missing", "lab/missing is no local folder, and hf://datasets/lab/missing does not exist, or is private"),
+        ("lab/busy", "refusing so many requests"),
+        ("lab/cups@v9", "has no such revision"),
+        (f"s3://me:{SECRET}@bucket/cups", "has a login"),
+        ("nosuch://cups", "knows no protocol"),
+    ],
+)
+def test_refusals_are_explained(on_hub, run, dataset, message):
+    status, _, errors = run("audit", dataset)
+    assert (status, message in errors, TOKEN in errors or SECRET in errors) == (2, True, False), errors
+
+
+def test_the_cache_stays_within_its_limit(on_hub, outcome, monkeypatch, filmed):
+    largest = max(path.stat().st_size for path in filmed.rglob("*.*") if path.is_file())
+    monkeypatch.setenv("DEMOSMITH_CACHE_GB", str(1.5 * largest / 1e9))
+    assert outcome("audit", "--workers", 1, dataset="lab/cups") == outcome("audit", "--workers", 1)
+    assert sum(path.stat().st_size for path in Path(os.environ["DEMOSMITH_CACHE"], "remote").iterdir()) <= 1.5 * largest
+
+
+@pytest.mark.heavy
+def test_s3_through_several_workers_and_in_another_format(s3, outcome, filmed, tmp_path):
+    assert outcome("debias", "--workers", 2, dataset=s3.put(filmed)) == outcome("debias", "--workers", 1)
+    aloha(tmp_path / "aloha")
+    remote, local = (
+        demosmith.audit(place, fps=20, workers=1).to_dict()
+        for place in (s3.put(tmp_path / "aloha"), tmp_path / "aloha")
+    )
+    assert remote == local
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("command", ["audit", "debias", "export"])
+def test_after_a_cut_connection_a_rerun_gives_the_same(s3, outcome, arguments, run, filmed, tmp_path, command):
+    url = s3.put(filmed)
+    before, expected = s3.passed, outcome(command, "--workers", 1, dataset=url)
+    needed = s3.passed - before
+    forget()
+    for share in np.random.default_rng(len(command)).uniform(0.2, 0.45, 2):
+        s3.left = share * needed
+        status, _, errors = run(*arguments(command, dataset=url), "--workers", 1)
+        assert (status, "cannot be reached" in errors, (tmp_path / "out").exists()) == (2, True, False), errors
+    s3.left = float("inf")
+    assert outcome(command, "--workers", 1, dataset=url) == expected
