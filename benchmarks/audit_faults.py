@@ -23,9 +23,7 @@ def main():
     parser.add_argument("sound", nargs="*", type=Path)
     with tempfile.TemporaryDirectory() as scratch:
         programs, sound = install_peers(Path(scratch, "peers")), [write_planted(Path(scratch, "sound"))]
-        for root in parser.parse_args().sound:
-            sound.append(Path(scratch, root.name))
-            sound[-1].symlink_to(root.resolve())
+        sound += parser.parse_args().sound
         planted = {name: write_planted(Path(scratch, name), plant) for name, plant in PLANTS.items()}
         checkers = {
             "demosmith": ours,

@@ -1,16 +1,13 @@
 """`audit` against `robovet doctor`, on two million generated frames with no video."""
 
-import tempfile
-from pathlib import Path
-
-from benchmarks.corpora import write_corpus_apart
+from benchmarks.corpora import corpora_folder, corpus_of
 from benchmarks.measuring import command, fastest
 from benchmarks.peers import install_peers, robovet
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch:
-        root, programs = write_corpus_apart(Path(scratch, "corpus"), 2_000_000), install_peers(Path(scratch, "peers"))
+    with corpora_folder() as (kept, scratch):
+        root, programs = corpus_of(kept, 2_000_000), install_peers(scratch / "peers")
         theirs = fastest(lambda: robovet(programs, root), 1)
         print(f"robovet doctor: {theirs:.1f} s")
         for options in ([], ["--workers", 1]):

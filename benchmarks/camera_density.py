@@ -1,33 +1,91 @@
-"""How much of what the cameras add to held-out R² survives when only a few frames are encoded."""
+"""How much of what the cameras add to held-out R² survives each way of encoding less."""
 
 import argparse
+import json
 import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+from safetensors.numpy import save_file
 
 import demosmith
+from demosmith.pace.vision.features import Looker
+from demosmith.vision.checkpoint import find_checkpoint
+from demosmith.vision.choice import DEFAULT_MODEL
+from tests.planted import perform, write_takes
 
-SEEDS = range(3)
+SEEDS = range(2)
 
 
-def held_out(dataset, picture_every):
-    """R² with the cameras and without, averaged over seeds, each of which draws other folds."""
-    scores = []
-    for seed in SEEDS:
-        with tempfile.TemporaryDirectory() as out:
-            result = demosmith.debias(dataset, out, method="paper", picture_every=picture_every, seed=seed)
-        scores.append([result.r2, result.r2_of("pose")])
-    return np.mean(scores, axis=0)
+def write_revealing(root):
+    """Each quarter of the path is slow or fast at random. Only a lamp, in a moving picture, tells which."""
+    rng, takes, pictures = np.random.default_rng(0), [], []
+    wall = rng.integers(60, 160, (8, 16, 3), np.uint8).repeat(8, axis=0).repeat(8, axis=1)
+    for slow in rng.random((15, 5)) < 0.5:
+        takes.append(perform(rng, lambda place, slow=slow: 0.6 if slow[int(4 * place)] else 1.3, frames=160))
+        pictures.append([wall[:, round(64 * place) :][:, :64].copy() for place in takes[-1].places])
+        for picture, place in zip(pictures[-1], takes[-1].places, strict=True):
+            picture[4:20, 4:20] = (220, 30, 30) if slow[int(4 * place)] else (30, 30, 220)
+    return write_takes(root, takes, video="libx264", pictures=pictures)
+
+
+def write_half_resolution(folder):
+    """SigLIP for 112 pixels: each position's embedding is the mean of four."""
+    weights, name = find_checkpoint(DEFAULT_MODEL).read_weights(), "embeddings.position_embedding.weight"
+    weights[name] = weights[name].reshape(7, 2, 7, 2, -1).mean(axis=(1, 3)).reshape(49, -1)
+    folder.mkdir()
+    save_file(weights, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps({"model_type": "siglip_vision_model", "image_size": 112}))
+    (folder / "preprocessor_config.json").write_text("{}")
+    return str(folder)
+
+
+def reallotted(weights):
+    """A third of the pictures, shared between the episodes by these weights."""
+    usual = Looker.picture_counts
+
+    def counts(looker, members):
+        own = usual(looker, members)
+        return {index: sum(own.values()) / 3 * weights[index] / sum(weights.values()) for index in own}
+
+    return patch.object(Looker, "picture_counts", counts)
+
+
+def debiased(dataset, **options):
+    with tempfile.TemporaryDirectory() as out:
+        return demosmith.debias(dataset, out, method="paper", **options)
+
+
+def compare(dataset, dense, small_encoder):
+    blind = debiased(dataset, encoder="none").outcomes
+    variants = {
+        "dense": ({"picture_every": dense}, nullcontext()),
+        "default": ({}, nullcontext()),
+        "112 pixels": ({"encoder": small_encoder}, nullcontext()),
+        "a third of the pictures": ({}, reallotted({own.index: own.frames for own in blind})),
+        "a third, where the pose errs": ({}, reallotted({own.index: own.sums["error_pose"] for own in blind})),
+    }
+    gains = {}
+    for name, (options, context) in variants.items():
+        with context:
+            results = [debiased(dataset, seed=seed, **options) for seed in SEEDS]
+        seeing, pose = np.mean([(own.r2, own.r2_of("pose")) for own in results], axis=0)
+        gains[name] = seeing - pose
+        print(f"  {name}: R² {seeing:.3f}, pose {pose:.3f}, kept {gains[name] / gains['dense']:.0%}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
-    parser.add_argument("--dense", type=float, default=1 / 6, help="seconds between pictures in the dense run")
+    parser.add_argument("--dense", type=float, default=0.6, help="seconds between pictures in the dense run")
     options = parser.parse_args()
-    (sparse, pose), (dense, _) = (held_out(options.dataset, every) for every in (None, options.dense))
-    print(f"held-out R²: pose {pose:.3f}, with default pictures {sparse:.3f}, with dense pictures {dense:.3f}")
-    print(f"kept of what the cameras add: {(sparse - pose) / (dense - pose):.0%} (target 90%)")
+    with tempfile.TemporaryDirectory() as scratch:
+        small_encoder = write_half_resolution(Path(scratch, "siglip"))
+        for dataset in (write_revealing(Path(scratch, "generated")), Path(options.dataset)):
+            print(dataset.name)
+            compare(dataset, options.dense, small_encoder)
 
 
 if __name__ == "__main__":

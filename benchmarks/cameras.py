@@ -13,19 +13,26 @@ import numpy as np
 import torch
 from transformers import SiglipVisionModel
 
+from benchmarks.corpora import corpora_folder
+from benchmarks.household import household
 from benchmarks.measuring import command, fastest
 from demosmith.corpus import open_corpus
 from demosmith.machine import usable_cores
+from demosmith.pace.vision.features import Looker
 from demosmith.vision.choice import DEFAULT_MODEL
 from demosmith.vision.encoder import load_encoder
 
-SLICE, BATCH = 48, 8
+SLICE, BATCH = 24, 8
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset")
-    dataset = parser.parse_args().dataset
+    parser.add_argument("dataset", nargs="?", help="by default, a generated one that is shaped like BEHAVIOR-1K")
+    with corpora_folder() as (kept, _):
+        compare(parser.parse_args().dataset or household(kept))
+
+
+def compare(dataset):
     corpus = open_corpus(dataset)
     cameras = [camera.name for camera in corpus.cameras if camera.present and not camera.depth]
     first = next(iter(corpus.lengths))
@@ -59,18 +66,28 @@ def main():
             "--json",
             DEMOSMITH_CACHE=f"{scratch}/cache",
         )
-    result = json.loads(run.output)
-    speed, skipping = (result["frames"] / run.seconds, result["frames"] * len(cameras) / result["images_encoded"])
+    result, looker = json.loads(run.output), Looker(corpus, cameras, None, None)
+    counts = looker.picture_counts({"": list(corpus.lengths)})
+    pictures = max(result["images_encoded"], round(len(cameras) * sum(counts.values())))
+    a_picture = 1 / encoder_speed / len(cameras)
+    # A generated video repeats itself, so what the cache saved is charged again.
+    seconds = run.seconds + (pictures - result["images_encoded"]) * a_picture
+    probed = list(corpus.lengths)[: max(5000 // corpus.lengths[first], 1)]
+    scanning = fastest(
+        lambda: [looker.scan(n, camera, counts[n], encoder.size) for camera in cameras for n in probed], 1
+    )
+    scanning *= result["frames"] / sum(corpus.lengths[n] for n in probed) / usable_cores()
+    speed = result["frames"] / seconds
     print(f"literal pipeline: {literal_speed:.2f} frames/s")
     print(
-        f"whole command: {speed:.0f} frames/s ({run.seconds:.0f} s, {run.megabytes:.0f} MB): "
-        f"{speed / literal_speed:.0f}× (target 50×)"
+        f"whole command: {speed:.0f} frames/s ({seconds:.0f} s, {run.megabytes:.0f} MB): {speed / literal_speed:.0f}×"
     )
-    print(f"skipped frames: {skipping:.0f}× fewer pictures ({result['images_encoded']} encoded)")
     print(
-        f"faster encoder: {encoder_speed / literal_speed:.2f}× (target 1.5×), least cosine {cosine:.5f} (target 0.999)"
+        f"skipped frames: {result['frames'] * len(cameras) / pictures:.0f}× fewer pictures "
+        f"({result['images_encoded']} of {pictures} encoded)"
     )
-    print(f"share of the time spent encoding: {speed / skipping / encoder_speed:.0%}")
+    print(f"faster encoder: {encoder_speed / literal_speed:.2f}×, least cosine {cosine:.5f}")
+    print(f"share of the time: decoding {scanning / seconds:.0%}, encoding {pictures * a_picture / seconds:.0%}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """Large generated corpora: two arms with grippers, ten tasks, no video."""
 
-import multiprocessing
+import os
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -41,7 +44,13 @@ def write_corpus(root, frames, length=500, seed=0):
     return root
 
 
-def write_corpus_apart(*arguments):
-    """In another process, because the peak memory of a command starts from that of whatever launched it."""
-    with multiprocessing.Pool(1) as pool:
-        return pool.apply(write_corpus, arguments)
+@contextmanager
+def corpora_folder():
+    """`$DEMOSMITH_CORPORA`, where generated corpora are kept for the next run, or a temporary folder."""
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Path(os.environ.get("DEMOSMITH_CORPORA", scratch)), Path(scratch)
+
+
+def corpus_of(folder, frames):
+    root = folder / f"frames-{frames}"
+    return root if (root / "meta/info.json").exists() else write_corpus(root, frames)

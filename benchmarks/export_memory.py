@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.corpora import write_corpus_apart
+from benchmarks.corpora import write_corpus
 from benchmarks.measuring import command
 
 LENGTH = 300
@@ -12,7 +12,7 @@ LENGTH = 300
 def main():
     for episodes in (1000, 4000):
         with tempfile.TemporaryDirectory() as scratch:
-            root = write_corpus_apart(Path(scratch, "corpus"), episodes * LENGTH, LENGTH)
+            root = write_corpus(Path(scratch, "corpus"), episodes * LENGTH, LENGTH)
             run = command("export", root, "--out", Path(scratch, "out"))
             print(f"about {episodes:,} episodes: {run.megabytes:,.0f} MB, {run.seconds:.0f} s")
 

@@ -20,7 +20,8 @@ def install_peers(folder):
 
 def robovet(programs, root):
     """Its warnings and failures, as check → text. None if it crashed."""
-    report = root.with_name(f"{root.name}-robovet.json")
+    report = programs.parent / "report.json"
+    report.unlink(missing_ok=True)
     subprocess.run([programs / "robovet", "doctor", root, "--json", report], capture_output=True, env=_OFFLINE)
     if not report.exists():
         return None

@@ -1,9 +1,11 @@
 import shutil
 
+import av
 import numpy as np
 import pytest
 
 from demosmith.corpus import Columns, open_corpus
+from demosmith.corpus.video import decode_frames, index_video
 from demosmith.errors import DatasetError, UsageError
 from tests.builders import CAMERA, edit_json, edit_parquet, number_in, numbered_picture, write_dataset, write_video
 
@@ -146,3 +148,14 @@ def test_joined_video_shows_what_the_lossless_copy_does(demos):
         for picture in lossless.pictures(7, "observation.image", np.arange(28, 33))
     ]
     assert np.argmin(errors) == 2
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_skipping_frames_changes_no_picture(tmp_path, codec):
+    noise = np.random.default_rng(0).integers(0, 256, (16, 60, 3), np.uint8).repeat(4, axis=0).repeat(4, axis=1)
+    write_video(tmp_path / "v.mp4", [noise[:, shift : shift + 64].copy() for shift in range(90)], 30, codec, g="60")
+    with av.open(tmp_path / "v.mp4") as container:
+        every = np.array([frame.to_ndarray() for frame in container.decode(video=0)])
+    numbers = np.arange(1, 90, 7)
+    sparse = [frame.to_ndarray() for frame in decode_frames(index_video(tmp_path / "v.mp4"), numbers)]
+    np.testing.assert_array_equal(sparse, every[numbers])

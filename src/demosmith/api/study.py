@@ -89,7 +89,7 @@ def _diversity_study(name: str, out: Path, seed: int, quick: bool, progress: Pro
             )
         os.environ.setdefault("MUJOCO_GL", "osmesa")
     module = import_module(f"demosmith.lab.diversity_studies.{name}")
-    seeds = list(seeds_of(seed, 2 if quick else module.SEEDS))
+    seeds = list(seeds_of(seed, 1 if quick else module.SEEDS))
     report = module.report(seeds, quick, run_cells(module.groups(seeds, quick), out, progress))
     return report, report_page(report, quick)
 

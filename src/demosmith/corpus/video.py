@@ -111,19 +111,31 @@ def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
         stream = container.streams.video[0]
         stream.codec_context.thread_count = 1  # threads decode ahead, which a seek throws away
         frames: Iterator[av.VideoFrame] = iter(())
-        frame, position = None, -1
+        frame, position, wanted = None, -1, set(video.ticks[numbers].tolist())
         for number in numbers.tolist():
             if frame is None or number != position:
                 keyframe = video.keyframe_before(number)
                 if frame is None or keyframe > position + 1:
                     container.seek(int(video.ticks[keyframe]), stream=stream)
-                    frames = container.decode(stream)
+                    frames = _decoded(container, wanted)
                 tick = video.ticks[number]
                 frame = next((found for found in frames if (found.pts or 0) >= tick), None)
                 if frame is None or frame.pts != tick:
                     raise ValueError(f"frame {number} does not decode")
                 position = number
             yield frame
+
+
+def _decoded(container: av.container.InputContainer, wanted: set[int]) -> Iterator[av.VideoFrame]:
+    """From here on, without the frames that neither are wanted nor are referred to by others."""
+    stream = container.streams.video[0]
+    codec, header = stream.codec_context, stream.codec_context.extradata or b""
+    # In HEVC with several temporal layers, a higher one may refer to such frames after all.
+    may_skip = codec.name == "h264" or (codec.name == "hevc" and header[:1] == b"\1" and header[21] >> 3 & 7 == 1)
+    for packet in container.demux(stream):
+        if may_skip:
+            codec.skip_frame = "DEFAULT" if packet.pts is None or packet.pts in wanted else "NONREF"
+        yield from packet.decode()
 
 
 def decode_pictures(video: VideoIndex, numbers: Ints, size: int | Ints | None = None) -> Iterator[Picture]:
