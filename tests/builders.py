@@ -29,7 +29,10 @@ def number_in(picture):
 
 def write_video(path, pictures, fps, codec="libx264", keyframes=(), **options):
     path.parent.mkdir(parents=True, exist_ok=True)
-    quiet = {"libx265": {"x265-params": "log-level=none"}, "libx264": {"sc_threshold": "0"}}.get(codec, {})
+    # With several frame threads, x265 now and then garbles pictures that are one block high.
+    quiet = {"libx265": {"x265-params": "log-level=none:frame-threads=1"}, "libx264": {"sc_threshold": "0"}}.get(
+        codec, {}
+    )
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), {"g": "12", **quiet, **options})
         stream.height, stream.width = pictures[0].shape[:2]

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from demosmith.tables import Row, Table
@@ -39,7 +40,9 @@ class Numerals:
 
 
 def _tidy(cell: str) -> str:
-    return _HALVES.get(cell.lower()) or re.sub(r"(?<=\d)[ '’_](?=\d{3}\b)| (?=[kmb%]$)", "", cell.lower())
+    return _HALVES.get(cell.lower()) or re.sub(
+        r"(?<=\d)[ '’_](?=\d{3}\b)| (?=[kmb%]$)", "", unicodedata.normalize("NFKC", cell).lower()
+    )
 
 
 def _decimal_marks(digits: str) -> set[str]:

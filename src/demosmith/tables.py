@@ -16,6 +16,7 @@ LARGEST_TABLE, LARGEST_UNPACKED, MOST_COLUMNS = 200_000_000, 1_000_000_000, 2000
 LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
 _BLANKS = frozenset(("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 # Each column that is wanted, and the headings that it may have.
@@ -49,6 +50,11 @@ class Table:
 def heading(text: str) -> str:
     """`Episode Index` and `# episode-index` → `episode_index`."""
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", text)).strip("_").lower()
+
+
+def label_key(text: str) -> str:
+    """Labels that differ only in case, in width or by a full stop are the same."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def read_table(path: Path, headings: Headings, required: Sequence[str]) -> Table:
@@ -160,6 +166,6 @@ def _rows(path: Path, lines: Iterable[_Line], header: Sequence[str], places: Map
 
 
 def _plain(cell: str) -> str:
-    text = " ".join(unicodedata.normalize("NFC", cell).replace("\u200b", "").replace("\ufeff", "").split())
+    text = " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
     text = text[1:] if text.startswith("'") and (text[1:].startswith(_FORMULA_STARTS) or text[1:].isdecimal()) else text
     return "" if text.lower() in _BLANKS else text

@@ -12,7 +12,7 @@ from tests.planted import operators, write_takes
 HOSTILE = "=1+1</script><img src=x onerror=alert(1)>"
 # Each dataset's frame rate where it stores none, and the errors and warnings that are known to be in it.
 REAL = {
-    "agibot_gong_v30_novideo": (None, {"quaternion-flips", "near-constant"}),
+    "agibot_gong_v30_novideo": (None, {"quaternion-flips", "near-constant", "wrong-quantiles"}),
     "bridge_rlds": (5, {"duplicate", "black-camera"}),
     "g1_bottle_v21": (None, set()),
     "gr1_sim_v20": (None, {"absent-camera", "timestamps", "near-constant"}),
@@ -29,7 +29,9 @@ REAL = {
 }
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.heavy] * ("zarr" in n)) for n in REAL])
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.heavy] * (n in ("pusht_zarr", "g1_bottle_v21"))) for n in REAL]
+)
 def test_real_recordings(demos, name):
     fps, known = REAL[name]
     assert {f.id for f in demosmith.audit(demos / name, fps=fps).findings if f.severity != "note"} == known

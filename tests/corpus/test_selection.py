@@ -15,7 +15,7 @@ def test_a_wrong_list_is_refused(text):
         parse_episodes(text)
 
 
-@pytest.mark.parametrize("content", ['{"episodes": [4, 1, 2], "frames": 9}', "\ufeff[1, 2, 4]", "1-2\n4\n"])
+@pytest.mark.parametrize("content", ['{"episodes": [4, 1, 2], "frames": 27}', "\ufeff[1, 2, 4]", "1-2\n4\n"])
 def test_a_subset_file_combines_with_an_exclusion(tmp_path, content):
     (tmp_path / "subset").write_text(content, encoding="utf-8")
     assert select_episodes(dict.fromkeys(range(6), 9), tmp_path / "subset", exclude=[2]) == [1, 4]

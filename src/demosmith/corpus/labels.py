@@ -13,7 +13,7 @@ from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.catalog import Coded, EpisodeList
 from demosmith.errors import DatasetError, UsageError
-from demosmith.tables import Row, read_table
+from demosmith.tables import Row, label_key, read_table
 
 SCENE_TEXT = "init_scene_text"
 _SCENE_FIELDS = ("scene", "scene_id", "scene_name", "scene_model", SCENE_TEXT)
@@ -132,7 +132,7 @@ def _as_columns(episodes: EpisodeList) -> pa.Table | None:
 
 
 def _read_table(path: Path, episodes: EpisodeList) -> dict[str, dict[int, list[str]]]:
-    """Column → an episode's row → its labels. Spellings that differ only in case are one label."""
+    """Column → an episode's row → its labels."""
     table = read_table(path, _HEADINGS, ["episode"])
     labels: dict[str, dict[int, list[str]]] = {column: {} for column in table.columns if column != "episode"}
     if not labels or not table.rows:
@@ -143,7 +143,7 @@ def _read_table(path: Path, episodes: EpisodeList) -> dict[str, dict[int, list[s
             for column, found in labels.items():
                 cell = line.cells[column]
                 for text in filter(None, map(str.strip, re.split(r"[,;|]", cell) if column == "skills" else [cell])):
-                    label = spellings.setdefault((column, text.casefold()), text)
+                    label = spellings.setdefault((column, label_key(text)), text)
                     if label not in found.setdefault(row, []):
                         found[row].append(label)
                     if column != "skills" and len(found[row]) > 1:

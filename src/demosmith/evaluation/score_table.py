@@ -6,7 +6,7 @@ from pathlib import Path
 from demosmith.errors import UsageError
 from demosmith.evaluation.scaling import Observation
 from demosmith.numerals import Numerals
-from demosmith.tables import read_table
+from demosmith.tables import label_key, read_table
 
 _HEADINGS = {
     "size": ("demos", "demonstrations", "episodes", "size"),
@@ -32,4 +32,4 @@ def read_scores(path: Path, size: str | None, score: str | None, group: str | No
             raise row.refuse("score", "is above 1", "Write a share, such as 0.47, or a percentage with its sign, 47%.")
         if not (name := row.cells.get("group", "all")):
             raise row.refuse("group", "is empty", "Name the group in every row.")
-        yield Observation(spellings.setdefault(name.casefold(), name), numerals.read(row, "size", whole=True), value)
+        yield Observation(spellings.setdefault(label_key(name), name), numerals.read(row, "size", whole=True), value)

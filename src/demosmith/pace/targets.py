@@ -23,9 +23,9 @@ class Gist(NamedTuple):
 
     @classmethod
     def of(cls, draft: Draft) -> Self:
-        trust, stretch = (
-            (own[draft.moving] for own in vars(draft.aligned).values()) if draft.aligned else np.zeros((2, 0))
-        )
+        trust = stretch = np.zeros(0, np.float32)
+        if draft.aligned:
+            trust, stretch = draft.aligned.trust[draft.moving], draft.aligned.stretch[draft.moving]
         return cls(
             draft.distance, int(draft.moving.sum()), len(draft.clock), float(trust.sum()), float(trust @ stretch)
         )
