@@ -66,7 +66,9 @@ class Shelf:
     def _remove_abandoned(self) -> None:
         for folder in self._jobs.iterdir():
             with suppress(Timeout, FileNotFoundError):
-                if folder.is_dir() and time.time() - folder.stat().st_mtime > KEPT_DAYS * 86400:
+                # Beside an output, what was kept for other options is as large as that and of no more use.
+                superseded = self._tidies and folder.name != self.name
+                if folder.is_dir() and (superseded or time.time() - folder.stat().st_mtime > KEPT_DAYS * 86400):
                     lock = self._locked(folder.name)
                     self._remove(folder.name)
                     lock.release()

@@ -29,6 +29,7 @@ def cache_folder() -> Path:
 
 def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
     """Refuse an output that would replace something or land inside a source."""
+    out = out.expanduser()
     _check_outside(out, sources)
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise UsageError(f"{out} already exists.\nRemove it, or choose another path.")
@@ -90,7 +91,7 @@ def write_file(out: Path, text: str, replace: bool = False) -> None:
     if not replace:
         check_output(out)
     try:
-        with whole_file(out) as partial:
+        with whole_file(out.expanduser()) as partial:
             partial.write_text(text, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {out}: {error.strerror}.\nFree some space or choose another path.") from error
@@ -98,9 +99,9 @@ def write_file(out: Path, text: str, replace: bool = False) -> None:
 
 def check_page(out: Path, sources: Iterable[Path] = ()) -> None:
     """A page of ours may be replaced, since it can be made again. Any other file is left alone."""
-    with suppress(OSError), out.open("rb") as file:
+    with suppress(OSError), out.expanduser().open("rb") as file:
         if _GENERATOR in file.read(1000):
-            return _check_outside(out, sources)
+            return _check_outside(out.expanduser(), sources)
     return check_output(out, sources)
 
 

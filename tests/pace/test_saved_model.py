@@ -39,7 +39,7 @@ def test_a_model_with_cameras_applies_and_needs_them(tmp_path, recording):
 def test_the_first_format_opens(tmp_path):
     root = write_takes(tmp_path / "d", operators(count=3, frames=30))
     lengths = [own.new_frames for own in demosmith.debias(root, tmp_path / "plan", model=FIRST_FORMAT).outcomes]
-    assert lengths == pytest.approx([31] * 3, abs=2)
+    assert lengths == pytest.approx([29, 36, 33], abs=1)  # from 21, 47 and 30 frames
 
 
 def test_what_does_not_fit_is_refused(tmp_path):

@@ -1,33 +1,54 @@
 """The scorer's screen. It never has the key, so it cannot show which policy ran."""
 
+import os
+import re
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 
-from blessed import Terminal
+import typer
 
 from demosmith.cli.terminal import say
 from demosmith.errors import UsageError
 from demosmith.evaluation.trials.scoring import Scoring
 
 _SCORES = {"1": 1.0, "5": 0.5, "0": 0.0}
-_UNDO, _QUIT = ("u", "\b", "\x7f"), ("q", "\x04", "")
+_UNDO, _QUIT = ("u", "\b", "\x7f"), ("q", "\x04")
+# Keys such as Page Up arrive as several characters, digits among them.
+_KEY = re.compile(r"\x1b\[[0-9;]*.|\x1bO.|.", re.DOTALL)
 
 
 def run_screen(scoring: Scoring) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("scoring by key needs a terminal.\nRun it in one, or give a filled-in sheet with --sheet.")
-    terminal = Terminal()
-    with terminal.fullscreen(), terminal.cbreak(), terminal.hidden_cursor():
+    with _keys() as keys:
         while True:
-            print(terminal.home + terminal.clear, end="")
+            typer.clear()
             say("\n".join(_lines(scoring)))
-            key = str(terminal.inkey()).lower()
-            if key in _QUIT:
+            if (key := next(keys, "q").lower()) in _QUIT:
                 return
             if key in _UNDO:
                 scoring.undo()
             elif key in _SCORES:
                 scoring.score(_SCORES[key])
+
+
+@contextmanager
+def _keys() -> Iterator[Iterator[str]]:
+    if sys.platform == "win32":
+        yield iter(typer.getchar, "")
+        return
+    import termios
+    import tty
+
+    # For the whole sitting: `getchar` would discard what is typed while a trial is being saved.
+    usual = termios.tcgetattr(sys.stdin)
+    tty.setcbreak(sys.stdin, termios.TCSANOW)
+    try:
+        chunks = iter(lambda: os.read(sys.stdin.fileno(), 1024).decode(errors="replace"), "")
+        yield (key for chunk in chunks for key in _KEY.findall(chunk))
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, usual)
 
 
 def _lines(scoring: Scoring) -> Iterator[str]:
