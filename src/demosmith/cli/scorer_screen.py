@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
+from rich.console import Console
 
 from demosmith.cli.terminal import say
 from demosmith.errors import UsageError
@@ -23,7 +24,7 @@ def run_screen(scoring: Scoring) -> None:
         raise UsageError("scoring by key needs a terminal.\nRun it in one, or give a filled-in sheet with --sheet.")
     with _keys() as keys:
         while True:
-            typer.clear()
+            Console().clear()
             say("\n".join(_lines(scoring)))
             if (key := next(keys, "q").lower()) in _QUIT:
                 return
