@@ -76,7 +76,9 @@ def test_other_formats_load_once_debiased_and_exported(tmp_path, demos, export, 
     result = demosmith.debias(demos / name, tmp_path / "plan", fps=fps, episodes=range(count), encoder="none")
     dataset = load(export(demos / name, tmp_path / "out", plan=result.plan), delta_timestamps={"action": [0, 1 / fps]})
     assert (dataset.num_episodes, len(dataset)) == (count, result.new_frames)
-    np.testing.assert_allclose(dataset[0]["action"], demosmith.load_plan(result.plan).chunk(0, 0, 2)[0], atol=1e-4)
+    # From the second step on: an export's first delta also holds the drift of the idle start that was dropped.
+    planned = demosmith.load_plan(result.plan).chunk(0, 0, 3)[0]
+    np.testing.assert_allclose(dataset[1]["action"], planned[1:], atol=1e-4)
     assert dataset[len(dataset) - 1]["action_is_pad"].tolist() == [False, True]
 
 

@@ -37,8 +37,9 @@ def _speed_colours(speeds: list[float]) -> list[str]:
 
 def _progress(result: DebiasResult, drawn: Drawn, column: int) -> go.Figure:
     colours = _speed_colours([result.episode_speeds[outcome.index] for outcome, _ in drawn])
+    # Plotly would check a trace object twice, which for hundreds of them takes seconds.
     lines = [
-        go.Scatter(
+        dict(
             x=numbers(portrait.curve[:, column] / result.fps, 2),
             y=numbers(portrait.curve[:, 2]),
             mode="lines",
