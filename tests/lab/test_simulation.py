@@ -18,6 +18,7 @@ pytestmark = [pytest.mark.lab, pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("task", TASKS)
 def test_a_demonstration_also_succeeds_in_meta_worlds_own_step(task):
     demo = demonstrate(world_of(task), Pacing.OPERATOR, seed=7, number=2)
+    ended = world_of(task).observe()
     env = ALL_V3_ENVIRONMENTS[TASKS[task].scene]()
     env._set_task_called, env._freeze_rand_vec, env._partially_observable, env.seeded_rand_vec = (
         True,
@@ -32,8 +33,8 @@ def test_a_demonstration_also_succeeds_in_meta_worlds_own_step(task):
     for command in demo.commands:
         seen, *_, info = env.step(np.append((command[:3] - env.data.mocap_pos[0]) / LARGEST_STEP, command[3]))
     assert info["success"]
-    np.testing.assert_allclose(seen[:3], world_of(task).observe()[HAND], atol=0.005)
-    np.testing.assert_allclose(seen[4:7], world_of(task).observe()[THING], atol=0.01)
+    np.testing.assert_allclose(seen[:3], ended[HAND], atol=0.005)
+    np.testing.assert_allclose(seen[4:7], ended[THING], atol=0.01)
 
 
 def test_operators_vary_as_people_do_and_never_stand_exactly_still():
