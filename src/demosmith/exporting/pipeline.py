@@ -78,13 +78,22 @@ class Exporter:
         shards = cut(corpus.lengths, source.episodes, FILMED_FRAMES_A_SHARD if cameras else FRAMES_A_SHARD)
         found = {camera: source.copyable_clips(camera, together=self._layout.joined) for camera in self._videos}
         copies: dict[int, dict[str, Clip]] = {}
+        spare = FILMED_FRAMES_A_SHARD
 
         def order(episodes: Sequence[int]) -> Order:
             copies.update({n: {camera: clip for camera, own in found.items() if (clip := next(own))} for n in episodes})
             return Order(episodes, frozenset((index, camera) for index in episodes for camera in copies[index]))
 
         def is_light(own: Order) -> bool:
-            return not source.retimer and len(own.copied) == len(own.episodes) * len(self._videos)
+            """Copying is, and so is the first little encoding, for which starting workers would take longer."""
+            nonlocal spare
+            if source.retimer:
+                return False
+            frames = sum(
+                corpus.lengths[n] for n in own.episodes for name in self._videos if (n, name) not in own.copied
+            )
+            spare -= frames
+            return not frames or spare >= 0
 
         work = partial(noting, corpus, partial(prepare, source, self._layout))
         for outcome in job.stream(work, map(order, shards), "Writing", len(shards), is_light):
