@@ -79,7 +79,7 @@ def compare(dataset, dense, small_encoder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
-    parser.add_argument("--dense", type=float, default=0.6, help="seconds between pictures in the dense run")
+    parser.add_argument("--dense", type=float, default=1.0, help="seconds between pictures in the dense run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         small_encoder = write_half_resolution(Path(scratch, "siglip"))
