@@ -62,14 +62,14 @@ def compare(dataset, dense, small_encoder):
     blind = debiased(dataset, encoder="none").outcomes
     variants = {
         "dense": ({"picture_every": dense}, nullcontext()),
-        "default": ({}, nullcontext()),
+        "every 2 s, up to 300": ({}, nullcontext()),
         "112 pixels": ({"encoder": small_encoder}, nullcontext()),
         "a third of the pictures": ({}, reallotted({own.index: own.frames for own in blind})),
         "a third, where the pose errs": ({}, reallotted({own.index: own.sums["error_pose"] for own in blind})),
     }
     gains = {}
     for name, (options, context) in variants.items():
-        with context:
+        with context, patch("demosmith.pace.vision.features.PICTURES_A_TASK", 300):
             results = [debiased(dataset, seed=seed, **options) for seed in SEEDS]
         seeing, pose = np.mean([(own.r2, own.r2_of("pose")) for own in results], axis=0)
         gains[name] = seeing - pose

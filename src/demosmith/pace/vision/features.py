@@ -18,7 +18,7 @@ from demosmith.vision.choice import PROCESSES_A_GPU, EncoderChoice
 
 LOOKS_A_SECOND = 5
 # The encoder sees a picture every two seconds, up to a budget for each task and camera, and one an episode at least.
-PICTURE_EVERY, PICTURES_A_TASK = 2.0, 300
+PICTURE_EVERY, PICTURES_A_TASK = 2.0, 100
 # For each picture that is wanted, so many are kept at full size while scanning, so that one decoding is enough.
 CANDIDATES, MOST_HELD = 4, 600
 COMPONENTS, FEWEST_COMPONENTS, MOST_FITTED = 32, 16, 2000
