@@ -10,12 +10,11 @@ def main():
         root, programs = corpus_of(kept, 2_000_000), install_peers(scratch / "peers")
         theirs = fastest(lambda: robovet(programs, root), 1)
         print(f"robovet doctor: {theirs:.1f} s")
-        for options in ([], ["--workers", 1]):
-            run = command("audit", root, "--json", *options)
-            print(
-                f"audit {' '.join(map(str, options))}: {run.seconds:.1f} s, {theirs / run.seconds:.1f}× (target 5×), "
-                f"{run.megabytes:.0f} MB over all processes (target 1,000 MB)"
-            )
+        run = command("audit", root, "--json")
+        print(
+            f"audit: {run.seconds:.1f} s, {theirs / run.seconds:.1f}× (target 5×), {run.megabytes:.0f} MB "
+            f"(target 1,000 MB)"
+        )
 
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ def fastest(work, repeats=3):
 
 def command(*arguments, **environment):
     """Run demosmith in a process of its own, and take its time and the peak of its and its workers' memory together."""
+    # As after `pip install`, imports are compiled only once.
+    environment["PYTHONDONTWRITEBYTECODE"] = ""
     start, peak = time.perf_counter(), 0
     line = [sys.executable, "-m", "demosmith", *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as output:
@@ -36,7 +38,7 @@ def command(*arguments, **environment):
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(own.memory_info().rss for own in [process, *process.children(recursive=True)]))
-            time.sleep(0.05)
+            time.sleep(0.1)
         seconds = time.perf_counter() - start
         if process.returncode:
             raise SystemExit(f"{' '.join(line)} failed")

@@ -14,7 +14,7 @@ def install_peers(folder):
     """Give the folder of their programs."""
     uv = os.environ.get("UV", "uv")
     subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, *PEERS], check=True)
+    subprocess.run([uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *PEERS], check=True)
     return Path(folder, "bin")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import demosmith
 from benchmarks.measuring import command, fastest
 
 EPISODES, TASKS, SCENES, SKILLS, FILES = 1_000_000, 217, 5000, 87, 10
@@ -70,9 +71,13 @@ def main():
             )
             for by, skills in STRATEGIES.items()
         }
+        demosmith.sample(root, episodes=1)
         baseline = fastest(lambda: pq.read_table(root / "meta/episodes"))
         print(f"PyArrow: {baseline:.2f} s")
         for by, run in runs.items():
+            # The baseline leaves out starting Python and importing, so this does too.
+            called = fastest(lambda: demosmith.sample(root, by=by, fraction=0.1, skills=STRATEGIES[by]), 1)  # noqa: B023
+            print(f"{by}, as a function: {called:.1f} s, {called / baseline:.1f}×")
             print(
                 f"{by}: {run.seconds:.1f} s, {run.seconds / baseline:.1f}× (target 30×), {run.megabytes:.0f} MB "
                 f"(target 2,000 MB)"

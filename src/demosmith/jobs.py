@@ -14,6 +14,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -90,6 +91,11 @@ class Job:
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
+
+    def warm_up(self, module: str) -> None:
+        """Start the workers now, so that they import what they will need while this process prepares."""
+        for _ in range(self.width if self.width > 1 else 0):
+            self._executor().submit(_import, module)
 
     @contextmanager
     def narrowed(self, most: int | None) -> Iterator[None]:
@@ -191,6 +197,10 @@ def _watching_workers() -> Iterator[None]:
         raise UsageError(
             "a worker stopped, perhaps for want of memory.\nRun the same command to continue, with fewer --workers."
         ) from error
+
+
+def _import(module: str) -> None:
+    import_module(module)
 
 
 def _itself(result: Result) -> Result:

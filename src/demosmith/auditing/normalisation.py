@@ -80,7 +80,14 @@ def _compared(
     key: str, names: Sequence[str], figures: Mapping[str, Any], rows: Floats, frames: int
 ) -> Iterator[Symptom]:
     true = {"mean": rows.mean(axis=0, dtype=float), "std": rows.std(axis=0, dtype=float)}
-    true |= dict(zip(QUANTILES, np.quantile(rows, list(QUANTILES.values()), axis=0), strict=True))
+    ordered = np.sort(rows.T)
+
+    def quantiles(*shares: float) -> Floats:
+        ranks = np.clip(shares, 0, 1) * (len(rows) - 1)
+        low, high = (ordered[:, own.astype(np.intp)] for own in (np.floor(ranks), np.ceil(ranks)))
+        return (low + (high - low) * (ranks % 1)).T
+
+    true |= dict(zip(QUANTILES, quantiles(*QUANTILES.values()), strict=True))
     stored = {name: np.ravel(figures[name]) for name in true if name in figures}
     if odd := [
         name
@@ -93,7 +100,7 @@ def _compared(
     for name, own in stored.items():
         if name in QUANTILES:
             # Where values are sparse, a sample's quantile is far from the true one, though its rank is near.
-            low, high = np.quantile(rows, np.clip(QUANTILES[name] + np.array([-0.005, 0.005]), 0, 1), axis=0)
+            low, high = quantiles(QUANTILES[name] - 0.005, QUANTILES[name] + 0.005)
             scale = WRONG_QUANTILE * (true["q99"] - true["q01"] + NEGLIGIBLE)
             errors[name] = np.maximum(low - own, own - high) / scale
         else:

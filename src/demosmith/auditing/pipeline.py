@@ -30,7 +30,7 @@ from demosmith.fit.rules import Profile
 from demosmith.jobs import Job
 
 FRAMES_A_SHARD, FILMED_FRAMES_A_SHARD = 250_000, 10_000
-MOST_TIMED, MOST_KEPT_VALUES = 300, 5_000_000
+MOST_TIMED, MOST_KEPT_VALUES = 300, 2_000_000
 _GONE = (Fault.MISSING_FILE, Fault.POINTER_FILE)
 
 
@@ -63,6 +63,8 @@ def _scan(
 ) -> tuple[Norms | None, dict[object, Scanned]]:
     """What was found in each part of the corpus."""
     norms = motions = None
+    if corpus.meta.episodes.lengths.sum() > 2 * FRAMES_A_SHARD:
+        job.warm_up(Scanner.__module__)
     if sample := sample_of(corpus):
         norms, sample, oddities = learn_norms(corpus, sample, stated)
         symptoms += oddities

@@ -87,6 +87,8 @@ class Scanner:
     def _scan_rows(self, index: int, part: Corpus, own: int, found: Scanned) -> Episode:
         rows, path = part.table(own, [*numeric_columns(part.meta), *BOOKKEEPING]), part.file(own)
         episode = part.episode_from(own, rows)
+        # Channel by channel in memory, since every check runs along time.
+        episode = replace(episode, actions=np.asfortranarray(episode.actions), states=np.asfortranarray(episode.states))
         with reading_episode(path, own):
             values = {key: column_values(rows[key]) for key in rows.column_names}
             symptoms = [*check_rows(part, own, values), *_annotation_ranges(part, own, len(rows))]
@@ -95,7 +97,7 @@ class Scanner:
             found.first_index[index] = int(np.nan_to_num(values["index"][0, 0]))
         vectors = episode.actions, episode.states
         if all(np.isfinite(vector).all() for vector in vectors):
-            found.hashes[index] = hashlib.sha256(np.hstack(vectors, dtype=np.float32).data).digest()[:16]
+            found.hashes[index] = hashlib.sha256(np.hstack(vectors, dtype=np.float32).tobytes("F")).digest()[:16]
             symptoms += self._signals.check(episode) if self._signals and len(rows) > 2 else ()
             if not any(symptom.fault in _DISTORTING for symptom in symptoms):
                 taken = slice(index * 7919 % self.row_stride, None, self.row_stride)

@@ -100,7 +100,8 @@ class SignalChecks:
         reach = (self._norms.action.high - self._norms.action.low)[followers.commanded]
         reach = np.where(followers.relative, reach * self._norms.fps, reach)
         suspects = repeats & (np.abs(told[window:] - told[: len(told) - window]) > 0.1 * STUCK_TRAVEL * reach)
-        for pair in np.flatnonzero(suspects.any(axis=0)).tolist():
+        # A gripper rests most of the time, and counts only if it never moves.
+        for pair in np.flatnonzero(suspects.any(axis=0) & (~followers.hands | repeats.all(axis=0))).tolist():
             for run in runs(np.diff(went[:, pair]) == 0):
                 if self._ignored_travel(pair, told[:, pair], went[:, pair], run, window) > STUCK_TRAVEL * reach[pair]:
                     stuck.setdefault(followers.measured[pair], run)

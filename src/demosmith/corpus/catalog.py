@@ -75,7 +75,7 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
         return set(self._lines.column_names) if isinstance(self._lines, pa.Table) else set().union(*self._lines)
 
     def column(self, name: str) -> pa.ChunkedArray:
-        return self._stored(name).take(self._order)
+        return self._stored(name).take(self._order) if (np.diff(self._order) < 0).any() else self._stored(name)
 
     def _stored(self, name: str) -> pa.ChunkedArray:
         if isinstance(self._lines, pa.Table):

@@ -87,48 +87,54 @@ def _overlaid(stored: pa.Array, given: Mapping[int, Sequence[str]] | None) -> Co
 
 
 def _skills(corpus: Corpus, given: Mapping[int, Sequence[str]]) -> Skills:
-    schema = pa.schema({"row": pa.int64(), "skill": pa.large_string(), "frames": pa.float64()})
-    tables, start = [], 0
-    for part in corpus.parts:
-        uses = _skill_uses(part).cast(schema)
-        tables.append(uses.set_column(0, "row", pc.add(uses["row"], start)))
-        start += len(part.meta.episodes)
-    stored = pa.concat_tables(tables)
-    listed = [{"row": row, "skill": skill.lower()} for row, skills in given.items() for skill in skills]
-    uses = pa.concat_tables(
-        [stored.filter(~np.isin(stored["row"].to_numpy(), list(given))), pa.Table.from_pylist(listed, schema)]
-    )
-    coded = Coded.of(uses["skill"])
-    return Skills(uses["row"].to_numpy(), coded.codes, uses["frames"].to_numpy(), coded.names)
+    starts = np.cumsum([0, *(len(part.meta.episodes) for part in corpus.parts)]).tolist()
+    parts = [
+        (_as_columns(part.meta.episodes) or _from_segments(part), start)
+        for part, start in zip(corpus.parts, starts, strict=False)
+    ]
+    parts.append((_listed([(row, skill, np.nan) for row, skills in given.items() for skill in skills]), 0))
+    numbers: dict[str, int] = {}
+    uses = []
+    for own, start in parts:
+        codes = np.array([numbers.setdefault(name.strip().lower(), len(numbers)) for name in own.names], np.int64)
+        kept = ~np.isin(own.rows + start, list(given)) if given and own is not parts[-1][0] else slice(None)
+        uses.append((own.rows[kept] + start, codes[own.codes[kept]], own.frames[kept]))
+    rows, codes, frames = map(np.concatenate, zip(*uses, strict=True))
+    return Skills(rows, codes, frames, list(numbers))
 
 
-def _skill_uses(corpus: Corpus) -> pa.Table:
-    episodes = corpus.meta.episodes
-    if (uses := _as_columns(episodes)) is not None:
-        return uses
-    found = []
+def _listed(uses: Sequence[tuple[int, str, float]]) -> Skills:
+    rows, frames = np.array([use[0] for use in uses], np.int64), np.array([use[2] for use in uses], float)
+    return Skills(rows, np.arange(len(uses)), frames, [use[1] for use in uses])
+
+
+def _from_segments(corpus: Corpus) -> Skills:
+    uses: list[tuple[int, str, float]] = []
     for index in corpus.annotated:
+        row = corpus.meta.episodes.row_of(index)
         try:
-            found += [(episodes.row_of(index), s.skill, max(s.stop - s.start, 0)) for s in corpus.segments(index)]
+            uses += [(row, own.skill, max(own.stop - own.start, 0)) for own in corpus.segments(index)]
         except DatasetError:
             corpus.notes.add(f"The skills of episode {index} cannot be read, and are left out.")
-    return pa.table({name: [use[at] for use in found] for at, name in enumerate(("row", "skill", "frames"))})
+    return _listed(uses)
 
 
-def _as_columns(episodes: EpisodeList) -> pa.Table | None:
+def _as_columns(episodes: EpisodeList) -> Skills | None:
     """AgiBot World's segments, of which there are millions, without a loop. None if they are not that regular."""
+    if "action_config" not in episodes.names:
+        return None
     try:
-        listed = episodes.column("action_config").combine_chunks() if "action_config" in episodes.names else None
-        if listed is None:
-            return None
-        segments = listed.flatten()
-        skills = pc.utf8_lower(pc.utf8_trim_whitespace(segments.field("skill")))
-        frames = pc.max_element_wise(pc.subtract(segments.field("end_frame"), segments.field("start_frame")), 0)
-    except (pa.ArrowException, AttributeError, KeyError):
+        listed = episodes.column("action_config")
+        segments = pc.list_flatten(listed)
+        skills = pc.struct_field(segments, "skill").dictionary_encode().combine_chunks()
+        starts, stops = (pc.struct_field(segments, end).to_numpy() for end in ("start_frame", "end_frame"))
+    except (pa.ArrowException, KeyError):
         return None
-    if skills.null_count or pc.any(pc.equal(skills, "")).as_py():
+    names = skills.dictionary.to_pylist()
+    if skills.null_count or not all(isinstance(name, str) and name for name in names):
         return None
-    return pa.table({"row": listed.value_parent_indices(), "skill": skills, "frames": frames})
+    frames = np.maximum(stops - starts, 0).astype(float)
+    return Skills(pc.list_parent_indices(listed).to_numpy(), skills.indices.to_numpy(), frames, names)
 
 
 def _read_table(path: Path, episodes: EpisodeList) -> dict[str, dict[int, list[str]]]:

@@ -4,8 +4,6 @@ Episodes are rows here, and labels are arrays of codes with −1 for none.
 """
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus.labels import Skills
@@ -15,7 +13,7 @@ MOST_GREEDY_STEPS = 50
 
 def ranks_within(groups: Ints) -> Ints:
     """How many earlier entries are of the same group."""
-    order = np.argsort(groups, kind="stable")
+    order = np.argsort(groups.astype(np.int16) if groups.max() < 2**15 else groups, kind="stable")  # by radix
     starts = np.flatnonzero(np.diff(groups[order], prepend=groups.min() - 1))
     ranks = np.empty(len(groups), np.int64)
     ranks[order] = np.arange(len(groups)) - np.repeat(starts, np.diff(starts, append=len(groups)))
@@ -50,6 +48,9 @@ def richness(tasks: Ints, rows: Ints, skills: Skills, targets: list[int]) -> Flo
 
 def diverse(shuffled: Ints, scenes: Ints, tasks: Ints, skills: Skills) -> Ints:
     """Every scene, in as many different tasks as can be; then the other tasks and skills; then the scenes in turn."""
+    from scipy.sparse import coo_array  # takes longer to import than the other strategies take to run
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
     scenes, tasks = scenes + 1, tasks + 1
     cells = scenes * (tasks.max() + 1) + tasks
     turns = ranks_within(cells[shuffled])

@@ -46,7 +46,7 @@ class _DataFile:
         return runs
 
     def read(self, rows: range, columns: Sequence[str]) -> pa.Table:
-        """Small row groups are read several at a time, since the next episode is usually wanted next."""
+        """While episodes are asked for in order, small row groups are read several at a time."""
         held = self._held
         if self._remote and self._held_columns != list(columns):
             from demosmith.corpus.remote.parquet import read_columns
@@ -55,7 +55,8 @@ class _DataFile:
             self._held, self._held_columns = range(self.footer.num_rows), list(columns)
         elif self._held_columns != list(columns) or rows.start < held.start or rows.stop > held.stop:
             first, last = np.searchsorted(self._group_starts, [rows.start, rows.stop - 1], side="right") - 1
-            last = max(last, np.searchsorted(self._group_bytes, self._group_bytes[first] + READ_AHEAD) - 2)
+            if held.start <= rows.start <= held.stop + len(rows) and self._held_columns == list(columns):
+                last = max(last, np.searchsorted(self._group_bytes, self._group_bytes[first] + READ_AHEAD) - 2)
             with pq.ParquetFile(self.path, metadata=self.footer) as file:
                 self._table = file.read_row_groups(range(first, last + 1), list(columns), use_threads=False)
             self._held, self._held_columns = (
