@@ -10,6 +10,7 @@ from scipy import stats
 CONFIDENCE = 0.95
 # The weight of the imaginary value at each end of the range, over all groups.
 SCORE_PADDING, DIFFERENCE_PADDING = 0.75, 0.25
+Interval = tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Estimate:
     """`interval` is None where one observation cannot give any."""
 
     value: float
-    interval: tuple[float, float] | None
+    interval: Interval
 
 
 def mean_estimate(values: ArrayLike) -> Estimate:

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from demosmith.errors import UsageError, nearest
-from demosmith.evaluation.intervals import Estimate
+from demosmith.evaluation.intervals import Estimate, Interval
 from demosmith.evaluation.power_law import Line, Point
 
 # No answer lies further than this factor outside the sizes that were measured.
 FURTHEST = 10
 LARGEST_LOG = 40
-Interval = tuple[float, float] | None
 
 
 @dataclass(frozen=True)

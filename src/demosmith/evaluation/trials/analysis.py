@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from demosmith.errors import UsageError, some_of
-from demosmith.evaluation.intervals import difference_estimate, score_estimate
+from demosmith.evaluation.intervals import Interval, difference_estimate, score_estimate
 from demosmith.evaluation.significance import LEVEL, holm, paired_p_value, trials_needed
 from demosmith.evaluation.trials.records import Record
 from demosmith.evaluation.trials.schedule import Key, Schedule
 
-Interval = tuple[float, float] | None
 # A task and a condition; None stands for all of them.
 Scope = tuple[str | None, str | None]
 # By policy, then by task and condition, then by start.

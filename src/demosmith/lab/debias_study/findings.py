@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.evaluation.intervals import mean_estimate
+from demosmith.evaluation.intervals import Interval, mean_estimate
 from demosmith.lab.cells import Cell, Results
 from demosmith.lab.debias_study.design import (
     CHECKS,
@@ -22,7 +22,6 @@ from demosmith.lab.manipulation import LOOSE_LIMIT, TIGHT_LIMIT, Actions, Trial
 from demosmith.lab.pusht import PushReplay
 
 ALL = "all three"
-Interval = tuple[float, float] | None
 
 
 @dataclass(frozen=True)

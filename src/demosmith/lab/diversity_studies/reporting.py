@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from demosmith.evaluation.intervals import mean_estimate
+from demosmith.evaluation.intervals import Interval, mean_estimate
 from demosmith.evaluation.scaling import ScalingResult
 
-Interval = tuple[float, float] | None
 # A panel can show a difference only if some score lies between these.
 FLOOR, CEILING = 5, 95
 
