@@ -71,7 +71,7 @@ def main():
             )
             for by, skills in STRATEGIES.items()
         }
-        demosmith.sample(root, episodes=1)
+        demosmith.sample(root, count=1)
         baseline = fastest(lambda: pq.read_table(root / "meta/episodes"))
         print(f"PyArrow: {baseline:.2f} s")
         for by, run in runs.items():

@@ -29,7 +29,11 @@ Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 # Shards that are handed out for each worker, so that none waits for its next one.
 QUEUED = 2
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # loky would take a worker that loads an encoder for one that leaks, replace it, and warn the user.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",
+}
 
 
 @dataclass(frozen=True)
@@ -183,7 +187,7 @@ class Job:
             # Unlike multiprocessing, loky does not run the user's script again in each worker.
             from loky import ProcessPoolExecutor
 
-            pool = ProcessPoolExecutor(self.width, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+            pool = ProcessPoolExecutor(self.width, initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT)
             self._stack.callback(pool.shutdown, kill_workers=True)
             self._executors[self.width] = pool
         return self._executors[self.width]

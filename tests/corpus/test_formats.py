@@ -90,7 +90,7 @@ def replay_buffer(root):
 def test_every_job_works_on_every_format(tmp_path, write, fps):
     root, actions = tmp_path / "d", write(tmp_path / "d")
     assert [f.message for f in demosmith.audit(root, fps=fps).findings if f.severity != "note"] == []
-    subset = demosmith.sample(root, tmp_path / "s.json", episodes=2, fps=fps, files=tmp_path / "files")
+    subset = demosmith.sample(root, tmp_path / "s.json", count=2, fps=fps, files=tmp_path / "files")
     assert subset.bytes > 0
     copy = open_corpus(demosmith.export(root, tmp_path / "copy", fps=fps, subset=tmp_path / "s.json").out)
     np.testing.assert_array_equal(copy.episode(1).actions, actions[subset.episodes[1]])
@@ -144,7 +144,7 @@ def test_real_files_read_as_their_libraries_read_them(demos):
 
 def test_real_rlds_through_every_job(demos, tmp_path):
     root = demos / "bridge_rlds"
-    assert demosmith.sample(root, episodes=4, fps=5).subset.tasks == 4
+    assert demosmith.sample(root, count=4, fps=5).subset.tasks == 4
     plan = demosmith.debias(root, tmp_path / "plan", fps=5, encoder="none", episodes=range(25)).plan
     result = demosmith.export(root, tmp_path / "new", plan=plan, cameras=["image_0"])
     assert (result.episodes, open_corpus(result.out).episode(0).actions.shape[1]) == (25, 7)

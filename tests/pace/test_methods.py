@@ -109,6 +109,18 @@ def test_warp_falls_back_to_the_rate_model_where_no_other_episode_went(tmp_path)
     assert np.std(speeds) / np.mean(speeds) < 0.15
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_episode_that_strays_at_the_common_speed_keeps_its_length(tmp_path, seed):
+    """The others go slowly in one half and fast in the other, which the rate model carries far beyond them."""
+    rng = np.random.default_rng(seed)
+    actions = [perform(rng, 1.6, slow=(0.5, 1, 0.3)).actions[:, :4] for _ in range(6)]
+    actions.append(actions[0] + 2 * (actions[0][-1] - actions[0][0]) + rng.normal(0, 60, 4))
+    result = demosmith.debias(write_dataset(tmp_path / "d", actions, names=NAMES[:4], fps=20), tmp_path / "plan")
+    stray = result.outcomes[-1]
+    assert stray.sums["fallback"] > 0.8 * stray.frames
+    assert stray.new_frames == pytest.approx(stray.frames, rel=0.1)
+
+
 def test_warp_handles_episodes_of_ten_thousand_frames(tmp_path):
     rng = np.random.default_rng(4)
     corners = np.cumsum(rng.normal(0, 20, (201, 4)), axis=0)

@@ -32,6 +32,10 @@ def test_a_model_with_cameras_applies_and_needs_them(tmp_path, recording):
     applied = demosmith.debias(recording, tmp_path / "again", model=fitted.plan)
     assert (applied.inputs, applied.images_encoded) == ("both", 0)
     assert applied.r2 > fitted.r2
+    assert demosmith.debias_estimate(recording, model=fitted.plan).pictures == pytest.approx(
+        fitted.images_encoded, abs=3
+    )
+    assert demosmith.debias_estimate(recording, model=fitted.plan, episodes=[2]).episodes == 1
     with pytest.raises(PlanError, match="the model is for the cameras"):
         demosmith.debias(write_takes(tmp_path / "blind", operators(count=1)), tmp_path / "x", model=fitted.plan)
 

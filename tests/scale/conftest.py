@@ -1,12 +1,37 @@
 import json
 import shutil
+import socket
 
 import pytest
+from huggingface_hub import constants
 
 import demosmith
 from tests.planted import operators, write_takes
+from tests.scale.servers import TOKEN, hub
 from tests.scale.small_shards import shrink_shards
 from tests.tiny_siglip import write_tiny_siglip
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *rest, **named):
+        assert host in ("127.0.0.1", b"127.0.0.1"), f"a test tried to reach {host}"
+        return resolve(host, *rest, **named)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+@pytest.fixture
+def on_hub(monkeypatch, filmed):
+    with hub(filmed) as server:
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+        monkeypatch.setenv("HF_TOKEN", TOKEN)
+        yield server
 
 
 @pytest.fixture(scope="session")

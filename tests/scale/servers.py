@@ -45,6 +45,8 @@ class _Hub(BaseHTTPRequestHandler):
             return self._send(404, b"{}", {"X-Error-Code": "RevisionNotFound"})
         if verb == "resolve":
             return self._send_file(path)
+        if verb == "tree" and not path.is_dir():
+            return self._send(404, b"{}", {"X-Error-Code": "EntryNotFound"})
         if verb == "tree":
             recursive = parse_qs(address.query.lower()).get("recursive") == ["true"]
             answer = list(map(self._entry, sorted(path.rglob("*") if recursive else path.iterdir())))

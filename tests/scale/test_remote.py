@@ -3,41 +3,18 @@
 import json
 import os
 import shutil
-import socket
 from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import constants
+import zarr
 
 import demosmith
-from tests.corpus.test_formats import aloha
+from tests.corpus.test_formats import aloha, replay_buffer
 from tests.planted import operators, write_takes
-from tests.scale.servers import COMMIT, TOKEN, hub, line_to
+from tests.scale.servers import COMMIT, TOKEN, line_to
 
 SECRET = "notARealSecret"
-
-
-@pytest.fixture(autouse=True)
-def loopback_only(monkeypatch):
-    resolve = socket.getaddrinfo
-
-    def guarded(host, *rest, **named):
-        assert host in ("127.0.0.1", b"127.0.0.1"), f"a test tried to reach {host}"
-        return resolve(host, *rest, **named)
-
-    monkeypatch.setattr(socket, "getaddrinfo", guarded)
-
-
-@pytest.fixture
-def on_hub(monkeypatch, filmed):
-    with hub(filmed) as server:
-        endpoint = f"http://127.0.0.1:{server.server_port}"
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
-        monkeypatch.setenv("HF_TOKEN", TOKEN)
-        yield server
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +132,21 @@ def test_the_cache_stays_within_its_limit(on_hub, outcome, monkeypatch, filmed):
     largest = max(path.stat().st_size for path in filmed.rglob("*.*") if path.is_file())
     monkeypatch.setenv("DEMOSMITH_CACHE_GB", str(1.5 * largest / 1e9))
     assert outcome("audit", "--workers", 1, dataset="lab/cups") == outcome("audit", "--workers", 1)
-    assert sum(path.stat().st_size for path in Path(os.environ["DEMOSMITH_CACHE"], "remote").iterdir()) <= 1.5 * largest
+    entries = Path(os.environ["DEMOSMITH_CACHE"], "remote").glob("*/*")
+    assert 0 < sum(path.stat().st_size for path in entries) <= 1.5 * largest
+
+
+@pytest.mark.parametrize("form", ["folder", "zip", "version 2"])
+def test_a_remote_zarr_store_gives_the_result_of_the_local_one(on_hub, tmp_path, form):
+    on_hub.root, name = tmp_path / "hub", "cups.zarr.zip" if form == "zip" else "cups.zarr"
+    on_hub.root.mkdir()
+    with zarr.config.set(default_zarr_format=2 if form == "version 2" else 3):
+        replay_buffer(stored := (tmp_path if form == "zip" else on_hub.root) / "cups.zarr")
+    if form == "zip":
+        shutil.make_archive(on_hub.root / "cups.zarr", "zip", stored)
+    remote, local = (demosmith.audit(f"{top}/{name}", fps=20) for top in ("hf://datasets/lab/cups", on_hub.root))
+    assert remote.to_dict() == local.to_dict()
+    assert remote.to_dict()["frames"] > 100
 
 
 @pytest.mark.heavy

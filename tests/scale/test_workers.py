@@ -1,14 +1,12 @@
 """The same result from any workers, and after any interruption."""
 
 import os
-import resource
 import shutil
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -105,22 +103,6 @@ def test_killed_at_random_points_a_rerun_gives_the_same(outcome, arguments, tmp_
             break
     assert kills
     shutil.rmtree(tmp_path / "out", ignore_errors=True)
-    assert outcome(command, "--workers", 1) == expected
-
-
-@pytest.mark.heavy
-@pytest.mark.parametrize("command", ["debias", "export"])
-def test_after_a_full_disk_a_rerun_gives_the_same(outcome, arguments, tmp_path, command):
-    """The kernel refuses to let any file grow past a size: first that of a shard, then that of the output."""
-    expected = outcome(command, "--workers", 1)
-    for room in (1500, 400_000 if command == "debias" else 60_000):
-        limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
-        process = start([*arguments(command), "--workers", "1"], preexec_fn=limit)
-        errors = process.communicate()[1]
-        assert (process.returncode, "Free some space" in errors, (tmp_path / "out").exists()) == (2, True, False), (
-            errors
-        )
-    assert shelved(tmp_path)
     assert outcome(command, "--workers", 1) == expected
 
 

@@ -44,7 +44,7 @@ def test_subsets_are_exact_seeded_nested_and_within_budget(corpus, by):
     def drawn(**size):
         return demosmith.sample(corpus, by=by, **STRATEGIES[by], **size).episodes
 
-    subsets = [drawn(episodes=count) for count in (1, 7, 10, 25, 99, 100)]
+    subsets = [drawn(count=count) for count in (1, 7, 10, 25, 99, 100)]
     assert list(map(len, subsets)) == [1, 7, 10, 25, 99, 100]
     assert all(set(small) < set(large) for small, large in pairwise(subsets))
     assert drawn(fraction=0.25) == subsets[3] != drawn(fraction=0.25, seed=1)
@@ -54,15 +54,15 @@ def test_subsets_are_exact_seeded_nested_and_within_budget(corpus, by):
 
 
 def test_episode_keeps_every_task_in_proportion(corpus):
-    assert len({TASKS[n] for n in demosmith.sample(corpus, episodes=5).episodes}) == 5
-    counts = Counter(TASKS[n][:4] for n in demosmith.sample(corpus, episodes=40).episodes)
+    assert len({TASKS[n] for n in demosmith.sample(corpus, count=5).episodes}) == 5
+    counts = Counter(TASKS[n][:4] for n in demosmith.sample(corpus, count=40).episodes)
     assert counts == pytest.approx({"wipe": 20, "pour": 12, "fold": 7, "pick": 1, "ring": 1}, abs=1)
     least = sum(min(n for n, own in zip(LENGTHS, TASKS, strict=True) if own == task) for task in set(TASKS))
     assert demosmith.sample(corpus, hours=(least + 0.5) / 72_000).subset.tasks == 5
 
 
 def test_task_keeps_the_richest_tasks_or_those_listed(corpus):
-    subset = demosmith.sample(corpus, by="task", skills=["Pick"], episodes=10)
+    subset = demosmith.sample(corpus, by="task", skills=["Pick"], count=10)
     assert Counter(TASKS[n] for n in subset.episodes) == {"pick a cup": 2, "wipe the table": 8}
     assert (subset.subset.target_share, subset.whole.target_share) == (1, 0.52)
     assert demosmith.sample(corpus, by="task", tasks=["Pour, then stir", "ring,pick_a_cup"]).episodes == [
@@ -74,17 +74,17 @@ def test_task_keeps_the_richest_tasks_or_those_listed(corpus):
 
 
 def test_scenario_keeps_whole_scenes_and_says_where_they_come_from(corpus):
-    subset = demosmith.sample(corpus, by="scenario", episodes=12, seed=3)
+    subset = demosmith.sample(corpus, by="scenario", count=12, seed=3)
     kept = Counter(SCENES[n] for n in subset.episodes)
     assert sum(count < SCENES.count(scene) for scene, count in kept.items()) <= 1
     assert subset.notes == ["Scenes come from the scene text."]
 
 
 def test_diverse_covers_scenes_then_tasks_and_skills(corpus):
-    assert demosmith.sample(corpus, by="diverse", episodes=9).subset.scenes == 9
-    subset = demosmith.sample(corpus, by="diverse", episodes=20).subset
+    assert demosmith.sample(corpus, by="diverse", count=9).subset.scenes == 9
+    subset = demosmith.sample(corpus, by="diverse", count=20).subset
     assert (subset.tasks, subset.skills) == (5, 5)
-    assert subset.effective_scenes > 8 > demosmith.sample(corpus, episodes=20).subset.effective_scenes
+    assert subset.effective_scenes > 8 > demosmith.sample(corpus, count=20).subset.effective_scenes
 
 
 @given(st.lists(st.tuples(*[st.integers(-1, 5)] * 3), min_size=1, max_size=40), st.integers(0, 9))
@@ -124,14 +124,14 @@ def test_image_clusters_stand_in_for_scenes(tmp_path):
     pictures = [[(walls[room] + rng.integers(0, 9, (32, 32, 3))).astype(np.uint8)] * 4 for room in rooms]
     root = write_dataset(tmp_path / "d", [np.zeros((4, 2))] * 18, video="png", pictures=pictures)
     encoder = str(write_tiny_siglip(tmp_path / "siglip"))
-    one_room = demosmith.sample(root, by="scenario", episodes=6, encoder=encoder)
+    one_room = demosmith.sample(root, by="scenario", count=6, encoder=encoder)
     assert (len(set(rooms[one_room.episodes])), one_room.whole.scenes) == (1, 3)
     assert f"image clusters of {CAMERA}" in one_room.notes[0]
-    assert set(rooms[demosmith.sample(root, by="diverse", episodes=3, encoder=encoder).episodes]) == {0, 1, 2}
+    assert set(rooms[demosmith.sample(root, by="diverse", count=3, encoder=encoder).episodes]) == {0, 1, 2}
 
 
 def test_the_file_holds_what_is_printed_and_belongs_to_its_dataset(corpus, tmp_path, run):
-    _, output, _ = run("sample", corpus, "--episodes", 2, "--exclude", "5-99", "--out", tmp_path / "s.json", "--json")
+    _, output, _ = run("sample", corpus, "--count", 2, "--exclude", "5-99", "--out", tmp_path / "s.json", "--json")
     stored = json.loads((tmp_path / "s.json").read_text())
     assert stored == json.loads(output)
     assert (stored["format_version"], stored["frames"]) == (1, LENGTHS[stored["episodes"]].sum())
@@ -143,11 +143,11 @@ def test_the_file_holds_what_is_printed_and_belongs_to_its_dataset(corpus, tmp_p
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "task", "skills": ["puor"], "episodes": 3}, "The nearest are: pour"),
+        ({"by": "task", "skills": ["puor"], "count": 3}, "The nearest are: pour"),
         ({"tasks": ["fold the towel"]}, "The nearest are: fold a towel"),
-        ({"by": "task", "episodes": 3}, "which tasks to keep"),
+        ({"by": "task", "count": 3}, "which tasks to keep"),
         ({"hours": 1e-6}, "no episode fits"),
-        ({"episodes": 101}, "there are 100"),
+        ({"count": 101}, "there are 100"),
         ({"fraction": 10}, "such as 0.1"),
         ({"fraction": 0.1, "hours": 1}, "given twice"),
         ({"bytes": "lots"}, "like 500GB"),
@@ -163,6 +163,6 @@ def test_bad_requests(corpus, options, message):
 def test_with_no_labels_and_no_cameras(tmp_path):
     root = write_dataset(tmp_path / "d", [np.zeros((4, 2))] * 4, tasks=["Picking up a cup", "fold"] * 2)
     with pytest.raises(DemosmithError, match="neither scene labels nor cameras"):
-        demosmith.sample(root, by="scenario", episodes=2)
-    assert demosmith.sample(root, by="diverse", episodes=2).subset.tasks == 2
-    assert demosmith.sample(root, by="task", skills=["pick"], episodes=2).episodes == [0, 2]
+        demosmith.sample(root, by="scenario", count=2)
+    assert demosmith.sample(root, by="diverse", count=2).subset.tasks == 2
+    assert demosmith.sample(root, by="task", skills=["pick"], count=2).episodes == [0, 2]

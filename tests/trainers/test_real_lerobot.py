@@ -83,7 +83,7 @@ def test_other_formats_load_once_debiased_and_exported(tmp_path, demos, export, 
 
 
 def test_a_subset_feeds_the_loader(routes):
-    subset = demosmith.sample(routes[0], episodes=2)
+    subset = demosmith.sample(routes[0], count=2)
     assert len(load(routes[0], episodes=subset.episodes)) == subset.frames
 
 

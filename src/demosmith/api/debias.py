@@ -16,12 +16,13 @@ from demosmith.pace.estimate import Estimate, estimate
 from demosmith.pace.fitted import load_model
 from demosmith.pace.pipeline import Planner
 from demosmith.pace.plan_format import CHANNELS_FILE, REPORT_FILE
+from demosmith.pace.request import Request
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.settings import Settings
 from demosmith.progress import Progress, silent
 from demosmith.report.debias import debias_page
-from demosmith.simulated import write_simulated_recording
 from demosmith.storage import check_output, staged_folder
+from demosmith.vision.choice import EncoderChoice
 
 
 def debias(
@@ -46,23 +47,16 @@ def debias(
     formats that store none. `channels` and `subset` are files. `options` are the fields of
     `demosmith.pace.settings.Settings`, such as `method="paper"`, `chunk=50` or `encoder="none"`.
     """
-    settings, stated, out = Settings(**options), read_channels_file(channels), Path(out).expanduser().absolute()
-    saved = load_model(Path(model).expanduser()) if model else None
-    if saved and (channels or settings not in (Settings(), saved.yardstick.settings)):
-        raise UsageError("--model brings its own channels and options.\nLeave the others out.")
-    corpus = open_at_rate(dataset, saved.yardstick.channels.columns if saved else stated.columns, fps)
-    if saved:
-        saved.check_fits(corpus)
-        settings = saved.yardstick.settings
-    check_output(out, [part.root for part in corpus.parts])
-    chosen = select_episodes(corpus.lengths, subset, episodes, exclude)
+    request = _request(dataset, model, fps, channels, (subset, episodes, exclude), device, Settings(**options))
+    out = Path(out).expanduser().absolute()
+    check_output(out, [part.root for part in request.corpus.parts])
 
     def identity() -> object:
-        files = [Path(own).expanduser().resolve() for own in (model, settings.encoder) if own]
-        return "debias", fingerprint(corpus), chosen, stated, settings, device, [listing(own) for own in files]
+        files = [listing(Path(own).expanduser().resolve()) for own in (model, request.settings.encoder) if own]
+        return "debias", fingerprint(request.corpus), request.episodes, request.stated, request.settings, device, files
 
     with Job(identity, Workers(workers, cluster), progress) as job:
-        made = Planner(corpus, settings, saved, device, job).plan(chosen, stated, out)
+        made = Planner(request, job).plan(out)
         with staged_folder(out) as folder:
             (folder / CHANNELS_FILE).write_text(channels_yaml(made.result.channels), encoding="utf-8")
             (folder / REPORT_FILE).write_text(debias_page(made.result), encoding="utf-8")
@@ -73,6 +67,7 @@ def debias(
 def debias_estimate(
     dataset: Places,
     *,
+    model: str | Path | None = None,
     fps: float | None = None,
     channels: str | Path | None = None,
     subset: str | Path | None = None,
@@ -84,18 +79,38 @@ def debias_estimate(
     **options: Any,
 ) -> Estimate:
     """The time, download and disk that `debias` would take. It reads a dozen episodes, and one's videos if needed."""
-    settings, stated = Settings(**options), read_channels_file(channels)
-    corpus = open_at_rate(dataset, stated.columns, fps)
-    chosen = select_episodes(corpus.lengths, subset, episodes, exclude)
+    request = _request(dataset, model, fps, channels, (subset, episodes, exclude), device, Settings(**options))
     with Job(tuple, Workers(workers, cluster)) as whole, Job(uuid.uuid4, Workers(1)) as probe:
-        return estimate(corpus, chosen, stated, settings, device, probe, whole.width)
+        return estimate(request, probe, whole.width)
 
 
 def demo(out: str | Path, *, seed: int = 0, progress: Progress = silent) -> DebiasResult:
     """Write a small simulated recording to `out/simulated`, and debias it into `out/plan`. Downloads nothing."""
+    from demosmith.simulated import write_simulated_recording  # it takes a second to import
+
     out = Path(out).expanduser().absolute()
     Settings(seed=seed)
     check_output(out)
     with staged_folder(out / "simulated") as folder:
         write_simulated_recording(folder, seed, progress)
     return debias(out / "simulated", out / "plan", encoder="none", seed=seed, progress=progress)
+
+
+def _request(
+    dataset: Places,
+    model: str | Path | None,
+    fps: float | None,
+    channels: str | Path | None,
+    selection: tuple[str | Path | None, Iterable[int] | None, Iterable[int]],
+    device: str,
+    settings: Settings,
+) -> Request:
+    stated, saved = read_channels_file(channels), load_model(Path(model).expanduser()) if model else None
+    if saved and (channels or settings not in (Settings(), saved.yardstick.settings)):
+        raise UsageError("--model brings its own channels and options.\nLeave the others out.")
+    corpus = open_at_rate(dataset, saved.yardstick.channels.columns if saved else stated.columns, fps)
+    if saved:
+        saved.check_fits(corpus)
+        settings = saved.yardstick.settings
+    chosen = select_episodes(corpus.lengths, *selection)
+    return Request(corpus, chosen, stated, settings, EncoderChoice(settings.encoder, device), saved)

@@ -27,7 +27,7 @@ def sample(
     *,
     by: str = Strategy.EPISODE,
     fraction: float | None = None,
-    episodes: int | None = None,
+    count: int | None = None,
     hours: float | None = None,
     bytes: int | str | None = None,
     skills: Sequence[str] = (),
@@ -45,7 +45,7 @@ def sample(
     cluster: str | None = None,
     progress: Progress = silent,
 ) -> Subset:
-    """Choose a subset of one size, a `fraction`, `episodes`, `hours` or `bytes`, and save it as the new file `out`.
+    """Choose a subset of one size, a `fraction`, `count`, `hours` or `bytes`, and save it as the new file `out`.
 
     The new file `files` lists what to download for it, with the videos of the `cameras` only if they are given.
     """
@@ -53,7 +53,7 @@ def sample(
         raise UsageError(
             f"--by is {by}, and --seed {seed}.\nChoose one of {', '.join(Strategy)}, and a seed of 0 or more."
         )
-    size = Size(fraction, episodes, hours, parse_bytes(bytes) if isinstance(bytes, str) else bytes)
+    size = Size(fraction, count, hours, parse_bytes(bytes) if isinstance(bytes, str) else bytes)
     request = Request(
         Strategy(by), size, skills, tasks, cameras, EncoderChoice(encoder, device), files is not None, seed
     )

@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 import demosmith
 from demosmith.cli import options
-from demosmith.cli.terminal import say, say_json, say_table
+from demosmith.cli.terminal import say, say_json, say_notes, say_table
 from demosmith.errors import some_of
 
 app = Typer(no_args_is_help=True, help="BEHAVIOR-1K: exact goals, honest scores, and what the benchmark contains.")
@@ -150,8 +150,7 @@ def score(
     ):
         if listed:
             say(f"{label}: {some_of(listed)}.")
-    for note in found.notes:
-        say(f"note: {note}")
+    say_notes(found.notes)
     return None
 
 

@@ -1,6 +1,5 @@
 """`demosmith debias` and `demosmith demo`."""
 
-import itertools
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +8,7 @@ from typer import Option
 
 import demosmith
 from demosmith.cli import options
-from demosmith.cli.terminal import progress_bar, say, say_json
+from demosmith.cli.terminal import progress_bar, say, say_json, say_notes
 from demosmith.errors import UsageError
 from demosmith.pace.settings import Inputs, Method, Settings
 
@@ -119,6 +118,7 @@ def debias(
 ) -> None:
     """Remove the operators' speed bias: write a plan, and a report on what it does."""
     chosen: dict[str, Any] = dict(
+        model=model,
         fps=fps,
         channels=channels,
         subset=subset,
@@ -149,7 +149,7 @@ def debias(
         return say_json(found.to_dict()) if json else say("\n".join(estimate_lines(found)))
     if not out:
         raise UsageError("the plan has nowhere to go.\nGive a new folder with --out.")
-    return _show(demosmith.debias(dataset, out, model=model, progress=progress_bar, **chosen), json)
+    return _show(demosmith.debias(dataset, out, progress=progress_bar, **chosen), json)
 
 
 def demo(
@@ -166,8 +166,8 @@ def demo(
 def _show(result: "DebiasResult", json: bool) -> None:
     from demosmith.report.wording import channel_lines, summary_lines
 
-    for line in itertools.chain(channel_lines(result.channels), (f"note: {note}" for note in result.notes)):
-        say(line, to_stderr=True)
+    say("\n".join(channel_lines(result.channels)), to_stderr=True)
+    say_notes(result.notes)
     if json:
         say_json(result.to_dict())
     else:

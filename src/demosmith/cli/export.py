@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import demosmith
 from demosmith.cli import options
-from demosmith.cli.terminal import progress_bar, say, say_json, say_table
+from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
 from demosmith.corpus.statistics import as_lists
 
 
@@ -50,8 +50,7 @@ def export(
         cluster=cluster,
         progress=progress_bar,
     )
-    for note in result.notes:
-        say(f"note: {note}", to_stderr=True)
+    say_notes(result.notes)
     if json:
         return say_json(result.to_dict())
     videos = (

@@ -8,7 +8,7 @@ from typer import Option
 
 import demosmith
 from demosmith.cli import options
-from demosmith.cli.terminal import progress_bar, say, say_json, say_table
+from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
 
 _SIZE = "Size (give one)"
 MOST_PRINTED = 200
@@ -29,7 +29,7 @@ def sample(
     out: Annotated[Path | None, Option(metavar="FILE", help="The new file, for --subset in export and debias.")] = None,
     by: Annotated[str, Option(metavar="episode|task|scenario|diverse", help="The strategy.")] = "episode",
     fraction: Annotated[float | None, Option(metavar="F", help="Of the episodes.", rich_help_panel=_SIZE)] = None,
-    episodes: Annotated[int | None, Option(metavar="N", help="Exactly this many.", rich_help_panel=_SIZE)] = None,
+    count: Annotated[int | None, Option(metavar="N", help="Exactly this many episodes.", rich_help_panel=_SIZE)] = None,
     hours: Annotated[float | None, Option(metavar="H", help="At most this long.", rich_help_panel=_SIZE)] = None,
     bytes: Annotated[
         str | None,
@@ -58,7 +58,7 @@ def sample(
         out,
         by=by.lower(),
         fraction=fraction,
-        episodes=episodes,
+        count=count,
         hours=hours,
         bytes=bytes,
         skills=options.names(skills) or (),
@@ -76,8 +76,7 @@ def sample(
         cluster=cluster,
         progress=progress_bar,
     )
-    for note in subset.notes:
-        say(f"note: {note}", to_stderr=True)
+    say_notes(subset.notes)
     if json:
         return say_json(subset.to_dict())
     rows = [

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import demosmith
 from demosmith.cli import options
-from demosmith.cli.terminal import say, say_json, say_table
+from demosmith.cli.terminal import say, say_json, say_notes, say_table
 
 _COLUMNS = "Columns"
 
@@ -38,8 +38,7 @@ def scaling(
         group_column=group_column,
         html=html,
     )
-    for note in result.notes:
-        say(f"note: {note}", to_stderr=True)
+    say_notes(result.notes)
     if json:
         return say_json(result.to_dict())
     say_table(FIT_COLUMNS, fit_rows(result))

@@ -18,6 +18,11 @@ def say(text: str, to_stderr: bool = False) -> None:
     typer.echo(text.translate(_UNPRINTABLE), err=to_stderr)
 
 
+def say_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"note: {note}", to_stderr=True)
+
+
 def say_json(result: Mapping[str, Any]) -> None:
     typer.echo(json.dumps(result, allow_nan=False))
 

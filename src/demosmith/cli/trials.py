@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 import demosmith
 from demosmith.cli import options
-from demosmith.cli.terminal import say, say_json, say_table
+from demosmith.cli.terminal import say, say_json, say_notes, say_table
 
 app = Typer(no_args_is_help=True, help="Evaluate policies on a real robot, blind.")
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder that `trials plan` wrote.", show_default=False)]
@@ -55,8 +55,7 @@ def report(folder: Folder, key: KeyFile = None, html: options.Html = None, json:
     from demosmith.report.evaluation_wording import comparison_sentence, failure_sentences, score_rows
 
     result = demosmith.trials_report(folder, key=key, html=html)
-    for note in result.notes:
-        say(f"note: {note}", to_stderr=True)
+    say_notes(result.notes)
     if json:
         return say_json(result.to_dict())
     header, *rows = score_rows(result)

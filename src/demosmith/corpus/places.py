@@ -67,8 +67,11 @@ def readable(path: Path) -> Iterator[str | BinaryIO]:
 
 
 def copy_file(source: Path, target: Path) -> None:
-    with source.open("rb") as original, target.open("wb") as copy:
-        shutil.copyfileobj(original, copy)
+    if as_remote(source):
+        with source.open("rb") as original, target.open("wb") as copy:
+            shutil.copyfileobj(original, copy)
+    else:
+        shutil.copyfile(source, target)  # the kernel copies
 
 
 def _pinned(id: str, revision: Any, inner: str | None = None) -> str:

@@ -8,21 +8,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from demosmith.corpus import Corpus
-from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.files import bytes_needed, column_share
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.remote.cache import cache_limit
 from demosmith.jobs import Job
-from demosmith.pace.cameras import usable_cameras, wants_pictures
+from demosmith.pace.cameras import wants_pictures
 from demosmith.pace.draft import draft_episode
 from demosmith.pace.pipeline import FRAMES_A_SHARD, Planner
 from demosmith.pace.plan_format import FRAME
 from demosmith.pace.predictions import Subject
-from demosmith.pace.recording import Recording, by_task, with_enough_episodes
-from demosmith.pace.settings import Inputs, Settings
+from demosmith.pace.recording import Recording, by_task
+from demosmith.pace.request import Request
+from demosmith.pace.result import DebiasResult
 from demosmith.pace.vision.student import SKETCH_WIDTH
-from demosmith.vision.choice import EncoderChoice
 
 PROBED_EPISODES, PROBED_PICTURES = 12, 3
 # Reading, checking and hashing, as a share of the stages that are timed.
@@ -49,58 +47,52 @@ class Estimate:
         return asdict(self)
 
 
-def estimate(
-    corpus: Corpus,
-    episodes: Sequence[int],
-    stated: ChannelsFile,
-    settings: Settings,
-    device: str,
-    job: Job,
-    workers: int,
-) -> Estimate:
+def estimate(request: Request, job: Job, workers: int) -> Estimate:
     """`job` runs the probe, and so many `workers` would run the whole."""
+    corpus, episodes, settings, saved = request.corpus, request.episodes, request.settings, request.saved
     tasks = {index: "" if settings.pool_tasks else corpus.meta.task_of(index) for index in episodes}
-    members, frames = with_enough_episodes(by_task(tasks, tasks)), sum(corpus.lengths[index] for index in episodes)
-    probed, cameras = max(members.values(), key=len)[:PROBED_EPISODES], usable_cameras(corpus, settings, [])
-    blind = replace(settings, encoder="none", inputs=Inputs.POSE, pool_tasks=True)
-    made, setting_up = _timed(lambda: Planner(corpus, blind, None, device, job).plan(probed, stated, Path()))
-    model, retimed = made.model, [outcome.index for outcome in made.result.outcomes]
-    recording = Recording(corpus, model.yardstick)
-
-    def stages() -> object:
-        recording.measured([retimed], job)
-        subjects = [Subject(draft_episode(recording, index, model.tasks[""].peers), "", 0, ()) for index in retimed]
-        return model.retime(corpus, frozenset(), subjects)
-
-    a_frame = _timed(stages)[1] * (1 + SURVEYING) / sum(corpus.lengths[index] for index in retimed)
+    members, frames = request.comparable(by_task(tasks, tasks)), sum(corpus.lengths[index] for index in episodes)
+    made, setting_up, a_frame = _probe(request, max(members.values(), key=len)[:PROBED_EPISODES], job)
     seconds = setting_up + a_frame * frames / min(workers, max(frames // FRAMES_A_SHARD, 1))
-    pictures, working = 0, SHELVED * frames
-    if cameras := cameras if wants_pictures(settings, made.result.fallback or 0) else []:
-        looking, pictures, stride = _looking(
-            corpus, cameras, members, settings, EncoderChoice(settings.encoder, device), retimed[0]
-        )
+    pictures, working, probed = 0, SHELVED * frames, made.outcomes[0].index
+    if cameras := request.cameras([]) if saved or wants_pictures(settings, made.fallback or 0) else []:
+        looking, pictures, stride = _looking(request, cameras, members, probed)
         seconds += looking / workers
         working += 2 * SKETCH_WIDTH * len(cameras) * frames // stride
     rows, *videos = bytes_needed(corpus, episodes, cameras) if as_remote(corpus.root) else [0]
-    download = round(rows * column_share(corpus, probed[0]) + sum(videos)) if rows else 0
+    download = round(rows * column_share(corpus, probed) + sum(videos)) if rows else 0
     working += min(download, round(cache_limit()))
     return Estimate(
         len(episodes), frames, workers, seconds, pictures, download, working, FRAME.itemsize * frames + REPORT
     )
 
 
+def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[DebiasResult, float, float]:
+    """Debias a few episodes without pictures. Gives the seconds that this took, and those that grow with each frame."""
+    saved = request.saved and replace(request.saved, rates=request.saved.rates.blind())
+    blind = request.settings if saved else replace(request.settings, encoder="none", inputs=None, pool_tasks=True)
+    planner = Planner(replace(request, episodes=episodes, settings=blind, saved=saved), job)
+    made, setting_up = _timed(lambda: planner.plan(Path()))
+    model, tasks = made.model, {outcome.index: made.result.tasks[outcome.index] for outcome in made.result.outcomes}
+    recording = Recording(request.corpus, model.yardstick)
+
+    def stages() -> object:
+        recording.measured([list(tasks)], job)
+        drafts = {index: draft_episode(recording, index, model.tasks[task].peers) for index, task in tasks.items()}
+        return model.retime(request.corpus, frozenset(), [Subject(drafts[n], task, 0, ()) for n, task in tasks.items()])
+
+    frames = sum(request.corpus.lengths[index] for index in tasks)
+    return made.result, setting_up, _timed(stages)[1] * (1 + SURVEYING) / frames
+
+
 def _looking(
-    corpus: Corpus,
-    cameras: Sequence[str],
-    members: Mapping[str, Sequence[int]],
-    settings: Settings,
-    choice: EncoderChoice,
-    probed: int,
+    request: Request, cameras: Sequence[str], members: Mapping[str, Sequence[int]], probed: int
 ) -> tuple[float, int, int]:
     """One core's seconds, the pictures to encode, and the frames between thumbnails."""
     from demosmith.pace.vision.features import Looker
 
-    looker, encoder = Looker(corpus, cameras, choice, settings.picture_every), choice.load()
+    corpus, encoder = request.corpus, request.encoder.load()
+    looker = Looker(corpus, cameras, request.encoder, request.settings.picture_every)
     counts = looker.picture_counts(members)
     for camera in cameras:
         corpus.clip(probed, camera)  # so that no download is timed

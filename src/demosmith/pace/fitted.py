@@ -4,7 +4,9 @@ import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +19,7 @@ from demosmith.pace.outcome import Outcome, outcome_of
 from demosmith.pace.plan_format import FRAME, MODEL_FILE
 from demosmith.pace.predictions import RateModel, Subject
 from demosmith.pace.recording import Recording, Yardstick
-from demosmith.pace.targets import TaskPace
+from demosmith.pace.targets import Target, TaskPace
 
 # The fields of these dataclasses, and of those within them, are the format.
 FORMAT_VERSION = 1
@@ -40,13 +42,18 @@ class FittedModel:
         for subject in subjects:
             draft = subject.draft
             predictions = self.rates.predictions(subject, recording.episode(draft.index), self.yardstick.poses)
-            target = self.tasks[subject.task].target(draft, self.speed)
+            task, tempered = self.tasks[subject.task], partial(self.rates.reliance.tempered, subject.task)
+            target = Target(task.duration, self.speed, task.factor(draft), tempered)
             timing, held = retime(draft, predictions["model"], target, settings, corpus.fps)
             rows = np.zeros(len(held), FRAME)
             rows["time"], rows["predicted"] = timing.clock.times, predictions["model"]
             rows["length"] = timing.chunk if timing.lengths is None else timing.lengths
             retimed.append((rows, outcome_of(draft, timing, held, predictions, settings.pace, draft.index in drawn)))
         return retimed
+
+    def without_peers(self) -> Self:
+        """Enough to `retime`. It is sent with every shard, and the peers of many long tasks take hundreds of MB."""
+        return replace(self, tasks={name: replace(own, peers=None) for name, own in self.tasks.items()})
 
     def check_fits(self, corpus: Corpus) -> None:
         channels, cameras = self.yardstick.channels, [camera.name for camera in corpus.cameras if camera.present]

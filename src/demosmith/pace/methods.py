@@ -43,7 +43,7 @@ def retime(draft: Draft, predicted: Floats, target: Target, settings: Settings, 
 def _warp(draft: Draft, predicted: Floats, target: Target, chunk: int, fps: float) -> Floats:
     assert draft.aligned
     frames, rates = draft.rates(chunk)
-    fallback = predicted_stretch(rates, predicted[frames], draft.clock.times, chunk, fps)
+    fallback = predicted_stretch(rates, target.tempered(predicted[frames], chunk), draft.clock.times, chunk, fps)
     return blended(draft.aligned.stretch * target.factor, fallback, draft.aligned.trust)
 
 

@@ -13,28 +13,27 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from demosmith.corpus import Corpus
+from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.channels import Kind
-from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.channels.infer import infer_channels
 from demosmith.corpus.shards import cut, regrouped, run_on
 from demosmith.corpus.survey import Survey, survey
-from demosmith.errors import DatasetError, some_of
+from demosmith.errors import some_of
 from demosmith.jobs import Job, Results
 from demosmith.pace.alignment import Peers
-from demosmith.pace.cameras import choose_inputs, usable_cameras
+from demosmith.pace.cameras import choose_inputs
 from demosmith.pace.draft import Draft, draft_episode
 from demosmith.pace.fitted import FittedModel
 from demosmith.pace.model import assign_folds
 from demosmith.pace.outcome import Outcome
 from demosmith.pace.plan_format import EPISODE, FRAME, write_plan_files
 from demosmith.pace.predictions import Subject, fit_rate_model
-from demosmith.pace.recording import FEWEST_EPISODES, MOST_PEERS, Recording, Yardstick, by_task, with_enough_episodes
+from demosmith.pace.recording import MOST_PEERS, Recording, Yardstick, by_task
+from demosmith.pace.request import FEWEST_EPISODES, Request
 from demosmith.pace.result import DebiasResult
-from demosmith.pace.settings import Inputs, Method, Settings
+from demosmith.pace.settings import Inputs, Method
 from demosmith.pace.targets import Gist, TaskPace
 from demosmith.pace.vision.student import Student, View
-from demosmith.vision.choice import EncoderChoice
 
 FRAMES_A_SHARD, MOST_DRAWN = 60_000, 250
 
@@ -84,21 +83,19 @@ class MadePlan:
 
 
 class Planner:
-    """With a `saved` model nothing is fitted, and the `settings` are that model's."""
-
-    def __init__(self, corpus: Corpus, settings: Settings, saved: FittedModel | None, device: str, job: Job) -> None:
-        self._corpus, self._settings, self._saved, self._job = corpus, settings, saved, job
-        self._encoder = EncoderChoice(settings.encoder, device)
+    def __init__(self, request: Request, job: Job) -> None:
+        self._request, self._job = request, job
+        self._corpus, self._settings, self._saved = request.corpus, request.settings, request.saved
         self._notes: list[str] = []
-        self._cameras = list(saved.rates.students) if saved else usable_cameras(corpus, settings, self._notes)
+        self._cameras = request.cameras(self._notes)
         self._views: Iterable[Sequence[View]] = itertools.repeat(())
         self._encoded = 0
 
-    def plan(self, episodes: Sequence[int], stated: ChannelsFile, out: Path) -> MadePlan:
+    def plan(self, out: Path) -> MadePlan:
         corpus, saved = self._corpus, self._saved
-        surveyed = survey(corpus, episodes, self._job)
+        surveyed = survey(corpus, self._request.episodes, self._job)
         tasks = {index: "" if self._settings.pool_tasks else own.task for index, own in surveyed.episodes.items()}
-        recording, speeds, members = self._measure(surveyed, tasks, stated)
+        recording, speeds, members = self._measure(surveyed, tasks)
         shards = cut(corpus.lengths, sorted(itertools.chain(*members.values())), FRAMES_A_SHARD)
         peers = (
             {task: saved.tasks[task].peers for task in members} if saved else self._peers(recording, members, speeds)
@@ -136,7 +133,7 @@ class Planner:
         retimed = run_on(
             self._job,
             corpus,
-            partial(model.retime, corpus, drawn),
+            partial(model.without_peers().retime, corpus, drawn),
             regrouped(subjects(), shards),
             "Retiming",
             len(shards),
@@ -163,30 +160,21 @@ class Planner:
         return MadePlan(result, model, corpus, surveyed, retimed)
 
     def _measure(
-        self, surveyed: Survey, tasks: Mapping[int, str], stated: ChannelsFile
+        self, surveyed: Survey, tasks: Mapping[int, str]
     ) -> tuple[Recording, dict[int, float], dict[str, list[int]]]:
         """Also each episode's speed, and the episodes of each task that can be retimed."""
         corpus, saved = self._corpus, self._saved
-        if not saved:
-            with_enough_episodes(by_task(tasks, tasks))
-        yardstick = (
-            saved.yardstick
-            if saved
-            else Yardstick.fit(
-                infer_channels(corpus, surveyed.sample, stated), surveyed.sample, self._settings, corpus.fps
-            )
-        )
+        self._request.comparable(by_task(tasks, tasks))
+        yardstick = saved.yardstick if saved else self._yardstick(surveyed.sample)
         recording, speeds = Recording(corpus, yardstick).measured(cut(corpus.lengths, tasks, FRAMES_A_SHARD), self._job)
         moving = by_task(tasks, (index for index, speed in speeds.items() if speed))
-        if not saved:
-            return recording, speeds, with_enough_episodes(moving, " in which the robot moves")
-        if not (known := {task: own for task, own in moving.items() if task in saved.tasks}):
-            raise DatasetError(
-                f"no episode that moves is of a task that the model knows ({some_of(map(repr, saved.tasks), 3)}).\n"
-                "Leave --model out to fit one to this dataset."
-            )
-        # The limits stay the model's, so that an episode's timing does not depend on which others come with it.
-        return Recording(corpus, yardstick), speeds, known
+        members = self._request.comparable(moving, " in which the robot moves")
+        # The limits stay a saved model's, so that an episode's timing does not depend on which others come with it.
+        return Recording(corpus, yardstick) if saved else recording, speeds, members
+
+    def _yardstick(self, sample: Sequence[Episode]) -> Yardstick:
+        channels = infer_channels(self._corpus, sample, self._request.stated)
+        return Yardstick.fit(channels, sample, self._settings, self._corpus.fps)
 
     def _peers(
         self, recording: Recording, members: Mapping[str, Sequence[int]], speeds: Mapping[int, float]
@@ -202,7 +190,7 @@ class Planner:
     def _look(self, members: Mapping[str, Sequence[int]]) -> Mapping[str, Student]:
         from demosmith.pace.vision.features import Looker
 
-        seen = Looker(self._corpus, self._cameras, self._encoder, self._settings.picture_every).look_at(
+        seen = Looker(self._corpus, self._cameras, self._request.encoder, self._settings.picture_every).look_at(
             members, self._job
         )
         self._views, self._encoded = seen, seen.encoded

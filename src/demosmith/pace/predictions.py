@@ -1,8 +1,9 @@
 """Fit the rate model on a sample of the drafts, and predict each episode from the folds that lack it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from demosmith.pace.draft import Draft
 from demosmith.pace.model import FOLDS, Head, fit_head, task_codes
 from demosmith.pace.pose import PoseReader
 from demosmith.pace.recording import Recording
+from demosmith.pace.reliance import Check, Reliance
 from demosmith.pace.settings import Inputs
 from demosmith.pace.vision.student import Student, View
 
@@ -40,30 +42,43 @@ class RateModel:
     students: Mapping[str, Student]
     heads: Sequence[Head] = ()
     pose_heads: Sequence[Head] = ()
+    reliance: Reliance = field(default_factory=Reliance)
+
+    def blind(self) -> Self:
+        """The part that needs no camera."""
+        return replace(self, inputs=Inputs.POSE, students={}, heads=self.pose_heads or self.heads, pose_heads=())
 
     def predictions(self, subject: Subject, episode: Episode, poses: PoseReader) -> dict[str, Floats]:
         """Of the `model`, of the `pose` alone, and of a `constant`. A new episode gets the mean of all heads."""
-        features = self.features(subject, episode, poses, np.arange(len(episode)))
+        pose, chosen = self.features(subject, episode, poses, np.arange(len(episode)))
         own = slice(None) if subject.fold is None else slice(subject.fold, subject.fold + 1)
-        model = np.mean([head.predict(self._chosen(*features)) for head in self.heads[own]], axis=0)
+        model = np.mean([head.predict(chosen) for head in self.heads[own]], axis=0)
         return {
             "model": model,
-            "pose": np.mean([head.predict(features[0]) for head in self.pose_heads[own]], axis=0)
+            "pose": np.mean([head.predict(pose) for head in self.pose_heads[own]], axis=0)
             if self.pose_heads
             else model,
             "constant": np.full(len(episode), np.mean([head.mean for head in self.heads[own]])),
         }
 
     def features(self, subject: Subject, episode: Episode, poses: PoseReader, frames: Ints) -> tuple[Floats, Floats]:
-        """The pose with the task, and what the cameras see."""
+        """The pose with the task; and the chosen `inputs`."""
         seen = (
             student.features(view, frames) for student, view in zip(self.students.values(), subject.views, strict=True)
         )
         pose = np.hstack([poses.read(episode)[frames], np.tile(self.codes[subject.task], (len(frames), 1))])
-        return pose, np.hstack([pose[:, :0], *seen])
+        return pose, np.hstack([*([] if self.inputs is Inputs.IMAGES else [pose]), *seen])
 
-    def _chosen(self, pose: Floats, seen: Floats) -> Floats:
-        return seen if self.inputs is Inputs.IMAGES else np.hstack([pose, seen])
+
+class _Sample(NamedTuple):
+    """Some frames of one episode."""
+
+    task: str
+    fold: int
+    pose: Floats
+    chosen: Floats
+    rates: Floats
+    unaligned: Floats
 
 
 def fit_rate_model(
@@ -83,8 +98,9 @@ def fit_rate_model(
     shards = cut(corpus.lengths, sorted(chosen), FRAMES_A_SHARD)
     sampled = regrouped((subject for subject in subjects if subject.draft.index in chosen), shards)
     parts = run_on(job, corpus, partial(_sample, recording, model, stride), sampled, "Sampling rates", len(shards))
-    pose, seen, rates, folds = map(np.concatenate, zip(*(own for part in parts for own in part), strict=True))
-
+    samples = [own for part in parts for own in part]
+    rates = np.concatenate([own.rates for own in samples])
+    folds = np.concatenate([np.full(len(own.rates), own.fold) for own in samples])
     count = min(FOLDS, len(in_turn))
 
     def fitted(features: Floats, label: str) -> list[Head]:
@@ -93,20 +109,24 @@ def fit_rate_model(
         heads = job.run(partial(_fit_heads, features, rates, folds, seed), groups, f"Fitting the rate model ({label})")
         return [head for group in heads for head in group]
 
-    pose_heads = fitted(pose, Inputs.POSE) if students else []
-    return replace(model, heads=fitted(model._chosen(pose, seen), inputs), pose_heads=pose_heads)
+    pose_heads = fitted(np.vstack([own.pose for own in samples]), Inputs.POSE) if students else []
+    heads = fitted(np.vstack([own.chosen for own in samples]), inputs)
+    checks = [Check(own.task, own.rates, heads[own.fold].predict(own.chosen), own.unaligned) for own in samples]
+    return replace(model, heads=heads, pose_heads=pose_heads, reliance=Reliance.fit(checks))
 
 
-def _sample(
-    recording: Recording, model: RateModel, stride: int, subjects: Sequence[Subject]
-) -> list[tuple[Floats, Floats, Floats, Ints]]:
+def _sample(recording: Recording, model: RateModel, stride: int, subjects: Sequence[Subject]) -> list[_Sample]:
     yardstick, samples = recording.yardstick, []
     for subject in subjects:
-        frames, rates = subject.draft.rates(yardstick.chunk)
-        rng = np.random.default_rng([yardstick.settings.seed, abs(subject.draft.index)])
+        assert subject.fold is not None
+        draft = subject.draft
+        frames, rates = draft.rates(yardstick.chunk)
+        rng = np.random.default_rng([yardstick.settings.seed, abs(draft.index)])
         taken = slice(rng.integers(min(stride, len(frames))), None, stride)
-        features = model.features(subject, recording.episode(subject.draft.index), yardstick.poses, frames[taken])
-        samples.append((*features, rates[taken].copy(), np.full(len(rates[taken]), subject.fold)))
+        frames, rates = frames[taken], rates[taken].copy()
+        pose, chosen = model.features(subject, recording.episode(draft.index), yardstick.poses, frames)
+        unaligned = 1 - draft.aligned.trust[frames] if draft.aligned else np.zeros(len(frames))
+        samples.append(_Sample(subject.task, subject.fold, pose, chosen, rates, unaligned))
     return samples
 
 

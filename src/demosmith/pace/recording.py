@@ -11,7 +11,6 @@ from demosmith.corpus.motion import MotionReader, fit_motion_reader
 from demosmith.corpus.rate import all_steps, fit_gauge
 from demosmith.corpus.reached import check_reachable, with_reached_poses
 from demosmith.corpus.shards import run_on
-from demosmith.errors import DatasetError
 from demosmith.jobs import Job
 from demosmith.pace.alignment import Peers, point_count, route_of
 from demosmith.pace.lag import measure_lag
@@ -19,7 +18,6 @@ from demosmith.pace.limits import Limits
 from demosmith.pace.pose import PoseReader, fit_pose_reader
 from demosmith.pace.settings import Settings
 
-FEWEST_EPISODES = 3
 MOST_PEERS = 12
 
 
@@ -98,16 +96,3 @@ def by_task(tasks: Mapping[int, str], episodes: Iterable[int]) -> dict[str, list
     for index in episodes:
         members[tasks[index]].append(index)
     return dict(members)
-
-
-def with_enough_episodes(members: Mapping[str, list[int]], which: str = "") -> dict[str, list[int]]:
-    """The tasks whose episodes can be compared with each other."""
-    usable = {task: indices for task, indices in members.items() if len(indices) >= FEWEST_EPISODES}
-    if not usable:
-        most = max(map(len, members.values()), default=0)
-        pooling = f" If its {len(members)} task labels describe one job, add --pool-tasks." if len(members) > 1 else ""
-        raise DatasetError(
-            f"pace is compared between episodes of one task, which takes at least {FEWEST_EPISODES}, "
-            f"and this dataset has at most {most}{which}.\nRecord more episodes.{pooling}"
-        )
-    return usable

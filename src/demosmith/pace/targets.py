@@ -1,6 +1,6 @@
 """The pace that each task is brought to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -33,11 +33,15 @@ class Gist(NamedTuple):
 
 @dataclass(frozen=True)
 class Target:
-    """An episode's aim: its task's mean `duration`, the corpus's mean `speed`, or a `factor` on its alignment."""
+    """An episode's aim: its task's mean `duration`, the corpus's mean `speed`, or a `factor` on its alignment.
+
+    Where that fails, it is the predicted rate, `tempered` for a chunk size.
+    """
 
     duration: float
     speed: float
     factor: float
+    tempered: Callable[[Floats, int], Floats]
 
 
 @dataclass(frozen=True)
@@ -60,5 +64,5 @@ class TaskPace:
         balance = (1 + trust.sum()) / (1 + factors @ stretch) * typical**exponent
         return cls(peers, float(np.median(speeds)), float(frames.mean()), exponent, float(balance))
 
-    def target(self, draft: Draft, corpus_speed: float) -> Target:
-        return Target(self.duration, corpus_speed, self.balance * draft.distance**-self.exponent)
+    def factor(self, draft: Draft) -> float:
+        return self.balance * draft.distance**-self.exponent

@@ -14,6 +14,9 @@ PACE_SECONDS = 0.2
 MOST_STRETCH = 4.0
 # Alignment counts fully where this many peers match, and not at all where only one does.
 ENOUGH_PEERS = 2.0
+# Within an episode, most of the rate model's error is the movement's own shape. Alignment puts about this share of it
+# down to the operator.
+OPERATORS_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -52,19 +55,21 @@ def reach_exponent(distances: Floats, speeds: Floats) -> float:
     People make larger movements faster: speed ∝ distance ** exponent, where at 0 they keep their speed and
     at 1 their duration. The fitted exponent is lowered by its standard error, so that chance does not count.
     """
-    from scipy.stats import linregress  # slow to import, and workers never need it
-
     if np.log(distances).std() < 0.01:
         return 0.0
-    fit = linregress(np.log(distances), np.log(speeds))
-    return float(np.clip(fit.slope - fit.stderr, 0, 1))
+    (slope, _), covariance = np.polyfit(np.log(distances), np.log(speeds), 1, cov=True)
+    return float(np.clip(slope - np.sqrt(covariance[0, 0]), 0, 1))
 
 
 def predicted_stretch(own_rates: Floats, predicted: Floats, times: Floats, chunk: int, fps: float) -> Floats:
-    """Own ÷ predicted rate at the `times` of the steps. A chunk's rate describes its middle."""
+    """Own ÷ predicted rate: in full for the whole episode, and in part at the `times` of its steps.
+
+    A chunk's rate describes its middle.
+    """
     floor = 0.05 * max(float(own_rates.mean()), 1e-12)
     own, typical = (smoothed(rates, PACE_SECONDS * fps) + floor for rates in (own_rates, predicted))
-    return np.interp(times - chunk / 2, np.arange(len(own)), own / typical)
+    local = (own / typical) ** OPERATORS_SHARE
+    return np.interp(times - chunk / 2, np.arange(len(own)), local / local.mean() * own.mean() / typical.mean())
 
 
 def blended(aligned: Floats, predicted: Floats, trust: Floats) -> Floats:

@@ -41,7 +41,7 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, jo
     """`rows` are those of the episodes that may be chosen."""
     notes: list[str] = []
     if not request.size.given and not request.tasks:
-        raise UsageError("the subset has no size.\nGive --fraction, --episodes, --hours or --bytes.")
+        raise UsageError("the subset has no size.\nGive --fraction, --count, --hours or --bytes.")
     if request.skills and not labels.skills.names:
         labels = replace(labels, skills=_skills_in_task_texts(labels, request.skills))
         notes.append("No skill is labelled, so an episode counts as showing those that its task's text names.")
@@ -111,7 +111,7 @@ def _fitting(corpus: Corpus, order: Ints, groups: Ints | None, total: int, size:
         if hours[0] > size.hours:
             raise _nothing_fits(f"--hours {size.hours:g}", f"{hours[0]:.3g} hours")
         return order[hours <= size.hours]
-    count = int(size.fraction * total + 0.5) if size.fraction else size.episodes or len(order)
+    count = int(size.fraction * total + 0.5) if size.fraction else size.count or len(order)
     if not count:
         raise _nothing_fits(f"--fraction {size.fraction:g}", f"a fraction of {1 / total:.3g}")
     if count > len(order):

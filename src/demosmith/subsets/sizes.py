@@ -22,7 +22,7 @@ class Size:
     """At most one is given."""
 
     fraction: float | None = None
-    episodes: int | None = None
+    count: int | None = None
     hours: float | None = None
     bytes: int | None = None
 

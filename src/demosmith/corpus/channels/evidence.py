@@ -1,6 +1,6 @@
 """What the recorded numbers say about a channel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -88,32 +88,55 @@ class Agreement:
     which is `gain` times the leader.
     """
 
-    level: Floats
-    change: Floats
-    gain: Floats
+    leaders: Signals
+    followers: Signals
+    lags: Sequence[int]
 
+    @cached_property
+    def level(self) -> Floats:
+        level = self._zeros()
+        for led, followed in self._pairs():
+            reached = np.vstack([track[:-1] for track in followed])
+            level = np.maximum(level, _cosines(_centred(led), _centred(reached)))
+        return level
 
-def agreement(leaders: Signals, followers: Signals, lags: Sequence[int]) -> Agreement:
-    shape = (leaders.values.shape[1], followers.values.shape[1])
-    level, change, gain = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-    for lag in lags:
-        pairs = [(a, s) for a, s in zip(leaders.episodes, followers.episodes, strict=True) if len(a) > lag + 2]
-        if not pairs:
-            continue
-        led = np.vstack([a[: len(a) - lag - 1] for a, _ in pairs])
-        reached = np.vstack([s[lag:-1] for _, s in pairs])
-        moved = np.vstack([np.diff(s[lag:], axis=0) for _, s in pairs])
-        level = np.maximum(level, _cosines(_centred(led), _centred(reached)))
-        cosines = _cosines(led, moved)
-        slopes = led.T @ moved / np.maximum(np.sum(led**2, axis=0), 1e-300)[:, None]
-        gain, change = np.where(cosines > change, slopes, gain), np.maximum(change, cosines)
-    return Agreement(level, change, gain)
+    @property
+    def change(self) -> Floats:
+        return self._changes[0]
+
+    @property
+    def gain(self) -> Floats:
+        return self._changes[1]
+
+    @cached_property
+    def _changes(self) -> tuple[Floats, Floats]:
+        change = gain = self._zeros()
+        for led, followed in self._pairs():
+            moved = np.vstack([np.diff(track, axis=0) for track in followed])
+            cosines, slopes = _cosines(led, moved), led.T @ moved / np.maximum(_squares(led), 1e-300)[:, None]
+            gain, change = np.where(cosines > change, slopes, gain), np.maximum(change, cosines)
+        return change, gain
+
+    def _pairs(self) -> Iterator[tuple[Floats, list[Floats]]]:
+        """At each lag, the leaders' rows, and the followers' episodes with one row more each."""
+        episodes = list(zip(self.leaders.episodes, self.followers.episodes, strict=True))
+        for lag in self.lags:
+            if pairs := [(a[: -lag - 1], s[lag:]) for a, s in episodes if len(a) > lag + 2]:
+                yield np.vstack([a for a, _ in pairs]), [s for _, s in pairs]
+
+    def _zeros(self) -> Floats:
+        return np.zeros((self.leaders.episodes[0].shape[1], self.followers.episodes[0].shape[1]))
 
 
 def _centred(values: Floats) -> Floats:
     shifted = values - values[0]  # so that a constant becomes exactly zero
-    return shifted - shifted.mean(axis=0)
+    shifted -= shifted.mean(axis=0)
+    return shifted
+
+
+def _squares(values: Floats) -> Floats:
+    return np.einsum("nd,nd->d", values, values)
 
 
 def _cosines(left: Floats, right: Floats) -> Floats:
-    return left.T @ right / np.maximum(np.outer(np.linalg.norm(left, axis=0), np.linalg.norm(right, axis=0)), 1e-300)
+    return left.T @ right / np.maximum(np.sqrt(np.outer(_squares(left), _squares(right))), 1e-300)

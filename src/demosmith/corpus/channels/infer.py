@@ -6,7 +6,7 @@ from dataclasses import replace
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.channels.actions import IGNORED, infer_actions, responses, with_activity
-from demosmith.corpus.channels.evidence import Signals, agreement
+from demosmith.corpus.channels.evidence import Agreement, Signals
 from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.channels.model import Channel, Channels, Kind, Part, rotation_groups
 from demosmith.corpus.channels.names import Hint
@@ -30,7 +30,7 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     state = stated.applied("state", state)
 
     lags = sorted({round(seconds * corpus.fps) for seconds in LAGS_IN_SECONDS} | {1})
-    found = agreement(actions, states, lags)
+    found = Agreement(actions, states, lags)
     answers = responses(hints, state, state_hints, found, corpus.fps)
     ignored = [_ignored(hint, state_hints, levels) for hint, levels in zip(hints, found.level, strict=True)]
     action = infer_actions(corpus.action.names, hints, actions, answers, ignored, stated.kind)

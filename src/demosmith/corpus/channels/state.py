@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from demosmith.corpus.channels.evidence import NEGLIGIBLE, Signals, agreement
+from demosmith.corpus.channels.evidence import NEGLIGIBLE, Agreement, Signals
 from demosmith.corpus.channels.model import Channel, Kind, Part
 from demosmith.corpus.channels.names import Hint
 from demosmith.corpus.channels.orientations import unit_forms, with_angle_triples
@@ -46,9 +46,9 @@ def _derivatives(signals: Signals) -> list[bool]:
     """Which channels are the rate of change of another, measured forward or backward."""
     later = Signals([episode[1:] for episode in signals.episodes])
     earlier = Signals([episode[:-1] for episode in signals.episodes])
-    change = np.maximum(agreement(signals, signals, [0]).change, agreement(later, earlier, [0]).change)
+    change = np.maximum(Agreement(signals, signals, [0]).change, Agreement(later, earlier, [0]).change)
     np.fill_diagonal(change, 0)
     # A position far from zero also agrees with any steady motion, so its ups and downs must agree too.
     steps = Signals([np.diff(episode, axis=0) for episode in signals.episodes])
-    level = np.maximum(agreement(earlier, steps, [0]).level, agreement(later, steps, [0]).level)
+    level = np.maximum(Agreement(earlier, steps, [0]).level, Agreement(later, steps, [0]).level)
     return [bool((row > DERIVATIVE).any()) for row in np.minimum(change, level)]

@@ -20,20 +20,15 @@ from demosmith.corpus.formats.arrays import (
     unnamed,
     whole,
 )
-from demosmith.corpus.places import as_remote
+from demosmith.corpus.formats.zarr_stores import zarr_store
 from demosmith.corpus.reading import reading
 from demosmith.corpus.vectors import WIDEST, Columns
-from demosmith.errors import UsageError
 
 
 class ZarrCorpus(ArrayCorpus):
     def __init__(self, path: Path, columns: Columns, fps: float | None) -> None:
-        if as_remote(path):
-            raise UsageError(f"{path} is a Zarr store, which is read only from a local disk.\nDownload it first.")
         with reading(path):
-            store: Any = zarr.open_group(
-                zarr.storage.ZipStore(path, mode="r") if path.is_file() else str(path), mode="r"
-            )
+            store: Any = zarr.open_group(zarr_store(path), mode="r")
             self._stored = dict(sorted(store["data"].arrays()))
             self._bounds = [0, *whole(store["meta/episode_ends"]).tolist()]
             sources, features = _layout({name: array.shape[1:] for name, array in self._stored.items()})

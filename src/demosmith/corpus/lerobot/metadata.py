@@ -55,7 +55,15 @@ class Metadata(Catalog):
             else:
                 chunk, file = episode // int(self.info.get("chunks_size") or 1000), episode
             numbers = {"episode_chunk": chunk, "chunk_index": chunk, "file_index": file}
-            relative = PurePath(self.info[template].format(episode_index=episode, **numbers, **names))
+            return self._inside(template, self.info[template].format(episode_index=episode, **numbers, **names))
+
+    @cached_property
+    def _inside(self) -> Callable[[str, str], Path]:
+        """Many episodes in a row share a file, and making its path takes longer than slicing its rows."""
+        return lru_cache(16)(self._checked_path)
+
+    def _checked_path(self, template: str, name: str) -> Path:
+        relative = PurePath(name)
         # Judged by spelling, since files in a Hub cache are links that lead elsewhere.
         if relative.is_absolute() or ".." in relative.parts:
             raise DatasetError(

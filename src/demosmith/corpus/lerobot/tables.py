@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from demosmith.arrays import Ints
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.places import as_remote
@@ -38,12 +39,26 @@ class _DataFile:
 
     @cached_property
     def rows_by_episode(self) -> dict[int, range]:
-        episodes = column_values(self.read(range(self.footer.num_rows), ["episode_index"])[0])[:, 0]
+        episodes = self._episodes_of_groups()
+        if episodes is None:
+            episodes = column_values(self.read(range(self.footer.num_rows), ["episode_index"])[0])[:, 0]
         bounds = [0, *(np.flatnonzero(np.diff(episodes)) + 1).tolist(), len(episodes)]
         runs = {int(episodes[start]): range(start, stop) for start, stop in pairwise(bounds)}
         if len(runs) < len(bounds) - 1:
             raise ValueError("the rows of an episode are not next to each other")
         return runs
+
+    def _episodes_of_groups(self) -> Ints | None:
+        """Each row's episode from the footer alone, if no row group holds two. Reading many small groups is slow."""
+        leaves, episodes = [leaf.path for leaf in self.footer.schema], []
+        if "episode_index" not in leaves:
+            return None
+        for group in range(self.footer.num_row_groups):
+            seen = self.footer.row_group(group).column(leaves.index("episode_index")).statistics
+            if not (seen and seen.has_min_max and seen.min == seen.max and not seen.null_count):
+                return None
+            episodes.append(seen.min)
+        return np.repeat(episodes, np.diff(self._group_starts))
 
     def read(self, rows: range, columns: Sequence[str]) -> pa.Table:
         """While episodes are asked for in order, small row groups are read several at a time."""

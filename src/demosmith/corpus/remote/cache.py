@@ -1,9 +1,10 @@
 """What has been fetched, on disk and within a limit. Several runs may share it."""
 
+import errno
 import hashlib
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,9 @@ from demosmith.errors import UsageError
 from demosmith.storage import cache_folder, whole_file
 
 DEFAULT_GIGABYTES = 10.0
+# Eviction looks at every entry, so it makes room for many more.
+FULL_AFTER_EVICTION = 0.9
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_limit() -> float:
@@ -34,45 +38,62 @@ def cached(key: object, fill: Callable[[Path], object]) -> BinaryIO:
     with suppress(FileNotFoundError):
         os.utime(entry)
         return entry.open("rb")
+    with fetching(key):
+        with suppress(FileNotFoundError):  # another process has fetched it meanwhile
+            return entry.open("rb")
+        for abandoned in entry.parent.glob(".*.partial-*"):
+            abandoned.unlink()
+        with whole_file(entry) as partial:
+            fill(partial)
+        _account_for(entry)
+        return entry.open("rb")
+
+
+@contextmanager
+def fetching(key: object, kind: str = "entry") -> Iterator[None]:
+    """One process at a time fetches a thing. Things share a few thousand lock files, which need no cleaning up."""
     try:
-        with fetching(key):
-            with suppress(FileNotFoundError):  # another process has fetched it meanwhile
-                return entry.open("rb")
-            for abandoned in entry.parent.glob(f".{entry.name}.partial-*"):
-                abandoned.unlink()
-            with whole_file(entry) as partial:
-                fill(partial)
-            file = entry.open("rb")
-        _evict(entry)
+        with _lock(f"{kind}-{_entry(key).parent.name}"):
+            yield
     except OSError as error:
+        if error.errno not in (*DISK_ERRORS, errno.EACCES, errno.EROFS):
+            raise
         raise UsageError(
-            f"cannot write to the cache {entry.parent}: {error.strerror}.\n"
+            f"cannot write to the cache {cache_folder()}: {os.strerror(error.errno)}.\n"
             "Free some space or lower DEMOSMITH_CACHE_GB, and run the same command to continue."
         ) from error
-    return file
-
-
-def fetching(key: object, kind: str = "entry") -> FileLock:
-    """One process at a time fetches a thing. Things share a few thousand lock files, which need no cleaning up."""
-    return FileLock(cache_folder() / "locks" / f"{kind}-{_entry(key).name[:3]}")
 
 
 def _entry(key: object) -> Path:
-    return cache_folder() / "remote" / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+    name = hashlib.sha256(repr(key).encode()).hexdigest()
+    return cache_folder() / "remote" / name[:3] / name[3:32]
 
 
-def _evict(newest: Path) -> None:
-    """The least recently used go first. What is being fetched right now stays."""
+def _lock(name: str, timeout: float = -1) -> FileLock:
+    return FileLock(cache_folder() / "locks" / name, timeout=timeout)
+
+
+def _account_for(entry: Path) -> None:
+    """A ledger holds the bytes of all entries. Where it is missing or cut short, they are counted anew."""
+    ledger, total = entry.parents[1] / "bytes", float("inf")
+    with _lock("ledger"):
+        with suppress(FileNotFoundError, ValueError):
+            total = int(ledger.read_text()) + entry.stat().st_size
+        ledger.write_text(str(total if total <= cache_limit() else _evict(entry)))
+
+
+def _evict(newest: Path) -> int:
+    """The least recently used go first, and what is being fetched right now stays. Gives the bytes that are left."""
     entries = []
-    for path in newest.parent.iterdir():
+    for path in newest.parents[1].glob("*/*"):
         with suppress(FileNotFoundError):
             entries.append((path.stat(), path))
-    excess = sum(status.st_size for status, _ in entries) - cache_limit()
+    total = sum(status.st_size for status, _ in entries)
     for status, path in sorted(entries, key=lambda own: own[0].st_mtime):
-        if excess > 0 and path != newest:
-            with (
-                suppress(OSError),
-                FileLock(cache_folder() / "locks" / f"entry-{path.name.lstrip('.')[:3]}", timeout=0),
-            ):
+        if total > FULL_AFTER_EVICTION * cache_limit() and path != newest:
+            # The lock of the newest entry's folder is already ours.
+            lock = nullcontext() if path.parent == newest.parent else _lock(f"entry-{path.parent.name}", timeout=0)
+            with suppress(OSError), lock:
                 path.unlink()
-                excess -= status.st_size
+                total -= status.st_size
+    return total

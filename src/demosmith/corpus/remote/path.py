@@ -5,6 +5,7 @@ missing file, and an audit would then report it as one.
 """
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -36,7 +37,7 @@ class RemotePath:
         if name not in ("name", "stem", "suffix", "suffixes"):
             raise AttributeError(name)
         # A Hub dataset is called by its name, without its revision.
-        return getattr(PurePosixPath(self.inner or self.url.partition("@")[0]), name)
+        return getattr(PurePosixPath(self.inner or re.sub(r"^(hf://[^@]*)@[^/]*", r"\1", self.url)), name)
 
     @property
     def parent(self) -> "RemotePath":

@@ -1,6 +1,5 @@
 """The one place that talks to a remote store, with the libraries' own logins and retries."""
 
-import errno
 import json
 import re
 import uuid
@@ -10,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from demosmith.corpus.remote.cache import cached
+from demosmith.corpus.remote.cache import DISK_ERRORS, cached
 from demosmith.errors import DemosmithError, RemoteError, UsageError, missing_extra
 
 # What a store reports of a file that changes when the file does.
 _STAMPS = ("ETag", "etag", "blob_id", "md5Hash", "generation", "mtime", "LastModified", "created")
-_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_UNSAFE_OR_HIDDEN = re.compile(r"//|\\|(^|/)\.(?!z(array|attrs|group)$)")  # Zarr's metadata is in hidden files
 
 
 class Store:
@@ -75,6 +74,7 @@ class Store:
     def _list(self) -> dict[str, tuple[int, str]]:
         with self._talking():
             found = self._system.find(root := self._path(""), detail=True)
+            found = {path: own or self._system.info(path) for path, own in found.items()}  # a single file comes bare
         files = {
             path.removeprefix(root).lstrip("/"): (
                 own["size"],
@@ -84,7 +84,7 @@ class Store:
             if own["type"] == "file" and not path.endswith("/")
         }
         # A store's names are arbitrary text, and those that are carried into an export must stay inside it.
-        return {name: own for name, own in files.items() if not re.search(r"(^|/)\.|//|\\", name)}
+        return {name: own for name, own in files.items() if not _UNSAFE_OR_HIDDEN.search(name)}
 
     def _path(self, name: str) -> str:
         return f"{self._system._strip_protocol(self.url)}/{name}".rstrip("/")
@@ -116,7 +116,7 @@ class Store:
         except DemosmithError:
             raise
         except Exception as error:  # each store's client has errors of its own
-            if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+            if isinstance(error, OSError) and error.errno in DISK_ERRORS:
                 raise
             # The client's own text may hold a signed address, so none of it is passed on.
             raise explained(self.url, error) from None
