@@ -8,9 +8,9 @@ from benchmarks.peers import install_peers, robovet
 def main():
     with corpora_folder() as (kept, scratch):
         root, programs = corpus_of(kept, 2_000_000), install_peers(scratch / "peers")
-        theirs = fastest(lambda: robovet(programs, root), 1)
+        theirs = fastest(lambda: robovet(programs, root))
         print(f"robovet doctor: {theirs:.1f} s")
-        run = command("audit", root, "--json")
+        run = min((command("audit", root, "--json") for _ in range(3)), key=lambda own: own.seconds)
         print(
             f"audit: {run.seconds:.1f} s, {theirs / run.seconds:.1f}× (target 5×), {run.megabytes:.0f} MB "
             f"(target 1,000 MB)"

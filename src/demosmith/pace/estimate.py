@@ -1,5 +1,6 @@
 """What `debias` would take, from the metadata and from timing a few episodes here."""
 
+import pickle
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -14,17 +15,19 @@ from demosmith.corpus.remote.cache import cache_limit
 from demosmith.jobs import Job
 from demosmith.pace.cameras import wants_pictures
 from demosmith.pace.draft import draft_episode
-from demosmith.pace.pipeline import FRAMES_A_SHARD, Planner
-from demosmith.pace.plan_format import FRAME
+from demosmith.pace.fitted import FittedModel
+from demosmith.pace.pipeline import FRAMES_A_SHARD, MadePlan, Planner
+from demosmith.pace.plan_format import EPISODE, FRAME
 from demosmith.pace.predictions import Subject
-from demosmith.pace.recording import Recording, by_task
+from demosmith.pace.recording import MOST_PEERS, Recording, by_task
 from demosmith.pace.request import Request
-from demosmith.pace.result import DebiasResult
 from demosmith.pace.vision.student import SKETCH_WIDTH
 
 PROBED_EPISODES, PROBED_PICTURES = 12, 3
 # Reading, checking and hashing, as a share of the stages that are timed.
 SURVEYING = 0.1
+# Starting the program and its workers, and drawing the report.
+FIXED_SECONDS = 4
 # Bytes on the shelf for each frame, its draft and its timing; and the bytes of a report.
 SHELVED, REPORT = 52, 5_000_000
 Value = TypeVar("Value")
@@ -53,21 +56,20 @@ def estimate(request: Request, job: Job, workers: int) -> Estimate:
     tasks = {index: "" if settings.pool_tasks else corpus.meta.task_of(index) for index in episodes}
     members, frames = request.comparable(by_task(tasks, tasks)), sum(corpus.lengths[index] for index in episodes)
     made, setting_up, a_frame = _probe(request, max(members.values(), key=len)[:PROBED_EPISODES], job)
-    seconds = setting_up + a_frame * frames / min(workers, max(frames // FRAMES_A_SHARD, 1))
-    pictures, working, probed = 0, SHELVED * frames, made.outcomes[0].index
-    if cameras := request.cameras([]) if saved or wants_pictures(settings, made.fallback or 0) else []:
+    seconds = FIXED_SECONDS + setting_up + a_frame * frames / min(workers, max(frames // FRAMES_A_SHARD, 1))
+    pictures, working, probed = 0, SHELVED * frames, made.result.outcomes[0].index
+    if cameras := request.cameras([]) if saved or wants_pictures(settings, made.result.fallback or 0) else []:
         looking, pictures, stride = _looking(request, cameras, members, probed)
         seconds += looking / workers
         working += 2 * SKETCH_WIDTH * len(cameras) * frames // stride
     rows, *videos = bytes_needed(corpus, episodes, cameras) if as_remote(corpus.root) else [0]
     download = round(rows * column_share(corpus, probed) + sum(videos)) if rows else 0
     working += min(download, round(cache_limit()))
-    return Estimate(
-        len(episodes), frames, workers, seconds, pictures, download, working, FRAME.itemsize * frames + REPORT
-    )
+    stored = FRAME.itemsize * frames + EPISODE.itemsize * len(episodes) + _peer_bytes(made.model, members) + REPORT
+    return Estimate(len(episodes), frames, workers, seconds, pictures, download, working, stored)
 
 
-def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[DebiasResult, float, float]:
+def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[MadePlan, float, float]:
     """Debias a few episodes without pictures. Gives the seconds that this took, and those that grow with each frame."""
     saved = request.saved and replace(request.saved, rates=request.saved.rates.blind())
     blind = request.settings if saved else replace(request.settings, encoder="none", inputs=None, pool_tasks=True)
@@ -82,7 +84,14 @@ def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[DebiasR
         return model.retime(request.corpus, frozenset(), [Subject(drafts[n], task, 0, ()) for n, task in tasks.items()])
 
     frames = sum(request.corpus.lengths[index] for index in tasks)
-    return made.result, setting_up, _timed(stages)[1] * (1 + SURVEYING) / frames
+    return made, setting_up, _timed(stages)[1] * (1 + SURVEYING) / frames
+
+
+def _peer_bytes(probed: FittedModel, members: Mapping[str, Sequence[int]]) -> int:
+    """Most of a saved model, if there are many tasks."""
+    peers = next(iter(probed.tasks.values())).peers
+    a_peer = len(pickle.dumps(peers.routes[0])) if peers else 0
+    return a_peer * sum(min(len(own), MOST_PEERS) for own in members.values())
 
 
 def _looking(
