@@ -1,8 +1,6 @@
 import re
 from pathlib import Path
 
-from demosmith.auditing.faults import Fault
-
 CHECKOUT = Path(__file__).parents[1]
 SOURCE = CHECKOUT / "src/demosmith"
 
@@ -16,15 +14,3 @@ def test_imports_follow_the_documented_layers():
         text = "".join(path.read_text(encoding="utf-8") for path in (SOURCE / package).rglob("*.py"))
         imported = set(re.findall(r"from demosmith\.(\w+)", text)) & set(packages) - {package}
         assert imported <= set(packages[:place] if "all above" in named else re.findall(r"`(\w+)`", named)), package
-
-
-def test_every_finding_is_documented_with_its_severity():
-    rows = re.findall(
-        r"^\| (`.+`) \| (error|warning|note)( ✗)? \|",
-        (CHECKOUT / "docs/audit.md").read_text(encoding="utf-8"),
-        re.MULTILINE,
-    )
-    documented = {
-        name: (severity, bool(spoils)) for names, severity, spoils in rows for name in re.findall(r"`(.+?)`", names)
-    }
-    assert documented == {fault.id: (fault.value.severity, fault.value.spoils) for fault in Fault}

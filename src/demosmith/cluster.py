@@ -1,19 +1,37 @@
 """A Dask cluster as the executor of a job."""
 
 import asyncio
+import math
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 from demosmith.errors import UsageError, missing_extra
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 600
+RECOUNT_SECONDS = 1
+
+
+class Cluster:
+    """Dask reruns the shards of a worker that dies."""
+
+    def __init__(self, client: Any) -> None:
+        self.executor: Executor = client.get_executor(pure=False)
+        self._client, self._width, self._counted = client, 1, -math.inf
+
+    @property
+    def width(self) -> int:
+        """How many shards it can work on at once. Workers may join at any time."""
+        if time.monotonic() - self._counted > RECOUNT_SECONDS:
+            self._width, self._counted = max(sum(self._client.nthreads().values()), 1), time.monotonic()
+        return self._width
 
 
 @contextmanager
-def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
-    """The executor, and how many shards it can work on at once. Dask reruns those of a worker that dies."""
+def connected(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
@@ -33,7 +51,7 @@ def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
         except TimeoutError as error:
             raise UsageError(f"no worker has joined {address}.\nStart some with `dask worker {address}`.") from error
         try:
-            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
+            yield Cluster(client)
         except (KilledWorker, CommClosedError, CancelledError) as error:
             raise UsageError(
                 f"the cluster lost a shard ({type(error).__name__}).\n"

@@ -20,6 +20,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from demosmith.cluster import Cluster, connected
 from demosmith.errors import UsageError
 from demosmith.machine import usable_cores
 from demosmith.progress import Progress, silent
@@ -78,23 +79,26 @@ class Job:
     ) -> None:
         self.progress = progress
         self._identity, self._workers, self._shelves = identity, workers or Workers(), shelves
-        self.width = self._workers.count or usable_cores()
+        self._processes = self._workers.count or usable_cores()
         self._stack = ExitStack()
-        self._executors: dict[int, Executor] = {}
+        self._pools: dict[int, Executor] = {}
+        self._cluster: Cluster | None = None
         self._stages = 0
 
     def __enter__(self) -> Self:
         if self._workers.cluster:
-            from demosmith.cluster import cluster_executor
-
-            executor, self.width = self._stack.enter_context(cluster_executor(self._workers.cluster))
-            self._executors[self.width] = executor
+            self._cluster = self._stack.enter_context(connected(self._workers.cluster))
         # The matrices are small, so more threads only wait for each other; and one gives the same sums anywhere.
         self._stack.enter_context(threadpool_limits(1))
         return self
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
+
+    @property
+    def width(self) -> int:
+        """How many shards are worked on at once."""
+        return self._cluster.width if self._cluster else self._processes
 
     def warm_up(self, module: str) -> None:
         """Start the workers now, so that they import what they will need while this process prepares."""
@@ -104,10 +108,10 @@ class Job:
     @contextmanager
     def narrowed(self, most: int | None) -> Iterator[None]:
         """Use at most so many local processes for a while, unless their number was chosen."""
-        width = self.width
-        self.width = min(width, most) if most and self._workers == Workers() else width
+        usual = self._processes
+        self._processes = min(usual, most) if most and self._workers == Workers() else usual
         yield
-        self.width = width
+        self._processes = usual
 
     def run(
         self, work: Callable[[Shard], Result], shards: Iterable[Shard], label: str, count: int | None = None
@@ -151,7 +155,7 @@ class Job:
             name, light = f"{stage}-{number}", is_light(shard)
             turns.append((name, partial(work, shard) if light else partial(self._read, name)))
             if not light and not self._shelf.has(name):
-                if self.width == 1 and not self._executors:
+                if self._processes == 1 and not self._cluster:
                     self._shelf.put(name, pickle.dumps(work(shard)))
                 else:
                     with _watching_workers():
@@ -183,14 +187,16 @@ class Job:
         return self._stack.enter_context(Shelf(self._identity(), self._shelves))
 
     def _executor(self) -> Executor:
-        if self.width not in self._executors:
+        if self._cluster:
+            return self._cluster.executor
+        if self.width not in self._pools:
             # Unlike multiprocessing, loky does not run the user's script again in each worker.
             from loky import ProcessPoolExecutor
 
             pool = ProcessPoolExecutor(self.width, initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT)
             self._stack.callback(pool.shutdown, kill_workers=True)
-            self._executors[self.width] = pool
-        return self._executors[self.width]
+            self._pools[self.width] = pool
+        return self._pools[self.width]
 
 
 @contextmanager

@@ -9,7 +9,7 @@ SIZES = {
     "pace.vision.features.FRAMES_A_SHARD": 300,
     "auditing.pipeline.FILMED_FRAMES_A_SHARD": 150,
     "exporting.pipeline.FILMED_FRAMES_A_SHARD": 150,
-    "api.stats.BATCH_VALUES": 3000,
+    "api.stats.VALUES_A_SHARD": 3000,
 }
 
 

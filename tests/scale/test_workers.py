@@ -114,8 +114,9 @@ def test_two_runs_share_one_cache(outcome, arguments, result_of, tmp_path, monke
     assert [result_of(process.communicate()[0], out) for out, process in processes.items()] == [expected] * 2
 
 
-@pytest.mark.heavy
-def test_a_dask_cluster_gives_the_same_though_workers_are_killed(outcome, tmp_path):
+@pytest.fixture
+def dask():
+    """A client of a real scheduler with one worker, all on loopback."""
     from distributed import Client, LocalCluster
 
     options = {
@@ -123,23 +124,36 @@ def test_a_dask_cluster_gives_the_same_though_workers_are_killed(outcome, tmp_pa
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
-        rng, killed = np.random.default_rng(0), []
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+        yield client
 
-        def kill_a_worker(after):
-            wait_until(lambda: len(shelved(tmp_path)) >= after)
-            killed.append(rng.choice(victims))
-            psutil.Process(int(killed[-1])).kill()
 
-        for command in COMMANDS:
-            expected = outcome(command, "--workers", 1)
-            client.wait_for_workers(2)
-            victims = list(client.run(os.getpid).values())
-            with ThreadPoolExecutor(1) as thread:
-                if command in ("debias", "export"):
-                    thread.submit(kill_a_worker, rng.integers(1, 20 if command == "debias" else 3))
-                assert outcome(command, "--cluster", cluster.scheduler_address) == expected
-        assert len(killed) == 2
+@pytest.mark.heavy
+def test_a_dask_cluster_gives_the_same_though_workers_are_killed(dask, outcome, tmp_path):
+    rng = np.random.default_rng(0)
+    dask.cluster.scale(2)
+
+    def kill(worker, after):
+        wait_until(lambda: len(shelved(tmp_path)) >= after)
+        psutil.Process(worker).kill()
+
+    for command in COMMANDS:
+        expected = outcome(command, "--workers", 1)
+        dask.wait_for_workers(2)
+        victim = int(rng.choice(list(dask.run(os.getpid).values())))
+        with ThreadPoolExecutor(1) as thread:
+            killing = thread.submit(kill, victim, rng.integers(1, 20 if command == "debias" else 3))
+            assert outcome(command, "--cluster", dask.cluster.scheduler_address) == expected
+            killing.result()
+        wait_until(lambda: victim not in dask.run(os.getpid, on_error="ignore").values())  # noqa: B023
+
+
+@pytest.mark.heavy
+def test_workers_that_join_late_are_given_shards(dask):
+    with Job(tuple, Workers(cluster=dask.cluster.scheduler_address)) as job:
+        assert job.width == 1
+        dask.cluster.scale(3)
+        wait_until(lambda: job.width == 3)
 
 
 def test_bad_places_to_run(filmed, run, monkeypatch):

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +12,14 @@ from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.selection import select_episodes
 from demosmith.corpus.shards import cut, fingerprint
-from demosmith.corpus.statistics import BATCH_VALUES, Batch, Statistics, as_lists, joined, merged_statistics, shaped
+from demosmith.corpus.statistics import Batch, ShardWork, Statistics, as_lists, merged_statistics, shaped
 from demosmith.corpus.vectors import numeric_columns
 from demosmith.jobs import Job, Workers
 from demosmith.progress import Progress, silent
 from demosmith.storage import check_output, write_file
+
+# A shard's histograms take megabytes, so it is worth several batches.
+VALUES_A_SHARD = 16_000_000
 
 
 def stats(
@@ -40,7 +43,7 @@ def stats(
     meta, chosen = corpus.meta, select_episodes(corpus.lengths, subset, episodes, exclude)
     first = corpus.table(chosen[0], numeric_columns(meta))
     keys, width = first.column_names, sum(math.prod(meta.features[key]["shape"]) for key in first.column_names)
-    shards = cut(corpus.lengths, chosen, BATCH_VALUES // max(width, 1) + 1)
+    shards = cut(corpus.lengths, chosen, VALUES_A_SHARD // max(width, 1) + 1)
     with Job(lambda: ("stats", fingerprint(corpus), chosen), Workers(workers, cluster), progress) as job:
         merged = merged_statistics(lambda work: job.run(partial(_on_rows, corpus, keys, work), shards, "Reading"))
     found = {key: shaped(figures, meta.features[key]["shape"]) for key, figures in merged.items()}
@@ -50,10 +53,10 @@ def stats(
     return found
 
 
-def _on_rows(corpus: Corpus, keys: Sequence[str], work: Callable[[Batch], object], episodes: Sequence[int]) -> object:
-    batches = []
-    for index in episodes:
+def _on_rows(corpus: Corpus, keys: Sequence[str], work: ShardWork, episodes: Sequence[int]) -> object:
+    def values(index: int) -> Batch:
         rows = corpus.table(index, keys)
         with reading_episode(corpus.file(index), index):
-            batches.append({key: column_values(rows[key]) for key in keys})
-    return work(joined(batches))
+            return {key: column_values(rows[key]) for key in keys}
+
+    return work(map(values, episodes))

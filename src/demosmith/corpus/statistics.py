@@ -18,6 +18,7 @@ WIDEST_WITH_QUANTILES = 1024
 
 Statistics = dict[str, NDArray[Any]]
 Batch = Mapping[str, NDArray[Any]]
+ShardWork = Callable[[Iterable[Batch]], Any]
 
 
 def exact_statistics(values: NDArray[Any]) -> Statistics:
@@ -37,28 +38,20 @@ def exact_statistics(values: NDArray[Any]) -> Statistics:
 
 def corpus_statistics(read: Callable[[], Iterable[Batch]]) -> dict[str, Statistics]:
     """Of every feature that `read()` yields, as (rows, D) arrays. It is called again if they do not fit at once."""
-    return merged_statistics(lambda work: map(work, _regrouped(read())))
+    return merged_statistics(lambda work: [work(read())])
 
 
-def merged_statistics(for_each_batch: Callable[[Callable[[Batch], Any]], Iterable[Any]]) -> dict[str, Statistics]:
-    """`for_each_batch` applies a function to every batch, wherever it likes, and gives the results in order.
+def merged_statistics(for_each_shard: Callable[[ShardWork], Iterable[Any]]) -> dict[str, Statistics]:
+    """`for_each_shard` applies a function to the batches of every shard, anywhere, and gives the results in order.
 
-    With several batches it is called twice. Quantiles are then found within a bin of a histogram, so they are off
-    by at most 0.05% of the range.
+    If they do not fit at once, it is called twice. Quantiles are then found within a bin of a histogram, so they are
+    off by at most 0.05% of the range.
     """
-    summaries: dict[str, _Summary] = {}
-    for batch in for_each_batch(_summarise):
-        summaries = {key: summaries[key].merged(own) if key in summaries else own for key, own in batch.items()}
+    summaries = _folded(_Summary.merged, for_each_shard(partial(_over_shard, _summarise, _Summary.merged)))
     edges = {key: own.edges() for key, own in summaries.items() if own.batches > 1 and len(own.landmarks)}
-    bins = {key: np.zeros((2, *own.shape)) for key, own in edges.items()}
-    for batch in for_each_batch(partial(_count_into_bins, edges)) if edges else ():
-        for key, own in batch.items():
-            bins[key] += own
+    counting = partial(_over_shard, partial(_count_into_bins, edges), np.add)
+    bins = _folded(np.add, for_each_shard(counting)) if edges else {}
     return {key: own.figures | (_quantiles(*bins[key]) if key in bins else {}) for key, own in summaries.items()}
-
-
-def joined(batches: Sequence[Batch]) -> Batch:
-    return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
 
 
 def shaped(figures: Statistics, shape: Sequence[int]) -> Statistics:
@@ -90,12 +83,24 @@ class _Summary:
             "std": np.sqrt((1 - share) * (old["std"] ** 2 + share * shift**2) + share * new["std"] ** 2),
             "count": count,
         }
-        replaced = np.random.default_rng(self.batches + 1).random(BINS) < 1 / (self.batches + 1)
-        return _Summary(figures, np.where(replaced, other.landmarks, self.landmarks), self.batches + 1)
+        batches = self.batches + other.batches
+        replaced = np.random.default_rng(batches).random(BINS) < other.batches / batches
+        return _Summary(figures, np.where(replaced, other.landmarks, self.landmarks), batches)
 
     def edges(self) -> Floats:
         even = np.linspace(self.figures["min"], self.figures["max"], BINS + 1, axis=1)
         return np.sort(np.hstack([even, self.landmarks, np.nextafter(self.landmarks, -np.inf)]))
+
+
+def _over_shard(work: Callable[[Batch], Any], merge: Callable[..., Any], batches: Iterable[Batch]) -> dict[str, Any]:
+    return _folded(merge, map(work, _regrouped(batches)))
+
+
+def _folded(merge: Callable[..., Any], parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    whole: dict[str, Any] = {}
+    for part in parts:
+        whole = {key: merge(whole[key], own) if key in whole else own for key, own in part.items()}
+    return whole
 
 
 def _summarise(batch: Batch) -> dict[str, _Summary]:
@@ -147,7 +152,11 @@ def _regrouped(batches: Iterable[Batch]) -> Iterator[Batch]:
         waiting.append(batch)
         size += sum(values.size for values in batch.values())
         if size >= BATCH_VALUES:
-            yield joined(waiting)
+            yield _joined(waiting)
             waiting, size = [], 0
     if waiting:
-        yield joined(waiting)
+        yield _joined(waiting)
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}

@@ -97,9 +97,7 @@ class Planner:
         tasks = {index: "" if self._settings.pool_tasks else own.task for index, own in surveyed.episodes.items()}
         recording, speeds, members = self._measure(surveyed, tasks)
         shards = cut(corpus.lengths, sorted(itertools.chain(*members.values())), FRAMES_A_SHARD)
-        peers = (
-            {task: saved.tasks[task].peers for task in members} if saved else self._peers(recording, members, speeds)
-        )
+        peers = self._peers(recording, members, speeds, len(shards))
         work = ([(index, peers[tasks[index]]) for index in shard] for shard in shards)
         drafted = run_on(self._job, corpus, partial(_draft, recording), work, "Aligning", len(shards))
         gists = {draft.index: gist for shard in drafted for draft, gist in shard}
@@ -177,13 +175,17 @@ class Planner:
         return Yardstick.fit(channels, sample, self._settings, self._corpus.fps)
 
     def _peers(
-        self, recording: Recording, members: Mapping[str, Sequence[int]], speeds: Mapping[int, float]
+        self, recording: Recording, members: Mapping[str, Sequence[int]], speeds: Mapping[int, float], shard_count: int
     ) -> Mapping[str, Peers | None]:
+        if self._saved:
+            return {task: self._saved.tasks[task].peers for task in members}
         if not (self._settings.method is Method.WARP or self._settings.drops_pauses):
             return dict.fromkeys(members)
         ranked = [sorted(own, key=speeds.__getitem__) for own in members.values()]
         sizes = {at: sum(self._corpus.lengths[index] for index in own[:MOST_PEERS]) for at, own in enumerate(ranked)}
-        shards = [[ranked[at] for at in shard] for shard in cut(sizes, sizes, FRAMES_A_SHARD)]
+        # Peers lie scattered and are slow to read, so workers that are running anyway share them out finely.
+        frames = FRAMES_A_SHARD // (4 if shard_count > 1 else 1)
+        shards = [[ranked[at] for at in shard] for shard in cut(sizes, sizes, frames)]
         found = run_on(self._job, self._corpus, recording.peers, shards, "Choosing peers")
         return dict(zip(members, itertools.chain.from_iterable(found), strict=True))
 
