@@ -38,7 +38,9 @@ def on_hub(monkeypatch, filmed):
 def filmed(tmp_path_factory):
     takes = operators(count=12, frames=60, idle=True, closes_at=0.5)
     root = tmp_path_factory.mktemp("filmed") / "cups"
-    return write_takes(root, takes, video="libx264", per_file=3, tasks=["stack", "pour"] * 6)
+    write_takes(root, takes, video="libx264", per_file=3, tasks=["stack", "pour"] * 6)
+    (root / "README.md").write_bytes(b"---\r\nlicense: mit\r\n---\r\nCups.\r\n")
+    return root
 
 
 @pytest.fixture(scope="session")

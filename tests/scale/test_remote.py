@@ -72,7 +72,7 @@ def test_only_what_a_job_needs_is_fetched_and_only_once(on_hub, tmp_path):
     subset = demosmith.sample("lab/cups", tmp_path / "s.json", bytes="60kB")
     assert folders(on_hub) == {"meta"}
     demosmith.export("lab/cups", tmp_path / "part", subset=tmp_path / "s.json")
-    assert {name for name, _ in on_hub.sent} == set(subset.files)
+    assert {name for name, _ in on_hub.sent} == {*subset.files, "README.md"}
     assert len(subset.episodes) < 12
     on_hub.sent.clear()
     demosmith.debias("lab/cups", tmp_path / "first", encoder="none")
@@ -147,6 +147,8 @@ def test_a_remote_zarr_store_gives_the_result_of_the_local_one(on_hub, tmp_path,
     remote, local = (demosmith.audit(f"{top}/{name}", fps=20) for top in ("hf://datasets/lab/cups", on_hub.root))
     assert remote.to_dict() == local.to_dict()
     assert remote.to_dict()["frames"] > 100
+    size = sum(path.stat().st_size for path in on_hub.root.rglob("*") if path.is_file())
+    assert demosmith.sample(on_hub.root / name, fps=20, bytes="1GB").bytes == size
 
 
 @pytest.mark.heavy
@@ -173,3 +175,30 @@ def test_after_a_cut_connection_a_rerun_gives_the_same(s3, outcome, arguments, r
         assert (status, "cannot be reached" in errors, (tmp_path / "out").exists()) == (2, True, False), errors
     s3.left = float("inf")
     assert outcome(command, "--workers", 1, dataset=url) == expected
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("name", "fps"),
+    [
+        ("agibot_gong_v30_novideo", None),
+        ("bridge_rlds", 5),
+        ("gr1_sim_v20", None),
+        ("pusht_images_v21", None),
+        ("robosuite_handover_hdf5", None),
+        ("so101_cloth_v21", None),
+        ("so101_cube_v30", None),
+    ],
+)
+def test_a_real_recording_gives_the_same_by_url(demos, tmp_path, name, fps):
+    """With all that real folders hold beside their episodes: cards, licences, annotations."""
+
+    def results(place, out):
+        exported = demosmith.export(place, out, fps=fps, episodes=[0, 1], workers=1).out
+        return (
+            demosmith.audit(place, fps=fps, html=out.with_suffix(".html"), workers=1).to_dict(),
+            demosmith.sample(place, count=2, fps=fps, files=out.with_suffix(".txt")).to_dict(),
+            {path.relative_to(exported): path.read_bytes() for path in exported.rglob("*") if path.is_file()},
+        )
+
+    assert results((demos / name).as_uri(), tmp_path / "remote") == results(demos / name, tmp_path / "local")

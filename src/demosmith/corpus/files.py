@@ -10,7 +10,7 @@ import numpy as np
 
 from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.places import as_remote
+from demosmith.corpus.places import as_remote, is_hidden
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ def listing(root: Path) -> dict[str, tuple[int, object]]:
     found: dict[str, tuple[int, object]] = {}
     paths = [path for path in (root, *(root.rglob("*") if as_remote(root) else ())) if path.is_file()]
     for folder, folders, names in () if as_remote(root) else os.walk(root, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths += [Path(folder, name) for name in names if not name.startswith(".")]
+        folders[:] = [name for name in folders if not is_hidden(name)]
+        paths += [Path(folder, name) for name in names if not is_hidden(name)]
     for path in paths:
         with suppress(OSError):  # a broken link
             status = path.stat()

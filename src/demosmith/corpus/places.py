@@ -24,6 +24,11 @@ def listed(places: Places) -> list[Place]:
     return list(places) if isinstance(places, Sequence) and not isinstance(places, str) else [places]
 
 
+def is_hidden(name: str) -> bool:
+    """Whether a file is no part of a dataset. Zarr keeps its metadata under such names."""
+    return name.startswith(".") and name not in (".zarray", ".zattrs", ".zgroup")
+
+
 def as_remote(path: object) -> "RemotePath | None":
     return None if isinstance(path, str | Path) else cast("RemotePath", path)
 

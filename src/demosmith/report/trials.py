@@ -27,7 +27,7 @@ def trials_page(report: TrialsReport) -> str:
                 f"{c.b} − {c.a}",
                 scope_text(c),
                 c.pairs,
-                with_interval(c.difference, c.interval, "+.2f"),
+                with_interval(c.difference, c.interval, "+z.2f"),
                 c.p,
                 c.p_corrected,
                 c.trials_needed,

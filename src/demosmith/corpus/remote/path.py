@@ -89,6 +89,10 @@ class RemotePath:
         with self.open() as file:
             return file.read()
 
+    def read_text(self, encoding: str, errors: str = "strict") -> str:
+        with io.TextIOWrapper(self.open(), encoding, errors) as file:
+            return file.read()
+
     def _at(self, inner: str) -> "RemotePath":
         return RemotePath(self.url, inner, self.store)
 

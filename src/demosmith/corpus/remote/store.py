@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from demosmith.corpus.places import is_hidden
 from demosmith.corpus.remote.cache import DISK_ERRORS, cached
 from demosmith.errors import DemosmithError, RemoteError, UsageError, missing_extra
 
 # What a store reports of a file that changes when the file does.
 _STAMPS = ("ETag", "etag", "blob_id", "md5Hash", "generation", "mtime", "LastModified", "created")
-_UNSAFE_OR_HIDDEN = re.compile(r"//|\\|(^|/)\.(?!z(array|attrs|group)$)")  # Zarr's metadata is in hidden files
 
 
 class Store:
@@ -84,7 +84,11 @@ class Store:
             if own["type"] == "file" and not path.endswith("/")
         }
         # A store's names are arbitrary text, and those that are carried into an export must stay inside it.
-        return {name: own for name, own in files.items() if not _UNSAFE_OR_HIDDEN.search(name)}
+        return {
+            name: own
+            for name, own in files.items()
+            if not (re.search(r"//|\\", name) or any(map(is_hidden, name.split("/"))))
+        }
 
     def _path(self, name: str) -> str:
         return f"{self._system._strip_protocol(self.url)}/{name}".rstrip("/")
