@@ -4,12 +4,14 @@ import json
 import os
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import zarr
 
 import demosmith
+from demosmith.corpus.remote import cache
 from tests.corpus.test_formats import aloha, replay_buffer
 from tests.planted import operators, write_takes
 from tests.scale.servers import COMMIT, TOKEN, line_to
@@ -134,6 +136,16 @@ def test_the_cache_stays_within_its_limit(on_hub, outcome, monkeypatch, filmed):
     assert outcome("audit", "--workers", 1, dataset="lab/cups") == outcome("audit", "--workers", 1)
     entries = Path(os.environ["DEMOSMITH_CACHE"], "remote").glob("*/*")
     assert 0 < sum(path.stat().st_size for path in entries) <= 1.5 * largest
+
+
+def test_the_cache_keeps_what_is_in_use_and_seldom_looks_at_all_entries(monkeypatch):
+    monkeypatch.setenv("DEMOSMITH_CACHE_GB", "1e-4")
+    with patch.object(cache, "_evict", wraps=cache._evict) as evict:
+        for number in range(300):
+            for key in (number, "in use"):
+                cache.cached(key, lambda path: path.write_bytes(bytes(1000))).close()
+    assert [cache.is_cached(key) for key in (0, 180, 230, 299, "in use")] == [False, False, True, True, True]
+    assert evict.call_count < 25
 
 
 @pytest.mark.parametrize("form", ["folder", "zip", "version 2"])

@@ -63,7 +63,8 @@ def score_rows(report: TrialsReport) -> Iterator[list[str]]:
 
 
 def comparison_sentence(own: Comparison) -> str:
-    figures = f"{with_interval(own.difference, own.interval, '+z.2f')}, corrected p = {own.p_corrected:.2g}, {own.pairs} pairs"
+    difference = with_interval(own.difference, own.interval, "+z.2f")
+    figures = f"{difference}, corrected p = {own.p_corrected:.2g}, {own.pairs} pairs"
     if own.shown:
         return f"{own.b} is {'better' if own.difference > 0 else 'worse'} than {own.a} ({scope_text(own)}): {figures}."
     needed = (
