@@ -32,7 +32,7 @@ from demosmith.pace.recording import MOST_PEERS, Recording, Yardstick, by_task
 from demosmith.pace.request import FEWEST_EPISODES, Request
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.settings import Inputs, Method
-from demosmith.pace.targets import Gist, TaskPace
+from demosmith.pace.targets import Gist, TaskPace, mean_rate
 from demosmith.pace.vision.student import Student, View
 
 FRAMES_A_SHARD, MOST_DRAWN = 60_000, 250
@@ -118,6 +118,7 @@ class Planner:
             for (draft, _), views in zip(itertools.chain.from_iterable(drafted), self._views, strict=False):
                 yield Subject(draft, tasks[draft.index], folds.get(draft.index), views)
 
+        means = {task: mean_rate([gists[n] for n in own]) for task, own in members.items()}
         model = saved or FittedModel(
             recording.yardstick,
             {
@@ -125,7 +126,7 @@ class Planner:
                 for task, own in members.items()
             },
             sum(gist.distance for gist in gists.values()) / sum(gist.moving for gist in gists.values()),
-            fit_rate_model(recording, members, subjects(), inputs, students, self._job),
+            fit_rate_model(recording, members, means, subjects(), inputs, students, self._job),
         )
         drawn = frozenset(list(gists)[:: (len(gists) - 1) // MOST_DRAWN + 1])
         retimed = run_on(
@@ -215,7 +216,8 @@ class Planner:
 
 
 def _draft(recording: Recording, shard: Sequence[tuple[int, Peers | None]]) -> list[tuple[Draft, Gist]]:
-    return [(draft := draft_episode(recording, index, peers), Gist.of(draft)) for index, peers in shard]
+    drafts = (draft_episode(recording, index, peers) for index, peers in shard)
+    return [(draft, Gist.of(draft, recording.yardstick.chunk)) for draft in drafts]
 
 
 def _relative_speeds(speeds: Mapping[int, float], tasks: Mapping[int, str], model: FittedModel) -> dict[int, float]:

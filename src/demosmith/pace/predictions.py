@@ -84,6 +84,7 @@ class _Sample(NamedTuple):
 def fit_rate_model(
     recording: Recording,
     members: Mapping[str, Sequence[int]],
+    mean_rates: Mapping[str, float],
     subjects: Iterable[Subject],
     inputs: Inputs,
     students: Mapping[str, Student],
@@ -112,7 +113,7 @@ def fit_rate_model(
     pose_heads = fitted(np.vstack([own.pose for own in samples]), Inputs.POSE) if students else []
     heads = fitted(np.vstack([own.chosen for own in samples]), inputs)
     checks = [Check(own.task, own.rates, heads[own.fold].predict(own.chosen), own.unaligned) for own in samples]
-    return replace(model, heads=heads, pose_heads=pose_heads, reliance=Reliance.fit(checks))
+    return replace(model, heads=heads, pose_heads=pose_heads, reliance=Reliance.fit(checks, mean_rates))
 
 
 def _sample(recording: Recording, model: RateModel, stride: int, subjects: Sequence[Subject]) -> list[_Sample]:

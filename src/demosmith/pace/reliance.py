@@ -1,6 +1,5 @@
 """How far to believe the rate model where alignment fails. There an episode is unlike the others, so it guesses."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -31,11 +30,8 @@ class Reliance:
     task_means: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, checks: Sequence[Check]) -> Self:
-        rates = defaultdict(list)
-        for check in checks:
-            rates[check.task].append(check.rates)
-        means = {task: float(np.concatenate(own).mean()) for task, own in rates.items()}
+    def fit(cls, checks: Sequence[Check], means: Mapping[str, float]) -> Self:
+        """The `means` are over all of a task's episodes, since the checks may hold only one."""
         between, within = np.zeros(2), np.zeros(2)
         for task, true, predicted, unaligned in checks:
             weights, swings = unaligned + ALIGNED_WEIGHT, predicted - predicted.mean()
@@ -47,7 +43,7 @@ class Reliance:
     def tempered(self, task: str, predicted: Floats, chunk: int) -> Floats:
         """An episode's predicted rates, drawn towards its task's mean."""
         mean = max(float(predicted.mean()), 1e-12)
-        usual = self.task_means.get(task, mean)  # of very many tasks, some are not in the sample
+        usual = self.task_means.get(task, mean)
         even = np.minimum(np.arange(len(predicted), 0, -1), chunk)  # chunks are cut at the end
         shape = self.within * predicted / mean + (1 - self.within) * even / even.mean()
         return (self.between * mean + (1 - self.between) * usual) * shape

@@ -13,22 +13,27 @@ from demosmith.pace.warp import reach_exponent
 
 
 class Gist(NamedTuple):
-    """What a task needs to know of a draft. `trust` and `stretch` are sums over its moving steps."""
+    """What a task needs to know of a draft. `trust` and `stretch` sum over its moving steps, `rate` over its frames."""
 
     distance: float
     moving: int
     frames: int
     trust: float
     stretch: float
+    rate: float
 
     @classmethod
-    def of(cls, draft: Draft) -> Self:
+    def of(cls, draft: Draft, chunk: int) -> Self:
         trust = stretch = np.zeros(0, np.float32)
         if draft.aligned:
             trust, stretch = draft.aligned.trust[draft.moving], draft.aligned.stretch[draft.moving]
-        return cls(
-            draft.distance, int(draft.moving.sum()), len(draft.clock), float(trust.sum()), float(trust @ stretch)
-        )
+        rates = draft.rates(chunk)[1]
+        sums = map(float, (trust.sum(), trust @ stretch, rates.sum()))
+        return cls(draft.distance, int(draft.moving.sum()), len(rates), *sums)
+
+
+def mean_rate(gists: Sequence[Gist]) -> float:
+    return sum(gist.rate for gist in gists) / sum(gist.frames for gist in gists)
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class TaskPace:
     @classmethod
     def fit(cls, peers: Peers | None, speeds: Sequence[float], gists: Sequence[Gist]) -> Self:
         """Balanced so that, all episodes of the task together, moving takes as long as it did."""
-        distances, moving, frames, trust, stretch = np.array(gists).T
+        distances, moving, frames, trust, stretch, _ = np.array(gists).T
         exponent = reach_exponent(distances, distances / moving)
         typical = float(np.exp(np.log(distances).mean()))
         factors: Floats = (distances / typical) ** -exponent
