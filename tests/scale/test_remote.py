@@ -138,6 +138,17 @@ def test_the_cache_stays_within_its_limit(on_hub, outcome, monkeypatch, filmed):
     assert 0 < sum(path.stat().st_size for path in entries) <= 1.5 * largest
 
 
+def test_neither_cache_nor_dataset_is_blamed_for_the_other(on_hub, run, filmed, tmp_path, monkeypatch):
+    on_hub.root = shutil.copytree(filmed, tmp_path / "d")
+    with (on_hub.root / "data/chunk-000/file-001.parquet").open("r+b") as file:
+        file.write(b"PAR1" + b"\xff" * 200)
+    assert "file-001.parquet cannot be read" in run("stats", "lab/cups")[2]
+    monkeypatch.setenv("DEMOSMITH_CACHE", str(tmp_path))
+    (tmp_path / "locks").touch()
+    status, _, errors = run("audit", "lab/cups")
+    assert (status, "cannot write to the cache" in errors) == (2, True), errors
+
+
 def test_the_cache_keeps_what_is_in_use_and_seldom_looks_at_all_entries(monkeypatch):
     monkeypatch.setenv("DEMOSMITH_CACHE_GB", "1e-4")
     with patch.object(cache, "_evict", wraps=cache._evict) as evict:

@@ -1,6 +1,5 @@
 """What has been fetched, on disk and within a limit. Several runs may share it."""
 
-import errno
 import hashlib
 import os
 from collections.abc import Callable, Iterator
@@ -16,7 +15,6 @@ from demosmith.storage import cache_folder, whole_file
 DEFAULT_GIGABYTES = 10.0
 # Eviction looks at every entry, so it makes room for many more.
 FULL_AFTER_EVICTION = 0.9
-DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_limit() -> float:
@@ -56,7 +54,7 @@ def fetching(key: object, kind: str = "entry") -> Iterator[None]:
         with _lock(f"{kind}-{_entry(key).parent.name}"):
             yield
     except OSError as error:
-        if error.errno not in (*DISK_ERRORS, errno.EACCES, errno.EROFS):
+        if error.errno is None:  # not the system's, but a reader's complaint about what was fetched
             raise
         raise UsageError(
             f"cannot write to the cache {cache_folder()}: {os.strerror(error.errno)}.\n"

@@ -1,5 +1,6 @@
 """The one place that talks to a remote store, with the libraries' own logins and retries."""
 
+import errno
 import json
 import re
 import uuid
@@ -10,11 +11,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from demosmith.corpus.places import is_hidden
-from demosmith.corpus.remote.cache import DISK_ERRORS, cached
+from demosmith.corpus.remote.cache import cached
 from demosmith.errors import DemosmithError, RemoteError, UsageError, missing_extra
 
 # What a store reports of a file that changes when the file does.
 _STAMPS = ("ETag", "etag", "blob_id", "md5Hash", "generation", "mtime", "LastModified", "created")
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Store:
@@ -120,7 +122,7 @@ class Store:
         except DemosmithError:
             raise
         except Exception as error:  # each store's client has errors of its own
-            if isinstance(error, OSError) and error.errno in DISK_ERRORS:
+            if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
                 raise
             # The client's own text may hold a signed address, so none of it is passed on.
             raise explained(self.url, error) from None
