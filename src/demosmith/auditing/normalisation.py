@@ -13,7 +13,7 @@ from demosmith.corpus import Corpus
 from demosmith.corpus.channels import Channel
 from demosmith.corpus.channels.evidence import NEGLIGIBLE
 from demosmith.corpus.lerobot.metadata import Metadata, stored_statistics
-from demosmith.corpus.statistics import QUANTILES
+from demosmith.corpus.statistics import QUANTILES, quantiles_of
 from demosmith.errors import DatasetError, some_of
 
 STATS_FILE = "meta/stats.json"
@@ -81,13 +81,7 @@ def _compared(
 ) -> Iterator[Symptom]:
     true = {"mean": rows.mean(axis=0, dtype=float), "std": rows.std(axis=0, dtype=float)}
     ordered = np.sort(rows.T)
-
-    def quantiles(*shares: float) -> Floats:
-        ranks = np.clip(shares, 0, 1) * (len(rows) - 1)
-        low, high = (ordered[:, own.astype(np.intp)] for own in (np.floor(ranks), np.ceil(ranks)))
-        return (low + (high - low) * (ranks % 1)).T
-
-    true |= dict(zip(QUANTILES, quantiles(*QUANTILES.values()), strict=True))
+    true |= dict(zip(QUANTILES, quantiles_of(ordered, *QUANTILES.values()), strict=True))
     stored = {name: np.ravel(figures[name]) for name in true if name in figures}
     if odd := [
         name
@@ -100,7 +94,7 @@ def _compared(
     for name, own in stored.items():
         if name in QUANTILES:
             # Where values are sparse, a sample's quantile is far from the true one, though its rank is near.
-            low, high = quantiles(QUANTILES[name] - 0.005, QUANTILES[name] + 0.005)
+            low, high = quantiles_of(ordered, QUANTILES[name] - 0.005, QUANTILES[name] + 0.005)
             scale = WRONG_QUANTILE * (true["q99"] - true["q01"] + NEGLIGIBLE)
             errors[name] = np.maximum(low - own, own - high) / scale
         else:

@@ -24,16 +24,21 @@ ShardWork = Callable[[Iterable[Batch]], Any]
 def exact_statistics(values: NDArray[Any]) -> Statistics:
     """Of (N, D) values that fit in memory. Rows that are not finite are left out."""
     ordered = _ordered(values)
-    ranks = np.array(list(QUANTILES.values())) * (ordered.shape[1] - 1)
-    low, high = (ordered[:, index.astype(np.intp)].astype(np.float64) for index in (np.floor(ranks), np.ceil(ranks)))
     return {
         "min": ordered[:, 0].astype(np.float64),
         "max": ordered[:, -1].astype(np.float64),
         "mean": ordered.mean(axis=1, dtype=np.float64),
         "std": ordered.std(axis=1, dtype=np.float64),
         "count": np.array([ordered.shape[1]]),
-        **dict(zip(QUANTILES, (low + (high - low) * (ranks % 1)).T, strict=True)),
+        **dict(zip(QUANTILES, quantiles_of(ordered, *QUANTILES.values()), strict=True)),
     }
+
+
+def quantiles_of(ordered: NDArray[Any], *shares: float) -> Floats:
+    """(D, N) values, each channel sorted → (shares, D)."""
+    ranks = np.clip(shares, 0, 1) * (ordered.shape[1] - 1)
+    low, high = (ordered[:, index.astype(np.intp)].astype(np.float64) for index in (np.floor(ranks), np.ceil(ranks)))
+    return (low + (high - low) * (ranks % 1)).T
 
 
 def corpus_statistics(read: Callable[[], Iterable[Batch]]) -> dict[str, Statistics]:
