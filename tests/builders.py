@@ -29,8 +29,8 @@ def number_in(picture):
 
 def write_video(path, pictures, fps, codec="libx264", keyframes=(), **options):
     path.parent.mkdir(parents=True, exist_ok=True)
-    # With several frame threads, x265 now and then garbles pictures that are one block high.
-    quiet = {"libx265": {"x265-params": "log-level=none:frame-threads=1"}, "libx264": {"sc_threshold": "0"}}.get(
+    # x265 now and then garbles pictures that fit in one of its usual blocks of 64 pixels.
+    quiet = {"libx265": {"x265-params": "log-level=none:frame-threads=1:ctu=16"}, "libx264": {"sc_threshold": "0"}}.get(
         codec, {}
     )
     with av.open(str(path), "w") as container:
