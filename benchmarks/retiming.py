@@ -7,11 +7,11 @@ import numpy as np
 from benchmarks.measuring import fastest
 from demosmith.corpus import open_corpus
 from demosmith.corpus.channels import Channel, Kind
-from demosmith.corpus.clock import Clock
 from demosmith.corpus.rate import chunk_rates
-from demosmith.corpus.tracks import Track
 from demosmith.pace.lengths import best_lengths
-from demosmith.pace.timing import Timing
+from demosmith.retiming.clock import Clock
+from demosmith.retiming.timing import Timing
+from demosmith.retiming.tracks import Track
 from tests import literal
 
 CHUNK = 30

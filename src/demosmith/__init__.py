@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from demosmith.api.trials import trials_record as trials_record
     from demosmith.api.trials import trials_report as trials_report
     from demosmith.errors import DemosmithError as DemosmithError
-    from demosmith.pace.plan import Plan as Plan
-    from demosmith.pace.plan import load_plan as load_plan
+    from demosmith.retiming.plan import Plan as Plan
+    from demosmith.retiming.plan import load_plan as load_plan
     from demosmith.trainers.debiased import Debiased as Debiased
     from demosmith.trainers.launch import train as train
 
@@ -53,8 +53,8 @@ _HOMES = {
     "Debiased": "trainers.debiased",
     "train": "trainers.launch",
     "DemosmithError": "errors",
-    "Plan": "pace.plan",
-    "load_plan": "pace.plan",
+    "Plan": "retiming.plan",
+    "load_plan": "retiming.plan",
 }
 __all__ = list(_HOMES)
 

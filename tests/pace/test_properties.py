@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from demosmith.corpus.channels import Channel, Kind
-from demosmith.corpus.clock import Clock
 from demosmith.corpus.rotations import Form
-from demosmith.corpus.tracks import Track
-from demosmith.pace.timing import Timing
+from demosmith.retiming.clock import Clock
+from demosmith.retiming.timing import Timing
+from demosmith.retiming.tracks import Track
 
 SPELLERS = {
     Form.QUATERNION: (Rotation.as_quat, Rotation.from_quat),

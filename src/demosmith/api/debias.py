@@ -15,12 +15,12 @@ from demosmith.jobs import Job, Workers
 from demosmith.pace.estimate import Estimate, estimate
 from demosmith.pace.fitted import load_model
 from demosmith.pace.pipeline import Planner
-from demosmith.pace.plan_format import CHANNELS_FILE, REPORT_FILE
 from demosmith.pace.request import Request
 from demosmith.pace.result import DebiasResult
-from demosmith.pace.settings import Settings
 from demosmith.progress import Progress, silent
 from demosmith.report.debias import debias_page
+from demosmith.retiming.plan_format import CHANNELS_FILE, REPORT_FILE
+from demosmith.retiming.settings import Settings
 from demosmith.storage import check_output, staged_folder
 from demosmith.vision.choice import EncoderChoice
 
@@ -45,7 +45,7 @@ def debias(
 
     Several datasets share one plan. `model` is an earlier plan whose fitted model is to be applied. `fps` is for
     formats that store none. `channels` and `subset` are files. `options` are the fields of
-    `demosmith.pace.settings.Settings`, such as `method="paper"`, `chunk=50` or `encoder="none"`.
+    `demosmith.retiming.settings.Settings`, such as `method="paper"`, `chunk=50` or `encoder="none"`.
     """
     request = _request(dataset, model, fps, channels, (subset, episodes, exclude), device, Settings(**options))
     out = Path(out).expanduser().absolute()

@@ -12,7 +12,6 @@ from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
 from demosmith.corpus.files import listing
 from demosmith.corpus.lerobot.writing import Layout, Version
 from demosmith.corpus.places import Place, listed
-from demosmith.corpus.retiming import Retimer
 from demosmith.corpus.selection import select_episodes
 from demosmith.corpus.shards import fingerprint
 from demosmith.errors import UsageError, some_of
@@ -23,8 +22,9 @@ from demosmith.exporting.result import ExportResult, provenance
 from demosmith.exporting.schema import kept_cameras, merged_features, real_features
 from demosmith.exporting.sources import Source
 from demosmith.jobs import Job, Workers
-from demosmith.pace.plan import Plan, load_plan
 from demosmith.progress import Progress, silent
+from demosmith.retiming.apply import Retimer
+from demosmith.retiming.plan import Plan, load_plan
 from demosmith.storage import check_output, staged_folder
 
 FASTEST = 1000

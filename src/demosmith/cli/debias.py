@@ -10,7 +10,7 @@ import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_notes
 from demosmith.errors import UsageError
-from demosmith.pace.settings import Inputs, Method, Settings
+from demosmith.retiming.settings import Inputs, Method, Settings
 
 if TYPE_CHECKING:
     from demosmith.pace.result import DebiasResult

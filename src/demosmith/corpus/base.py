@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from demosmith.arrays import Floats, Ints, Picture, sides_of
 from demosmith.corpus.catalog import Catalog
@@ -160,6 +161,10 @@ class Corpus(ABC):
         with reading_episode(self.file(index), index):
             stored = self._stored_pictures(index, camera, frames)
         return self._decoded(stored, index, size)
+
+    def depth_maps(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
+        """The (H, W) values of `frames`, as stored, for a depth camera that is kept as arrays and not as pictures."""
+        raise NotImplementedError
 
     def _has_files(self, camera: str) -> bool:
         return True

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from demosmith.arrays import Floats
 from demosmith.corpus import Episode
 from demosmith.corpus.channels import Channel, Channels, Kind, Part, rotation_groups
-from demosmith.corpus.tracks import steps_of
+from demosmith.corpus.steps import steps_of
 from demosmith.errors import ChannelError
 
 SMOOTHING_SECONDS = 0.06

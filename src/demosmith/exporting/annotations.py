@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from demosmith.corpus.clock import Clock
+from demosmith.retiming.clock import Clock
 
 # As AgiBot World, BEHAVIOR-1K and lerobot's subtask annotations name them.
 _FRAME_FIELD = re.compile(

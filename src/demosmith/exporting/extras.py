@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from demosmith.corpus.catalog import Catalog
-from demosmith.corpus.clock import Clock
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.places import copy_file, readable
 from demosmith.corpus.reading import read_json, read_json_lines, reading
 from demosmith.errors import DatasetError, some_of
 from demosmith.exporting.annotations import moved
+from demosmith.retiming.clock import Clock
 
 RECORD_FILE = "meta/demosmith.json"
 _STANDARD_INFO = re.compile(

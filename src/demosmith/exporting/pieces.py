@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow as pa
 
-from demosmith.corpus.clock import Clock
 from demosmith.corpus.features import is_depth
 from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.exporting.sources import Source
+from demosmith.retiming.clock import Clock
 
 
 @dataclass(frozen=True)

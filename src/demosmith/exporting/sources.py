@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.clock import Clock
 from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.retiming import Retimer
 from demosmith.corpus.video import Clip, decode_frames, reading_video
 from demosmith.exporting.schema import conformed
 from demosmith.exporting.stretches import in_stretches
-from demosmith.pace.plan import Plan
+from demosmith.retiming.apply import Retimer
+from demosmith.retiming.clock import Clock
+from demosmith.retiming.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from demosmith.corpus import Corpus, choose_cameras
 from demosmith.errors import UsageError
-from demosmith.pace.settings import Inputs, Method, Settings
 from demosmith.pace.targets import Gist
+from demosmith.retiming.settings import Inputs, Method, Settings
 
 # `warp` uses the model only where alignment fails. Below this share of the motion, the pose serves.
 WORTH_ENCODING = 0.25

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
-from demosmith.corpus.clock import Clock
 from demosmith.corpus.motion import Motion
 from demosmith.corpus.rate import all_steps, chunk_rates
 from demosmith.pace.alignment import Peers, route_of
 from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, cut_pauses, find_pauses, waits
 from demosmith.pace.recording import Recording
-from demosmith.pace.settings import Method
 from demosmith.pace.warp import AlignedPace, aligned_pace
+from demosmith.retiming.clock import Clock
+from demosmith.retiming.settings import Method
 
 SETTLING = -1
 

@@ -17,11 +17,11 @@ from demosmith.pace.cameras import wants_pictures
 from demosmith.pace.draft import draft_episode
 from demosmith.pace.fitted import FittedModel
 from demosmith.pace.pipeline import FRAMES_A_SHARD, MadePlan, Planner
-from demosmith.pace.plan_format import EPISODE, FRAME
 from demosmith.pace.predictions import Subject
 from demosmith.pace.recording import MOST_PEERS, Recording, by_task
 from demosmith.pace.request import Request
 from demosmith.pace.vision.student import SKETCH_WIDTH
+from demosmith.retiming.plan_format import EPISODE, FRAME
 
 PROBED_EPISODES, PROBED_PICTURES = 12, 3
 # Reading, checking and hashing, as a share of the stages that are timed.

@@ -16,10 +16,10 @@ from demosmith.corpus import Corpus
 from demosmith.errors import PlanError, some_of
 from demosmith.pace.methods import retime
 from demosmith.pace.outcome import Outcome, outcome_of
-from demosmith.pace.plan_format import FRAME, MODEL_FILE
 from demosmith.pace.predictions import RateModel, Subject
 from demosmith.pace.recording import Recording, Yardstick
 from demosmith.pace.targets import Target, TaskPace
+from demosmith.retiming.plan_format import FRAME, MODEL_FILE
 
 # The fields of these dataclasses, and of those within them, are the format.
 FORMAT_VERSION = 1

@@ -4,13 +4,13 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Floats, Mask
-from demosmith.corpus.clock import Clock
 from demosmith.pace.draft import Draft
 from demosmith.pace.lengths import best_lengths, longest_allowed
-from demosmith.pace.settings import Method, Settings
 from demosmith.pace.targets import Target
-from demosmith.pace.timing import Timing
 from demosmith.pace.warp import blended, filled, predicted_stretch
+from demosmith.retiming.clock import Clock
+from demosmith.retiming.settings import Method, Settings
+from demosmith.retiming.timing import Timing
 
 # Even under one uniform rate, a step keeps this much time, since only cut pauses may jump.
 BRIEFEST = 1e-3

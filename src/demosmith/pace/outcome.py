@@ -10,7 +10,7 @@ from demosmith.arrays import Floats, Mask
 from demosmith.corpus.motion import runs
 from demosmith.corpus.rate import chunk_rates
 from demosmith.pace.draft import Draft
-from demosmith.pace.timing import Timing
+from demosmith.retiming.timing import Timing
 
 CURVE_POINTS = 80
 RATE_SAMPLES = 40

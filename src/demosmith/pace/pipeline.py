@@ -26,14 +26,14 @@ from demosmith.pace.draft import Draft, draft_episode
 from demosmith.pace.fitted import FittedModel
 from demosmith.pace.model import assign_folds
 from demosmith.pace.outcome import Outcome
-from demosmith.pace.plan_format import EPISODE, FRAME, write_plan_files
 from demosmith.pace.predictions import Subject, fit_rate_model
 from demosmith.pace.recording import MOST_PEERS, Recording, Yardstick, by_task
 from demosmith.pace.request import FEWEST_EPISODES, Request
 from demosmith.pace.result import DebiasResult
-from demosmith.pace.settings import Inputs, Method
 from demosmith.pace.targets import Gist, TaskPace, mean_rate
 from demosmith.pace.vision.student import Student, View
+from demosmith.retiming.plan_format import EPISODE, FRAME, write_plan_files
+from demosmith.retiming.settings import Inputs, Method
 
 FRAMES_A_SHARD, MOST_DRAWN = 60_000, 250
 

@@ -8,7 +8,7 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.corpus import Episode, rotations
 from demosmith.corpus.channels import Channel, Channels, Kind, rotation_groups
-from demosmith.corpus.tracks import quaternions_of
+from demosmith.corpus.steps import quaternions_of
 
 _POSE_KINDS = (Kind.POSITION, Kind.ROTATION, Kind.GRIPPER)
 

@@ -16,8 +16,8 @@ from demosmith.pace.model import FOLDS, Head, fit_head, task_codes
 from demosmith.pace.pose import PoseReader
 from demosmith.pace.recording import Recording
 from demosmith.pace.reliance import Check, Reliance
-from demosmith.pace.settings import Inputs
 from demosmith.pace.vision.student import Student, View
+from demosmith.retiming.settings import Inputs
 
 MOST_SAMPLES, MOST_EPISODES = 40_000, 2000
 FRAMES_A_SHARD = 200_000

@@ -16,7 +16,7 @@ from demosmith.pace.alignment import Peers, point_count, route_of
 from demosmith.pace.lag import measure_lag
 from demosmith.pace.limits import Limits
 from demosmith.pace.pose import PoseReader, fit_pose_reader
-from demosmith.pace.settings import Settings
+from demosmith.retiming.settings import Settings
 
 MOST_PEERS = 12
 

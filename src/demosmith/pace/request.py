@@ -8,7 +8,7 @@ from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.errors import DatasetError, some_of
 from demosmith.pace.cameras import usable_cameras
 from demosmith.pace.fitted import FittedModel
-from demosmith.pace.settings import Settings
+from demosmith.retiming.settings import Settings
 from demosmith.vision.choice import EncoderChoice
 
 FEWEST_EPISODES = 3

@@ -14,8 +14,8 @@ from demosmith.pace.draft import SETTLING
 from demosmith.pace.limits import limited_channels
 from demosmith.pace.outcome import Outcome
 from demosmith.pace.pauses import Reason
-from demosmith.pace.plan_format import REPORT_FILE
-from demosmith.pace.settings import Inputs, Method, Settings
+from demosmith.retiming.plan_format import REPORT_FILE
+from demosmith.retiming.settings import Inputs, Method, Settings
 
 # Pace is worth removing if the 90th percentile of speed is this many times the 10th, or this share is idle.
 NOTABLE_SPREAD, NOTABLE_IDLE = 1.25, 0.05

@@ -5,10 +5,10 @@ import plotly.graph_objects as go
 
 from demosmith.pace.outcome import Outcome, Portrait
 from demosmith.pace.result import DebiasResult
-from demosmith.pace.settings import Inputs
 from demosmith.report import wording
 from demosmith.report.charts import BLUE, FAINT, GREY, INK, ORANGE, RED, chart, label, numbers, shades
 from demosmith.report.pages import render
+from demosmith.retiming.settings import Inputs
 
 MOST_SPEEDS, MOST_TIMELINES = 3000, 50
 Drawn = list[tuple[Outcome, Portrait]]

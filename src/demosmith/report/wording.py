@@ -8,8 +8,8 @@ from demosmith.corpus.channels import Channel, Channels, Kind, Part
 from demosmith.errors import counted
 from demosmith.pace.estimate import Estimate
 from demosmith.pace.result import DebiasResult
-from demosmith.pace.settings import Inputs
 from demosmith.report.audit_wording import duration
+from demosmith.retiming.settings import Inputs
 
 INPUTS = {Inputs.POSE: "the pose", Inputs.IMAGES: "the cameras", Inputs.BOTH: "the cameras and the pose"}
 

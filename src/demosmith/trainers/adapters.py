@@ -10,7 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 from demosmith.errors import PlanError, UsageError
-from demosmith.pace.plan import Plan
+from demosmith.retiming.plan import Plan
 from demosmith.trainers.debiased import Debiased
 
 

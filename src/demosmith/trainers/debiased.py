@@ -12,7 +12,7 @@ import numpy as np
 
 from demosmith.arrays import Ints
 from demosmith.errors import PlanError, UsageError
-from demosmith.pace.plan import Plan, load_plan
+from demosmith.retiming.plan import Plan, load_plan
 from demosmith.trainers.loaders import Pictures, served_meta
 from demosmith.trainers.samples import SOURCE_FRAME, SOURCE_TIME, Samples
 

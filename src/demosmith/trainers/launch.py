@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from demosmith.errors import UsageError
-from demosmith.pace.plan import load_plan
+from demosmith.retiming.plan import load_plan
 from demosmith.trainers import adapters
 from demosmith.trainers.lerobot_train import train_with_lerobot
 

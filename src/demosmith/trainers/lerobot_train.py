@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from demosmith.corpus.places import as_remote, hub_revision
 from demosmith.errors import UsageError
-from demosmith.pace.plan import Plan
+from demosmith.retiming.plan import Plan
 from demosmith.trainers.debiased import Debiased
 
 

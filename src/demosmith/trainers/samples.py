@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, is_numeric
 from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.retiming import Retimer
 from demosmith.corpus.statistics import Batch, Statistics, corpus_statistics, shaped
 from demosmith.errors import UsageError
-from demosmith.pace.plan import Plan
+from demosmith.retiming.apply import Retimer
+from demosmith.retiming.plan import Plan
 
 # Where each sample's pictures are in the source.
 SOURCE_FRAME, SOURCE_TIME = "source/frame", "source/time"

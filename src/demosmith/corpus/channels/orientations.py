@@ -11,7 +11,7 @@ from demosmith.corpus.channels.evidence import Signals
 from demosmith.corpus.channels.model import Channel, Kind, Part, rotation_groups
 from demosmith.corpus.channels.names import Hint
 from demosmith.corpus.rotations import Form
-from demosmith.corpus.tracks import quaternions_of
+from demosmith.corpus.steps import quaternions_of
 
 UNIT_TOLERANCE = 2e-3
 # Larger steps than this, in radians, are really in degrees or scaled to ±1.

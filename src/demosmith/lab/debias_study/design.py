@@ -13,7 +13,7 @@ from demosmith.lab.manipulation import Actions, Replay, Trial
 from demosmith.lab.operators import Pacing
 from demosmith.lab.policies import Head
 from demosmith.lab.pusht import PushReplay, PushTrial
-from demosmith.pace.settings import Settings
+from demosmith.retiming.settings import Settings
 
 DEFAULT = Settings.method.value
 CONDITIONS: Mapping[str, Mapping[str, Any]] = {

@@ -15,15 +15,15 @@ from demosmith.arrays import Floats, Mask
 from demosmith.corpus import Episode, open_corpus
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.channels import Channels
-from demosmith.corpus.clock import Clock
 from demosmith.corpus.columns import content_hash
 from demosmith.corpus.places import listed, locate
 from demosmith.corpus.reached import with_reached_poses
-from demosmith.corpus.tracks import Track
 from demosmith.errors import PlanError, UsageError
-from demosmith.pace.plan_format import damaged, read_plan_files
-from demosmith.pace.settings import Method, Settings
-from demosmith.pace.timing import Timing
+from demosmith.retiming.clock import Clock
+from demosmith.retiming.plan_format import damaged, read_plan_files
+from demosmith.retiming.settings import Method, Settings
+from demosmith.retiming.timing import Timing
+from demosmith.retiming.tracks import Track
 
 # Episodes stay ready in memory up to this many action values in all.
 CACHED_VALUES = 20_000_000

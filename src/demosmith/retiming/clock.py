@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
-from demosmith.corpus.tracks import ON_FRAME, Sampling
+from demosmith.retiming.tracks import ON_FRAME, Sampling
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
-from demosmith.corpus.clock import Clock, chunk_sampling, padding
-from demosmith.corpus.tracks import Sampling, Track
+from demosmith.retiming.clock import Clock, chunk_sampling, padding
+from demosmith.retiming.tracks import Sampling, Track
 
 
 @dataclass(frozen=True)

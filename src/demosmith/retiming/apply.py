@@ -11,10 +11,10 @@ from demosmith.arrays import Floats
 from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.channels import Channel, Channels, Kind, Part
 from demosmith.corpus.channels.names import read_name
-from demosmith.corpus.clock import Clock
 from demosmith.corpus.columns import column_like, column_values
 from demosmith.corpus.features import flat_names
-from demosmith.corpus.tracks import ON_FRAME, Track
+from demosmith.retiming.clock import Clock
+from demosmith.retiming.tracks import ON_FRAME, Track
 
 
 @dataclass(frozen=True)
