@@ -1,14 +1,13 @@
 """`debias` and `demo`."""
 
 import uuid
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from demosmith.corpus import Places, open_at_rate
 from demosmith.corpus.channels.file import channels_yaml, read_channels_file
 from demosmith.corpus.files import listing
-from demosmith.corpus.selection import select_episodes
+from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
 from demosmith.errors import UsageError
 from demosmith.jobs import Job, Workers
@@ -33,8 +32,8 @@ def debias(
     fps: float | None = None,
     channels: str | Path | None = None,
     subset: str | Path | None = None,
-    episodes: Iterable[int] | None = None,
-    exclude: Iterable[int] = (),
+    episodes: Selection | None = None,
+    exclude: Selection = (),
     device: str = "auto",
     workers: int | None = None,
     cluster: str | None = None,
@@ -71,8 +70,8 @@ def debias_estimate(
     fps: float | None = None,
     channels: str | Path | None = None,
     subset: str | Path | None = None,
-    episodes: Iterable[int] | None = None,
-    exclude: Iterable[int] = (),
+    episodes: Selection | None = None,
+    exclude: Selection = (),
     device: str = "auto",
     workers: int | None = None,
     cluster: str | None = None,
@@ -101,7 +100,7 @@ def _request(
     model: str | Path | None,
     fps: float | None,
     channels: str | Path | None,
-    selection: tuple[str | Path | None, Iterable[int] | None, Iterable[int]],
+    selection: tuple[str | Path | None, Selection | None, Selection],
     device: str,
     settings: Settings,
 ) -> Request:
@@ -112,5 +111,5 @@ def _request(
     if saved:
         saved.check_fits(corpus)
         settings = saved.yardstick.settings
-    chosen = select_episodes(corpus.lengths, *selection)
+    chosen = select_episodes(corpus, *selection)
     return Request(corpus, chosen, stated, settings, EncoderChoice(settings.encoder, device), saved)

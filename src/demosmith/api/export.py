@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from demosmith.corpus import open_corpus
@@ -12,7 +12,7 @@ from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
 from demosmith.corpus.files import listing
 from demosmith.corpus.lerobot.writing import Layout, Version
 from demosmith.corpus.places import Place, listed
-from demosmith.corpus.selection import select_episodes
+from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
 from demosmith.errors import UsageError, some_of
 from demosmith.exporting.card import dataset_card
@@ -40,8 +40,8 @@ def export(
     cameras: Sequence[str] | None = None,
     channels: Place | None = None,
     subset: Place | None = None,
-    episodes: Iterable[int] | None = None,
-    exclude: Iterable[int] = (),
+    episodes: Selection | None = None,
+    exclude: Selection = (),
     workers: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
@@ -73,7 +73,7 @@ def export(
     check_output(out, [corpus.root for corpus in corpora])
 
     notes: list[str] = []
-    chosen = _chosen(corpora, plans, subset, episodes, [*exclude, *itertools.chain(*left_out)], notes)
+    chosen = _chosen(corpora, plans, subset, episodes, [exclude, *itertools.chain(*left_out)], notes)
 
     def identity() -> object:
         inputs = [*map(fingerprint, corpora), *(listing(own.folder) for own in plans if own)]
@@ -118,8 +118,8 @@ def _chosen(
     corpora: Sequence[Corpus],
     plans: Sequence[Plan | None],
     subset: Place | None,
-    episodes: Iterable[int] | None,
-    exclude: Iterable[int],
+    episodes: Selection | None,
+    exclude: Selection,
     notes: list[str],
 ) -> list[list[int]]:
     """The episodes to export from each source. Those that a plan left out stay out."""
@@ -127,12 +127,10 @@ def _chosen(
     numbered = dict(enumerate(pairs)) if len(corpora) > 1 else {pair[1]: pair for pair in pairs}
     left_out = {(at, index) for at, plan in enumerate(plans) if plan for index in plan.left_out}
     unplanned = [number for number, pair in numbered.items() if pair in left_out]
-    wanted = select_episodes(
-        {number: corpora[at].lengths[index] for number, (at, index) in numbered.items()}, subset, episodes, exclude
-    )
+    wanted = select_episodes(corpora, subset, episodes, exclude)
     if skipped := sorted(set(wanted) & set(unplanned)):
         notes.append(f"Episodes left out, as they were from the plan: {some_of(skipped, 20)}.")
-    kept = [numbered[number] for number in select_episodes(dict.fromkeys(wanted, 0), exclude=skipped)]
+    kept = [numbered[number] for number in select_episodes(corpora, episodes=wanted, exclude=skipped)]
     return [[index for source, index in kept if source == at] for at in range(len(corpora))]
 
 

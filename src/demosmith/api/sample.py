@@ -1,7 +1,7 @@
 """`sample`."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from demosmith.corpus import Places, open_at_rate
 from demosmith.corpus.channels.file import read_channels_file
 from demosmith.corpus.labels import read_labels
-from demosmith.corpus.selection import select_episodes
+from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
 from demosmith.errors import UsageError
 from demosmith.jobs import Job, Workers
@@ -35,7 +35,7 @@ def sample(
     cameras: Sequence[str] | None = None,
     files: str | Path | None = None,
     labels: str | Path | None = None,
-    exclude: Iterable[int] = (),
+    exclude: Selection = (),
     encoder: str = "siglip",
     channels: str | Path | None = None,
     fps: float | None = None,
@@ -60,14 +60,11 @@ def sample(
     corpus = open_at_rate(dataset, read_channels_file(channels).columns, fps)
     for path in filter(None, (out, files)):
         check_output(Path(path), [part.root for part in corpus.parts])
-    listed, exclude = corpus.meta.episodes, sorted(exclude)
-    rows = (
-        np.searchsorted(listed.indices, select_episodes(corpus.lengths, exclude=exclude))
-        if exclude
-        else np.arange(len(listed))
-    )
+    listed = corpus.meta.episodes
+    chosen = None if isinstance(exclude, tuple) and not exclude else select_episodes(corpus, exclude=exclude)
+    rows = np.arange(len(listed)) if chosen is None else np.searchsorted(listed.indices, chosen)
     with Job(
-        lambda: ("sample", fingerprint(corpus), cameras, encoder, device, exclude), Workers(workers, cluster), progress
+        lambda: ("sample", fingerprint(corpus), cameras, encoder, device, chosen), Workers(workers, cluster), progress
     ) as job:
         subset = draw_subset(corpus, rows[listed.lengths[rows] > 0], read_labels(corpus, labels), request, job)
     if out:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from demosmith.corpus import Corpus, open_corpus
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.selection import select_episodes
+from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import cut, fingerprint
 from demosmith.corpus.statistics import Batch, ShardWork, Statistics, as_lists, merged_statistics, shaped
 from demosmith.corpus.vectors import numeric_columns
@@ -27,8 +27,8 @@ def stats(
     out: str | Path | None = None,
     *,
     subset: str | Path | None = None,
-    episodes: Iterable[int] | None = None,
-    exclude: Iterable[int] = (),
+    episodes: Selection | None = None,
+    exclude: Selection = (),
     workers: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
@@ -40,7 +40,7 @@ def stats(
     corpus = open_corpus(dataset, fps=1)  # no figure here depends on the rate
     if out:
         check_output(Path(out), [corpus.root])
-    meta, chosen = corpus.meta, select_episodes(corpus.lengths, subset, episodes, exclude)
+    meta, chosen = corpus.meta, select_episodes(corpus, subset, episodes, exclude)
     first = corpus.table(chosen[0], numeric_columns(meta))
     keys, width = first.column_names, sum(math.prod(meta.features[key]["shape"]) for key in first.column_names)
     shards = cut(corpus.lengths, chosen, VALUES_A_SHARD // max(width, 1) + 1)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from demosmith.corpus.selection import parse_episodes, read_episode_file
+from demosmith.corpus.selection import Selection, parse_episodes
 
 _WHICH, _WHERE = "Which episodes", "Where to run"
 
@@ -46,14 +46,10 @@ Profiles = Annotated[
 ]
 
 
-def episode_numbers(given: list[str] | None) -> list[int] | None:
+def episode_numbers(given: list[str] | None) -> Selection | None:
     if not given:
         return None
-    return [
-        number
-        for text in given
-        for number in (read_episode_file(Path(text))["episodes"] if _is_file(text) else parse_episodes(text))
-    ]
+    return [Path(text) if _is_file(text) else parse_episodes(text) for text in given]
 
 
 def names(given: list[str] | None) -> tuple[str, ...] | None:

@@ -107,6 +107,14 @@ class Corpus(ABC):
     def lengths(self) -> Mapping[int, int]:
         return dict(zip(self.meta.episodes.indices.tolist(), self.meta.episodes.lengths.tolist(), strict=True))
 
+    @property
+    def lost(self) -> Mapping[int, str]:
+        """Episode → why it cannot be read. Empty unless the corpus was opened leniently.
+
+        An episode whose line in the metadata is gone too is not in `lengths`. One that is still listed is.
+        """
+        return {}
+
     @cached_property
     def cameras(self) -> tuple[Camera, ...]:
         return tuple(

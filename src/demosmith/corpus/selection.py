@@ -2,29 +2,41 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from demosmith.corpus.base import Corpus
 from demosmith.corpus.catalog import MOST_EPISODES
 from demosmith.errors import UsageError, some_of
 
 SUBSET_FORMAT_VERSION = 1
 
+# Episode numbers, the path of a file that lists some, or any mix of these.
+Selection: TypeAlias = str | Path | Iterable["int | Selection"]
+
 
 def select_episodes(
-    lengths: Mapping[int, int],
+    corpora: Corpus | Sequence[Corpus],
     subset: str | Path | None = None,
-    episodes: Iterable[int] | None = None,
-    exclude: Iterable[int] = (),
+    episodes: Selection | None = None,
+    exclude: Selection = (),
 ) -> list[int]:
-    """The episodes that are in the `subset` file and among `episodes`, where these are given, less `exclude`."""
-    known, left_out = set(lengths), set(exclude)
+    """The episodes that are in the `subset` file and among `episodes`, where these are given, less `exclude`.
+
+    The episodes of several corpora are numbered from 0, one corpus after another. Lost episodes are never chosen.
+    """
+    parts = [corpora] if isinstance(corpora, Corpus) else corpora
+    pairs = [(part, index) for part in parts for index in part.lengths]
+    numbered = dict(enumerate(pairs)) if len(parts) > 1 else {pair[1]: pair for pair in pairs}
+    lengths = {number: part.lengths[index] for number, (part, index) in numbered.items()}
+    known, left_out = set(lengths), set(_numbers(exclude))
+    left_out |= {number for number, (part, index) in numbered.items() if index in part.lost}
     stored = read_episode_file(Path(subset).expanduser()) if subset else {}
     if stored.get("excluded"):
         raise UsageError(f"{subset} lists episodes to leave out.\nGive it with --exclude.")
     lists = [set(stored["episodes"])] if subset else []
-    lists += [] if episodes is None else [set(episodes)]
+    lists += [] if episodes is None else [set(_numbers(episodes))]
     if unknown := sorted(left_out.union(*lists) - known):
         raise UsageError(
             f"the dataset has no episode {some_of(unknown)}.\n"
@@ -40,6 +52,12 @@ def select_episodes(
     if not chosen:
         raise UsageError("no episode is left.\nExclude fewer, or choose more.")
     return sorted(chosen)
+
+
+def _numbers(given: "int | Selection") -> list[int]:
+    if isinstance(given, str | Path):
+        return list(read_episode_file(Path(given).expanduser())["episodes"])
+    return [number for item in given for number in _numbers(item)] if isinstance(given, Iterable) else [given]
 
 
 def exclusion_json(episodes: Iterable[int]) -> str:
