@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from demosmith.errors import UsageError, some_of
+from demosmith.textfiles import read_text
 
 LARGEST_TABLE, LARGEST_UNPACKED, MOST_COLUMNS = 200_000_000, 1_000_000_000, 2000
 LINES_ABOVE_HEADER = 50
@@ -80,8 +81,6 @@ def read_table(path: Path, headings: Headings, required: Sequence[str]) -> Table
             )
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path} is not UTF-8 text.\nSave it as `CSV UTF-8`, or as xlsx.") from error
     raise UsageError(
         f"{path} has no header with {' and '.join(headings[column][0] for column in required)}.\n"
         f"Its first lines have: {some_of(cell[:40] for cell in first) or 'nothing'}. Name the columns in a line "
@@ -102,7 +101,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def _splittings(path: Path) -> Iterator[tuple[str | None, Iterator[_Line]]]:
-    text = path.read_text(encoding="utf-8-sig")
+    text = read_text(path, LARGEST_TABLE)
 
     def lines(separator: str) -> Iterator[_Line]:
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)

@@ -1,6 +1,7 @@
 """Read the small files that users write by hand, with errors that name the line or the field."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from demosmith.errors import DemosmithError
+from demosmith.textfiles import read_text
 
 LARGEST_YAML = 1_000_000
 
@@ -49,18 +51,40 @@ Model = TypeVar("Model", bound=UserModel)
 
 def read_yaml(path: Path, model: type[Model], failure: type[DemosmithError]) -> Model:
     try:
-        if path.stat().st_size > LARGEST_YAML:
-            raise failure(f"{path} is larger than 1 MB.\nIs it the right file?")
-        return model.model_validate(yaml.load(path.read_bytes(), _TextLoader) or {})
-    except OSError as error:
-        raise failure(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
+        return model.model_validate(load_yaml(path, failure, _TextLoader) or {})
+    except ValidationError as error:
+        raise failure(f"{path}: {_first_problem(error, model)}.\nCorrect that line.") from error
+
+
+def load_yaml(path: Path, failure: type[DemosmithError], loader: type[Any] = yaml.SafeLoader) -> Any:
+    """The file's content. Aliases may repeat a part, but not multiply the file past the limit on its size."""
+    text = read_text(path, LARGEST_YAML, failure)
+    try:
+        reader = loader(text)
+        root = reader.get_single_node()
+        if root is None:
+            return None
+        if _expanded_size(root, {}) > 2 * LARGEST_YAML:
+            raise failure(f"{path} has aliases (`*name`) that expand to more than 1 MB.\nWrite the values out instead.")
+        return reader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise failure(f"{path}{line}: {error.problem}.\nWrite `name: value`, indented with spaces.") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise failure(f"{path} is not YAML in UTF-8.\nSave it as plain UTF-8 text.") from error
-    except ValidationError as error:
-        raise failure(f"{path}: {_first_problem(error, model)}.\nCorrect that line.") from error
+    except RecursionError as error:
+        raise failure(f"{path} is nested too deeply, or an alias contains itself.\nWrite the values out.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise failure(f"{path} is not YAML.\nSave it as plain text.") from error
+
+
+def _expanded_size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+    """About how many characters the node would take with every alias written out."""
+    if node not in known:
+        if isinstance(node, yaml.ScalarNode):
+            known[node] = 1 + len(node.value)
+        else:
+            children = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+            known[node] = 1 + sum(_expanded_size(child, known) for child in children)
+    return known[node]
 
 
 def _first_problem(error: ValidationError, model: type[UserModel]) -> str:

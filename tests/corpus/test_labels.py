@@ -62,7 +62,7 @@ def test_a_workbook(corpus, tmp_path):
         (b'episode,scene\n0,"a\n1,b\n', "never closed"),
         (b"take,scene\n0,a\n", "no header with episode"),
         (b"episode,colour\n0,a\n", "has no labels"),
-        ("episode,scene\n0,Café\n".encode("cp1252"), "not UTF-8"),
+        ("episode,scene\n0,厨房\n1,卧室\n2,客厅桌面\n".encode("gbk"), "Save it as UTF-8"),
     ],
 )
 def test_a_wrong_table_is_refused_with_its_cause(corpus, tmp_path, content, message):

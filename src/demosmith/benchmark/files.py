@@ -6,20 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from demosmith import textfiles
 from demosmith.errors import BenchmarkError
 
 LARGEST_FILE = 200_000_000
 
 
 def read_text(path: Path, largest: int = LARGEST_FILE) -> str:
-    try:
-        if path.stat().st_size > largest:
-            raise BenchmarkError(f"{path} is larger than {largest / 1e6:g} MB.\nIs it the right file?")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise BenchmarkError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
-    except UnicodeDecodeError as error:
-        raise BenchmarkError(f"{path}, byte {error.start}: it is not UTF-8 text.\nSave it as UTF-8.") from error
+    return textfiles.read_text(path, largest, BenchmarkError)
 
 
 def read_json(path: Path, **options: Any) -> Any:

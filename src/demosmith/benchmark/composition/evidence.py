@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from demosmith.benchmark.checkout import DEFINITIONS, ROBOT, SUBMISSIONS, TASK_LIST, Checkout, goals_in, goals_of_2025
 from demosmith.benchmark.composition.demos import Skills, read_instructions, read_layout, read_lengths, read_skills
 from demosmith.benchmark.composition.measures import Measures, read_study_table, read_task_lines
 from demosmith.benchmark.composition.parts import Need
-from demosmith.benchmark.files import expecting, read_text
+from demosmith.benchmark.files import expecting
 from demosmith.benchmark.goals import Goal
 from demosmith.benchmark.protocols import PROTOCOLS
 from demosmith.benchmark.results import Result, read_result
 from demosmith.benchmark.scoring import Score, check_denominators, score
 from demosmith.errors import BenchmarkError
+from demosmith.userfiles import load_yaml
 
 TASK_LINES, STUDY_TABLE = "2026-challenge-task-instances/metadata/task.jsonl", "composition-study/tasks.json"
 DEMOS = ("2026-challenge-demos", "2025-challenge-demos")
@@ -217,10 +217,7 @@ def gather(root: Path, task_metadata: Sequence[Path], demos: Path | None, folder
 def _read_robot(path: Path) -> dict[str, Any] | None:
     if not path.is_file():
         return None
-    try:
-        config = yaml.safe_load(read_text(path, 1_000_000))
-    except yaml.YAMLError as error:
-        raise BenchmarkError(f"{path} is not YAML ({' '.join(str(error).split())}).\nRestore the file.") from error
+    config = load_yaml(path, BenchmarkError)
     with expecting(path, "the evaluator's robot configuration"):
         return {
             "model": str(config["model"]),
