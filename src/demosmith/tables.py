@@ -1,6 +1,7 @@
 """Tables as people save them: CSV, TSV or xlsx, perhaps with a title above the header and empty rows between."""
 
 import csv
+import difflib
 import io
 import re
 import unicodedata
@@ -16,7 +17,11 @@ from demosmith.textfiles import read_text
 LARGEST_TABLE, LARGEST_UNPACKED, MOST_COLUMNS = 200_000_000, 1_000_000_000, 2000
 LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
-_BLANKS = frozenset(("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null"))
+_BLANKS = frozenset(("", "-", "–", "—", "n/a", "#n/a"))
+# Among numbers these mean no value. As text they may be someone's name.
+_NO_NUMBERS = frozenset(("na", "nan", "null", "none"))
+# How alike, from 0 to 1, a misspelt heading is to the right one.
+MISSPELT = 0.8
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -27,11 +32,15 @@ _Line = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Row:
-    """`cells` holds the wanted columns that the table has. An empty cell, or a mark such as `n/a`, is ''."""
+    """`cells` holds the wanted columns that the table has. An empty cell, or a mark such as `n/a`, is ''.
+
+    `others` holds the cells of the table's `unread` columns.
+    """
 
     path: Path
     line: int
     cells: Mapping[str, str]
+    others: Sequence[str] = ()
 
     def refuse(self, column: str, problem: str, remedy: str) -> UsageError:
         return UsageError(
@@ -41,11 +50,15 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """`columns` maps those that were found to their headings as written. A workbook has no `separator`."""
+    """`columns` maps those that were found to their headings as written, and `unread` lists the other headings.
+
+    A workbook has no `separator`.
+    """
 
     columns: Mapping[str, str]
     rows: Sequence[Row]
     separator: str | None
+    unread: Sequence[str]
 
 
 def heading(text: str) -> str:
@@ -58,8 +71,19 @@ def label_key(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
-def read_table(path: Path, headings: Headings, required: Sequence[str]) -> Table:
-    """The header is the first line that has the `required` columns."""
+def check_spelling(path: Path, unread: Iterable[str], missing: Iterable[str]) -> None:
+    """Refuse a heading that is nearly that of a `missing` column."""
+    missing = list(missing)
+    for name in unread:
+        if meant := difflib.get_close_matches(heading(name), missing, n=1, cutoff=MISSPELT):
+            raise UsageError(
+                f"{path} has a column {name[:60]!r}, which looks like a misspelling of `{meant[0]}`.\n"
+                "Correct the heading, or give the column another name."
+            )
+
+
+def read_table(path: Path, headings: Headings, required: Sequence[str], numeric: Sequence[str] = ()) -> Table:
+    """The header is the first line that has the `required` columns. In `numeric` columns, `NaN` is an empty cell."""
     first: list[str] = []
     try:
         if path.stat().st_size > LARGEST_TABLE:
@@ -74,10 +98,12 @@ def read_table(path: Path, headings: Headings, required: Sequence[str]) -> Table
                     break
         if found:
             _, separator, lines, header, places = max(found, key=lambda option: option[0])
+            others = [place for place, name in enumerate(header) if name.strip() and place not in places.values()]
             return Table(
                 {column: header[place] for column, place in places.items()},
-                list(_rows(path, lines, header, places)),
+                list(_rows(path, lines, header, places, others, numeric)),
                 separator,
+                [header[place].strip() for place in others],
             )
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
@@ -149,7 +175,14 @@ def _places(path: Path, header: Sequence[str], headings: Headings) -> dict[str, 
     return places
 
 
-def _rows(path: Path, lines: Iterable[_Line], header: Sequence[str], places: Mapping[str, int]) -> Iterator[Row]:
+def _rows(
+    path: Path,
+    lines: Iterable[_Line],
+    header: Sequence[str],
+    places: Mapping[str, int],
+    others: Sequence[int],
+    numeric: Sequence[str],
+) -> Iterator[Row]:
     width = max(place for place, name in enumerate(header) if name.strip()) + 1
     for line, cells in lines:
         if not cells or cells == header or cells[0].startswith("# "):
@@ -159,12 +192,15 @@ def _rows(path: Path, lines: Iterable[_Line], header: Sequence[str], places: Map
                 f"{path}, line {line} has {len(cells)} cells, and the header {width}.\n"
                 "Put quotation marks around a cell that holds the separator, and give each column a heading."
             )
-        own = {column: _plain(cells[place]) if place < len(cells) else "" for column, place in places.items()}
-        if any(own.values()):
-            yield Row(path, line, own)
+        padded = cells + [""] * (width - len(cells))
+        wanted = {column: plain_cell(padded[place]) for column, place in places.items()}
+        wanted |= {column: "" for column in numeric if wanted.get(column, "").lower() in _NO_NUMBERS}
+        if any(wanted.values()):
+            yield Row(path, line, wanted, [padded[place] for place in others])
 
 
-def _plain(cell: str) -> str:
+def plain_cell(cell: str) -> str:
+    """A cell's text without stray spaces, invisible characters or the quote that keeps it from being a formula."""
     text = " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
     text = text[1:] if text.startswith("'") and (text[1:].startswith(_FORMULA_STARTS) or text[1:].isdecimal()) else text
     return "" if text.lower() in _BLANKS else text

@@ -2,6 +2,7 @@ import numpy as np
 import openpyxl
 import pytest
 
+import demosmith
 from demosmith.corpus import open_corpus
 from demosmith.corpus.labels import read_labels
 from demosmith.errors import UsageError
@@ -61,6 +62,7 @@ def test_a_workbook(corpus, tmp_path):
         (b"episode,skills\n0,pick,pour\n", "line 2 has 3 cells"),
         (b'episode,scene\n0,"a\n1,b\n', "never closed"),
         (b"take,scene\n0,a\n", "no header with episode"),
+        (b"episode,scene,opertor\n0,a,b\n", "'opertor', which looks like a misspelling of `operator`"),
         (b"episode,colour\n0,a\n", "has no labels"),
         ("episode,scene\n0,厨房\n1,卧室\n2,客厅桌面\n".encode("gbk"), "Save it as UTF-8"),
     ],
@@ -69,3 +71,18 @@ def test_a_wrong_table_is_refused_with_its_cause(corpus, tmp_path, content, mess
     (tmp_path / "labels.csv").write_bytes(content)
     with pytest.raises(UsageError, match=message):
         read_labels(corpus, tmp_path / "labels.csv")
+
+
+def test_names_are_kept_and_other_columns_are_named(corpus, tmp_path):
+    (tmp_path / "labels.csv").write_text("episode,operator,scene,mood\n0,Nan,a,\n1,NA,a,\n2,None,a,\n3,null,a,x\n")
+    labels = read_labels(corpus, tmp_path / "labels.csv")
+    assert (labels.operators.names, labels.scenes_from) == (["Nan", "NA", "None", "null"], "labels.csv")
+    assert labels.notes == ["These columns of labels.csv are no labels, and are not used: mood."]
+
+
+def test_a_task_column_counts_in_audit_and_sample(corpus, tmp_path):
+    table = tmp_path / "labels.csv"
+    table.write_text("episode,task\n0-1,stack\n2,pour\n")
+    assert demosmith.sample(corpus.root, tasks=["stack"], labels=table).episodes == [0, 1]
+    tasks = demosmith.audit(corpus.root, labels=table, meta_only=True).facts.labels.tasks
+    assert [tasks.name(row) for row in range(4)] == ["stack", "stack", "pour", corpus.meta.episode_tasks.name(3)]

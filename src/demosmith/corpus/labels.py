@@ -12,14 +12,15 @@ import pyarrow.compute as pc
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.catalog import Coded, EpisodeList
-from demosmith.errors import DatasetError, UsageError
-from demosmith.tables import Row, label_key, read_table
+from demosmith.errors import DatasetError, UsageError, some_of
+from demosmith.tables import Row, check_spelling, label_key, read_table
 
 SCENE_TEXT = "init_scene_text"
 _SCENE_FIELDS = ("scene", "scene_id", "scene_name", "scene_model", SCENE_TEXT)
 _OPERATOR_FIELDS = ("operator", "operator_id")
 _HEADINGS = {
     "episode": ("episode", "episode_index", "episode_id", "episode_idx", "episode_number", "episode_no", "ep", "demo"),
+    "task": ("task", "task_name", "tasks"),
     "scene": ("scene", "scene_id", "scene_name", "scenario", "scenes"),
     "operator": ("operator", "operator_id", "operator_name", "teleoperator", "operators"),
     "skills": ("skills", "skill"),
@@ -42,31 +43,42 @@ class Skills:
 
 @dataclass(frozen=True)
 class Labels:
-    """In the order of the episodes' numbers. `scenes_from` says where the scenes come from, if there are any."""
+    """In the order of the episodes' numbers. `scenes_from` says where the scenes come from, if there are any.
+
+    `notes` name the columns of the user's table that are no labels.
+    """
 
     tasks: Coded
     scenes: Coded
     operators: Coded
     skills: Skills
     scenes_from: str
+    notes: Sequence[str] = ()
 
 
 def read_labels(corpus: Corpus, table: str | Path | None = None) -> Labels:
     """What the `table` says of an episode replaces what the metadata does."""
     episodes = corpus.meta.episodes
-    given = _read_table(Path(table).expanduser(), episodes) if table else {}
+    notes: list[str] = []
+    given = _read_table(Path(table).expanduser(), episodes, notes) if table else {}
     scenes, operators = (
         _overlaid(pa.concat_arrays([_field(part.meta.episodes, fields) for part in corpus.parts]), given.get(column))
         for column, fields in (("scene", _SCENE_FIELDS), ("operator", _OPERATOR_FIELDS))
     )
     field = next((name for name in _SCENE_FIELDS if name in corpus.parts[0].meta.episodes.names), "")
-    source = str(table) if given.get("scene") else "the scene text" if field == SCENE_TEXT else "the metadata"
+    source = "the scene text" if field == SCENE_TEXT else "the metadata"
+    if table and given.get("scene"):
+        source = Path(table).name  # reports and subsets are shared, so they hold no path
+    tasks = corpus.meta.episode_tasks
+    if given.get("task"):
+        tasks = _overlaid(pa.array([tasks.name(row) for row in range(len(episodes))]), given["task"])
     return Labels(
-        corpus.meta.episode_tasks,
+        tasks,
         scenes,
         operators,
         _skills(corpus, given.get("skills", {})),
         source if scenes.names else "",
+        notes,
     )
 
 
@@ -137,12 +149,15 @@ def _as_columns(episodes: EpisodeList) -> Skills | None:
     return Skills(pc.list_parent_indices(listed).to_numpy(), skills.indices.to_numpy(), frames, names)
 
 
-def _read_table(path: Path, episodes: EpisodeList) -> dict[str, dict[int, list[str]]]:
+def _read_table(path: Path, episodes: EpisodeList, notes: list[str]) -> dict[str, dict[int, list[str]]]:
     """Column → an episode's row → its labels."""
-    table = read_table(path, _HEADINGS, ["episode"])
+    table = read_table(path, _HEADINGS, ["episode"], numeric=["episode"])
+    check_spelling(path, table.unread, (column for column in _HEADINGS if column not in table.columns))
+    if table.unread:
+        notes.append(f"These columns of {path.name} are no labels, and are not used: {some_of(table.unread)}.")
     labels: dict[str, dict[int, list[str]]] = {column: {} for column in table.columns if column != "episode"}
     if not labels or not table.rows:
-        raise UsageError(f"{path} has no labels.\nBeside `episode`, it needs a column `scene`, `operator` or `skills`.")
+        raise UsageError(f"{path} has no labels.\nBeside `episode`, it needs `task`, `scene`, `operator` or `skills`.")
     spellings: dict[tuple[str, str], str] = {}
     for line in table.rows:
         for row in _episode_rows(line, episodes):
