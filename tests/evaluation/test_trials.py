@@ -1,9 +1,11 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pexpect
@@ -12,6 +14,7 @@ import pytest
 import demosmith
 from demosmith.errors import UsageError
 from demosmith.evaluation.trials.analysis import unblind
+from demosmith.evaluation.trials.keypad import Keypad
 from demosmith.evaluation.trials.protocol import Protocol
 from demosmith.evaluation.trials.records import Record, read_records
 from demosmith.evaluation.trials.schedule import draw_schedule, read_schedule
@@ -89,10 +92,12 @@ def test_the_screen_survives_being_killed_and_never_names_a_policy(planned):
 
     screen = start()
     screen.expect("Trial 3, code")
-    screen.send("u0" + "555" + "q")
+    screen.send("2")
+    screen.expect("'2' is not a score")
+    screen.send("u" + "u0" + "50.55" + "q")
     screen.expect("3 of 32 trials are recorded")
     assert recorded(folder) == [[1, 0.5, 0], [1, 1, 0], [0.5, 0.5, 0.5]]
-    assert len((folder / "records.jsonl").read_text().splitlines()) == 4
+    assert len((folder / "records.jsonl").read_text().splitlines()) == 5
     assert not any(name in seen + screen.before for name in ("baseline", "smoothed"))
 
 
@@ -176,3 +181,105 @@ def test_bad_input(planned, tmp_path, run):
     assert "key of another schedule" in run("trials", "report", folder, "--key", other.key)[2]
     with pytest.raises(UsageError, match="a name of its own"):
         planned(PROTOCOL.replace("smoothed", "Baseline"))
+
+
+def test_only_the_key_can_rebuild_a_schedule(planned, tmp_path, run):
+    folder, codes = planned()
+    seed = json.loads((tmp_path / "run.key.json").read_text())["seed"]
+    output = run("trials", "plan", tmp_path / "protocol.yaml", "--out", tmp_path / "next", "--json")[1]
+    later = json.loads((tmp_path / "next.key.json").read_text())
+    assert min(seed, later["seed"]) > 2**64
+    assert str(later["seed"]) not in output
+    assert later["codes"] != codes
+    assert (tmp_path / "run.key.json").stat().st_mode & 0o077 == 0
+    for sheet in (folder / "sheet.csv", filled(folder, lambda row: [1, 1] if row["task"] == "pour" else None)):
+        with pytest.raises(UsageError, match=r"not in this schedule|contradicts the schedule"):
+            demosmith.trials_record(tmp_path / "next", sheet=sheet)
+    assert run("trials", "plan", tmp_path / "protocol.yaml", "--out", tmp_path / "again", "--seed", seed)[0] == 0
+    assert json.loads((tmp_path / "again.key.json").read_text())["codes"] == codes
+
+
+@pytest.mark.parametrize("column", ["code", "trial", "task", "condition", "start"])
+def test_a_sheet_with_one_column_sorted_alone_is_refused(planned, column):
+    folder, _ = planned()
+    sheet = filled(folder, lambda row: [1, 1] if row["task"] == "pour" else [1, 1, 0])
+    rows = list(csv.DictReader(sheet.read_text().splitlines()))
+
+    def saved(rows):
+        sheet.write_text("\n".join(",".join(row) for row in [rows[0], *(row.values() for row in rows)]))
+        return sheet
+
+    cells = sorted((row[column] for row in rows), reverse=True)
+    with pytest.raises(UsageError, match="contradicts the schedule"):
+        demosmith.trials_record(folder, sheet=saved([r | {column: cell} for r, cell in zip(rows, cells, strict=True)]))
+    assert recorded(folder) == []
+    assert demosmith.trials_record(folder, sheet=saved(sorted(rows, key=lambda row: row[column]))) == (32, 32)
+
+
+def test_a_spreadsheet_may_rewrite_names_that_look_like_numbers(planned):
+    folder, _ = planned(ONE_STEP + "conditions: [10%]\n")
+    sheet = filled(folder, lambda row: [1] if row["start"] == "1" else ["NA"], condition="0.1", task="Lift ")
+    assert demosmith.trials_record(folder, sheet=sheet) == (2, 20)
+
+
+@pytest.mark.parametrize(
+    ("keys", "saved", "pending", "refused"),
+    [
+        ("10.51", [[1, 0.5, 1]], [], ""),
+        ("1\n0.5\n1\n", [[1, 0.5, 1]], [], ""),
+        ("1.0 .5 0.0", [[1, 0.5, 0]], [], ""),
+        ("110.5", [[1, 1, 0.5]], [], ""),
+        ("110.", [], [1, 1], ""),
+        ("10,511", [], [1], "0,"),
+        ("110.711", [], [1, 1], "0.7"),
+        ("11/21u51", [[1, 0.5, 1]], [], ""),
+        ("1211", [], [1], "2"),
+        ("111uuu", [], [], ""),
+        ("111000uuuu", [], [1, 1], ""),
+    ],
+)
+def test_the_record_is_what_was_typed_and_what_the_screen_says(planned, keys, saved, pending, refused):
+    folder, _ = planned()
+    shown = []
+
+    def screen(scoring):
+        keypad = Keypad(scoring)
+        for key in keys:
+            keypad.press(key)
+        shown.extend([scoring.done, scoring.scores, keypad.refused])
+
+    demosmith.trials_record(folder, screen=screen)
+    assert (recorded(folder), shown) == (saved, [len(saved), pending, refused])
+
+
+def test_a_trial_that_is_redone_counts_as_saved_until_it_is_replaced(planned):
+    folder, codes = planned(ONE_STEP)
+    demosmith.trials_record(folder, screen=lambda scoring: scoring.score(1))
+    shown = []
+    demosmith.trials_record(folder, redo=next(iter(codes)), screen=lambda s: shown.extend([s.done, s.saved_scores]))
+    assert (shown, recorded(folder)) == ([1, [1]], [[1]])
+
+
+def test_options_that_would_be_ignored_or_would_unblind_are_refused(planned, run):
+    folder, codes = planned(ONE_STEP)
+    sheet = filled(folder, lambda row: [1] if row["start"] == "1" else None, scorer="Nan")
+    for option in (["--task", "lift"], ["--redo", next(iter(codes))], ["--scorer", "B"]):
+        status, _, errors = run("trials", "record", folder, "--sheet", sheet, *option)
+        assert (status, option[0] in errors) == (2, True)
+    assert run("trials", "record", folder, "--sheet", sheet)[0] == 0
+    assert {record.scorer for record in read_records(folder, read_schedule(folder)).values()} == {"Nan"}
+    assert "scorer's folder" in run("trials", "report", folder, "--html", folder / "report.html")[2]
+
+
+def test_a_folder_in_format_1_gives_the_report_that_it_gave(tmp_path):
+    stored = shutil.copytree(Path(__file__).with_name("trials-format-1"), tmp_path / "stored")
+    assert recorded(stored / "run") == [[1, 0.5], [0, 1], [1, 1]]
+    assert demosmith.trials_record(stored / "run", sheet=stored / "run/sheet.csv") == (8, 8)
+    report = json.dumps(demosmith.trials_report(stored / "run").to_dict())
+
+    def rounded(text):
+        return json.loads(text, parse_float=lambda number: round(float(number), 6))
+
+    assert rounded(report) == rounded((stored / "report.json").read_text())
+    demosmith.trials_plan(stored / "protocol.yaml", tmp_path / "again", seed=0)
+    assert (tmp_path / "again.key.json").read_text() == (stored / "run.key.json").read_text()

@@ -1,32 +1,41 @@
 """`trials plan`, `record` and `report`."""
 
 import getpass
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from demosmith.errors import UsageError, nearest
 from demosmith.evaluation.trials.analysis import TrialsReport, unblind
 from demosmith.evaluation.trials.power import TrialsPlan, plan_of
 from demosmith.evaluation.trials.protocol import read_protocol
-from demosmith.evaluation.trials.records import open_ledger, read_records
+from demosmith.evaluation.trials.records import Record, open_ledger, read_records
 from demosmith.evaluation.trials.schedule import SCHEDULE_FILE, draw_schedule, read_key, read_schedule, to_json
 from demosmith.evaluation.trials.scoring import Scoring
 from demosmith.evaluation.trials.sheet import SHEET_FILE, read_sheet, sheet_csv
-from demosmith.storage import check_output, save_page, staged_folder, write_file
+from demosmith.storage import check_file, check_output, check_page, save_page, staged_folder, write_file
 
 
-def trials_plan(protocol: str | Path, out: str | Path, *, key: str | Path | None = None, seed: int = 0) -> TrialsPlan:
-    """Write a blind schedule to the new folder `out`, and its `key` to a new file, by default beside that."""
-    stated, out = read_protocol(Path(protocol).expanduser()), Path(out).expanduser()
-    key_file = _key_file(out, key)
-    if key_file.resolve().is_relative_to(out.resolve()):
-        raise UsageError(f"the key {key_file} would be in the scorer's folder.\nChoose a --key elsewhere.")
+def trials_plan(
+    protocol: str | Path, out: str | Path, *, key: str | Path | None = None, seed: int | None = None
+) -> TrialsPlan:
+    """Write a blind schedule to the new folder `out`, and its `key` to a new file, by default beside that.
+
+    A secret seed is drawn and kept in the key. Give that `seed` to draw the same schedule again.
+    """
+    if seed is not None and seed < 0:
+        raise UsageError(f"--seed is {seed}.\nLeave it out, or give the seed from an earlier key.")
+    stated = read_protocol(Path(protocol).expanduser())
+    out = Path(out).expanduser()
     check_output(out)
+    key_file = _key_file(out, key)
+    check_file(key_file)
+    _check_hidden_from_scorer(key_file, out, "--key")
     schedule, secret = draw_schedule(stated, seed)
     with staged_folder(out) as folder:
         (folder / SCHEDULE_FILE).write_text(to_json(schedule), encoding="utf-8")
         (folder / SHEET_FILE).write_text(sheet_csv(schedule), encoding="utf-8")
-        write_file(key_file, to_json(secret))
+        write_file(key_file, to_json(secret), private=True)
     return plan_of(stated, out, key_file)
 
 
@@ -43,19 +52,22 @@ def trials_record(
 
     A screen may keep to one `task`, and begin with the trial whose code is `redo`.
     """
-    folder, scorer = Path(folder).expanduser(), scorer or getpass.getuser()
+    if (task or redo or screen) and (sheet or not screen):
+        raise UsageError("--task and --redo are for scoring by key, and a sheet is recorded whole.\nLeave them out.")
+    folder = Path(folder).expanduser()
     schedule = read_schedule(folder)
     trials = [trial for trial in schedule.trials if task is None or trial.task.casefold() == task.casefold()]
     if not trials:
         raise UsageError(f"there is no task called {task}.\nThe nearest are: {nearest(task or '', schedule.steps)}.")
     again = [trial for trial in trials if redo and trial.code == redo.upper()]
     if redo and not again:
-        raise UsageError(f"no trial has the code {redo}.\nThe codes are in {folder / SHEET_FILE}.")
+        among = f" of the task {task}" if task else ""
+        raise UsageError(f"no trial{among} has the code {redo}.\nThe codes are in {folder / SHEET_FILE}.")
     with open_ledger(folder, schedule) as ledger:
         if sheet:
-            ledger.add(list(read_sheet(Path(sheet).expanduser(), schedule, ledger.records, scorer)))
+            ledger.add(_signed(list(read_sheet(Path(sheet).expanduser(), schedule, ledger.records)), scorer))
         elif screen:
-            scoring = Scoring(schedule, trials, ledger, scorer)
+            scoring = Scoring(schedule, trials, ledger, scorer or getpass.getuser())
             if again:
                 scoring.reopen(again[0])
             screen(scoring)
@@ -70,8 +82,24 @@ def trials_report(folder: str | Path, *, key: str | Path | None = None, html: st
     if html:
         from demosmith.report.trials import trials_page
 
+        check_page(Path(html))
+        if report.recorded < report.planned:
+            _check_hidden_from_scorer(Path(html).expanduser(), folder, "--html")
         save_page(Path(html), trials_page(report))
     return report
+
+
+def _signed(records: Sequence[Record], scorer: str | None) -> list[Record]:
+    """The `scorer` is that of the rows which name none."""
+    named = {record.scorer.casefold() for record in records}
+    if scorer and named and not named & {"", scorer.casefold()}:
+        raise UsageError(f"--scorer is {scorer}, but every new row of the sheet names another.\nLeave it out.")
+    return [replace(record, scorer=record.scorer or scorer or getpass.getuser()) for record in records]
+
+
+def _check_hidden_from_scorer(path: Path, folder: Path, option: str) -> None:
+    if path.resolve().is_relative_to(folder.resolve()):
+        raise UsageError(f"{path} would be in the scorer's folder, and it unblinds.\nGive {option} a path elsewhere.")
 
 
 def _key_file(folder: Path, given: str | Path | None) -> Path:

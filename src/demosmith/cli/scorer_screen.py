@@ -11,10 +11,10 @@ from rich.console import Console
 
 from demosmith.cli.terminal import say
 from demosmith.errors import UsageError
+from demosmith.evaluation.trials.keypad import Keypad
 from demosmith.evaluation.trials.scoring import Scoring
 
-_SCORES = {"1": 1.0, "5": 0.5, "0": 0.0}
-_UNDO, _QUIT = ("u", "\b", "\x7f"), ("q", "\x04")
+_QUIT = ("q", "\x04")
 # Keys such as Page Up arrive as several characters, digits among them.
 _KEY = re.compile(r"\x1b\[[0-9;]*.|\x1bO.|.", re.DOTALL)
 
@@ -22,16 +22,14 @@ _KEY = re.compile(r"\x1b\[[0-9;]*.|\x1bO.|.", re.DOTALL)
 def run_screen(scoring: Scoring) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("scoring by key needs a terminal.\nRun it in one, or give a filled-in sheet with --sheet.")
+    keypad = Keypad(scoring)
     with _keys() as keys:
         while True:
             Console().clear()
-            say("\n".join(_lines(scoring)))
+            say("\n".join([*_lines(scoring), "", _prompt(scoring, keypad)]))
             if (key := next(keys, "q").lower()) in _QUIT:
                 return
-            if key in _UNDO:
-                scoring.undo()
-            elif key in _SCORES:
-                scoring.score(_SCORES[key])
+            keypad.press(key)
 
 
 @contextmanager
@@ -55,10 +53,19 @@ def _keys() -> Iterator[Iterator[str]]:
 def _lines(scoring: Scoring) -> Iterator[str]:
     yield f"{scoring.done} of {len(scoring.trials)} trials are saved.\n"
     if not (trial := scoring.trial):
-        yield "That was the last one.\n\n[u] undo   [q] quit"
+        yield "That was the last one."
         return
     yield f"Trial {trial.number}, code {trial.code}\n{trial.task} · {trial.condition} · start position {trial.start}\n"
     for place, step in enumerate(scoring.schedule.steps[trial.task]):
         mark = f"{scoring.scores[place]:g}" if place < len(scoring.scores) else ">" * (place == len(scoring.scores))
         yield f" {mark:>4}  {step}"
-    yield "\n[1] done   [5] half done   [0] failed   [u] undo   [q] quit"
+    if saved := ", ".join(f"{score:g}" for score in scoring.saved_scores):
+        yield f"\nThis trial is saved as {saved}, which stands until every step is scored anew."
+
+
+def _prompt(scoring: Scoring, keypad: Keypad) -> str:
+    if keypad.refused:
+        return f"{keypad.refused!r} is not a score, and no key counts until you take it back.\n[u] undo   [q] quit"
+    if not scoring.trial:
+        return "[u] undo   [q] quit"
+    return f"[1] done   [5] half done   [0] failed   [u] undo   [q] quit   {keypad.unfinished}".rstrip()

@@ -21,7 +21,10 @@ def plan(
     protocol: Annotated[Path, Argument(metavar="PROTOCOL", help="YAML: policies, tasks, conditions and trials.")],
     out: Annotated[Path, Option(metavar="DIR", help="The new folder, for the scorer.")],
     key: KeyFile = None,
-    seed: options.Seed = 0,
+    seed: Annotated[
+        int | None,
+        Option(min=0, help="Draw an earlier schedule again, with the seed in its key.", show_default="a secret one"),
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Write an interleaved schedule in which policies appear under codes, and say what it can detect."""
@@ -43,7 +46,8 @@ def record(
     """Score the trials with one key a step. Each is saved at once, and a rerun continues."""
     from demosmith.cli.scorer_screen import run_screen
 
-    done, planned = demosmith.trials_record(folder, sheet=sheet, screen=run_screen, scorer=scorer, task=task, redo=redo)
+    screen = None if sheet else run_screen
+    done, planned = demosmith.trials_record(folder, sheet=sheet, screen=screen, scorer=scorer, task=task, redo=redo)
     return (
         say_json({"recorded": done, "planned": planned}) if json else say(f"{done} of {planned} trials are recorded.")
     )

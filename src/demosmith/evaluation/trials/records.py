@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from demosmith.errors import UsageError
 from demosmith.evaluation.trials.schedule import Schedule
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORDS_FILE = "records.jsonl"
 SCORES = (0, 0.5, 1)
 # Ends a line that a crash cut short, so that it is not taken for damage later.
@@ -22,6 +22,8 @@ _CUT_SHORT = b" (cut short)"
 
 @dataclass(frozen=True)
 class Record:
+    """With no `scores`, it withdraws the trial's earlier record."""
+
     code: str
     scores: Sequence[float]
     scorer: str
@@ -46,14 +48,13 @@ def read_records(folder: Path, schedule: Schedule) -> dict[str, Record]:
             if stored.pop("format_version") > FORMAT_VERSION:
                 raise UsageError(f"{path} was written by a newer demosmith.\nUpgrade demosmith.")
             record = Record(**stored)
-            if len(record.scores) != steps[record.code] or not set(record.scores) <= set(SCORES):
+            if len(record.scores) not in (0, steps[record.code]) or not set(record.scores) <= set(SCORES):
                 raise ValueError
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(
                 f"{path}, line {number} is no record of a trial of this schedule.\nRepair or remove that line."
             ) from error
-        records.pop(record.code, None)
-        records[record.code] = record
+        _apply(record, records)
     return records
 
 
@@ -75,8 +76,7 @@ class Ledger:
             file.flush()
             os.fsync(file.fileno())
         for record in records:
-            self.records.pop(record.code, None)
-            self.records[record.code] = record
+            _apply(record, self.records)
 
 
 @contextmanager
@@ -90,6 +90,12 @@ def open_ledger(folder: Path, schedule: Schedule) -> Iterator[Ledger]:
         raise UsageError(
             f"cannot record in {folder}: {error.strerror}.\nEarlier trials are safe. Score the last one again."
         ) from error
+
+
+def _apply(record: Record, records: dict[str, Record]) -> None:
+    records.pop(record.code, None)
+    if record.scores:
+        records[record.code] = record
 
 
 def _is_whole(line: bytes) -> bool:

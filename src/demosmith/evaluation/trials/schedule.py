@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ FORMAT_VERSION = 1
 SCHEDULE_FILE = "schedule.json"
 # No vowels or digits, so that no code is a word, or becomes a number or a date in a spreadsheet.
 _LETTERS, _CODE_LENGTH = "BCDFGHJKLMNPQRSTVWXZ", 4
+SEED_BITS = 128
 Stored = TypeVar("Stored")
 
 
@@ -51,8 +53,10 @@ class Key:
     codes: Mapping[str, str]
 
 
-def draw_schedule(protocol: Protocol, seed: int) -> tuple[Schedule, Key]:
-    """The policies take turns at each start, and go first equally often."""
+def draw_schedule(protocol: Protocol, seed: int | None = None) -> tuple[Schedule, Key]:
+    """The policies take turns at each start, and go first equally often. With no `seed`, a secret one is drawn."""
+    if seed is None:
+        seed = secrets.randbits(SEED_BITS)
     # Another protocol gets other codes, so that the sheet of one experiment cannot pass for another's.
     rng = np.random.default_rng([seed, *hashlib.sha256(protocol.model_dump_json().encode()).digest()])
     count, trials, policies = len(protocol.policies), [], {}
@@ -75,6 +79,10 @@ def draw_schedule(protocol: Protocol, seed: int) -> tuple[Schedule, Key]:
     return schedule, Key(schedule.digest, seed, protocol.policies, policies)
 
 
+def is_code(text: str) -> bool:
+    return len(text) == _CODE_LENGTH and set(text) <= set(_LETTERS)
+
+
 def to_json(stored: Schedule | Key) -> str:
     return json.dumps({"format_version": FORMAT_VERSION, **asdict(stored)}, indent=1, ensure_ascii=False) + "\n"
 
@@ -91,6 +99,8 @@ def read_key(path: Path, schedule: Schedule) -> Key:
     key = _read(path, lambda stored: Key(**stored), "Give the key that `demosmith trials plan` wrote, with --key.")
     if key.schedule != schedule.digest:
         raise UsageError(f"{path} is the key of another schedule.\nGive this one's, with --key.")
+    if not isinstance(key.codes, dict) or any(key.codes.get(t.code) not in key.policies for t in schedule.trials):
+        raise UsageError(f"{path} does not give every trial one of its `policies`.\nRestore it as it was written.")
     return key
 
 

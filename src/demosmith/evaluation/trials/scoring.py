@@ -22,7 +22,13 @@ class Scoring:
 
     @property
     def done(self) -> int:
-        return len(self.trials) - len(self._ahead)
+        return sum(trial.code in self._ledger.records for trial in self.trials)
+
+    @property
+    def saved_scores(self) -> Sequence[float]:
+        """Those of a trial that is being scored anew. They stand until it is finished."""
+        record = self._ledger.records.get(self.trial.code) if self.trial else None
+        return record.scores if record else ()
 
     def score(self, value: float) -> None:
         if trial := self.trial:
@@ -33,10 +39,12 @@ class Scoring:
                 self.scores = []
 
     def undo(self) -> None:
-        """Take back a step. A trial that is reopened keeps its record until it is finished again."""
+        """Take back a step. Taking back a trial's last step withdraws its record."""
         if not self.scores and self._behind:
-            self.reopen(self._behind[-1])
-            self.scores = list(self._ledger.records[self._ahead[0].code].scores)
+            trial = self._behind[-1]
+            self.scores = list(self._ledger.records[trial.code].scores)
+            self._ledger.add([Record(trial.code, (), self._scorer)])
+            self.reopen(trial)
         del self.scores[-1:]
 
     def reopen(self, trial: Trial) -> None:

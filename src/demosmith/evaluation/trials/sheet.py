@@ -1,17 +1,19 @@
 """The schedule as a spreadsheet to fill in, and the scores in a filled one."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
 
 from demosmith.evaluation.trials.protocol import MOST_STEPS
 from demosmith.evaluation.trials.records import SCORES, Record
-from demosmith.evaluation.trials.schedule import Schedule
+from demosmith.evaluation.trials.schedule import Schedule, Trial, is_code
 from demosmith.numerals import Numerals
-from demosmith.tables import Row, csv_text, read_table
+from demosmith.tables import Row, csv_text, label_key, plain_cell, read_table
 
 SHEET_FILE = "sheet.csv"
 _STEPS = [f"step {number}" for number in range(1, MOST_STEPS + 1)]
-_HEADINGS = {"code": ("code",), "scorer": ("scorer",)} | {step: (step, step.replace(" ", "")) for step in _STEPS}
+_COLUMNS = ("trial", "code", "task", "condition", "start", "scorer")
+_HEADINGS = {column: (column, column.replace(" ", "")) for column in (*_COLUMNS, *_STEPS)}
 
 
 def sheet_csv(schedule: Schedule) -> str:
@@ -21,24 +23,60 @@ def sheet_csv(schedule: Schedule) -> str:
         (t.number, t.code, t.task, t.condition, t.start, "", *[""] * len(steps), legends[t.task])
         for t in schedule.trials
     )
-    return csv_text(("trial", "code", "task", "condition", "start", "scorer", *steps, "steps"), rows)
+    return csv_text((*_COLUMNS, *steps, "steps"), rows)
 
 
-def read_sheet(path: Path, schedule: Schedule, recorded: Mapping[str, Record], scorer: str) -> Iterator[Record]:
-    """The trials that are new. One that contradicts a recorded trial, or another row, is an error."""
-    table = read_table(path, _HEADINGS, ["code", _STEPS[0]])
-    numerals, tasks = Numerals(table, _STEPS), {trial.code: trial.task for trial in schedule.trials}
+def read_sheet(path: Path, schedule: Schedule, recorded: Mapping[str, Record]) -> Iterator[Record]:
+    """The trials that are new, with '' where a row names no scorer.
+
+    A row that contradicts the schedule, a recorded trial or another row is an error.
+    """
+    table = read_table(path, _HEADINGS, ["code", _STEPS[0]], numeric=["trial", "start", *_STEPS])
+    numerals = Numerals(table, _STEPS)
+    trials = {trial.code: trial for trial in schedule.trials}
+    names = {label_key(plain_cell(name)) for trial in schedule.trials for name in (trial.task, trial.condition)}
     known = {code: list(record.scores) for code, record in recorded.items()}
-    for row in (row for row in table.rows if any(row.cells.get(step) for step in _STEPS)):
-        if (code := row.cells["code"].upper()) not in tasks:
+    for row in table.rows:
+        code = row.cells["code"].upper()
+        is_scored = any(row.cells.get(step) for step in _STEPS)
+        if not is_scored and not is_code(code):
+            continue
+        if code not in trials:
             raise row.refuse("code", "is not in this schedule", "Is it the sheet of another experiment?")
-        scores = _scores(row, len(schedule.steps[tasks[code]]), numerals)
+        _check_row(row, trials[code], names)
+        if not is_scored:
+            continue
+        scores = _scores(row, len(schedule.steps[trials[code].task]), numerals)
         if code not in known:
-            yield Record(code, scores, row.cells.get("scorer") or scorer)
+            yield Record(code, scores, row.cells.get("scorer", ""))
         if known.setdefault(code, scores) != scores:
             earlier = ", ".join(f"{score:g}" for score in known[code])
             remedy = f"Nothing was recorded. Correct the row, or score it anew with `trials record --redo {code}`."
             raise row.refuse("code", f"already has the scores {earlier}", remedy)
+
+
+def _check_row(row: Row, trial: Trial, names: Set[str]) -> None:
+    """What the row says of its trial must be what the schedule says of its code."""
+    scheduled = {"trial": trial.number, "task": trial.task, "condition": trial.condition, "start": trial.start}
+    for column, value in scheduled.items():
+        cell = row.cells.get(column)
+        if cell and not (_is_number(cell, value) if isinstance(value, int) else _is_name(cell, str(value), names)):
+            raise row.refuse(
+                column,
+                f"contradicts the schedule, in which {trial.code} has the {column} {value!r}",
+                "Nothing was recorded. Was one column sorted or shifted alone? Restore the rows.",
+            )
+
+
+def _is_number(cell: str, number: int) -> bool:
+    return re.sub(r"\D", "", re.sub(r"[.,]00?$", "", cell)).lstrip("0") == str(number)
+
+
+def _is_name(cell: str, name: str, names: Set[str]) -> bool:
+    if label_key(cell) == label_key(plain_cell(name)):
+        return True
+    # A spreadsheet rewrites a name such as `10%` or `1-2` as a number or a date.
+    return not any(map(str.isalpha, name)) and label_key(cell) not in names
 
 
 def _scores(row: Row, count: int, numerals: Numerals) -> list[float]:

@@ -1,0 +1,61 @@
+"""Turn a scorer's key presses into scores."""
+
+from demosmith.evaluation.trials.records import SCORES
+from demosmith.evaluation.trials.scoring import Scoring
+
+_SCORE_KEYS = {"1": 1.0, "5": 0.5, "½": 0.5, "0": 0.0}
+_UNDO_KEYS = ("u", "\b", "\x7f")
+# After one of these, the digit before it was the start of a number and no score.
+_MARKS = (".", ",", "/")
+
+
+class Keypad:
+    """A step takes one key, or a decimal such as `0.5`. Any other number is `refused`, and halts scoring until undone.
+
+    Skipping it would give every later key to the wrong step.
+    """
+
+    def __init__(self, scoring: Scoring) -> None:
+        self._scoring = scoring
+        self._scored_key = ""
+        self.unfinished = ""
+        self.refused = ""
+
+    def press(self, key: str) -> None:
+        previous = self._scored_key
+        self._scored_key = ""
+        if key in _UNDO_KEYS:
+            self._undo()
+        elif self.refused:
+            return
+        elif self.unfinished:
+            self._finish_decimal(key)
+        elif key in _SCORE_KEYS and self._scoring.trial:
+            self._scoring.score(_SCORE_KEYS[key])
+            self._scored_key = key
+        elif key in _MARKS:
+            self._begin_number(previous, key)
+        elif key.isnumeric() or key in ("%", "-"):
+            self.refused = key
+
+    def _undo(self) -> None:
+        if not (self.unfinished or self.refused):
+            self._scoring.undo()
+        self.unfinished = self.refused = ""
+
+    def _begin_number(self, digit: str, mark: str) -> None:
+        if digit:
+            self._scoring.undo()
+        # `1,0` may be one score or two, and `1/2` a half or a count.
+        if mark == "." and self._scoring.trial:
+            self.unfinished = digit + mark
+        else:
+            self.refused = digit + mark
+
+    def _finish_decimal(self, key: str) -> None:
+        number = self.unfinished + key
+        self.unfinished = ""
+        if number.replace(".", "", 1).isdecimal() and float(number) in SCORES:
+            self._scoring.score(float(number))
+        else:
+            self.refused = number
