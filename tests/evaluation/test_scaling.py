@@ -104,3 +104,63 @@ def test_the_page(fitted, tmp_path, browse):
     fitted("group,demos,score\n<b>x</b>,10,0.2\n<b>x</b>,20,0.4\ny,10,0.3\n", html=tmp_path / "s.html")
     page = browse(tmp_path / "s.html")
     assert page.locator(".legendtext").first.text_content() == "<b>x</b>"
+
+
+COUNTS = [(10, 1, 6), (25, 3, 9), (50, 7, 12), (100, 16, 20)]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("demos,score,trials", "{size},{share:.2f},{trials}"),
+        ("demos;Success (%);n", "{size};{percent:.1f};{trials}"),
+        ("demos,score", "{size},{won}/{trials}"),
+        ("demos,successes", "{size},{won} of {trials}"),
+        ("demos,successes,trials", "{size},{won},{trials}"),
+        ("demos,success,rollouts", "{size},{won},{trials}"),
+    ],
+)
+def test_counted_trials_give_what_they_give_when_listed_singly(fitted, header, row):
+    singly = "demos,trial,score\n" + "".join(f"{size},{t},{int(t < k)}\n" for size, k, n in COUNTS for t in range(n))
+    rows = [row.format(size=size, won=k, trials=n, share=k / n, percent=100 * k / n) for size, k, n in COUNTS]
+    counted = fitted("\n".join([header, *rows]), targets=[0.8])
+    assert counted == fitted(singly, targets=[0.8])
+    assert [point.trials for point in counted.fits[0].points] == [6, 9, 12, 20]
+
+
+def test_a_mean_of_partial_credit_keeps_its_value(fitted):
+    points = fitted("demos,score,trials\n10,0.3,5\n20,0.45,5\n40,0.725,10\n").fits[0].points
+    assert [point.score for point in points] == pytest.approx([0.3, 0.45, 0.725])
+
+
+TWO_POLICIES = "10,0.2,act\n20,0.3,act\n40,0.4,act\n10,0.5,dp\n20,0.7,dp\n40,0.8,dp\n"
+
+
+def test_policies_are_never_pooled_unasked(fitted):
+    apart = fitted("demos,score,group\n" + TWO_POLICIES)
+    assert fitted("demos,score,Policy\n" + TWO_POLICIES) == apart
+    assert fitted("demos,score,backbone\n" + TWO_POLICIES, group_column="backbone") == apart
+    with pytest.raises(UsageError, match=r"pool rows whose 'backbone' differs \(act, dp\)"):
+        fitted("demos,score,backbone\n" + TWO_POLICIES)
+    pooled = fitted("demos,score,policy\n" + TWO_POLICIES, group_column="none")
+    assert (len(pooled.fits), pooled.notes) == (1, ["These columns are not used: policy."])
+    assert fitted("demos,score,scorer\n" + TWO_POLICIES).fits == pooled.fits
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("demos,successes\n10,4\n20,8\n", {}, "not out of how many"),
+        ("demos,successes,trials\n10,6,5\n", {}, "more than the 5 trials"),
+        ("demos,score\n10,4/20\n20,0.5\n", {}, "line 3: the score '0.5' is no count"),
+        ("demos,score,trials\n10,4/20,10\n", {}, "contradicts the score 4/20"),
+        ("demos,score,trials\n10,0.5,2.5\n", {}, "not a whole number"),
+        ("demos,score,trials\n10,0.5,9B\n", {}, "which is the limit"),
+        ("demos,score,trails\n10,0.5,4\n", {}, "misspelling of `trials`"),
+        (PAPER, {"stand_in": 500}, "the table has none"),
+        (PAPER, {"baseline": "all"}, "the table has one"),
+    ],
+)
+def test_wrong_counts_and_idle_options_are_refused(fitted, text, options, message):
+    with pytest.raises(UsageError, match=message):
+        fitted(text, **options)

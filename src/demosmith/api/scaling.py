@@ -30,9 +30,12 @@ def scaling(
         raise UsageError(f"--target is {odd[0]:g}.\nGive a score from 0 to 1, such as 0.8.")
     if stand_in is not None and not 0 < stand_in < math.inf:
         raise UsageError(f"--stand-in is {stand_in:g}.\nGive a size above 0, such as that of the fine-tuning set.")
-    result = scaling_of(
-        read_scores(Path(table).expanduser(), size_column, score_column, group_column), stand_in, targets, baseline
-    )
+    observations, notes = read_scores(Path(table).expanduser(), size_column, score_column, group_column)
+    if stand_in is not None and all(seen.demos for seen in observations):
+        raise UsageError("--stand-in replaces a size of 0, and the table has none.\nLeave it out.")
+    if baseline is not None and len({seen.group for seen in observations}) < 2:
+        raise UsageError("--baseline compares groups, and the table has one.\nLeave it out, or give --group-column.")
+    result = scaling_of(observations, stand_in, targets, baseline, notes)
     if html:
         from demosmith.report.scaling import scaling_page
 

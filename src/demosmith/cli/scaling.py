@@ -21,7 +21,10 @@ def scaling(
     stand_in: Annotated[float | None, Option(metavar="SIZE", help="The size that replaces 0.")] = None,
     size_column: Annotated[str | None, Option(metavar="NAME", show_default="demos", rich_help_panel=_COLUMNS)] = None,
     score_column: Annotated[str | None, Option(metavar="NAME", show_default="score", rich_help_panel=_COLUMNS)] = None,
-    group_column: Annotated[str | None, Option(metavar="NAME", show_default="group", rich_help_panel=_COLUMNS)] = None,
+    group_column: Annotated[
+        str | None,
+        Option(metavar="NAME|none", help="`none` pools all rows.", show_default="group", rich_help_panel=_COLUMNS),
+    ] = None,
     html: options.Html = None,
     json: options.Json = False,
 ) -> None:

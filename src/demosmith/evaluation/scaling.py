@@ -67,9 +67,13 @@ def scaling_of(
     stand_in: float | None = None,
     targets: Sequence[float] = (),
     baseline: str | None = None,
+    notes: Sequence[str] = (),
 ) -> ScalingResult:
-    """`stand_in` replaces a size of 0. Every other group is held against the `baseline`, by default the first."""
-    notes: list[str] = []
+    """`stand_in` replaces a size of 0. Every other group is held against the `baseline`, by default the first.
+
+    The result's notes begin with the `notes` that are given.
+    """
+    notes = list(notes)
     groups = _points(observations, stand_in, notes)
     lines = {name: Line.through(points) for name, points in groups.items() if len(points) > 1}
     if not lines:
