@@ -2,6 +2,7 @@ import json
 import shutil
 from collections import Counter
 from itertools import pairwise
+from statistics import median_high
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 import demosmith
 from demosmith.corpus.labels import Skills
-from demosmith.errors import DemosmithError
+from demosmith.errors import DemosmithError, UsageError
 from demosmith.subsets import orders
 from tests.builders import CAMERA, edit_parquet, write_dataset
 from tests.faults import LISTING
@@ -57,8 +58,30 @@ def test_episode_keeps_every_task_in_proportion(corpus):
     assert len({TASKS[n] for n in demosmith.sample(corpus, count=5).episodes}) == 5
     counts = Counter(TASKS[n][:4] for n in demosmith.sample(corpus, count=40).episodes)
     assert counts == pytest.approx({"wipe": 20, "pour": 12, "fold": 7, "pick": 1, "ring": 1}, abs=1)
-    least = sum(min(n for n, own in zip(LENGTHS, TASKS, strict=True) if own == task) for task in set(TASKS))
-    assert demosmith.sample(corpus, hours=(least + 0.5) / 72_000).subset.tasks == 5
+    typical = sum(median_high(LENGTHS[np.array(TASKS) == task]) for task in set(TASKS))
+    assert demosmith.sample(corpus, hours=(typical + 0.5) / 72_000).subset.tasks == 5
+
+
+@pytest.mark.parametrize("tasks", [4, 24])
+@pytest.mark.parametrize("by", ["episode", "diverse"])
+@pytest.mark.parametrize("budget", ["hours", "bytes"])
+def test_a_budget_does_not_prefer_aborted_takes(tmp_path, tasks, by, budget):
+    rng = np.random.default_rng(0)
+    takes = [rng.normal(size=(300 if n < 4 else 500 + n, 2)) for n in range(24)]
+    root = write_dataset(tmp_path / "d", takes, version="v2.1")
+    (tmp_path / "labels.csv").write_text("episode,task\n" + "".join(f"{n},t{n % tasks}\n" for n in range(24)))
+    four = demosmith.sample(root, count=4, exclude=range(20), files=tmp_path / "files.txt")
+    size = {"hours": four.subset.hours * 1.01} if budget == "hours" else {"bytes": int(four.bytes * 1.01)}
+    chosen = [demosmith.sample(root, by=by, labels=tmp_path / "labels.csv", seed=s, **size).episodes for s in range(8)]
+    aborted = np.mean(np.concatenate(chosen) < 4)
+    # An episode that is alone in its task is as likely as any other: one in six.
+    assert aborted == 0 if tasks == 4 else aborted < 0.35
+
+
+def test_picture_options_are_refused_where_no_picture_counts(corpus):
+    for option, value in (("cameras", ["head"]), ("encoder", "some/model")):
+        with pytest.raises(UsageError, match=f"--{option}"):
+            demosmith.sample(corpus, count=3, **{option: value})
 
 
 def test_task_keeps_the_richest_tasks_or_those_listed(corpus):

@@ -20,15 +20,30 @@ def ranks_within(groups: Ints) -> Ints:
     return ranks
 
 
-def stratified(shuffled: Ints, tasks: Ints, costs: Floats | None = None) -> Ints:
+def stratified(shuffled: Ints, tasks: Ints, preferred: Ints | None = None) -> Ints:
     """One episode of each task, and then every task in proportion to its size (Webster's method).
 
-    Under a budget, the first ones are the cheapest, so that all tasks are kept wherever there is room for them.
+    Each task begins with its `preferred` episode, if those are given.
     """
-    candidates = shuffled if costs is None else shuffled[np.argsort(costs[shuffled], kind="stable")]
-    order = _then(candidates[ranks_within(tasks[candidates]) == 0], shuffled)
+    order = shuffled if preferred is None else _then(preferred, shuffled)
     ranks, sizes = ranks_within(tasks[order]), np.bincount(tasks[order] + 1)[tasks[order] + 1]
     return order[np.argsort(np.where(ranks > 0, (ranks + 0.5) / sizes, 0), kind="stable")]
+
+
+def cheapest_full_takes(shuffled: Ints, tasks: Ints, lengths: Ints, costs: Floats) -> Ints:
+    """Of each task, the cheapest episode of at least the median length. The tasks come in the shuffled order.
+
+    A shorter one would leave more room under a budget, but the shortest takes are the aborted ones.
+    """
+    groups = tasks + 1
+    by_length = shuffled[np.argsort(lengths[shuffled], kind="stable")]
+    sizes = np.bincount(groups[shuffled])
+    full = by_length[ranks_within(groups[by_length]) >= sizes[groups[by_length]] // 2]
+    by_cost = full[np.argsort(costs[full], kind="stable")]
+    cheapest = by_cost[ranks_within(groups[by_cost]) == 0]
+    by_group = np.zeros(len(sizes), np.int64)
+    by_group[groups[cheapest]] = cheapest
+    return by_group[groups[shuffled[ranks_within(groups[shuffled]) == 0]]]
 
 
 def group_by_group(order: Ints, groups: Ints, priorities: Floats) -> Ints:

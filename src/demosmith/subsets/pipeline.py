@@ -39,7 +39,7 @@ class Request:
 
 def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, job: Job) -> Subset:
     """`rows` are those of the episodes that may be chosen."""
-    notes: list[str] = []
+    notes = list(labels.notes)
     if not request.size.given and not request.tasks:
         raise UsageError("the subset has no size.\nGive --fraction, --count, --hours or --bytes.")
     if request.skills and not labels.skills.names:
@@ -53,7 +53,10 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, jo
     )
     if not len(allowed):
         raise UsageError("every episode of those tasks is excluded.\nExclude fewer, or choose other --tasks.")
-    if request.by in (Strategy.SCENARIO, Strategy.DIVERSE) and not labels.scenes.names:
+    needs_clusters = request.by in (Strategy.SCENARIO, Strategy.DIVERSE) and not labels.scenes.names
+    if not needs_clusters:
+        _refuse_picture_options(request)
+    else:
         labels = _with_image_clusters(corpus, rows, labels, request, job, notes)
     if labels.scenes_from and request.by in (Strategy.SCENARIO, Strategy.DIVERSE):
         notes.append(f"Scenes come from {labels.scenes_from}.")
@@ -61,7 +64,7 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, jo
     storage = _storage(corpus, request) if request.size.bytes or request.lists_files else None
     lengths = corpus.meta.episodes.lengths
     costs = storage.costs if storage and request.size.bytes else lengths.astype(float) if request.size.hours else None
-    order, groups = _order(allowed, labels, request, targets, costs)
+    order, groups = _order(allowed, labels, request, targets, lengths, costs)
     chosen = np.sort(_fitting(corpus, order, groups, len(rows), request.size, storage))
     return Subset(
         episodes=corpus.meta.episodes.indices[chosen].tolist(),
@@ -78,16 +81,30 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, jo
     )
 
 
+def _refuse_picture_options(request: Request) -> None:
+    """For a subset that looks at no picture."""
+    if request.encoder.model.lower() not in ("siglip", "none"):
+        raise UsageError(
+            "--encoder is for --by scenario or diverse where no scene is labelled, and no picture is looked at here.\n"
+            "Leave it out."
+        )
+    if request.cameras and not (request.size.bytes or request.lists_files):
+        raise UsageError(
+            "--cameras chooses the videos that --bytes and --files count, and neither is given.\n"
+            "Leave it out, and give it to `export` to keep only those cameras."
+        )
+
+
 def _order(
-    rows: Ints, labels: Labels, request: Request, targets: list[int], costs: Floats | None
+    rows: Ints, labels: Labels, request: Request, targets: list[int], lengths: Ints, costs: Floats | None
 ) -> tuple[Ints, Ints | None]:
     """The order and, if it takes whole groups, each episode's group."""
     rng, tasks, scenes = np.random.default_rng(request.seed), labels.tasks.codes, labels.scenes.codes
     shuffled = rng.permutation(rows)
+    preferred = None if costs is None else orders.cheapest_full_takes(shuffled, tasks, lengths, costs)
+    order = orders.stratified(shuffled, tasks, preferred)
     if request.by is Strategy.DIVERSE:
-        cheapest_first = shuffled if costs is None else orders.stratified(shuffled, tasks, costs)
-        return orders.diverse(cheapest_first, scenes, tasks, labels.skills), None
-    order = orders.stratified(shuffled, tasks, costs)
+        return orders.diverse(shuffled if costs is None else order, scenes, tasks, labels.skills), None
     if request.by is Strategy.SCENARIO:
         return orders.group_by_group(order, scenes, rng.random(len(labels.scenes.names))), scenes
     if request.by is Strategy.TASK and targets:
