@@ -180,10 +180,10 @@ def test_a_bare_checkout_says_what_each_section_needs(run, checkout, tmp_path):
         finding["sources"] for key, section in sections.items() if key != "fit" for finding in section["findings"]
     )
     assert run("benchmark", "report", tmp_path / "bare", "--html", tmp_path / "page.html")[0] == 0
-    assert (
-        "already exists"
-        in run("benchmark", "report", tmp_path / "bare", "--html", tmp_path / "bare" / layout.TASK_LIST)[2]
-    )
+    assert str(tmp_path) not in (tmp_path / "page.html").read_text(encoding="utf-8")
+    for inside in (layout.TASK_LIST, "new.html"):
+        errors = run("benchmark", "report", tmp_path / "bare", "--html", tmp_path / "bare" / inside)[2]
+        assert "never written to" in errors
     assert "not a BEHAVIOR-1K checkout" in run("benchmark", "report", tmp_path)[2]
 
 

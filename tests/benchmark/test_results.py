@@ -139,3 +139,9 @@ def test_a_bad_result_is_named(run, tmp_path, checkout, name, content, message):
     (tmp_path / name).write_text(content)
     status, _, err = run("benchmark", "score", tmp_path, "--root", checkout)
     assert (status, name in err, message in err) == (2, True, True)
+
+
+def test_goals_of_another_year_are_refused(run, tmp_path):
+    folder = rollouts(tmp_path / "run", {"turning_on_radio": [1, 0]})
+    status, _, errors = run("benchmark", "score", folder, "--protocol", 2026, "--goals-2025", tmp_path)
+    assert (status, "--goals-2025 does not apply" in errors) == (2, True)

@@ -27,6 +27,9 @@ def test_the_quick_study_runs_and_resumes(run, tmp_path):
     lost.unlink()
     assert json.loads(run(*arguments)[1]) == result
     assert [file.stat().st_mtime_ns for file in kept] == times
+    status, _, errors = run(*arguments, "--seed", 1)
+    assert (status, "holds the results of another study" in errors) == (2, True)
+    assert json.loads((tmp_path / "out/results.json").read_text()) == result
 
 
 def test_another_seed_changes_the_demonstrations_and_the_starts():

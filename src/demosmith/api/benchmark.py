@@ -22,6 +22,8 @@ Place = str | Path
 def benchmark_goals(*paths: Place, rollouts: Iterable[Place] = ()) -> Goals:
     """The exact Q denominators of BDDL files or folders. `rollouts` settle those that depend on the scene."""
     goals, results = read_goals(list(map(Path, paths))), [read_result(Path(path)) for path in rollouts]
+    if results and not any(goal.formula for goal in goals.values()):
+        raise UsageError("--rollouts settles denominators that depend on the scene, and none does.\nLeave it out.")
     scores = {
         task: [q for result in results for q in result.scores(task)] for task, goal in goals.items() if goal.formula
     }
@@ -54,7 +56,9 @@ def benchmark_score(
     goals_2025: Place | None = None,
 ) -> Score:
     """Score a submission file, or a folder of rollout results. A checkout, `root`, lets tasks and scores be checked."""
-    return _scored(read_result(Path(path), protocol), instances, root, goals_2025)
+    result = read_result(Path(path), protocol)
+    _check_options([result], instances, goals_2025)
+    return _scored(result, instances, root, goals_2025)
 
 
 def benchmark_compare(
@@ -68,6 +72,7 @@ def benchmark_compare(
 ) -> Comparison:
     """Compare two results on what both ran."""
     first, second = (read_result(Path(path), protocol) for path in (a, b))
+    _check_options([first, second], instances, goals_2025)
     return compare(
         first, second, _scored(first, instances, root, goals_2025), _scored(second, instances, root, goals_2025)
     )
@@ -87,8 +92,10 @@ def benchmark_report(
     from demosmith.benchmark.composition.study import compose
     from demosmith.fit.rules import read_profiles
     from demosmith.report.composition import composition_page
-    from demosmith.storage import save_page
+    from demosmith.storage import check_page, save_page
 
+    if html:
+        check_page(Path(html), [Path(source) for source in (root, demos) if source])
     evidence = gather(Path(root), list(map(Path, task_metadata)), _path(demos), _path(goals_2025))
     composition = compose(evidence, read_profiles(profiles))
     if html:
@@ -96,9 +103,16 @@ def benchmark_report(
     return composition
 
 
-def _scored(result: Result, instances: int | None, root: Place | None, goals_2025: Place | None) -> Score:
+def _check_options(results: Sequence[Result], instances: int | None, goals_2025: Place | None) -> None:
     if instances is not None and instances < 1:
         raise UsageError(f"--instances is {instances}.\nGive the number of instances that each task's Q is over.")
+    if instances is not None and not any(result.has_rollouts for result in results):
+        raise UsageError(f"{results[0].path} lists no rollouts, so --instances cannot change its Q.\nLeave it out.")
+    if goals_2025 and all(result.protocol.year != 2025 for result in results):
+        raise UsageError(f"{results[0].path} is not of 2025, so --goals-2025 does not apply.\nGive --root instead.")
+
+
+def _scored(result: Result, instances: int | None, root: Place | None, goals_2025: Place | None) -> Score:
     tasks = Checkout(Path(root)).tasks[: result.protocol.tasks] if root else []
     scored = score(result, instances, tasks)
     older = goals_of_2025(_path(goals_2025)) if root or goals_2025 else None

@@ -15,7 +15,8 @@ from demosmith.errors import DatasetError, UsageError, missing_extra
 from demosmith.lab.cells import run_cells, seeds_of
 from demosmith.lab.tasks import DEVELOPMENT, HELD_OUT, TASKS
 from demosmith.progress import Progress, silent
-from demosmith.storage import check_output, write_file
+from demosmith.storage import check_output, check_place, write_file
+from demosmith.textfiles import read_text
 
 if TYPE_CHECKING:
     from demosmith.lab.debias_study.findings import Findings
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 STUDIES = ("debias", "diversity", "scaling", "embodiment", "resolution")
 QUICK_TASKS = ("coffee-push", "fill-and-place")
+RESULTS_FILE, SETTINGS_FILE = "results.json", "settings.json"
+SETTINGS_FORMAT_VERSION = 1
 
 
 def study(
@@ -47,24 +50,33 @@ def study(
     if missing := [module for module in ("torch", "metaworld", "gym_pusht") if not find_spec(module)]:
         raise missing_extra("a study", "lab", missing[0])
     out, demonstrations = Path(out).expanduser().absolute(), _push_t(pusht) if pusht else None
+    check_place(out, [demonstrations] if demonstrations else [])
     if not (out / "cells").is_dir():
-        check_output(out, [demonstrations] if demonstrations else [])
+        check_output(out)
+    chosen = _tasks(tasks or (QUICK_TASKS if quick else list(HELD_OUT))) if name == "debias" else []
+    settings = {"study": name, "seed": seed, "full": full, "quick": quick, "tasks": chosen, "pusht": bool(pusht)}
+    stamp = json.dumps({"format_version": SETTINGS_FORMAT_VERSION, **settings}) + "\n"
+    _check_same(out / SETTINGS_FILE, stamp)
     findings: Findings | StudyReport
     if name == "debias":
-        findings, page = _debias_study(
-            out,
-            _tasks(tasks or (QUICK_TASKS if quick else list(HELD_OUT))),
-            seed,
-            full,
-            quick,
-            demonstrations,
-            progress,
-        )
+        findings, page = _debias_study(out, chosen, seed, full, quick, demonstrations, progress)
     else:
         findings, page = _diversity_study(name, out, seed, quick, progress)
-    write_file(out / "results.json", json.dumps(findings.to_dict(), indent=2) + "\n", replace=True)
+    results = json.dumps(findings.to_dict(), indent=2) + "\n"
+    _check_same(out / RESULTS_FILE, results)
+    write_file(out / SETTINGS_FILE, stamp, replace=True)
+    write_file(out / RESULTS_FILE, results, replace=True)
     write_file(out / "report.html", page, replace=True)
     return findings
+
+
+def _check_same(path: Path, text: str) -> None:
+    """Once a folder has results, only the same study may be run in it again."""
+    if path.with_name(RESULTS_FILE).exists() and path.exists() and read_text(path) != text:
+        raise UsageError(
+            f"{path.parent} holds the results of another study, or of other options.\n"
+            f"Choose another --out. Or move {RESULTS_FILE} and report.html away, and finished experiments are reused."
+        )
 
 
 def _debias_study(

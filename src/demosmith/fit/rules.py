@@ -82,6 +82,8 @@ class MethodFit:
 def read_profiles(more: Iterable[str | Path] = ()) -> list[Profile]:
     """Those that ship with demosmith, then the user's files and folders. A later one replaces its namesake."""
     paths = [Path(__file__).parent / "profiles", *map(Path, more)]
+    if empty := [path for path in paths if path.is_dir() and not any(path.glob("*.y*ml"))]:
+        raise UsageError(f"{empty[0]} holds no .yaml file.\nGive --profile a profile, or a folder of them.")
     files = [file for path in paths for file in (sorted(path.glob("*.y*ml")) if path.is_dir() else [path])]
     return list(
         {profile.name: profile for profile in (read_yaml(file, Profile, UsageError) for file in files)}.values()

@@ -153,7 +153,7 @@ def gather(root: Path, task_metadata: Sequence[Path], demos: Path | None, folder
         """By its place in the checkout, or its name alone: the page may be published."""
         name = (
             path.relative_to(root).as_posix()
-            if path.is_relative_to(root)
+            if path.is_relative_to(root) and ".." not in path.relative_to(root).parts
             else "/".join(path.parts[-2:] if "meta" in path.parts[-2:] else path.parts[-1:])
         )
         sources[part] = f"{sources[part]}, {name}" if part in sources else name
