@@ -11,11 +11,12 @@ from typing import Any
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.combined import CombinedCorpus
 from demosmith.corpus.lerobot.reader import LeRobotCorpus
-from demosmith.corpus.places import Places, listed, locate
+from demosmith.corpus.places import Places, is_hidden, listed, locate
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import DatasetError, UsageError, missing_extra, some_of
 
-FORMATS = "LeRobot, robomimic or robosuite HDF5, ALOHA HDF5, AgiBot World, RLDS and Diffusion Policy Zarr"
+FORMATS = "LeRobot, robomimic, LIBERO and ALOHA HDF5, AgiBot World, RLDS, and Diffusion Policy and UMI Zarr"
+_HDF5 = (".hdf5", ".h5")
 
 
 def open_corpus(
@@ -58,16 +59,42 @@ def _open(given: Path, columns: Columns, fps: float | None, lenient: bool) -> Co
     if not given.exists():
         raise DatasetError(f"{given} does not exist.\nGive the dataset's folder or file, its Hub id, or its URL.")
     if (given / "meta" / "info.json").is_file():
-        return LeRobotCorpus(given, columns, lenient)
+        return _open_lerobot(given, columns, lenient)
     if found := _recognise(given):
         return _open_other(*found, columns, fps)
-    inside = [child for child in sorted(given.iterdir())[:1000] if _is_dataset(child)] if given.is_dir() else []
+    if given.suffix == ".lance" or (given.is_dir() and any(given.glob("*.lance"))):
+        raise _lance_refusal(given)
+    children = sorted(given.iterdir())[:1000] if given.is_dir() else []
+    inside = [child for child in children if _is_dataset(child)]
+    held = f" It holds {some_of(child.name for child in children)}." if children and not inside else ""
     remedy = (
         f"Did you mean {some_of(inside, 3)}?"
         if inside
         else f"demosmith reads {FORMATS}. A LeRobot folder has meta/info.json."
     )
-    raise DatasetError(f"{given} is not a dataset in a known format.\n{remedy}")
+    raise DatasetError(f"{given} is not a dataset in a known format.{held}\n{remedy}")
+
+
+def _open_lerobot(root: Path, columns: Columns, lenient: bool) -> Corpus:
+    if any(root.glob("*.lance")) and not any(root.glob("data/*/*.parquet")):
+        raise _lance_refusal(root)
+    corpus = LeRobotCorpus(root, columns, lenient)
+    if corpus.meta.info.get("storage_format") == "lance":
+        raise _lance_refusal(root)
+    return corpus
+
+
+def _lance_refusal(path: Path) -> DatasetError:
+    tables = sorted(table.name for table in path.glob("*.lance")) if path.is_dir() else []
+    held = f" It holds {some_of(tables)}." if tables else ""
+    return DatasetError(
+        f"{path} is stored in the Lance format, which demosmith does not read.{held}\n"
+        "Give the dataset in LeRobot's usual form, with Parquet tables and MP4 videos."
+    )
+
+
+def hdf5_files(folder: Path) -> list[Path]:
+    return sorted(path for suffix in _HDF5 for path in folder.glob(f"*{suffix}") if not is_hidden(path.name))
 
 
 def _is_dataset(path: Path) -> bool:
@@ -77,25 +104,21 @@ def _is_dataset(path: Path) -> bool:
 def _recognise(path: Path) -> tuple[str, Path] | None:
     """The reader, and the file or folder that it opens. A folder may wrap a single file, store or version."""
     if path.is_file():
-        return {
-            ".hdf5": ("hdf5", path),
-            ".h5": ("hdf5", path),
-            ".zip": ("replay_zarr", path) if ".zarr" in path.suffixes else None,
-        }.get(path.suffix)
+        if path.suffix in _HDF5:
+            return "hdf5", path
+        return ("replay_zarr", path) if path.suffix == ".zip" and ".zarr" in path.suffixes else None
     if (path / "proprio_stats").is_dir():
         return "agibot", path
     if (path / "features.json").is_file():
         return "rlds", path
-    if (path / "meta" / "episode_ends").is_dir():
+    if (path / "meta" / "episode_ends").is_dir() or path.suffix == ".zarr":
         return "replay_zarr", path
-    if any(path.glob("episode_*.hdf5")):
+    files = hdf5_files(path)
+    if len(files) > 1 or any(file.name.startswith("episode_") for file in files):
         return "hdf5", path
-    wrapped = [
-        *path.glob("*.hdf5"),
-        *path.glob("*.h5"),
-        *path.glob("*.zarr"),
-        *(file.parent for file in path.glob("[0-9]*.*.*/features.json")),
-    ]
+    zipped = [] if files else [store for store in path.glob("*.zarr.zip") if not is_hidden(store.name)]
+    stores = [*path.glob("*.zarr")] or zipped
+    wrapped = [*files, *stores, *(file.parent for file in path.glob("[0-9]*.*.*/features.json"))]
     return _recognise(wrapped[0]) if len(wrapped) == 1 else None
 
 

@@ -1,6 +1,7 @@
 """AgiBot World as it is published: a folder for each episode, and a file of annotations for each task."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,12 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from demosmith.corpus.formats.arrays import CAMERA, STATE, ArrayCorpus, camera_feature, numbers_feature, whole
-from demosmith.corpus.formats.hdf5_files import open_hdf5
+from demosmith.arrays import Ints
+from demosmith.corpus.formats.arrays import ArrayCorpus, whole
+from demosmith.corpus.formats.hdf5_files import READ_ERRORS, contents, open_hdf5, read_arrays, row_count
+from demosmith.corpus.formats.inventory import Array, Inventory
+from demosmith.corpus.formats.layout import CAMERA, STATE, Layout
+from demosmith.corpus.formats.pictures import decoded
 from demosmith.corpus.reading import read_json, reading
 from demosmith.corpus.vectors import Columns
 from demosmith.corpus.video import SPARE_FRAMES, Clip, index_video, reading_video, wrong_frame_count
@@ -19,41 +24,47 @@ from demosmith.errors import DatasetError, some_of
 
 FPS = 30
 _PARTS = ("joint/position", "effector/position", "end/position", "end/orientation", "head/position", "waist/position")
-_ACTIONS, _STATES = [f"action/{part}" for part in (*_PARTS, "robot/velocity")], [f"state/{part}" for part in _PARTS]
+_BASE, _GRIPPERS = "action/robot/velocity", "action/effector/position"
+_ACTIONS = [*(f"action/{part}" for part in _PARTS), _BASE]
+_STATES = [f"state/{part}" for part in _PARTS]
+# These say at which frames a part was commanded.
+_INDICES = [f"action/{part}/index" for part in ("joint", "effector", "end", "head", "waist", "robot")]
+_DEPTH = "head_depth"
+# A gripper's reading, in millimetres, under the commands 0 and 1.
+_GRIPPER_READINGS = (35, 120)
 
 
 class AgiBotCorpus(ArrayCorpus):
     metadata_files = ("task_info/",)
 
     def __init__(self, root: Path, columns: Columns) -> None:
-        files = [
-            file for file in sorted(root.glob("proprio_stats/*/*/proprio_stats.h5")) if file.parent.name.isdecimal()
-        ]
-        self._files = {int(file.parent.name): file for file in files}
-        lengths = {index: _length(file) for index, file in self._files.items()}
-        sound = next((index for index, length in lengths.items() if length), None)
-        if sound is None:
+        files = sorted(root.glob("proprio_stats/*/*/proprio_stats.h5"))
+        self._files = {int(file.parent.name): file for file in files if file.parent.name.isdecimal()}
+        inventory = Inventory()
+        lengths = dict.fromkeys(self._files, 0)
+        fields: dict[int, dict[str, Any]] = {}
+        for index, path in self._files.items():
+            # A file that cannot be read is reported when its episode is.
+            with suppress(*READ_ERRORS), open_hdf5(path) as file:
+                if length := row_count(file, _STATES[0]):
+                    arrays, fields[index] = contents(file, length, [*_ACTIONS, *_INDICES])
+                    inventory.add(index, arrays | _commanded(file))
+                    lengths[index] = length
+        if not inventory.episodes:
             raise DatasetError(
                 f"{root} has no readable proprio_stats/<task>/<episode>/proprio_stats.h5.\nUnpack the archives first."
             )
-        with reading(self._files[sound]), open_hdf5(self._files[sound]) as file:
-            actions, states = (
-                {name: file[name].shape[1:] for name in names if len(file.get(name, ()))}
-                for names in (_ACTIONS, _STATES)
-            )
-        sources = {"action": list(actions), STATE: list(states)}
-        features = {
-            key: numbers_feature(shapes, _names(shapes)) for key, shapes in (("action", actions), (STATE, states))
-        }
-        for path in sorted(_videos(root, self._files[sound]).glob("*_color.mp4")):
-            with reading_video(path, sound, path.stem):
-                details = stream_details(path)
-            features[CAMERA + path.stem.removesuffix("_color")] = camera_feature(
-                [details["video.height"], details["video.width"], 3]
-            )
+        layout = Layout(inventory)
+        actions = [name for name in _ACTIONS if name in layout.arrays]
+        for key, names in (("action", actions), (STATE, inventory.shared(_STATES))):
+            layout.add_vector(key, names, [f"{name}[{at}]" for name in names for at in range(layout.width(name))])
+        layout.add_rest(lambda name: re.sub(r"^state/", "observation.", name))
+        self._add_cameras(root, layout)
+        if (root / "parameters").is_dir():
+            layout.leave_out(["parameters/"], "the cameras' calibration has no place in a LeRobot dataset")
         entries = _entries(root, self._files)
         lines = [{"episode_index": index, "length": length, **entries[index]} for index, length in lengths.items()]
-        super().__init__(root, "agibot", FPS, "a2d", lines, sources, features, columns)
+        super().__init__(root, "agibot", FPS, "a2d", lines, fields, layout, columns)
         if unlisted := [index for index, entry in entries.items() if entry["action_config"] is None]:
             self.notes.add(
                 f"Episodes with no entry in their task's file, and so no scene or skills: {some_of(unlisted)}."
@@ -62,61 +73,102 @@ class AgiBotCorpus(ArrayCorpus):
     def file(self, index: int) -> Path:
         return self._files[index]
 
-    def video_file(self, index: int, camera: str) -> Path:
-        return _videos(self.root, self._files[index]) / f"{camera.removeprefix(CAMERA)}_color.mp4"
+    def video_file(self, index: int, camera: str) -> Path | None:
+        if camera == CAMERA + _DEPTH:
+            return None
+        return _observations(self.root, self._files[index]) / "videos" / f"{camera.removeprefix(CAMERA)}_color.mp4"
 
-    def clip(self, index: int, camera: str) -> Clip:
-        path, rows = self.video_file(index, camera), self.lengths[index]
+    def clip(self, index: int, camera: str) -> Clip | None:
+        path = self.video_file(index, camera)
+        if path is None:
+            return None
+        rows = self.lengths[index]
         with reading_video(path, index, camera):
             video = index_video(path)
         if not rows <= len(video) <= rows + SPARE_FRAMES:
             raise wrong_frame_count(index, camera, len(video), rows)
         return Clip(video, np.arange(rows))
 
+    def _add_cameras(self, root: Path, layout: Layout) -> None:
+        """Those of any episode, each with the size of its first file."""
+        for index in layout.inventory.episodes:
+            folder = _observations(root, self._files[index])
+            for path in sorted((folder / "videos").glob("[!.]*_color.mp4")):
+                camera = path.stem.removesuffix("_color")
+                if CAMERA + camera not in layout.features:
+                    with reading_video(path, index, camera):
+                        details = stream_details(path)
+                    layout.add_camera(camera, [details["video.height"], details["video.width"]])
+            if CAMERA + _DEPTH not in layout.features and (maps := _depth_files(folder)):
+                with reading(maps[0]):
+                    layout.add_depth(_DEPTH, decoded(maps[0].read_bytes()).shape[:2], (), "mm")
+
     def _arrays(self, index: int, names: Sequence[str]) -> Mapping[str, NDArray[Any]]:
         with open_hdf5(self._files[index]) as file:
-            return {name: _every_frame(file, name, self.lengths[index]) for name in names}
+            arrays = read_arrays(file, [name for name in names if name not in _ACTIONS])
+            return arrays | {name: _every_frame(file, name, self.lengths[index]) for name in names if name in _ACTIONS}
+
+    def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
+        maps = _depth_files(_observations(self.root, self._files[index]))
+        if not self.lengths[index] <= len(maps) <= self.lengths[index] + SPARE_FRAMES:
+            raise DatasetError(
+                f"episode {index}, camera {camera}: it has {len(maps)} depth pictures for {self.lengths[index]} rows.\n"
+                f"Leave the episode out with --exclude {index}, or choose other --cameras."
+            )
+        return (decoded(maps[frame].read_bytes()) for frame in frames.tolist())
 
 
 def open_dataset(root: Path, columns: Columns, fps: float | None) -> AgiBotCorpus:
     return AgiBotCorpus(root, columns)
 
 
+def _commanded(file: h5py.File) -> dict[str, Array]:
+    """The action's arrays, as `_every_frame` gives them."""
+    stored = {name: file.get(name) for name in _ACTIONS}
+    return {
+        name: Array(array.shape[1:], array.dtype)
+        for name, array in stored.items()
+        if isinstance(array, h5py.Dataset) and array.size
+    }
+
+
 def _every_frame(file: h5py.File, name: str, length: int) -> NDArray[Any]:
     """A short action array holds only the frames at which its part was commanded."""
-    values = whole(file[name])
-    if len(values) >= length or not name.startswith("action/"):
+    values = _stored(file, name)
+    if len(values) >= length:
         return values
-    part = name.split("/")[1]
-    frames = (
-        whole(file[f"action/{part}/index"])
-        if len(file.get(f"action/{part}/index", ())) or not len(values)
-        else whole(file["action/joint/index"])
-    )
-    if part == "robot":  # a base that is not commanded stands still
-        filled = np.zeros((length, 2))
-    elif part == "effector" and len(values):  # its state is in millimetres, so the last command holds instead
+    frames = _stored(file, f"{name.rpartition('/')[0]}/index")
+    if not len(frames):
+        frames = _stored(file, _INDICES[0])
+    if len(values) and len(frames) != len(values):
+        return values
+    if name == _GRIPPERS and len(values):  # its state is in millimetres, so the last command holds instead
         return values[np.maximum(np.searchsorted(frames, np.arange(length), side="right") - 1, 0)]
-    else:
-        filled = whole(file[name.replace("action/", "state/")]).astype(float)
-    if len(values):
+    filled = _uncommanded(file, name, length)
+    if len(values) and len(filled) == length:
         filled[frames] = values
     return filled
 
 
-def _names(shapes: Mapping[str, Sequence[int]]) -> list[str]:
-    return [f"{name}[{place}]" for name, shape in shapes.items() for place in range(int(np.prod(shape)))]
+def _uncommanded(file: h5py.File, name: str, length: int) -> NDArray[Any]:
+    """The commands that keep a part as it is."""
+    if name == _BASE:
+        return np.zeros((length, 2))
+    readings = _stored(file, name.replace("action/", "state/")).astype(float)
+    in_millimetres = name == _GRIPPERS and readings.shape[1:] == (2,) and readings.max() > 1
+    return np.asarray(np.interp(readings, _GRIPPER_READINGS, (0, 1))) if in_millimetres else readings
 
 
-def _length(path: Path) -> int:
-    """0 for a file that cannot be read. That is reported when its episode is."""
-    with suppress(OSError, KeyError, TypeError), open_hdf5(path) as file:
-        return len(file[_STATES[0]])
-    return 0
+def _stored(file: h5py.File, name: str) -> NDArray[Any]:
+    return whole(file[name]) if row_count(file, name) else np.empty(0)
 
 
-def _videos(root: Path, file: Path) -> Path:
-    return root / "observations" / file.parents[1].name / file.parent.name / "videos"
+def _observations(root: Path, file: Path) -> Path:
+    return root / "observations" / file.parents[1].name / file.parent.name
+
+
+def _depth_files(observations: Path) -> list[Path]:
+    return sorted((observations / "depth").glob(f"{_DEPTH}*.png"), key=lambda path: (len(path.name), path.name))
 
 
 def _entries(root: Path, files: Mapping[int, Path]) -> dict[int, dict[str, Any]]:

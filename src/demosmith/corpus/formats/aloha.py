@@ -1,6 +1,5 @@
 """ALOHA, ACT and Agilex: one HDF5 file for each episode."""
 
-import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,92 +9,118 @@ from typing import Any
 import h5py
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from demosmith.arrays import Ints, Picture
-from demosmith.corpus.formats.arrays import (
-    CAMERA,
-    STATE,
-    ArrayCorpus,
-    camera_feature,
-    numbers_feature,
-    stored_frames,
-    whole,
-)
-from demosmith.corpus.formats.hdf5_files import open_hdf5
+from demosmith.arrays import Ints
+from demosmith.corpus.formats.arrays import ArrayCorpus
+from demosmith.corpus.formats.fields import stated_task
+from demosmith.corpus.formats.hdf5_files import READ_ERRORS, contents, open_hdf5, read_arrays, row_count, unknown_layout
+from demosmith.corpus.formats.inventory import Array, Inventory
+from demosmith.corpus.formats.layout import CAMERA, STATE, Layout
+from demosmith.corpus.formats.pictures import decoded, stored_frames
 from demosmith.corpus.reading import reading
 from demosmith.corpus.vectors import Columns
 
 _PARTS = [f"{side}_{part}" for side in ("left", "right") for part in (*(f"joint_{n}" for n in range(6)), "gripper")]
-_POSITIONS, _BASE = [f"{part}.pos" for part in _PARTS], ["base_linear.vel", "base_angular.vel"]
+_BASE = ["base_linear.vel", "base_angular.vel"]
 _READINGS = {
-    STATE: ("qpos", "pos"),
-    "observation.velocity": ("qvel", "vel"),
-    "observation.effort": ("effort", "effort"),
+    STATE: ("observations/qpos", "pos"),
+    "observation.velocity": ("observations/qvel", "vel"),
+    "observation.effort": ("observations/effort", "effort"),
 }
+_COLOUR, _DEPTH = "observations/images/", "observations/images_depth/"
+# These only say how the pictures are packed.
+_PACKING = ("compress", "compress_len")
 
 
 class AlohaCorpus(ArrayCorpus):
-    def __init__(self, path: Path, columns: Columns, fps: float | None) -> None:
-        numbered = {
-            file: re.fullmatch(r"episode_(\d+)", file.stem)
-            for file in (sorted(path.glob("*.hdf5")) if path.is_dir() else [path])
-        }
-        self._files = {
-            int(found[1]) if found else 0: file for file, found in numbered.items() if found or not path.is_dir()
-        }
-        task = (path if path.is_dir() else path.parent).name.replace("_", " ")
-        lengths = {index: _length(file) for index, file in self._files.items()}
-        sound = next((self._files[index] for index, length in lengths.items() if length), next(iter(numbered)))
-        with reading(sound), open_hdf5(sound) as file:
-            sources, features = _layout(file)
-        lines = [{"episode_index": index, "length": length, "tasks": [task]} for index, length in lengths.items()]
-        super().__init__(path, "aloha", fps, "aloha", lines, sources, features, columns)
+    def __init__(self, root: Path, files: Sequence[Path], columns: Columns, fps: float | None) -> None:
+        self._files = _numbered(files)
+        self._decoded_forms: dict[str, Array] = {}
+        folder = (root if root.is_dir() else root.parent).name.replace("_", " ")
+        inventory = Inventory()
+        lengths = dict.fromkeys(self._files, 0)
+        fields: dict[int, dict[str, Any]] = {}
+        for index, path in self._files.items():
+            # A file that cannot be read is reported when its episode is.
+            with suppress(*READ_ERRORS), open_hdf5(path) as file:
+                if length := row_count(file, "action"):
+                    arrays, fields[index] = contents(file, length, _PACKING)
+                    inventory.add(index, {name: self._form(file, name, array) for name, array in arrays.items()})
+                    lengths[index] = length
+        if not inventory.episodes:
+            first = next(iter(self._files.values()))
+            with reading(first), open_hdf5(first) as file:
+                raise unknown_layout(first, file)
+        layout = _layout(inventory)
+        layout.leave_out({path.name for path in set(files) - {*self._files.values()}}, "they are not named episode_N")
+        lines = [
+            {"episode_index": index, "length": length, "tasks": [stated_task(fields.get(index, {})) or folder]}
+            for index, length in lengths.items()
+        ]
+        super().__init__(root, "aloha", fps, "aloha", lines, fields, layout, columns)
 
     def file(self, index: int) -> Path:
         return self._files[index]
 
+    def _form(self, file: h5py.File, name: str, array: Array) -> Array:
+        """Of an array of encoded pictures, what they decode to. One picture of a camera speaks for all."""
+        if not name.startswith((_COLOUR, _DEPTH)) or len(array.shape) > 1:
+            return array
+        if name not in self._decoded_forms:
+            with suppress(OSError):
+                picture = _from_file(file[name][0], name)
+                self._decoded_forms[name] = Array(picture.shape, picture.dtype)
+        return self._decoded_forms.get(name, array)._replace(spare=array.spare)
+
     def _arrays(self, index: int, names: Sequence[str]) -> Mapping[str, NDArray[Any]]:
         with open_hdf5(self._files[index]) as file:
-            return {name: whole(file[name]) for name in names}
+            return read_arrays(file, names)
 
-    def _stored_pictures(self, index: int, camera: str, frames: Ints) -> Iterator[Picture]:
+    def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
+        (name,) = self._layout.sources[camera]
         with open_hdf5(self._files[index]) as file:
-            stored = file[self._sources[camera][0]]
-            if len(stored) != self.lengths[index]:
-                raise ValueError(f"{camera} has {len(stored)} pictures for {self.lengths[index]} rows")
-            yield from (
-                stored_frames(stored, frames)
-                if stored.ndim == 4
-                else (_from_jpeg(stored[frame]) for frame in frames.tolist())
-            )
+            stored = file[name]
+            if stored.ndim > 2:
+                yield from stored_frames(stored, frames)
+            else:
+                yield from (_from_file(stored[frame], name) for frame in frames.tolist())
 
 
-def _length(path: Path) -> int:
-    """0 for a file that cannot be read. That is reported when its episode is."""
-    with suppress(OSError, KeyError, TypeError), open_hdf5(path) as file:
-        return len(file["action"])
-    return 0
+def _numbered(files: Sequence[Path]) -> dict[int, Path]:
+    """Files called episode_N keep their numbers. If there are none, all are counted in the order of theirs."""
+    numbered = {int(found[1]): path for path in files if (found := re.fullmatch(r"episode_(\d+)", path.stem))}
+    if numbered:
+        return dict(sorted(numbered.items()))
+    return dict(enumerate(sorted(files, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path.name))))
 
 
-def _layout(file: h5py.File) -> tuple[dict[str, list[str]], dict[str, dict[str, Any]]]:
-    actions = {name: file[name].shape[1:] for name in ("action", "base_action") if name in file}
-    sources, features = (
-        {"action": list(actions)},
-        {"action": numbers_feature(actions, _POSITIONS + _BASE * ("base_action" in file))},
-    )
+def _layout(inventory: Inventory) -> Layout:
+    layout = Layout(inventory)
+    positions = [f"{part}.pos" for part in _PARTS]
+    if "base_action" in layout.arrays:
+        # A base that is not commanded stands still.
+        layout.pad("base_action")
+        layout.add_vector("action", ["action", "base_action"], positions + _BASE)
+    else:
+        layout.add_vector("action", ["action"], positions)
     for key, (name, suffix) in _READINGS.items():
-        if (stored := f"observations/{name}") in file:
-            sources[key], features[key] = (
-                [stored],
-                numbers_feature({stored: file[stored].shape[1:]}, [f"{part}.{suffix}" for part in _PARTS]),
-            )
-    for name, stored in file.get("observations/images", {}).items():
-        shape = stored.shape[1:] if stored.ndim == 4 else _from_jpeg(stored[0]).shape
-        sources[CAMERA + name], features[CAMERA + name] = [f"observations/images/{name}"], camera_feature(shape)
-    return sources, features
+        if name in layout.arrays:
+            if key != STATE:
+                layout.pad(name)
+            layout.add_vector(key, [name], [f"{part}.{suffix}" for part in _PARTS])
+    layout.add_rest(_key, {"u": "mm", "i": "mm"})
+    return layout
 
 
-def _from_jpeg(row: Any) -> Picture:
-    """The recorders hand RGB to OpenCV, which takes it for BGR. So the JPEG has red and blue swapped."""
-    return np.ascontiguousarray(np.asarray(Image.open(io.BytesIO(bytes(row))).convert("RGB"))[..., ::-1])
+def _key(name: str) -> str:
+    if name.startswith(_DEPTH):
+        return f"{CAMERA}{name.removeprefix(_DEPTH)}_depth"
+    return re.sub(r"^observations/", "observation.", name)
+
+
+def _from_file(row: Any, name: str) -> NDArray[Any]:
+    """The recorders hand RGB to OpenCV, which takes it for BGR. So a JPEG has red and blue swapped."""
+    picture = decoded(row)
+    if picture.ndim == 3:
+        return np.ascontiguousarray(picture[..., 2::-1])
+    return picture if "depth" in name else np.dstack([picture] * 3)

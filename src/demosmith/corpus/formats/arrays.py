@@ -1,10 +1,10 @@
 """What the readers of array formats share."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,20 +15,20 @@ from demosmith.corpus.base import Corpus
 from demosmith.corpus.catalog import LONGEST_EPISODE, Catalog, EpisodeList
 from demosmith.corpus.columns import vector_column
 from demosmith.corpus.features import is_numeric
+from demosmith.corpus.formats.fields import plain_text, with_fields
+from demosmith.corpus.formats.pictures import depth_as_grey
 from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.vectors import WIDEST, Columns
-from demosmith.errors import DatasetError, UsageError
+from demosmith.corpus.vectors import Columns
+from demosmith.errors import DatasetError, UsageError, some_of
 
-STATE, SCENE, CAMERA = "observation.state", "observation.environment_state", "observation.images."
-LONGEST_SIDE, MOST_VALUES = 8192, 500_000_000
-PICTURES_A_READ = 64
+if TYPE_CHECKING:
+    from demosmith.corpus.formats.layout import Layout
 
-# A column of ours, and the stored arrays that make it, side by side.
-Sources = Mapping[str, Sequence[str]]
+MOST_VALUES = 500_000_000
 
 
 class ArrayCorpus(Corpus):
-    """`lines` are as in LeRobot's list of episodes."""
+    """`lines` are as in LeRobot's list of episodes. `fields` are what else the files say of each episode."""
 
     def __init__(
         self,
@@ -37,89 +37,134 @@ class ArrayCorpus(Corpus):
         fps: float | None,
         robot: str,
         lines: Sequence[Mapping[str, Any]],
-        sources: Sources,
-        features: Mapping[str, Mapping[str, Any]],
+        fields: Mapping[int, Mapping[str, Any]],
+        layout: "Layout",
         columns: Columns,
     ) -> None:
-        if not fps:
-            raise UsageError(f"{root} stores no frame rate.\nGive the rate at which it was recorded, with --fps.")
-        self._sources = sources
-        self._task_numbers = {
-            text: number for number, text in enumerate(dict.fromkeys(line["tasks"][0] for line in lines))
-        }
-        tasks = {number: text for text, number in self._task_numbers.items()}
-        super().__init__(Catalog(root, version, float(fps), robot, features, EpisodeList(lines, root), tasks), columns)
+        self._layout = layout
+        lines, refused = with_fields(
+            [{**line, **layout.stored_widths(line["episode_index"])} for line in lines], fields
+        )
+        layout.leave_out(refused, "these details of an episode hold paths, hosts, whole documents or mixed types")
+        texts = dict.fromkeys(line["tasks"][0] for line in lines)
+        self._task_numbers = {text: number for number, text in enumerate(texts)}
+        episodes = EpisodeList(lines, root)
+        meta = Catalog(
+            root, version, required_rate(root, fps), robot, layout.features, episodes, dict(enumerate(texts))
+        )
+        if columns.state is None and layout.state_columns:
+            columns = replace(columns, state=layout.state_columns)
+        super().__init__(meta, columns)
+        self.notes |= layout.notes
+        if layout.padded:
+            self.notes.add(
+                f"Filled up with zeros where an episode has fewer values, or no row for each frame: "
+                f"{some_of(layout.padded, 40)}. An episode's stored_width fields say how many were recorded."
+            )
+        if longer := {name for names in layout.sources.values() for name in names if layout.arrays[name].spare == 1}:
+            self.notes.add(f"The row after each episode's last action is left out of: {some_of(sorted(longer))}.")
 
     @abstractmethod
     def _arrays(self, index: int, names: Sequence[str]) -> Mapping[str, NDArray[Any]]:
-        """The episode's stored arrays of these names."""
+        """Those of the named arrays that the episode stores."""
+
+    @abstractmethod
+    def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[Any]:
+        """A colour camera's pictures, as RGB arrays or encoded files, or a depth camera's arrays."""
 
     def table(self, index: int, columns: Sequence[str] | None = None) -> pa.Table:
-        keys = [
-            key
+        features = {
+            key: feature
             for key, feature in self.meta.features.items()
-            if is_numeric(feature) and (columns is None or key in columns)
-        ]
+            if feature["dtype"] != "video" and (columns is None or key in columns)
+        }
         record = self.meta.episodes[index]
         with reading_episode(self.file(index), index):
-            arrays = self._arrays(index, [name for key in keys for name in self._sources[key]])
-            if odd := [name for name, values in arrays.items() if len(values) != record.length or not len(values)]:
-                raise DatasetError(
-                    f"episode {index}: {odd[0]} in {self.file(index)} has {len(arrays[odd[0]])} rows, and the episode "
-                    f"{record.length}.\n"
-                    f"Leave it out with --exclude {index}."
-                )
-            joined = {
-                key: np.hstack([arrays[name].reshape(record.length, -1) for name in self._sources[key]]) for key in keys
-            }
-            table = {
-                key: vector_column(values.astype(self.meta.features[key]["dtype"])) for key, values in joined.items()
-            }
-        return pa.table(table | {"task_index": np.full(record.length, self._task_numbers[record.tasks[0]])})
+            arrays = self._arrays(index, [name for key in features for name in self._layout.sources[key]])
+        table = {}
+        for key, feature in features.items():
+            names = self._layout.sources[key]
+            if is_numeric(feature):
+                parts = [self._numbers(index, name, arrays.get(name)).astype(feature["dtype"]) for name in names]
+                table[key] = vector_column(np.hstack(parts))
+            else:
+                table[key] = self._texts(index, names[0], arrays.get(names[0]))
+        if columns is None or "task_index" in columns:
+            table["task_index"] = np.full(record.length, self._task_numbers[record.tasks[0]])
+        return pa.table(table)
 
+    def depth_maps(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
+        self._check_camera(index, camera)
+        with reading_episode(self.file(index), index):
+            yield from map(np.squeeze, self._frames(index, camera, frames))
 
-def numbers_feature(
-    shapes: Mapping[str, Sequence[int]], names: Sequence[str] | None = None, dtype: str = "float32"
-) -> dict[str, Any]:
-    """Of arrays side by side. Their values are named after them, unless `names` are given."""
-    for name, shape in shapes.items():
-        if math.prod(shape) > WIDEST:
+    def _stored_pictures(self, index: int, camera: str, frames: Ints) -> Iterator[bytes | Picture]:
+        self._check_camera(index, camera)
+        stored = self._frames(index, camera, frames)
+        if self.meta.features[camera]["shape"][2] == 1:
+            return (depth_as_grey(np.squeeze(depth)) for depth in stored)
+        return stored
+
+    def _check_camera(self, index: int, camera: str) -> None:
+        if self.lengths[index] and not all(self._recorded(index, name) for name in self._layout.sources[camera]):
             raise DatasetError(
-                f"{name} has {math.prod(shape):,} values a frame, and the limit is {WIDEST}.\nIs the file damaged?"
+                f"episode {index}, camera {camera}: {self.file(index)} does not have a picture for each row.\n"
+                f"Leave the episode out with --exclude {index}, or choose other --cameras."
             )
-    own = [f"{name.rpartition('/')[2]}_{place}" for name, shape in shapes.items() for place in range(math.prod(shape))]
-    return {"dtype": dtype, "shape": [len(own)], "names": list(names) if names and len(names) == len(own) else own}
+
+    def _numbers(self, index: int, name: str, stored: NDArray[Any] | None) -> NDArray[Any]:
+        """(length, width)."""
+        length = self.lengths[index]
+        padded = self._layout.padded.get(name)
+        if padded and length and not self._recorded(index, name):
+            return np.zeros((length, padded))
+        values = self._rows(index, name, stored).reshape(length, -1)
+        width = self._layout.width(name)
+        if values.dtype.kind not in "fiub":
+            raise self._unlike_the_others(index, f"has no numbers in {name}")
+        if values.shape[1] == width:
+            return values
+        if not padded:
+            raise self._unlike_the_others(index, f"has {values.shape[1]} values a frame in {name}, and others {width}")
+        return np.pad(values, [(0, 0), (0, width - values.shape[1])])
+
+    def _texts(self, index: int, name: str, stored: NDArray[Any] | None) -> pa.Array:
+        if not self._recorded(index, name):
+            return pa.array([""] * self.lengths[index], pa.string())
+        rows = self._rows(index, name, stored).ravel().tolist()
+        texts = {row: plain_text(name, row) for row in set(rows)}
+        if None in texts.values():
+            self.notes.add(f"Texts in {name} that hold a path or a whole document are left empty.")
+        return pa.array([texts[row] or "" for row in rows], pa.string())
+
+    def _recorded(self, index: int, name: str) -> bool:
+        inventory = self._layout.inventory
+        return inventory.frame_width(name, inventory.episodes.get(index, {})) > 0
+
+    def _rows(self, index: int, name: str, stored: NDArray[Any] | None) -> NDArray[Any]:
+        length = self.lengths[index]
+        if stored is None or not stored.size or not stored.ndim:
+            raise self._unlike_the_others(index, f"has no rows of {name}")
+        if not length or len(stored) not in (length, length + (self._layout.arrays[name].spare == 1)):
+            raise self._unlike_the_others(index, f"has {len(stored)} rows of {name}, and the episode {length}")
+        return stored[:length]
+
+    def _unlike_the_others(self, index: int, problem: str) -> DatasetError:
+        return DatasetError(f"episode {index}: {self.file(index)} {problem}.\nLeave it out with --exclude {index}.")
 
 
-def unnamed(feature: Mapping[str, Any]) -> dict[str, Any]:
-    return {**feature, "names": None}
+def required_rate(root: Path, fps: float | None) -> float:
+    if not fps:
+        raise UsageError(f"{root} stores no frame rate.\nGive the rate at which it was recorded, with --fps.")
+    return float(fps)
 
 
 def camera_feature(shape: Sequence[int]) -> dict[str, Any]:
-    if max(shape) > LONGEST_SIDE:
-        raise DatasetError(
-            f"a camera has pictures of {' × '.join(map(str, shape))}, and the limit is {LONGEST_SIDE} a side.\n"
-            "Is the file damaged?"
-        )
     return {"dtype": "video", "shape": list(shape), "names": ["height", "width", "channels"]}
-
-
-def is_colour(shape: Sequence[int]) -> bool:
-    return len(shape) == 3 and shape[2] == 3 and min(shape[:2]) > 8
 
 
 def whole(stored: Any) -> NDArray[Any]:
     """A stored array, unless its header claims an absurd size."""
-    if stored.size > MOST_VALUES or stored.shape[0] > LONGEST_EPISODE:
+    if stored.size > MOST_VALUES or max(stored.shape[:1], default=0) > LONGEST_EPISODE:
         raise ValueError(f"an array of shape {stored.shape} is past the limit")
     return np.asarray(stored[...])
-
-
-def stored_frames(stored: Any, frames: Ints) -> Iterator[Picture]:
-    """Of an array of pictures, a few at a time. Floats count from 0 to 255, or to 1 if none is larger."""
-    for batch in np.split(frames, np.flatnonzero(np.diff(frames // PICTURES_A_READ)) + 1):
-        distinct, repeats = np.unique(batch, return_inverse=True)
-        pictures = np.asarray(stored[distinct])
-        if pictures.dtype.kind == "f":
-            pictures = np.rint(pictures * (255 if pictures.max() <= 1 else 1)).clip(0, 255)
-        yield from pictures.astype(np.uint8)[repeats]

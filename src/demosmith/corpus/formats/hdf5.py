@@ -1,25 +1,31 @@
 """Tell the two kinds of HDF5 dataset apart."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+import h5py
 
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.formats.aloha import AlohaCorpus
-from demosmith.corpus.formats.hdf5_files import open_hdf5
+from demosmith.corpus.formats.hdf5_files import READ_ERRORS, open_hdf5
 from demosmith.corpus.formats.robomimic import RobomimicCorpus
-from demosmith.corpus.reading import reading
+from demosmith.corpus.opening import hdf5_files
 from demosmith.corpus.vectors import Columns
-from demosmith.errors import DatasetError
 
 
 def open_dataset(path: Path, columns: Columns, fps: float | None) -> Corpus:
-    if path.is_dir():
-        return AlohaCorpus(path, columns, fps)
-    with reading(path), open_hdf5(path) as file:
-        groups = set(file)
-    if "data" in groups:
-        return RobomimicCorpus(path, columns, fps)
-    if {"action", "observations"} <= groups:
-        return AlohaCorpus(path, columns, fps)
-    raise DatasetError(
-        f"{path} is HDF5 in no known layout.\nrobomimic has a group `data`, and ALOHA has `action` and `observations`."
-    )
+    files = hdf5_files(path) if path.is_dir() else [path]
+    reader = RobomimicCorpus if _holds_demos(files) else AlohaCorpus
+    return reader(path, files, columns, fps)
+
+
+def _holds_demos(files: Sequence[Path]) -> bool:
+    """By the first file that opens and has either layout."""
+    for path in sorted(files, key=lambda path: not path.name.startswith("episode_")):
+        with suppress(*READ_ERRORS), open_hdf5(path) as file:
+            if isinstance(file.get("data"), h5py.Group):
+                return True
+            if "action" in file:
+                return False
+    return False

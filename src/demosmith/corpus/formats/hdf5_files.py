@@ -1,11 +1,116 @@
-"""Open an HDF5 file, here or in a remote store."""
+"""Open an HDF5 file, here or in a remote store, and list what a group of it holds."""
 
-from pathlib import Path
+import math
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import Any
 
 import h5py
+import numpy as np
+from h5py import h5d, h5g, h5l, h5o
+from numpy.typing import NDArray
 
+from demosmith.corpus.formats.arrays import whole
+from demosmith.corpus.formats.fields import field_value, plain_text
+from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, Array, found_arrays
 from demosmith.corpus.places import as_remote
+from demosmith.corpus.vectors import WIDEST
+from demosmith.errors import DatasetError
+
+# A starting state has one row, and a camera's matrix three or four.
+MOST_CONSTANT_ROWS = 4
+# What h5py raises for a damaged file.
+READ_ERRORS = (OSError, RuntimeError)
 
 
 def open_hdf5(path: Path) -> h5py.File:
     return h5py.File(remote.open_in_parts() if (remote := as_remote(path)) else path, "r")
+
+
+def read_arrays(group: h5py.Group, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """Those that exist."""
+    members = {name: group.get(name) for name in names}
+    return {name: whole(member) for name, member in members.items() if isinstance(member, h5py.Dataset)}
+
+
+def row_count(group: h5py.Group, name: str) -> int:
+    member = group.get(name)
+    return member.shape[0] if isinstance(member, h5py.Dataset) and member.shape and member.size else 0
+
+
+def contents(group: h5py.Group, length: int, unread: Collection[str] = ()) -> tuple[dict[str, Array], dict[str, Any]]:
+    """An episode's arrays, and as fields its attributes and small constant arrays. Empty arrays are passed over."""
+    arrays = {}
+    fields = {name: _attribute(group, name) for name in group.attrs if name not in unread}
+    for name, stored in _datasets(group.id, unread):
+        shape = stored.shape if stored else (length,)
+        if shape is None or 0 in shape:
+            continue
+        rows = shape[0] if shape else 0
+        if stored is None:
+            arrays[name] = Array((), UNSUPPORTED)
+        elif rows <= MOST_CONSTANT_ROWS and rows != length and math.prod(shape) <= WIDEST:
+            fields[name] = field_value(name, h5py.Dataset(stored)[()])
+        else:
+            arrays[name] = Array.of(shape, _dtype(name, stored), length)
+    return arrays, fields
+
+
+def unknown_layout(path: Path, group: h5py.Group) -> DatasetError:
+    shapes = {name: stored.shape or () for name, stored in _datasets(group.id) if stored}
+    place = path if group.name == "/" else f"{group.name} in {path}"
+    return DatasetError(
+        f"{place} is HDF5 in a layout that demosmith does not know. {found_arrays(shapes)}\n"
+        "Store the commands as `action` in a file for each episode, as ALOHA does, or as `data/demo_N/actions`, "
+        "as robomimic does."
+    )
+
+
+def _attribute(group: h5py.Group, name: str) -> Any:
+    try:
+        return field_value(name, group.attrs[name])
+    except (OSError, TypeError):  # of a type that NumPy lacks
+        return None
+
+
+def _dtype(name: str, stored: h5d.DatasetID) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = stored.dtype
+    if dtype.kind in "fiub":
+        return dtype
+    if h5py.check_string_dtype(dtype) and math.prod(stored.shape[1:]) == 1:
+        first = h5py.Dataset(stored)[(0,) * stored.rank]
+        return UNSUPPORTED if plain_text(name, first) is None else TEXT
+    return UNSUPPORTED
+
+
+def _datasets(
+    group: h5g.GroupID, unread: Collection[str] = (), prefix: str = "", above: tuple[h5g.GroupID, ...] = ()
+) -> Iterator[tuple[str, h5d.DatasetID | None]]:
+    """By name, at any depth. None stands for a link that is broken or leads out of the file's folder.
+
+    h5py's low-level calls take a fifth of the time, and every episode is listed.
+    """
+    links: list[tuple[bytes, int]] = []
+    group.links.iterate(lambda link, info: links.append((link, info.type)), info=True)
+    for link, kind in links:
+        name = prefix + link.decode(errors="replace")
+        if name in unread:
+            continue
+        member = _follow(group, link, kind)
+        if member is None or isinstance(member, h5d.DatasetID):
+            yield name, member
+        elif isinstance(member, h5g.GroupID) and member not in (*above, group):
+            yield from _datasets(member, unread, f"{name}/", (*above, group))
+
+
+def _follow(group: h5g.GroupID, link: bytes, kind: int) -> Any:
+    if kind == h5l.TYPE_EXTERNAL:
+        target = PurePath(group.links.get_val(link)[0].decode(errors="replace"))
+        if target.is_absolute() or ".." in target.parts:
+            return None
+    try:
+        return h5o.open(group, link)
+    except KeyError:
+        if kind == h5l.TYPE_HARD:
+            raise OSError(f"the header of {link.decode(errors='replace')} is unreadable") from None
+        return None

@@ -1,10 +1,8 @@
 """RLDS as Open X-Embodiment ships it: TFRecord shards in which each record is a whole episode."""
 
 import re
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,32 +12,20 @@ from numpy.typing import NDArray
 
 from demosmith.arrays import Ints
 from demosmith.corpus.catalog import check_episode_count
-from demosmith.corpus.formats.arrays import (
-    CAMERA,
-    STATE,
-    ArrayCorpus,
-    camera_feature,
-    is_colour,
-    numbers_feature,
-    unnamed,
-)
+from demosmith.corpus.formats.arrays import ArrayCorpus, required_rate
+from demosmith.corpus.formats.fields import field_value, stated_task
+from demosmith.corpus.formats.inventory import Array, Inventory, found_arrays
+from demosmith.corpus.formats.layout import Layout
+from demosmith.corpus.formats.pictures import stored_frames
+from demosmith.corpus.formats.rlds_features import Leaf, leaves_of
+from demosmith.corpus.formats.rlds_layout import ACTION, add_steps
 from demosmith.corpus.formats.tfrecord import read_example, record_offsets
 from demosmith.corpus.reading import read_json, reading
-from demosmith.corpus.vectors import Columns
+from demosmith.corpus.vectors import WIDEST, Columns
+from demosmith.errors import DatasetError
 
-_OBSERVATION = "steps/observation/"
-_OF_THE_ROBOT = re.compile(r"state|proprio|joint|gripper|cartesian|eef|effector|base_pose")
-_LONGEST_STATE = 256
-
-
-@dataclass(frozen=True)
-class _Leaf:
-    """`kind` is `tensor`, `image` or `text`."""
-
-    kind: str
-    shape: tuple[int, ...]
-    dtype: str
-    encoding: str
+Example = Mapping[str, Any]
+_METADATA = "episode_metadata/"
 
 
 class RldsCorpus(ArrayCorpus):
@@ -49,49 +35,117 @@ class RldsCorpus(ArrayCorpus):
 
     def __init__(self, root: Path, columns: Columns, fps: float | None) -> None:
         with reading(root / "features.json"):
-            self._leaves = dict(sorted(_leaves(read_json(root / "features.json"))))
-            sources, features = _layout(self._leaves)
+            leaves = dict(sorted(leaves_of(read_json(root / "features.json"))))
+        self._steps = {name: leaf for name, leaf in leaves.items() if name.startswith("steps/")}
+        self._details = {name: leaf for name, leaf in leaves.items() if name not in self._steps}
+        self._actions = [name for name, leaf in self._steps.items() if ACTION.match(name) and leaf.kind == "tensor"]
+        if not self._actions:
+            raise DatasetError(
+                f"{root} is RLDS with no numbers under steps/action. "
+                f"{found_arrays({name: leaf.shape for name, leaf in leaves.items()})}\n"
+                "Build it with the robot's commands as steps/action."
+            )
+        required_rate(root, fps)  # before every record is read
         self._places: list[tuple[Path, int]] = []
         self._example = lru_cache(1)(read_example)
-        # Without a rate the dataset is refused, so there is no need to read it first.
-        lines = list(self._lines(root)) if fps else []
-        super().__init__(root, "rlds", fps, "", lines, sources, features, columns)
+        inventory = Inventory()
+        lines = []
+        fields: dict[int, dict[str, Any]] = {}
+        # Instructions that only ever repeat their episode's task need no column.
+        repeats = {name for name in self._steps if "instruction" in name}
+        for index, (split, example) in enumerate(self._records(root)):
+            length = self._length(example)
+            with reading(self.file(index)):
+                instructions = self._instructions(example)
+                fields[index] = self._fields(example)
+            if length:
+                inventory.add(index, self._forms(example, length))
+                repeats &= {name for name, texts in instructions.items() if len(texts) == 1}
+            task = next((texts[0] for texts in instructions.values() if texts[0]), stated_task(fields[index]))
+            repeats -= {name for name, texts in instructions.items() if texts[0] not in (task, "")}
+            lines.append({"episode_index": index, "length": length, "tasks": [task], "split": split})
+        if not inventory.episodes:
+            # With only the metadata at hand, episodes can still be counted and chosen.
+            inventory.add(-1, {name: leaf.form(name, [b""], 0)._replace(spare=0) for name, leaf in self._steps.items()})
+        layout = Layout(inventory)
+        layout.skip(repeats)
+        layout.leave_out(self._steps.keys() - layout.arrays.keys(), "they are empty, or vary in size from step to step")
+        add_steps(layout)
+        super().__init__(root, "rlds", fps, "", lines, fields, layout, columns)
 
     def file(self, index: int) -> Path:
         return self._places[index][0]
 
-    def _lines(self, root: Path) -> Iterator[dict[str, Any]]:
-        texts = [key for key, leaf in self._leaves.items() if leaf.kind == "text" and "instruction" in key]
+    def _records(self, root: Path) -> Iterator[tuple[str, Example]]:
+        """Each episode's split and record. One that cannot be found stays, empty, to be reported when it is read."""
         for split, path, count in _shards(root):
             offsets = list(record_offsets(path)) if path.is_file() else []
-            # An episode that is listed but cannot be found stays, to be reported when it is read.
-            for offset in offsets + [path.stat().st_size if path.is_file() else 0] * (count - len(offsets)):
-                example: Mapping[str, Any] = {}
+            end = path.stat().st_size if path.is_file() else 0
+            for offset in offsets + [end] * (count - len(offsets)):
+                example: Example = {}
                 with suppress(OSError, ValueError):
                     example = read_example(path, offset)
-                task = next(
-                    (example[key][0].decode(errors="replace") for key in texts if example.get(key) and example[key][0]),
-                    "",
-                )
-                yield {
-                    "episode_index": len(self._places),
-                    "length": len(example.get("steps/is_first", ())),
-                    "tasks": [task],
-                    "split": split,
-                }
                 self._places.append((path, offset))
+                yield split, example
+
+    def _length(self, example: Example) -> int:
+        action = self._actions[0]
+        actions = len(example.get(action, ())) // self._steps[action].items_a_step
+        return len(example.get("steps/is_first", ())) or actions
+
+    def _forms(self, example: Example, length: int) -> dict[str, Array]:
+        return {name: leaf.form(name, example[name], length) for name, leaf in self._steps.items() if example.get(name)}
+
+    def _instructions(self, example: Example) -> dict[str, list[str]]:
+        """The distinct texts of each feature that holds instructions, in their order."""
+        found = {
+            name: _texts(leaf, example[name])
+            for name, leaf in self._steps.items()
+            if "instruction" in name and example.get(name)
+        }
+        return {name: texts for name, texts in found.items() if texts}
+
+    def _fields(self, example: Example) -> dict[str, Any]:
+        fields = {}
+        for name, leaf in self._details.items():
+            if stored := example.get(name):
+                small = leaf.kind in ("tensor", "text") and len(stored) <= WIDEST
+                fields[name.removeprefix(_METADATA)] = field_value(name, leaf.values(stored)) if small else None
+        # DROID says only by an episode's folder whether it succeeded.
+        for path in example.get(f"{_METADATA}file_path", ()):
+            if isinstance(path, bytes) and (verdict := re.search(rb"/(success|failure)/", path)):
+                fields.setdefault("success", verdict[1] == b"success")
+        return fields
 
     def _arrays(self, index: int, names: Sequence[str]) -> Mapping[str, NDArray[Any]]:
         example = self._example(*self._places[index])
-        return {name: _numbers(example[name], self._leaves[name]) for name in names}
+        return {name: self._steps[name].values(example[name]) for name in names if example.get(name)}
 
-    def _stored_pictures(self, index: int, camera: str, frames: Ints) -> Iterator[bytes]:
-        stored = self._example(*self._places[index])[self._sources[camera][0]]
-        return (stored[frame] for frame in frames.tolist())
+    def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[Any]:
+        (name,) = self._layout.sources[camera]
+        leaf = self._steps[name]
+        stored = self._example(*self._places[index]).get(name, ())
+        if self.meta.features[camera]["shape"][2] == 1:
+            return (leaf.step(stored, frame) for frame in frames.tolist())
+        if leaf.kind == "image":
+            return (stored[frame] for frame in frames.tolist())
+        return stored_frames(leaf.values(stored), frames)
 
 
 def open_dataset(root: Path, columns: Columns, fps: float | None) -> RldsCorpus:
     return RldsCorpus(root, columns, fps)
+
+
+def _texts(leaf: Leaf, stored: Any) -> list[str]:
+    """language_table stores an instruction's UTF-8 bytes as integers, padded with zeros."""
+    steps = stored if leaf.kind == "text" else []
+    if leaf.kind == "tensor" and "int" in leaf.dtype and len(leaf.shape) == 1:
+        codes = leaf.values(stored)
+        if 0 <= codes.min() <= codes.max() < 256:
+            steps = [row.tobytes().rstrip(b"\0") for row in codes.astype(np.uint8)]
+        if any(min(step, default=32) < 9 for step in set(steps)):  # tokens or a mask
+            return []
+    return [step.decode(errors="replace") for step in dict.fromkeys(steps)]
 
 
 def _shards(root: Path) -> list[tuple[str, Path, int]]:
@@ -110,52 +164,3 @@ def _shards(root: Path) -> list[tuple[str, Path, int]]:
         ]
     check_episode_count(sum(count for *_, count in shards), root)
     return shards
-
-
-def _leaves(node: Mapping[str, Any], key: str = "") -> Iterator[tuple[str, _Leaf]]:
-    if "featuresDict" in node:
-        for name, child in node["featuresDict"]["features"].items():
-            yield from _leaves(child, f"{key}/{name}" if key else name)
-    elif "sequence" in node:
-        yield from _leaves(node["sequence"]["feature"], key)
-    elif kind := next((kind for kind in ("tensor", "image", "text") if kind in node), None):
-        shape = tuple(map(int, node[kind].get("shape", {}).get("dimensions", ())))
-        dtype = node[kind].get("dtype", "string")
-        yield key, _Leaf("text" if dtype == "string" else kind, shape, dtype, node[kind].get("encoding", "none"))
-
-
-def _layout(leaves: Mapping[str, _Leaf]) -> tuple[dict[str, list[str]], dict[str, dict[str, Any]]]:
-    tensors = {
-        key: leaf.shape
-        for key, leaf in leaves.items()
-        if leaf.kind == "tensor" and 0 < np.prod(leaf.shape) <= _LONGEST_STATE
-    }
-    action = {
-        key: shape for key, shape in tensors.items() if f"{key}/".startswith("steps/action/") and "terminate" not in key
-    }
-    state = {
-        key: shape
-        for key, shape in tensors.items()
-        if key.startswith(_OBSERVATION) and _OF_THE_ROBOT.search(key.removeprefix(_OBSERVATION))
-    }
-    if not action:
-        raise KeyError("steps/action")
-    sources, features = {}, {}
-    for key, own in (("action", action), (STATE, state)):
-        if own:
-            sources[key], features[key] = list(own), numbers_feature(own)
-    if "steps/reward" in tensors:
-        sources["next.reward"], features["next.reward"] = ["steps/reward"], unnamed(numbers_feature({"reward": ()}))
-    for name, leaf in leaves.items():
-        if leaf.kind == "image" and name.startswith("steps/") and is_colour(leaf.shape):
-            key = CAMERA + name.removeprefix(_OBSERVATION).replace("/", ".")
-            sources[key], features[key] = [name], camera_feature(leaf.shape)
-    return sources, features
-
-
-def _numbers(stored: Any, leaf: _Leaf) -> NDArray[Any]:
-    if leaf.encoding in ("bytes", "zlib"):
-        limit = int(np.prod(leaf.shape)) * np.dtype(leaf.dtype).itemsize
-        steps = [zlib.decompressobj().decompress(step, limit) if leaf.encoding == "zlib" else step for step in stored]
-        stored = np.frombuffer(b"".join(steps), leaf.dtype)
-    return np.array(stored).reshape(-1, *leaf.shape)

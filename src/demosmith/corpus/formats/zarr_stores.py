@@ -2,27 +2,73 @@
 
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, BinaryIO, cast
 
+import zarr
+from imagecodecs.numcodecs import register_codecs
+from numcodecs.errors import UnknownCodecError  # type: ignore[import-untyped]
 from zarr.core.buffer import Buffer, default_buffer_prototype
-from zarr.storage import LocalStore, MemoryStore, ZipStore
+from zarr.storage import LocalStore, MemoryStore
 
 from demosmith.corpus.places import as_remote
+from demosmith.errors import DatasetError
 
 
-def zarr_store(path: Path) -> LocalStore | MemoryStore | ZipStore:
+def open_arrays(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """The store's arrays at any depth, in the order of their names, and the names of its attributes."""
+    # UMI compresses pictures with imagecodecs_jpegxl, and Diffusion Policy with imagecodecs_jpeg2k.
+    register_codecs(verbose=False)
+    try:
+        root = zarr.open_group(_store(path), mode="r")
+        members = dict(root.members(max_depth=None))
+    except FileNotFoundError:
+        raise DatasetError(
+            f"{path} has no Zarr group at its top.\nGive the store that holds data/ and meta/."
+        ) from None
+    except UnknownCodecError as error:
+        raise DatasetError(
+            f"{path} is compressed with a codec that is not installed ({error}).\nInstall the package that provides it."
+        ) from None
+    arrays = {name: members[name] for name in sorted(members) if isinstance(members[name], zarr.Array)}
+    return arrays, list(root.attrs)
+
+
+def _store(path: Path) -> LocalStore | MemoryStore:
     """Remote chunks come through our own cache, which never takes a lost connection for an empty chunk."""
     remote = as_remote(path)
-    if not remote:
-        return ZipStore(path, mode="r") if path.is_file() else LocalStore(path, read_only=True)
-    if remote.is_file():
-        archive = zipfile.ZipFile(remote.open_in_parts())
-        files = _Files(set(archive.namelist()), archive.read)
-    else:
+    if path.is_file():
+        files = _zipped(remote.open_in_parts() if remote else path)
+    elif remote:
         names = {own.relative_to(remote).as_posix() for own in remote.rglob("*") if own.is_file()}
         files = _Files(names, lambda name: (remote / name).read_bytes())
+    else:
+        return LocalStore(path, read_only=True)
     return MemoryStore(cast(Any, files), read_only=True)
+
+
+def _zipped(file: Path | BinaryIO) -> "_Files":
+    """The store may be the whole archive, or the folder that was zipped."""
+    with _as_read_error():
+        archive = zipfile.ZipFile(file)
+    names = [name for name in archive.namelist() if not name.endswith("/")]
+    groups = [name.rpartition("/") for name in names if name.rpartition("/")[2] in (".zgroup", "zarr.json")]
+    top = min((folder + slash for folder, slash, _ in groups), key=len, default="")
+
+    def read(name: str) -> bytes:
+        with _as_read_error():
+            return archive.read(top + name)
+
+    return _Files({name.removeprefix(top) for name in names if name.startswith(top)}, read)
+
+
+@contextmanager
+def _as_read_error() -> Iterator[None]:
+    try:
+        yield
+    except zipfile.BadZipFile as error:
+        raise OSError(error) from error
 
 
 class _Files(Mapping[str, Buffer]):

@@ -1,0 +1,84 @@
+"""The features that TensorFlow Datasets declares in features.json, and how it stores their values in a record."""
+
+import math
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demosmith.corpus.formats.fields import plain_text
+from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, Array
+from demosmith.corpus.formats.pictures import decoded
+
+_PACKED = ("bytes", "zlib")
+_NUMBERS = ("bool", "float16", "float32", "float64", *(f"{sign}int{8 << n}" for sign in ("", "u") for n in range(4)))
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """`kind` is `tensor`, `image`, `text` or `other`. `shape` is that of one step."""
+
+    kind: str
+    shape: tuple[int, ...] = ()
+    dtype: str = ""
+    encoding: str = "none"
+
+    @property
+    def items_a_step(self) -> int:
+        return 1 if self.kind == "image" or self.encoding in _PACKED else math.prod(self.shape)
+
+    def form(self, name: str, stored: Any, length: int) -> Array:
+        if self.kind == "other":
+            return Array((), UNSUPPORTED)
+        shape = (len(stored) // self.items_a_step, *self.shape)
+        if self.kind == "text":
+            return Array.of(shape, UNSUPPORTED if plain_text(name, stored[0]) is None else TEXT, length)
+        return Array.of(shape, np.dtype(self.dtype), length)
+
+    def values(self, stored: Any) -> NDArray[Any]:
+        """(steps, *shape)."""
+        if self.kind == "text":
+            return np.array(list(stored), object).reshape(-1, *self.shape)
+        if self.kind == "image":
+            return np.array([self._picture(step) for step in stored])
+        if self.encoding in _PACKED:
+            stored = np.frombuffer(b"".join(map(self._unpacked, stored)), self.dtype)
+        return np.array(stored).astype(self.dtype, copy=False).reshape(-1, *self.shape)
+
+    def step(self, stored: Any, step: int) -> NDArray[Any]:
+        return np.asarray(self.values(stored[step * self.items_a_step : (step + 1) * self.items_a_step])[0])
+
+    def _picture(self, encoded: bytes) -> NDArray[Any]:
+        """A float32 picture is a PNG whose four channels are the bytes of each value."""
+        picture = decoded(encoded)
+        return picture.view("<f4") if self.dtype == "float32" else picture.astype(self.dtype)
+
+    def _unpacked(self, step: bytes) -> bytes:
+        limit = math.prod(self.shape) * np.dtype(self.dtype).itemsize
+        return zlib.decompressobj().decompress(step, limit) if self.encoding == "zlib" else step
+
+
+def leaves_of(node: Mapping[str, Any], key: str = "") -> Iterator[tuple[str, Leaf]]:
+    if "featuresDict" in node:
+        for name, child in node["featuresDict"].get("features", {}).items():
+            yield from leaves_of(child, f"{key}/{name}" if key else name)
+    elif "sequence" in node:
+        yield from leaves_of(node["sequence"].get("feature", {}), key)
+    elif "classLabel" in node:
+        yield key, Leaf("tensor", (), "int64")
+    else:
+        yield key, _leaf(node)
+
+
+def _leaf(node: Mapping[str, Any]) -> Leaf:
+    kind = next((kind for kind in ("tensor", "image", "text") if kind in node), None)
+    if kind is None:
+        return Leaf("other")
+    shape = tuple(map(int, node[kind].get("shape", {}).get("dimensions", ())))
+    dtype = node[kind].get("dtype", "string")
+    if min(shape, default=1) < 1 or dtype not in (*_NUMBERS, "string"):
+        return Leaf("other", shape)
+    return Leaf("text" if dtype == "string" else kind, shape, dtype, node[kind].get("encoding", "none"))

@@ -1,0 +1,92 @@
+"""What the attributes of a robomimic, robosuite, LIBERO or Isaac Lab file say of its simulator."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from numpy.typing import NDArray
+
+_POSE = ("x", "y", "z", "rx", "ry", "rz")
+
+
+class Orientation(Enum):
+    """The steps in which a stored picture's rows and columns are read, and the note that says so."""
+
+    AS_STORED = (1, 1, "")
+    UNSTATED = (1, 1, "This LIBERO file does not say which way up its pictures are, so they stay as they are stored.")
+    FLIPPED = (-1, 1, "The pictures are stored bottom row first, and are flipped upright.")
+    TURNED = (
+        -1,
+        -1,
+        "LIBERO stores its pictures upside down. They are turned by 180°, as openpi's LIBERO evaluation turns them.",
+    )
+    MIRRORED = (
+        1,
+        -1,
+        "The pictures are mirrored, to match those that openpi's LIBERO evaluation gets by turning its own by 180°.",
+    )
+
+    @property
+    def note(self) -> str:
+        return self.value[2]
+
+    def applied(self, picture: NDArray[Any]) -> NDArray[Any]:
+        return picture[:: self.value[0], :: self.value[1]]
+
+
+@dataclass(frozen=True)
+class Simulator:
+    task: str
+    fps: float | None
+    robot: str
+    controller: Any
+    orientation: Orientation
+    libero: bool
+
+    @classmethod
+    def of(cls, attributes: Mapping[str, Any], file_stem: str) -> "Simulator":
+        arguments = json_object(attributes.get("env_args"))
+        options = arguments.get("env_kwargs") or json_object(attributes.get("env_info"))
+        problem = json_object(attributes.get("problem_info"))
+        environment = _text(arguments.get("env_name") or attributes.get("env"))
+        robots = options.get("robots") or ()
+        libero = bool(problem) or "libero" in f"{environment} {attributes.get('env_name')}".lower()
+        orientations = {
+            "opengl": Orientation.TURNED if libero else Orientation.FLIPPED,
+            "opencv": Orientation.MIRRORED if libero else Orientation.AS_STORED,
+        }
+        convention = _text(attributes.get("macros_image_convention"))
+        return cls(
+            task=str(problem.get("language_instruction") or environment or file_stem),
+            fps=options.get("control_freq"),
+            robot=robots if isinstance(robots, str) else " + ".join(robots),
+            controller=options.get("controller_configs"),
+            orientation=orientations.get(convention, Orientation.UNSTATED if libero else Orientation.AS_STORED),
+            libero=libero,
+        )
+
+    def action_names(self, width: int) -> list[str]:
+        """robosuite's operational-space controller takes a pose and a gripper for each arm."""
+        controller = self.controller
+        if isinstance(controller, dict) and "body_parts" in controller:
+            controller = controller["body_parts"].get("right")
+        if not isinstance(controller, dict) or controller.get("type") != "OSC_POSE" or width not in (7, 14):
+            return []
+        relative = controller.get("control_delta", True) and controller.get("input_type", "delta") == "delta"
+        return pose_names(width, "delta" if relative else "absolute")
+
+
+def pose_names(width: int, mode: str) -> list[str]:
+    names = [*(f"eef_{mode}_{axis}" for axis in _POSE), "gripper"]
+    return [f"robot{arm}_{name}" for arm in range(width // 7) for name in names]
+
+
+def json_object(attribute: Any) -> dict[str, Any]:
+    parsed = json.loads(attribute or "{}")
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def _text(attribute: Any) -> str:
+    return attribute.decode(errors="replace") if isinstance(attribute, bytes) else str(attribute or "")
