@@ -7,14 +7,13 @@ import sys
 
 import av
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import demosmith
 from demosmith.corpus import open_corpus
 from demosmith.errors import DatasetError, PlanError, UsageError
 from tests.builders import CAMERA, edit_json, edit_parquet, number_in, snapshot, write_dataset
+from tests.exporting.datasets import all_rows, info_of
 from tests.planted import NAMES, following, operators, write_takes
 from tests.stamped import stamped_plan, write_stamped
 
@@ -29,14 +28,6 @@ def stamped(tmp_path_factory):
 @pytest.fixture(scope="module")
 def plan(stamped):
     return stamped_plan(stamped, stamped.parent / "plan")
-
-
-def all_rows(root):
-    return pa.concat_tables(pq.read_table(path) for path in sorted(root.glob("data/*/*.parquet")))
-
-
-def info_of(root):
-    return json.loads((root / "meta/info.json").read_text())
 
 
 def decoded(root):
@@ -187,7 +178,9 @@ def test_labels_annotations_and_unknown_things_move_with_their_frames(tmp_path, 
     lines = [json.loads(line) for line in (source / "meta/episodes.jsonl").read_text().splitlines()]
     (source / "meta/episodes.jsonl").write_text(
         "".join(
-            json.dumps(line | {"steps": [{"start_frame": at}]}) + "\n" for line, at in zip(lines, grasps, strict=True)
+            json.dumps(line | {"steps": [{"start_frame": at}], "sub_tasks": [{"start": at, "end": line["length"]}]})
+            + "\n"
+            for line, at in zip(lines, grasps, strict=True)
         )
     )
     (source / "meta/grades.jsonl").write_text(
@@ -202,7 +195,12 @@ def test_labels_annotations_and_unknown_things_move_with_their_frames(tmp_path, 
     (source / "README.md").write_text("---\nlicense: mit\n---\nRecorded in lab B2.")
 
     result = demosmith.export(
-        source, tmp_path / "out", plan=demosmith.debias(source, tmp_path / "plan").plan, episodes=[1, 3], format=version
+        source,
+        tmp_path / "out",
+        plan=demosmith.debias(source, tmp_path / "plan").plan,
+        episodes=[1, 3],
+        format=version,
+        include="meta/grades.jsonl",
     )
     out, corpus = result.out, open_corpus(result.out)
     rows = corpus.rows(1, ["holding", "next.done"])
@@ -213,6 +211,7 @@ def test_labels_annotations_and_unknown_things_move_with_their_frames(tmp_path, 
     [segment] = info_of(out)["instruction_segments"]["1"]
     assert segment == {"start_frame_index": pytest.approx(grasp, abs=1), "end_frame_index": len(rows), "skill": "carry"}
     assert corpus.meta.episodes[1].fields["steps"] == [{"start_frame": segment["start_frame_index"]}]
+    assert corpus.meta.episodes[1].fields["sub_tasks"] == [{"start": segment["start_frame_index"], "end": len(rows)}]
     assert json.loads((out / "annotations/episode_000001.json").read_text())["skill_annotation"] == [
         {"frame_duration": [0, segment["start_frame_index"]]}
     ]

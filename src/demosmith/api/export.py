@@ -1,8 +1,8 @@
 """`export`."""
 
 import itertools
-import json
 import math
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,15 +11,18 @@ from demosmith.corpus.base import Corpus
 from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
 from demosmith.corpus.files import listing
 from demosmith.corpus.lerobot.writing import Layout, Version
-from demosmith.corpus.places import Place, listed
+from demosmith.corpus.places import Place, as_remote, listed
 from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
+from demosmith.corpus.vectors import Columns
 from demosmith.errors import UsageError, some_of
-from demosmith.exporting.card import dataset_card
-from demosmith.exporting.extras import RECORD_FILE
+from demosmith.exporting.folder import SourceFolder
+from demosmith.exporting.numbering import numberings
+from demosmith.exporting.origin import Origin
 from demosmith.exporting.pipeline import Exporter
-from demosmith.exporting.result import ExportResult, provenance
-from demosmith.exporting.schema import kept_cameras, merged_features, real_features
+from demosmith.exporting.result import ExportResult
+from demosmith.exporting.schema import check_depth_units, depth_units, kept_cameras, merged_features, real_features
+from demosmith.exporting.side_files import check_included
 from demosmith.exporting.sources import Source
 from demosmith.jobs import Job, Workers
 from demosmith.progress import Progress, silent
@@ -38,6 +41,7 @@ def export(
     format: str = Version.V3,
     fps: float | None = None,
     cameras: Sequence[str] | None = None,
+    include: str | Sequence[str] = (),
     channels: Place | None = None,
     subset: Place | None = None,
     episodes: Selection | None = None,
@@ -50,18 +54,18 @@ def export(
 
     A `plan` retimes the episodes; several sources take one for all, or one each. `cameras=[]` keeps none. When
     sources are merged, their episodes are chosen by the numbers that they would have if all were kept.
+    `include` has the glob patterns of further files to carry over, from the dataset's folder.
     """
     if format not in tuple(Version):
         raise UsageError(f"--format is {format}.\nChoose {' or '.join(Version)}.")
     if fps is not None and not (math.isfinite(fps) and 0.1 <= fps <= FASTEST):
         raise UsageError(f"--fps is {fps:g}.\nGive a frame rate from 0.1 to {FASTEST}.")
-    out, places = Path(out).expanduser().absolute(), listed(dataset)
-    folders = listed(plan) if plan else []
-    if len(folders) not in (0, 1, len(places)):
-        raise UsageError(
-            f"there are {len(places)} sources and {len(folders)} plans.\n"
-            "Give one --plan for all, or one for each, in order."
-        )
+    out = Path(out).expanduser().absolute()
+    places = listed(dataset)
+    folders = [] if plan is None else listed(plan)
+    patterns = [include] if isinstance(include, str) else list(include)
+    cameras = [cameras] if isinstance(cameras, str) else cameras
+    _check_counts(places, folders, channels)
     plans: list[Plan | None] = [
         load_plan(folders[at % len(folders)], place) if folders else None for at, place in enumerate(places)
     ]
@@ -69,11 +73,21 @@ def export(
     corpora = [
         own.corpus if own else open_corpus(place, stated.columns, fps) for own, place in zip(plans, places, strict=True)
     ]
+    _check_distinct(corpora)
+    if channels is not None and stated.columns == Columns() and all(fps in (None, own.fps) for own in corpora):
+        raise UsageError(
+            "--channels has no effect here, since no frame is resampled.\n"
+            "Leave it out, or give it to `demosmith debias`, or resample with --fps."
+        )
     left_out = [load_plan(folders[0], places).left_out] if len(folders) == 1 < len(places) else []
     check_output(out, [corpus.root for corpus in corpora])
 
     notes: list[str] = []
     chosen = _chosen(corpora, plans, subset, episodes, [exclude, *itertools.chain(*left_out)], notes)
+    used = [at for at, indices in enumerate(chosen) if indices]
+    around = {at: SourceFolder(corpora[at], places[at]) for at in used}
+    check_included(patterns, list(around.values()))
+    numbered = numberings(corpora)
 
     def identity() -> object:
         inputs = [*map(fingerprint, corpora), *(listing(own.folder) for own in plans if own)]
@@ -81,37 +95,82 @@ def export(
 
     # Beside the output, since what is kept is as large as that.
     with Job(identity, Workers(workers, cluster), progress, shelves=out.with_name(f".{out.name}.shards")) as job:
-        sources = [
-            Source(corpus, indices, own, _retimer(corpus, indices, own, fps or corpus.fps, stated, job))
-            for corpus, indices, own in zip(corpora, chosen, plans, strict=True)
-            if indices
-        ]
-        return _write(sources, out, Version(format), fps, cameras, notes, job)
-
-
-def _write(
-    sources: Sequence[Source],
-    out: Path,
-    version: Version,
-    fps: float | None,
-    cameras: Sequence[str] | None,
-    notes: list[str],
-    job: Job,
-) -> ExportResult:
-    corpora = [source.corpus for source in sources]
-    features = [real_features(s.corpus, s.episodes[0], kept_cameras(s.corpus, cameras, notes), notes) for s in sources]
-    merged = merged_features(corpora, features, resampled=fps is not None)
-    layout = Layout(version, fps or sources[0].corpus.fps, next((c.robot for c in corpora if c.robot), None), merged)
-    notes += _unplanned_actions(sources, layout)
-    with staged_folder(out) as folder:
-        exporter = Exporter(sources, layout, folder, notes)
-        record = json.dumps(provenance(sources, layout)) + "\n"
-        frames = exporter.write(job, {RECORD_FILE: record, "README.md": dataset_card(sources, layout)})
-    notes += [note for corpus in corpora for note in sorted(corpus.notes)]
-    count, kept = sum(len(source.episodes) for source in sources), layout.keys_of("video", "image")
+        origins = []
+        for at in used:
+            corpus = corpora[at]
+            with numbered[at].in_errors():
+                retimer = _retimer(corpus, chosen[at], plans[at], fps or corpus.fps, stated, job)
+            origins.append(Origin(Source(corpus, chosen[at], plans[at], retimer), around[at], numbered[at]))
+        layout = _layout(origins, Version(format), fps, cameras, notes)
+        notes += _unplanned_actions([origin.source for origin in origins], layout)
+        with staged_folder(out) as folder:
+            exporter = Exporter(origins, layout, folder, patterns, notes)
+            frames = exporter.write(job)
+    notes += [own.note(note) for own in numbered for note in sorted(own.corpus.notes)]
+    files_left_out = dict(zip(used, exporter.files_left_out, strict=True))
     return ExportResult(
-        out, layout.version.value, layout.fps, count, frames, kept, exporter.copied, exporter.encoded, notes
+        out=out,
+        format=layout.version.value,
+        fps=layout.fps,
+        episodes=sum(map(len, chosen)),
+        frames=frames,
+        cameras=layout.keys_of("video", "image"),
+        videos_copied=exporter.copied,
+        videos_encoded=exporter.encoded,
+        notes=notes,
+        splits=exporter.arrangement.splits,
+        files_left_out=[files_left_out.get(at, []) for at in range(len(corpora))],
+        lost_episodes=[sorted(corpus.lost) for corpus in corpora],
     )
+
+
+def _check_counts(places: Sequence[Place], plans: Sequence[Place], channels: Place | None) -> None:
+    if not places:
+        raise UsageError("there is no dataset to export.\nGive one, or several to merge.")
+    if len(plans) not in (0, 1, len(places)):
+        raise UsageError(
+            f"there are {len(places)} sources and {len(plans)} plans.\n"
+            "Give one --plan for all, or one for each, in order."
+        )
+    if plans and channels is not None:
+        command = shlex.join(["demosmith", "debias", *map(str, places), "--channels", str(channels)])
+        raise UsageError(
+            "--channels cannot be combined with --plan, which has the channels that it was made with.\n"
+            f"Leave it out, or plan again: {command} --out NEW_PLAN"
+        )
+
+
+def _check_distinct(corpora: Sequence[Corpus]) -> None:
+    """Sources are one if their first episodes are the same rows of one file, by whatever name."""
+    seen: dict[tuple[object, int], int] = {}
+    for at, corpus in enumerate(corpora):
+        index = next(iter(corpus.lengths))
+        file: object = (path := corpus.file(index))
+        if not as_remote(path) and path.exists():
+            file = (path.stat().st_dev, path.stat().st_ino)
+        if (first := seen.setdefault((file, index), at)) != at:
+            raise UsageError(
+                f"sources {first + 1} and {at + 1} are the same dataset, {corpus.root}, so its episodes would be "
+                "written twice.\nGive it once."
+            )
+
+
+def _layout(
+    origins: Sequence[Origin], version: Version, fps: float | None, cameras: Sequence[str] | None, notes: list[str]
+) -> Layout:
+    corpora = [origin.source.corpus for origin in origins]
+    features = []
+    units = []
+    for origin, corpus in zip(origins, corpora, strict=True):
+        own_notes: list[str] = []
+        first = origin.source.episodes[0]
+        with origin.numbering.in_errors():
+            features.append(real_features(corpus, first, kept_cameras(corpus, cameras, own_notes), own_notes))
+            units.append(depth_units(corpus, first, features[-1]) if len(origins) > 1 else {})
+        notes += map(origin.numbering.note, own_notes)
+    merged = merged_features(corpora, features, resampled=fps is not None)
+    check_depth_units(corpora, units)
+    return Layout(version, fps or corpora[0].fps, next((own.robot for own in corpora if own.robot), None), merged)
 
 
 def _chosen(

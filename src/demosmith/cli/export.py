@@ -9,6 +9,7 @@ import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
 from demosmith.corpus.statistics import as_lists
+from demosmith.errors import UsageError
 
 
 def export(
@@ -26,6 +27,9 @@ def export(
         float | None, Option(help="Resample to this frame rate. For a format that stores none, its rate.")
     ] = None,
     cameras: Annotated[list[str] | None, Option(metavar="NAMES|none", help="Keep only these cameras.")] = None,
+    include: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Also carry these files or folders of the dataset.")
+    ] = None,
     channels: options.Channels = None,
     subset: options.Subset = None,
     episodes: options.Episodes = None,
@@ -35,6 +39,8 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Write a new LeRobot dataset: retimed, cut down, merged, converted or repaired."""
+    if cameras and not options.names(cameras):
+        raise UsageError("--cameras is empty.\nName the cameras to keep, or give `none`.")
     result = demosmith.export(
         datasets,
         out,
@@ -42,6 +48,7 @@ def export(
         format=f"v{format.lower().removeprefix('v')}",
         fps=fps,
         cameras=options.camera_names(cameras),
+        include=include or (),
         channels=channels,
         subset=subset,
         episodes=options.episode_numbers(episodes),

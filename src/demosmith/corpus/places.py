@@ -42,7 +42,9 @@ def locate(place: Place) -> Path:
     may_be_id = isinstance(place, str) and not os.path.exists(local.parent)  # noqa: PTH110 (a long URL is no error)
     hub = _HUB_URL.fullmatch(text) or (_HUB_ID.fullmatch(text) if may_be_id else None)
     if not hub and "://" not in text:
-        return local.resolve()
+        real = local.resolve()
+        # In the Hub's cache a file is a link to a blob, whose name does not tell its format.
+        return local.parent.resolve() / local.name if not real.suffix and os.path.isfile(real) else real  # noqa: PTH113
     from demosmith.corpus.remote.path import RemotePath
     from demosmith.corpus.remote.store import Store
 

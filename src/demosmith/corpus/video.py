@@ -18,6 +18,18 @@ from demosmith.errors import FrameCountError
 
 # Recorders often stop the camera a moment after the table.
 SPARE_FRAMES = 2
+_TECHNICAL_TAGS = frozenset(
+    (
+        "major_brand",
+        "minor_version",
+        "compatible_brands",
+        "encoder",
+        "handler_name",
+        "vendor_id",
+        "language",
+        "creation_time",
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +37,7 @@ class VideoIndex:
     """When each frame of a file is shown, in ticks of `time_base`, and which are keyframes.
 
     `stored_at` is each frame's place in the file's order of packets, which differs where there are B-frames.
+    `has_tags` says whether it carries free text, such as a comment or where it was filmed.
     """
 
     path: Path
@@ -35,6 +48,8 @@ class VideoIndex:
     height: int
     width: int
     codec: str
+    has_audio: bool = False
+    has_tags: bool = False
 
     def __len__(self) -> int:
         return len(self.ticks)
@@ -98,6 +113,8 @@ def index_video(path: Path) -> VideoIndex:
             coding.height,
             coding.width,
             coding.codec.canonical_name,
+            has_audio=bool(container.streams.audio),
+            has_tags=not _TECHNICAL_TAGS.issuperset([*container.metadata, *stream.metadata]),
         )
 
 

@@ -1,60 +1,95 @@
 """The README of an exported dataset, in the form that the Hugging Face Hub shows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import yaml
 
 from demosmith.corpus.lerobot.writing import Layout
-from demosmith.exporting.extras import RECORD_FILE
-from demosmith.exporting.sources import Source
+from demosmith.errors import some_of
+from demosmith.exporting.local_paths import LocalPaths
+from demosmith.exporting.origin import Origin
+from demosmith.exporting.result import RECORD_FILE
+from demosmith.exporting.terms import Terms, as_list
+
+CARD_FILE = "README.md"
+_OURS = {"task_categories": ["robotics"], "tags": ["LeRobot", "demosmith"]}
+_LISTS = ("task_categories", "tags", "language")
 
 
-def dataset_card(sources: Sequence[Source], layout: Layout) -> str:
+def dataset_card(
+    origins: Sequence[Origin], terms: Sequence[Terms], layout: Layout, paths: LocalPaths, notes: list[str]
+) -> str:
     """The sources' own cards follow ours, so that their credit and licence stay with the data."""
-    cards = [_split_card(source) for source in sources]
-    licences = {str(header.get("license")) for header, _ in cards}
-    header: dict[str, Any] = (
-        {"license": cards[0][0]["license"]} if len(licences) == 1 and "license" in cards[0][0] else {}
-    )
-    header |= {
-        "task_categories": ["robotics"],
-        "tags": ["LeRobot", "demosmith"],
-        "configs": [{"config_name": "default", "data_files": "data/*/*.parquet"}],
-    }
-    episodes = sum(len(source.episodes) for source in sources)
+    header = paths.removed(_merged_header(terms, notes), CARD_FILE)
+    episodes = sum(len(origin.source.episodes) for origin in origins)
     parts = [
-        f"---\n{yaml.safe_dump(header, sort_keys=False)}---",
         "# Robot demonstrations",
         f"{episodes:,} episodes at {layout.fps:g} fps in the LeRobot {layout.version} format, exported by demosmith. "
         f"`{RECORD_FILE}` has the settings, and the source of every episode.",
     ]
-    for source, (own_header, body) in zip(sources, cards, strict=True):
-        retimed = (
-            f", retimed by the method `{source.plan.settings.method}` to remove the operators' speed bias"
-            if source.plan
-            else ""
-        )
-        licence = f" Its licence: {_as_code(own_header['license'])}." if "license" in own_header else ""
-        parts += [
-            f"## From {_as_code(source.corpus.root.name)}",
-            f"{len(source.episodes):,} of its {len(source.corpus.lengths):,} episodes{retimed}.{licence}",
-        ]
-        if body.strip():
-            parts += [
-                "Its card follows. The figures in it describe the source.",
-                "\n".join(f"> {line}" for line in body.strip().splitlines()),
-            ]
-    return "\n\n".join(parts) + "\n"
+    for origin, own in zip(origins, terms, strict=True):
+        parts += _section(origin, own)
+    if any(own.is_gated for own in terms):
+        notes.append("The card keeps the source's gate. On the Hub, access requests must be turned on in the settings.")
+    body = paths.removed("\n\n".join(parts), CARD_FILE)
+    return f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---\n\n{body}\n"
 
 
-def _split_card(source: Source) -> tuple[dict[str, Any], str]:
-    path = source.corpus.root / "README.md"
-    text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
-    found = re.match(r"---\n(.*?)\n---\n", text, re.DOTALL)
-    licence = found and re.search(r"^license:\s*['\"]?([\w.+-]+)", found[1], re.MULTILINE)
-    return {"license": licence[1]} if licence else {}, text[found.end() :] if found else text
+def _section(origin: Origin, terms: Terms) -> Iterator[str]:
+    source = origin.source
+    yield f"## From {_as_code(origin.folder.name)}"
+    text = f"{len(source.episodes):,} of its {len(source.corpus.lengths):,} episodes"
+    if source.plan:
+        text += f", retimed by the method `{source.plan.settings.method}` to remove the operators' speed bias"
+    named = [*terms.licences, *(terms.header.get(key) for key in ("license_name", "license_link")), *terms.files]
+    licence = ", ".join(dict.fromkeys(_as_code(name) for name in named if name))
+    yield f"{text}. Its terms: {licence}." if licence else f"{text}."
+    if terms.body.strip():
+        yield "Its card follows. The figures in it describe the source."
+        yield "\n".join(f"> {line}" for line in terms.body.strip().splitlines())
+
+
+def _merged_header(terms: Sequence[Terms], notes: list[str]) -> dict[str, Any]:
+    headers = [*(own.header for own in terms), _OURS]
+    header: dict[str, Any] = {}
+    disputed = []
+    for key in dict.fromkeys(key for own in headers for key in own):
+        values = _distinct([own[key] for own in headers if key in own])
+        if key == "license":
+            # One source's licence must not seem to cover another's episodes.
+            values = _distinct([own.header.get(key) or ("other" if own.files else "unknown") for own in terms])
+        if (merged := _merged(key, values)) is None:
+            disputed.append(key)
+        else:
+            header[key] = merged
+    if disputed:
+        notes.append(f"Left out of the card's header, because the sources differ in them: {some_of(disputed)}.")
+    return header | {"configs": [{"config_name": "default", "data_files": "data/*/*.parquet"}]}
+
+
+def _merged(key: str, values: Sequence[Any]) -> Any:
+    """One value that keeps what each source states, or None if there is none."""
+    if len(values) == 1 and key not in _LISTS:
+        return values[0]
+    if key in ("license", *_LISTS) or any(isinstance(value, list) for value in values):
+        return _distinct([item for value in values for item in as_list(value)])
+    if all(isinstance(value, dict) for value in values):
+        return {name: item for value in values for name, item in value.items()}
+    if all(isinstance(value, bool) for value in values):
+        return "gated" in key  # the stricter of the two
+    if key == "license_name":
+        return "-and-".join(map(str, values))
+    if key == "license_link":
+        return CARD_FILE  # which has each source's link
+    if key.startswith(("extra_gated", "license")):
+        return "\n\n".join(map(str, values))
+    return values[0] if key == "gated" else None
+
+
+def _distinct(values: Sequence[Any]) -> list[Any]:
+    return list({repr(value): value for value in values}.values())
 
 
 def _as_code(text: object) -> str:

@@ -1,25 +1,35 @@
 """Write the episodes of the sources, one after another, into a new dataset."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import av
+import pyarrow as pa
 from PIL import UnidentifiedImageError
 
 from demosmith.corpus.features import is_depth
 from demosmith.corpus.files import bytes_needed
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout
-from demosmith.corpus.reading import reading_episode
+from demosmith.corpus.lerobot.writing.listings import write_indexed_texts
 from demosmith.corpus.shards import cut, noted, noting
 from demosmith.corpus.video import Clip, whole_clip
-from demosmith.errors import DatasetError
-from demosmith.exporting.extras import Extras, own_field_types, renumbered_splits
+from demosmith.errors import DatasetError, some_of
+from demosmith.exporting.card import CARD_FILE, dataset_card
+from demosmith.exporting.extras import Extras, merged_info, own_field_types
+from demosmith.exporting.local_paths import LocalPaths
+from demosmith.exporting.origin import Origin
 from demosmith.exporting.pieces import Order, Piece, prepare
+from demosmith.exporting.result import RECORD_FILE, provenance
+from demosmith.exporting.side_files import Destination, SideFiles
 from demosmith.exporting.sources import Source
-from demosmith.exporting.tasks import TaskList
+from demosmith.exporting.splits import arrange
+from demosmith.exporting.tasks import MODALITY_FILE, SUBTASKS_FILE, TextList, read_subtasks, task_columns
+from demosmith.exporting.terms import read_terms
 from demosmith.jobs import Job
 from demosmith.storage import check_space
 
@@ -28,43 +38,101 @@ ROOM_TO_SPARE = 1.2
 FRAMES_A_SHARD, FILMED_FRAMES_A_SHARD = 100_000, 1500
 
 
+@dataclass(frozen=True)
+class _Part:
+    """A source, and what it brings beside its rows and videos."""
+
+    origin: Origin
+    extras: Extras
+    files: SideFiles
+    task_columns: set[str]
+    subtasks: Mapping[int, str]
+
+
 class Exporter:
-    def __init__(self, sources: Sequence[Source], layout: Layout, folder: Path, notes: list[str]) -> None:
-        self._sources, self._layout, self._folder = sources, layout, folder
+    def __init__(
+        self, origins: Sequence[Origin], layout: Layout, folder: Path, include: Sequence[str], notes: list[str]
+    ) -> None:
+        self._origins = origins
+        self._sources = [origin.source for origin in origins]
+        self._folder = folder
+        self._notes = notes
+        self._paths = LocalPaths()
+        self._layout = layout
         self._videos = layout.keys_of("video")
-        self._tasks = TaskList(text for source in sources for text in _tasks_of(source))
-        unchanged = len(sources) == 1 and not sources[0].retimer and _is_whole(sources[0])
-        self._extras = [Extras(source.corpus.meta, folder, layout.fps, unchanged, notes) for source in sources]
+        self._muted: set[str] = set()
+        self.arrangement = arrange(self._sources, notes)
+        self._destination = Destination(folder, layout, self._paths)
+        self._terms = read_terms([source.corpus for source in self._sources], [own.folder for own in origins])
+        self._parts = [self._part(origin, include) for origin in origins]
+        self._tasks = TextList(text for source in self._sources for text in _tasks_of(source))
+        self._subtasks = TextList(text for part in self._parts for _, text in sorted(part.subtasks.items()))
         self.copied = self.encoded = 0
 
-    def write(self, job: Job, last_files: Mapping[str, str]) -> int:
-        """Write the dataset, and give its number of frames. `last_files` maps paths to texts."""
+    @property
+    def files_left_out(self) -> list[list[str]]:
+        return [part.files.left_out for part in self._parts]
+
+    def write(self, job: Job) -> int:
+        """Write the dataset, and give its number of frames."""
         check_space(self._folder, ROOM_TO_SPARE * sum(map(self._room, self._sources)))
-        first, cameras = self._sources[0], self._layout.keys_of("video", "image")
-        writer = DatasetWriter(
-            self._folder,
-            self._layout,
-            self._tasks.texts,
-            given_statistics=stored_statistics(
-                first.corpus.meta, [key for key in cameras if is_depth(key, self._layout.features[key])]
-            ),
-            own_fields=own_field_types([source.corpus.meta for source in self._sources])
-            if self._layout.joined
-            else None,
-            longest=round(
-                max(max(s.corpus.lengths.values()) / s.corpus.fps for s in self._sources) * self._layout.fps * 2
-            ),
-        )
-        with writer:
-            for source, extras in zip(self._sources, self._extras, strict=True):
-                for piece, clips in self._pieces(source, job):
-                    self._add(writer, source, extras, piece, clips)
-            for extras in self._extras:
-                extras.copy_whole_files(cameras)
-            for name, text in last_files.items():
-                (self._folder / name).write_text(text, encoding="utf-8")
-            writer.finish(self._info())
+        with self._writer() as writer:
+            for at, episodes in self.arrangement.runs:
+                part = self._parts[at]
+                with part.origin.numbering.in_errors():
+                    for piece, clips in self._pieces(replace(part.origin.source, episodes=episodes), job):
+                        self._add(writer, part, piece, clips)
+            self._write_side_files()
+            info = merged_info([part.extras for part in self._parts], self._notes)
+            writer.finish(self._paths.removed(info, "info.json") | {"splits": self.arrangement.splits})
+        if muted := sorted(self._muted | writer.muted):
+            self._notes.append(f"The sound in the videos of {some_of(muted)} is left out.")
+        if self._paths.found:
+            self._notes.append(f"Local paths are cut down to their last part in: {some_of(self._paths.found)}.")
         return writer.frames
+
+    def _part(self, origin: Origin, include: Sequence[str]) -> _Part:
+        corpus = origin.source.corpus
+        in_place = [(0, index) for index in range(len(corpus.lengths))]
+        renumbers = bool(corpus.lost) or self.arrangement.episodes != in_place
+        unchanged = not renumbers and not origin.source.retimer
+        return _Part(
+            origin,
+            Extras(corpus.meta, self._layout.fps, renumbers),
+            SideFiles(origin.folder, corpus.meta, self._destination, include, unchanged),
+            task_columns(self._layout.features, origin.folder.files.get(MODALITY_FILE)),
+            read_subtasks(origin.folder.files.get(SUBTASKS_FILE)),
+        )
+
+    def _writer(self) -> DatasetWriter:
+        features = {key: self._paths.removed(dict(own), "info.json") for key, own in self._layout.features.items()}
+        layout = replace(self._layout, features=features)
+        catalogs = [source.corpus.meta for source in self._sources]
+        seconds = max(max(source.corpus.lengths.values()) / source.corpus.fps for source in self._sources)
+        depth = [key for key in self._videos if is_depth(key, layout.features[key])]
+        return DatasetWriter(
+            self._folder,
+            layout,
+            self._tasks.texts,
+            given_statistics=stored_statistics(catalogs[0], depth),
+            own_fields=own_field_types(catalogs) if layout.joined else None,
+            longest=round(seconds * layout.fps * 2),
+        )
+
+    def _write_side_files(self) -> None:
+        for terms in self._terms:
+            for name, content in terms.files.items():
+                (self._folder / name).write_bytes(content)
+        self._destination.write_tables()
+        for part in self._parts:
+            part.files.finish()
+            self._notes += map(part.origin.numbering.note, [*part.files.notes(), *part.extras.notes()])
+        if self._subtasks.texts:
+            write_indexed_texts(self._folder / SUBTASKS_FILE, "subtask", self._subtasks.texts)
+        card = dataset_card(self._origins, self._terms, self._layout, self._paths, self._notes)
+        (self._folder / CARD_FILE).write_text(card, encoding="utf-8", errors="replace")
+        record = LocalPaths().removed(provenance(self._origins, self.arrangement, self._layout), RECORD_FILE)
+        (self._folder / RECORD_FILE).write_text(json.dumps(record) + "\n", encoding="utf-8")
 
     def _room(self, source: Source) -> float:
         """What workers have prepared is kept until the export is whole."""
@@ -99,12 +167,11 @@ class Exporter:
         for outcome in job.stream(work, map(order, shards), "Writing", len(shards), is_light):
             yield from ((piece, copies.pop(piece.index)) for piece in noted(corpus, outcome))
 
-    def _add(
-        self, writer: DatasetWriter, source: Source, extras: Extras, piece: Piece, copies: Mapping[str, Clip]
-    ) -> None:
-        corpus, index, clips = source.corpus, piece.index, dict(copies)
-        with reading_episode(corpus.file(index), index):
-            rows = self._tasks.renumbered(piece.rows, corpus.meta.tasks)
+    def _add(self, writer: DatasetWriter, part: _Part, piece: Piece, copies: Mapping[str, Clip]) -> None:
+        corpus = part.origin.source.corpus
+        index = piece.index
+        clips = dict(copies)
+        rows = self._rows(part, piece)
         scratch = {camera: self._folder / f".{place}.mp4" for place, camera in enumerate(piece.videos)}
         for camera, path in scratch.items():
             path.write_bytes(piece.videos[camera])
@@ -113,7 +180,9 @@ class Exporter:
             camera: clip for camera in self._videos if camera not in clips and (clip := corpus.clip(index, camera))
         }
         self.copied, self.encoded = self.copied + len(clips) - len(scratch), self.encoded + len(scratch)
-        fields = extras.episode(index, writer.episodes, piece.clock)
+        self._muted.update(piece.muted)
+        fields = self._fields(part, piece, writer.episodes)
+        part.files.add_episode(index, writer.episodes, piece.clock)
         try:
             writer.add(rows, clips, fields)
         except (ValueError, av.FFmpegError, UnidentifiedImageError) as error:
@@ -126,18 +195,24 @@ class Exporter:
         for path in scratch.values():
             path.unlink()
 
-    def _info(self) -> dict[str, Any]:
-        """Further entries of `info.json`. Where sources disagree, the first one's count."""
-        info: dict[str, Any] = {}
-        for extras in reversed(self._extras):
-            for key, value in extras.info.items():
-                info[key] = {**value, **info[key]} if key in extras.by_episode and key in info else value
-        first = self._sources[0]
-        return info | (renumbered_splits(first.corpus.meta, first.episodes) if len(self._sources) == 1 else {})
+    def _rows(self, part: _Part, piece: Piece) -> pa.Table:
+        tasks = part.origin.source.corpus.meta.tasks
+        if unknown := set(piece.rows["task_index"].unique().to_pylist()) - set(tasks):
+            raise DatasetError(
+                f"episode {piece.index}: its task_index has {some_of(unknown)}, which the list of tasks lacks.\n"
+                f"Add the task to that list, or leave the episode out with --exclude {piece.index}."
+            )
+        rows = self._tasks.renumbered(piece.rows, part.task_columns, tasks)
+        if part.subtasks:
+            rows = self._subtasks.renumbered(rows, ["subtask_index"], part.subtasks)
+        return self._paths.removed_from_rows(rows)
 
-
-def _is_whole(source: Source) -> bool:
-    return list(source.episodes) == list(range(len(source.corpus.lengths)))
+    def _fields(self, part: _Part, piece: Piece, number: int) -> dict[str, Any]:
+        fields = part.extras.add_episode(piece.index, number, piece.clock)
+        tasks = part.origin.source.corpus.meta.tasks
+        if type(task := fields.get("task_index")) is int and task in tasks:
+            fields["task_index"] = self._tasks.number(tasks[task])
+        return {key: self._paths.removed(value, f"the episodes' {key}") for key, value in fields.items()}
 
 
 def _tasks_of(source: Source) -> list[str]:

@@ -10,9 +10,10 @@ import pyarrow as pa
 from demosmith.corpus import choose_cameras
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.columns import column_values
-from demosmith.corpus.features import BOOKKEEPING, flat_names, is_numeric
+from demosmith.corpus.features import BOOKKEEPING, flat_names, is_depth, is_numeric
 from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError, some_of
+from demosmith.exporting.depth import depth_arrays, details_of, holds_floats
 
 Features = dict[str, dict[str, Any]]
 
@@ -37,7 +38,9 @@ def real_features(corpus: Corpus, episode: int, cameras: Sequence[str], notes: l
     for key in dict.fromkeys([*declared, *rows.column_names]):
         if key in BOOKKEEPING or key in dropped or key == "__index_level_0__":
             continue
-        if key in cameras or (key in rows.column_names and key in declared and not is_numeric(declared[key])):
+        if key in depth_arrays(corpus):
+            features[key] = {"names": ["height", "width", "channels"], **declared[key], "dtype": "image"}
+        elif key in cameras or (key in rows.column_names and key in declared and not is_numeric(declared[key])):
             features[key] = dict(declared[key])
         elif key not in rows.column_names:
             notes.append(f"Feature {key} is declared but has no column, so it is left out.")
@@ -112,6 +115,31 @@ def merged_features(corpora: Sequence[Corpus], features: Sequence[Features], res
     }
 
 
+def depth_units(corpus: Corpus, episode: int, features: Features) -> dict[str, str]:
+    """What the values of each depth feature count, as far as that can be told."""
+    units = {}
+    for key, feature in features.items():
+        details = details_of(feature)
+        if "video.depth_max" in details or not (is_depth(key, feature) or "depth_unit" in details):
+            continue  # lerobot's depth video is scaled in metres, whatever was recorded
+        units[key] = str(details.get("depth_unit") or "no stated unit")
+        if feature["dtype"] == "image" and not details.get("depth_unit"):
+            with reading_episode(corpus.file(episode), episode):
+                units[key] += ", as floats" if holds_floats(corpus, episode, key) else ", as whole numbers"
+    return units
+
+
+def check_depth_units(corpora: Sequence[Corpus], units: Sequence[Mapping[str, str]]) -> None:
+    for corpus, own in zip(corpora, units, strict=True):
+        for key, unit in own.items():
+            if unit != units[0].get(key, unit):
+                raise DatasetError(
+                    f"the sources cannot be merged: the depth {key} is in {units[0][key]} in {corpora[0].root}, and "
+                    f"in {unit} in {corpus.root}.\nLeave that camera out with --cameras, or export them apart. "
+                    "If the units are the same, state it as the feature's info.depth_unit in each meta/info.json."
+                )
+
+
 def _outline(feature: Mapping[str, Any] | None) -> str:
     if feature is None:
         return ""
@@ -119,10 +147,9 @@ def _outline(feature: Mapping[str, Any] | None) -> str:
         return f"{list(feature['shape'])} numbers" + (
             f" named {', '.join(names)}" if (names := flat_names(feature.get("names"))) else ""
         )
-    details = feature.get("info") or {}
     coding = {
         name: value
-        for name, value in details.items()
+        for name, value in details_of(feature).items()
         if name.startswith(("video.depth_", "video.shift", "video.use_log"))
     }
     size = " × ".join(map(str, sorted(feature.get("shape") or (), reverse=True)))

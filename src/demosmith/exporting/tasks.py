@@ -1,33 +1,64 @@
-"""One list of tasks for all sources, and the columns that count in it."""
+"""One list of tasks for all sources, one of sub-tasks, and the columns that count in them."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from demosmith.corpus.columns import column_like, column_values
+from demosmith.corpus.places import readable
+from demosmith.corpus.reading import read_json, reading
+
+MODALITY_FILE = "meta/modality.json"
+SUBTASKS_FILE = "meta/subtasks.parquet"
+# The names that GR00T's own datasets use.
+_GROOT_COLUMN = re.compile(
+    r"annotation\.(\w+\.)*(task_description|task_name|validity|(coarse|fine)_action|language_instruction\w*)"
+)
 
 
-class TaskList:
+class TextList:
+    """Texts that the export numbers anew. One that is met for the first time joins the end."""
+
     def __init__(self, texts: Iterable[str]) -> None:
         self._numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
         self.texts = list(self._numbers)
 
-    def renumbered(self, rows: pa.Table, source: Mapping[int, str]) -> pa.Table:
-        """`task_index`, and GR00T's `annotation.*` columns, which count in the same list."""
+    def renumbered(self, rows: pa.Table, columns: Collection[str], source: Mapping[int, str]) -> pa.Table:
+        """The `columns` count in the list `source`. A number that it lacks, such as −1 for none, stays."""
         for place, key in enumerate(rows.column_names):
-            if key == "task_index" or key.startswith("annotation."):
-                values = column_values(rows[key])
+            if key in columns and (values := column_values(rows[key])).dtype.kind in "iuf":
                 used, inverse = np.unique(values, return_inverse=True)
-                if values.dtype.kind in "iu" and all(number in source for number in used.tolist()):
-                    numbers = np.array([self._number(source[number]) for number in used.tolist()])
-                    rows = rows.set_column(place, key, column_like(numbers[inverse].reshape(values.shape), rows[key]))
-                elif key == "task_index":
-                    raise ValueError(f"its task_index has {used.tolist()}, and the list of tasks lacks one of them")
+                numbers = np.array([self.number(source[old]) if old in source else old for old in used.tolist()])
+                rows = rows.set_column(place, key, column_like(numbers[inverse].reshape(values.shape), rows[key]))
         return rows
 
-    def _number(self, text: str) -> int:
+    def number(self, text: str) -> int:
         if text not in self._numbers:
             self._numbers[text] = len(self.texts)
             self.texts.append(text)
         return self._numbers[text]
+
+
+def task_columns(columns: Iterable[str], modality: Path | None) -> set[str]:
+    """The columns that count in the list of tasks: `task_index`, and GR00T's annotations."""
+    found = {"task_index", *filter(_GROOT_COLUMN.fullmatch, columns)}
+    if modality:
+        with reading(modality):
+            declared = (read_json(modality).get("annotation") or {}).items()
+            found |= {(entry or {}).get("original_key") or f"annotation.{name}" for name, entry in declared}
+    return found
+
+
+def read_subtasks(path: Path | None) -> dict[int, str]:
+    """lerobot's list for the column `subtask_index`. pandas stores the text as the table's index."""
+    if path is None:
+        return {}
+    with reading(path), readable(path) as source:
+        return {
+            int(line["subtask_index"]): str(line["subtask"] if "subtask" in line else line["__index_level_0__"])
+            for line in pq.read_table(source).to_pylist()
+        }

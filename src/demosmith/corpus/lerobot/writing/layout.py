@@ -1,14 +1,21 @@
 """What a dataset that is being written looks like, and where its files go."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import PurePosixPath
 from typing import Any
+
+from demosmith.errors import DatasetError
 
 CHUNK_SIZE = 1000
 DATA_MEGABYTES, VIDEO_MEGABYTES = 100, 200
 # Loaders compare frame times as float32, which past this many seconds is too coarse for their tolerance.
 LONGEST_VIDEO = 500
+LONGEST_FILE_NAME = 255  # bytes
+# What leads elsewhere on some system: a root or a drive, a part made of dots, a backslash, a control character.
+_NO_FOLDER_NAME = re.compile(r"^$|^/|^[A-Za-z]:|(^|/)[. ]+(/|$)|[\\\x00-\x1f\ud800-\udfff]")
 
 
 class Version(StrEnum):
@@ -24,6 +31,18 @@ class Layout:
     fps: float
     robot: str | None
     features: Mapping[str, Mapping[str, Any]]
+
+    def __post_init__(self) -> None:
+        """Loaders put a camera's name into the paths of its videos, so each must name a folder of its own."""
+        folders: set[PurePosixPath] = set()
+        for camera in self.keys_of("video"):
+            folder = PurePosixPath(camera.lower())
+            if _NO_FOLDER_NAME.search(camera) or len(camera.encode()) > LONGEST_FILE_NAME or folder in folders:
+                raise DatasetError(
+                    f"the camera {camera[:80]!r} has a name that cannot be a folder of its own inside the export.\n"
+                    "Rename it in the dataset, or choose other --cameras."
+                )
+            folders.add(folder)
 
     @property
     def joined(self) -> bool:

@@ -70,14 +70,18 @@ def write_tasks(root: Path, layout: Layout, tasks: Sequence[str]) -> None:
             root / "meta" / "tasks.jsonl", ({"task_index": at, "task": task} for at, task in enumerate(tasks))
         )
         return
-    # lerobot reads this with pandas, and expects the text as the table's index.
+    write_indexed_texts(root / "meta" / "tasks.parquet", "task", tasks)
+
+
+def write_indexed_texts(path: Path, name: str, texts: Sequence[str]) -> None:
+    """lerobot reads its tasks and sub-tasks with pandas, and expects the text as the table's index."""
     columns = [
-        {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": stored, "metadata": None}
-        for name, kind, stored in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
+        {"name": column, "field_name": column, "pandas_type": kind, "numpy_type": stored, "metadata": None}
+        for column, kind, stored in ((f"{name}_index", "int64", "int64"), (name, "unicode", "object"))
     ]
-    pandas = {"index_columns": ["task"], "column_indexes": [], "columns": columns, "pandas_version": "2.0.0"}
-    table = pa.table({"task_index": pa.array(range(len(tasks)), pa.int64()), "task": pa.array(tasks, pa.string())})
-    pq.write_table(table.replace_schema_metadata({"pandas": json.dumps(pandas)}), root / "meta" / "tasks.parquet")
+    pandas = {"index_columns": [name], "column_indexes": [], "columns": columns, "pandas_version": "2.0.0"}
+    table = pa.table({f"{name}_index": pa.array(range(len(texts)), pa.int64()), name: pa.array(texts, pa.string())})
+    pq.write_table(table.replace_schema_metadata({"pandas": json.dumps(pandas)}), path)
 
 
 def _append_lines(path: Path, lines: Iterable[Mapping[str, Any]]) -> None:

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
-from demosmith.arrays import Ints, Picture
-from demosmith.corpus.statistics import QUANTILES, Statistics
+from demosmith.arrays import Floats, Ints, Picture
+from demosmith.corpus.statistics import QUANTILES, Statistics, exact_statistics
 from demosmith.corpus.video import Clip, decode_pictures
 
 FRAMES_AN_EPISODE = 3
 PIXELS_A_SIDE = 100
+MOST_DEPTH_VALUES = 2_000_000
 
 
 def sampled_from_clip(clip: Clip) -> Iterator[Picture]:
@@ -47,6 +48,36 @@ def picture_statistics(counts: Ints, frames: int) -> Statistics:
         **{name: levels[np.argmax(np.cumsum(shares, axis=1) >= share, axis=1)] for name, share in QUANTILES.items()},
     }
     return {**{name: value.reshape(3, 1, 1) for name, value in figures.items()}, "count": np.array([frames])}
+
+
+class DepthSample:
+    """Values of a camera whose depth pictures are in the table, as they are stored. Thinned to bound memory."""
+
+    def __init__(self) -> None:
+        self._values: list[Floats] = []
+        self._count = 0
+        self._values_a_frame = 100.0
+        self._random = np.random.default_rng(0)
+
+    def add(self, column: pa.ChunkedArray) -> Statistics:
+        """Give the episode's own statistics."""
+        pictures = (Image.open(io.BytesIO(own["bytes"])) for own in column.take(_spread(len(column))).to_pylist())
+        values = np.concatenate([np.asarray(picture, np.float32).ravel() for picture in pictures])
+        self._values.append(self._random.choice(values, self._random.poisson(len(column) * self._values_a_frame)))
+        self._count += len(self._values[-1])
+        if self._count > MOST_DEPTH_VALUES:
+            self._values = [np.concatenate(self._values)[::2]]
+            self._count = len(self._values[0])
+            self._values_a_frame /= 2
+        return _depth_statistics(values, len(column))
+
+    def statistics(self, frames: int) -> Statistics:
+        return _depth_statistics(np.concatenate(self._values), frames)
+
+
+def _depth_statistics(values: Floats, frames: int) -> Statistics:
+    figures = exact_statistics(values[:, None])
+    return {**{name: value.reshape(1, 1, 1) for name, value in figures.items()}, "count": np.array([frames])}
 
 
 def _spread(count: int) -> Ints:

@@ -12,11 +12,14 @@ from demosmith.corpus.video_writing import JoinedVideo, stream_details
 
 
 class VideoFiles:
+    """`muted` says whether a clip had sound that was left out."""
+
     def __init__(self, root: Path, layout: Layout, camera: str) -> None:
         self._root, self._layout, self._camera = root, layout, camera
         self._file: JoinedVideo | None = None
         self._number, self._last_start = -1, 0
         self._last: Clip | None = None
+        self.muted = False
 
     def add(self, clip: Clip) -> dict[str, Any]:
         """Copy an episode's clip, or the stretch that it lies within, which must stand alone. Say where it is."""
@@ -44,11 +47,13 @@ class VideoFiles:
     def _copy(self, clip: Clip) -> int:
         """Give the number of its first frame in the file that it went to."""
         count = len(clip.numbers)
+        as_file = not self._layout.joined and self._is_whole_and_exact(clip) and not clip.video.has_tags
+        self.muted |= clip.video.has_audio and not as_file
         if self._layout.joined and self._file and self._has_room(self._file, count) and self._file.append(clip):
             return self._file.frames - count
         self.close()
         self._number += 1
-        if not self._layout.joined and self._is_whole_and_exact(clip):
+        if as_file:
             self._path(self._number).parent.mkdir(parents=True, exist_ok=True)
             copy_file(clip.video.path, self._path(self._number))
         else:

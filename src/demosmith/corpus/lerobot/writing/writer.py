@@ -15,6 +15,7 @@ from demosmith.corpus.features import BOOKKEEPING, is_depth, is_numeric
 from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, DATA_MEGABYTES, VIDEO_MEGABYTES, Layout
 from demosmith.corpus.lerobot.writing.listings import EpisodeListing, write_tasks
 from demosmith.corpus.lerobot.writing.picture_statistics import (
+    DepthSample,
     level_counts,
     picture_statistics,
     sampled_from_clip,
@@ -33,7 +34,7 @@ class DatasetWriter:
     """`add` each episode, then `finish`. Until then the folder has no `info.json`, and is no dataset.
 
     `tasks` are the texts that `task_index` counts. `given_statistics` are for features that cannot be
-    measured here, such as depth. `own_fields` are the types of what episodes carry beyond the standard.
+    measured here, such as depth video. `own_fields` are the types of what episodes carry beyond the standard.
     """
 
     def __init__(
@@ -54,11 +55,24 @@ class DatasetWriter:
             for key in BOOKKEEPING
         }
         self._numeric = [key for key, feature in self._features.items() if is_numeric(feature)]
-        colour = [key for key in layout.keys_of("video", "image") if not is_depth(key, layout.features[key])]
+        depth = [key for key, feature in layout.features.items() if is_depth(key, feature)]
+        # A picture with three channels shows depth in colours, and loaders scale it as they do any other.
+        self._depth = {
+            key: DepthSample()
+            for key in layout.keys_of("image")
+            if key in depth and not _has_colours(self._features[key])
+        }
+        colour = [key for key in layout.keys_of("image") if key not in self._depth]
+        colour += [key for key in layout.keys_of("video") if key not in depth]
         self._levels = {key: np.zeros((3, 256), np.int64) for key in colour}
         self._rows = RowFiles(root, layout)
         self._videos = {camera: VideoFiles(root, layout, camera) for camera in layout.keys_of("video")}
         self._listing = EpisodeListing(root, layout, own_fields or pa.schema([]))
+
+    @property
+    def muted(self) -> set[str]:
+        """The cameras whose clips had sound that was left out."""
+        return {camera for camera, files in self._videos.items() if files.muted}
 
     def __enter__(self) -> Self:
         return self
@@ -90,17 +104,19 @@ class DatasetWriter:
             )
             total += counts * len(rows) * 1000 // counts.sum()
             statistics[camera] = picture_statistics(counts, len(rows))
+        statistics |= {camera: sample.add(rows[camera]) for camera, sample in self._depth.items()}
         tasks = [self._tasks[number] for number in rows["task_index"].unique().to_pylist()]
         line = {"episode_index": self.episodes, "tasks": tasks, "length": len(rows), **(fields or {})}
-        self._listing.add(line, places, statistics | self._given)
+        self._listing.add(line, places, self._for_the_loader(statistics))
         self.episodes, self.frames = self.episodes + 1, self.frames + len(rows)
 
     def finish(self, more_info: Mapping[str, Any] | None = None) -> None:
         self._close()
         statistics = self._shaped(corpus_statistics(lambda: self._rows.read_back(self._numeric)))
         statistics |= {camera: picture_statistics(counts, self.frames) for camera, counts in self._levels.items()}
+        statistics |= {camera: sample.statistics(self.frames) for camera, sample in self._depth.items()}
         write_tasks(self._root, self._layout, self._tasks)
-        write_json(self._root / "meta" / "stats.json", as_lists(statistics | self._given))
+        write_json(self._root / "meta" / "stats.json", as_lists(self._for_the_loader(statistics)))
         write_json(self._root / "meta" / "info.json", {**self._info(), **(more_info or {})})
 
     def _info(self) -> dict[str, Any]:
@@ -131,6 +147,16 @@ class DatasetWriter:
     def _shaped(self, statistics: Mapping[str, Statistics]) -> dict[str, Statistics]:
         return {key: shaped(figures, self._features[key]["shape"]) for key, figures in statistics.items()}
 
+    def _for_the_loader(self, measured: Mapping[str, Statistics]) -> dict[str, Statistics]:
+        """v2.1 loaders refuse statistics that have fewer than three channels, if a feature's name has `image` in it."""
+        statistics = {**measured, **self._given}
+        for key in () if self._layout.joined else (key for key in statistics if "image" in key):
+            statistics[key] = {
+                name: np.repeat(value, 3, axis=0) if value.shape == (1, 1, 1) else value
+                for name, value in statistics[key].items()
+            }
+        return statistics
+
     def _close(self) -> None:
         with ExitStack() as stack:
             for close in (self._rows.close, self._listing.close, *(files.close for files in self._videos.values())):
@@ -141,10 +167,17 @@ def write_json(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
+def _has_colours(feature: Mapping[str, Any]) -> bool:
+    shape = feature.get("shape") or ()
+    return len(shape) == 3 and min(shape) == 3
+
+
 def _described(feature: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
     """A video's feature, with the size and codec that its files really have."""
     older = "video_info" if "video_info" in feature else "info"
     stated = feature.get(older) or feature.get("info") or {}
+    if not details["has_audio"]:
+        stated = {name: value for name, value in stated.items() if not name.startswith("audio.")}
     colours = min(feature["shape"]) if len(feature.get("shape") or ()) == 3 else 3
     info = {"video.channels": colours, **stated, **details}
     # GR00T looks for the name "channel", and lerobot takes it as well as its own "channels".

@@ -1,0 +1,46 @@
+"""In a merge, messages give an episode's number in the merged corpus, which is the one that --exclude takes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from demosmith.corpus.base import Corpus
+from demosmith.errors import DemosmithError
+
+_EPISODE = re.compile(r"(?<![/\\\w])([Ee]pisode |--exclude )(\d+)(?![/\\\w])")
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """`first` is the number of the corpus's first episode in the merge, or None if there is no merge."""
+
+    corpus: Corpus
+    first: int | None
+
+    def number(self, index: int) -> int:
+        return index if self.first is None else self.first + self.corpus.meta.episodes.row_of(index)
+
+    def note(self, text: str) -> str:
+        return text if self.first is None else f"{self.corpus.root}: {self._renumbered(text)}"
+
+    @contextmanager
+    def in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except DemosmithError as error:
+            error.args = (self._renumbered(str(error)),)
+            raise
+
+    def _renumbered(self, text: str) -> str:
+        def renumbered(found: re.Match[str]) -> str:
+            index = int(found[2])
+            return f"{found[1]}{self.number(index)}" if index in self.corpus.lengths else found[0]
+
+        return _EPISODE.sub(renumbered, text)
+
+
+def numberings(corpora: Sequence[Corpus]) -> list[Numbering]:
+    if len(corpora) == 1:
+        return [Numbering(corpora[0], None)]
+    return [Numbering(corpus, sum(len(own.lengths) for own in corpora[:at])) for at, corpus in enumerate(corpora)]

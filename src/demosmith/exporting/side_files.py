@@ -1,0 +1,242 @@
+"""Carry over the side files that the format or a trainer defines, and those that the user asks for."""
+
+import filecmp
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from demosmith.corpus.catalog import Catalog
+from demosmith.corpus.lerobot.writing import Layout
+from demosmith.corpus.lerobot.writing.writer import write_json
+from demosmith.corpus.places import copy_file
+from demosmith.corpus.reading import read_json, reading
+from demosmith.errors import UsageError, some_of
+from demosmith.exporting.annotations import moved
+from demosmith.exporting.folder import SourceFolder
+from demosmith.exporting.local_paths import LocalPaths
+from demosmith.exporting.side_tables import Entry, SideTable, parquet_columns, read_side_table
+from demosmith.exporting.tasks import MODALITY_FILE, SUBTASKS_FILE
+from demosmith.retiming.clock import Clock
+
+# GR00T's description of the columns, and BEHAVIOR-1K's files for each episode.
+_DEFINED = re.compile(rf"{re.escape(MODALITY_FILE)}|(annotations|meta/episodes)/([^/]+/)*episode_\d+\.json")
+# What GR00T, lerobot's reward models and BEHAVIOR-1K compute from all the rows.
+_COMPUTED = re.compile(
+    r"meta/(relative_stats\w*\.json|initial_actions\.npz|temporal_proportions_\w+\.json)"
+    r"|scores/[^/]+\.parquet|(sarm|robometer|topreward)_progress\.parquet|annotations/skill(_type)?_summary\.csv"
+)
+# Where the export writes, or where a loader would take any file for a part of the dataset.
+_RESERVED = re.compile(
+    r"(data|videos)(/.*)?|meta(/episodes(/.*\.parquet)?)?"
+    r"|meta/((info|stats|demosmith)\.json|(episodes|episodes_stats|tasks)\.jsonl|tasks\.parquet)",
+    re.IGNORECASE,
+)
+_EPISODE_NUMBER = re.compile(r"(?<![^/])episode[_-](\d+)")
+
+
+class Destination:
+    """The export's folder, where the side files of all sources meet."""
+
+    def __init__(self, folder: Path, layout: Layout, paths: LocalPaths) -> None:
+        self.layout = layout
+        self._folder = folder
+        self._paths = paths
+        self._tables: dict[str, tuple[SideTable, list[Entry]]] = {}
+
+    def copy(self, name: str, source: Path) -> bool:
+        """False if another source's file has the name already, and differs."""
+        draft = self._folder / ".side-file"
+        copy_file(source, draft)
+        return self._place(name, draft)
+
+    def write(self, name: str, content: Any) -> bool:
+        """As `copy`, for JSON."""
+        draft = self._folder / ".side-file"
+        write_json(draft, self._paths.removed(content, name))
+        return self._place(name, draft)
+
+    def copy_without_paths(self, name: str, source: Path) -> bool:
+        """As `copy`. Programs note in such files where their inputs were."""
+        if source.suffix == ".json":
+            content = read_json(source)
+            changed = json.dumps(self._paths.removed(content, name)) != json.dumps(content)
+            return self.write(name, content) if changed else self.copy(name, source)
+        if source.suffix != ".parquet":
+            return self.copy(name, source)
+        draft = self._folder / ".side-file"
+        copy_file(source, draft)
+        with reading(source):
+            stored = {key: text.decode("latin-1") for key, text in (pq.read_schema(draft).metadata or {}).items()}
+        if (cleaned := self._paths.removed(stored, name)) != stored:
+            metadata = {key: text.encode("latin-1") for key, text in cleaned.items()}
+            pq.write_table(pq.read_table(draft).replace_schema_metadata(metadata), draft)
+        return self._place(name, draft)
+
+    def open_table(self, name: str, table: SideTable) -> bool:
+        """False if another source has a table of this name, with another form."""
+        return self._tables.setdefault(name, (table, []))[0].fits(table)
+
+    def add_entry(self, name: str, entry: Entry) -> None:
+        self._tables[name][1].append(self._paths.removed(entry, name))
+
+    def write_tables(self) -> None:
+        for name, (table, entries) in self._tables.items():
+            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+            table.write(self._folder / name, entries)
+
+    def _place(self, name: str, draft: Path) -> bool:
+        target = self._folder / name
+        if target.exists() or any(folder.is_file() for folder in target.parents):
+            same = target.is_file() and filecmp.cmp(draft, target, shallow=False)
+            draft.unlink()
+            return same
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(target)
+        return True
+
+
+class SideFiles:
+    """Of one source. `unchanged` says that the export has this source's rows, numbers and timing, and no others."""
+
+    def __init__(
+        self, folder: SourceFolder, meta: Catalog, out: Destination, include: Sequence[str], unchanged: bool
+    ) -> None:
+        self._folder = folder
+        self._meta = meta
+        self._out = out
+        self._fps = (meta.fps, out.layout.fps)
+        self._of_episodes: dict[int, list[str]] = defaultdict(list)
+        self._tables: dict[str, SideTable] = {}
+        self._whole: list[str] = []
+        self._unchanged = unchanged
+        self._unknown: list[str] = []
+        self._reserved: list[str] = []
+        self._stale: list[str] = []
+        self._clashing: list[str] = []
+        for name in folder.files:
+            if name != SUBTASKS_FILE:
+                self._sort(name, any(_matches(name, pattern) for pattern in include))
+
+    @property
+    def left_out(self) -> list[str]:
+        return sorted([*self._unknown, *self._reserved, *self._stale, *self._clashing, *self._folder.unfollowed])
+
+    def add_episode(self, old: int, new: int, clock: Clock | None) -> None:
+        for name, table in self._tables.items():
+            for entry in table.by_episode.get(old, ()):
+                self._out.add_entry(name, moved(entry, clock, self._fps, name) | {table.column: new})
+        # BEHAVIOR-1K names its files by an id that stays with the episode.
+        own_id = self._meta.episodes[old].fields.get("raw_episode_id")
+        has_id = str(own_id).isdecimal()
+        for name in self._of_episodes.get(int(str(own_id)) if has_id else old, ()):
+            if not self._add_episode_file(name, name if has_id else _renumbered(name, new), old, new, clock):
+                self._clashing.append(name)
+
+    def finish(self) -> None:
+        for name in self._whole:
+            path = self._folder.files[name]
+            if name == MODALITY_FILE:
+                placed = self._out.write(name, _modality(path, self._out.layout))
+            else:
+                placed = self._out.copy_without_paths(name, path)
+            if not placed:
+                self._clashing.append(name)
+
+    def notes(self) -> Iterator[str]:
+        asked_for = [] if self._unchanged else [name for name in self._whole if name != MODALITY_FILE]
+        for names, note in (
+            (self._stale, "Left out, because they describe the source's rows and must be computed again: {}."),
+            (_by_folder(self._unknown), "Left out, as no part of the format: {}. To bring one, give --include NAME."),
+            (self._reserved, "Left out, because loaders would mistake them for the export's own files: {}."),
+            (self._folder.unfollowed, "Left out, because they lead outside the dataset or cannot be read: {}."),
+            (self._clashing, "Left out, because an earlier source has another file of the same name: {}."),
+            (asked_for, "Copied as they are, so any episode or frame numbers in them are the source's: {}."),
+        ):
+            if names:
+                yield note.format(some_of(names, 20))
+
+    def _sort(self, name: str, included: bool) -> None:
+        path = self._folder.files[name]
+        # BEHAVIOR-1K keeps the sentence of each task here, beside v3.0's own list.
+        has_sentences = name == "meta/tasks.jsonl" and self._meta.version == "v3.0" and self._out.layout.joined
+        if _RESERVED.fullmatch(name) and not (has_sentences and self._unchanged):
+            self._reserved.append(name)
+        elif not (included or has_sentences or _DEFINED.fullmatch(name) or _COMPUTED.fullmatch(name)):
+            self._unknown.append(name)
+        elif self._unchanged or name == MODALITY_FILE:
+            self._whole.append(name)
+        elif number := _EPISODE_NUMBER.search(name):
+            self._of_episodes[int(number[1])].append(name)
+        elif _COMPUTED.fullmatch(name) or _describes_rows(path):
+            self._stale.append(name)
+        elif not (table := read_side_table(path, self._meta)):
+            self._whole.append(name)
+        elif self._out.open_table(name, table):
+            self._tables[name] = table
+        else:
+            self._clashing.append(name)
+
+    def _add_episode_file(self, name: str, target: str, old: int, new: int, clock: Clock | None) -> bool:
+        path = self._folder.files[name]
+        if path.suffix != ".json":
+            return self._out.copy_without_paths(target, path)
+        content = moved(read_json(path), clock, self._fps)
+        if isinstance(content, dict) and content.get("episode_index") == old:
+            content |= {"episode_index": new}
+        return self._out.write(target, content)
+
+
+def check_included(include: Sequence[str], folders: Sequence[SourceFolder]) -> None:
+    names = [name for folder in folders for name in folder.files if not _RESERVED.fullmatch(name)]
+    stated = [name for folder in folders for name in folder.licences]
+    for pattern in include:
+        if not any(_matches(name, pattern) for name in (*names, *stated)):
+            known = some_of(_by_folder(names), 20) or "none"
+            raise UsageError(
+                f"--include {pattern} matches no side file. Hidden files, links that lead outside the dataset and "
+                f"files under data/ or videos/ are never exported.\nThe side files are: {known}."
+            )
+
+
+def _matches(name: str, pattern: str) -> bool:
+    """A pattern counts from the dataset's folder. One that matches a folder matches all that is in it."""
+    path = PurePosixPath(name)
+    pattern = PurePosixPath(pattern).as_posix()
+    return any(part == pattern or fnmatchcase(part, pattern) for part in map(str, (path, *path.parents[:-1])))
+
+
+def _by_folder(names: Sequence[str]) -> list[str]:
+    """The names, with a folder in the place of its files where these are many."""
+    groups = defaultdict(list)
+    for name in names:
+        parts = name.split("/")
+        groups["/".join(parts[: 2 if parts[0] == "meta" else 1])].append(name)
+    return [name for top, own in groups.items() for name in (own if len(own) <= 5 else [f"{top}/"])]
+
+
+def _renumbered(name: str, new: int) -> str:
+    return _EPISODE_NUMBER.sub(lambda found: found[0].removesuffix(found[1]) + str(new).zfill(len(found[1])), name)
+
+
+def _describes_rows(path: Path) -> bool:
+    by_frame = path.suffix == ".parquet" and not {"index", "frame_index"}.isdisjoint(parquet_columns(path))
+    return by_frame or "stats" in path.stem
+
+
+def _modality(path: Path, layout: Layout) -> dict[str, Any]:
+    """GR00T's file, without the cameras that are left out."""
+    modality = read_json(path)
+    with reading(path):
+        if "video" in modality:
+            modality["video"] = {
+                name: entry
+                for name, entry in modality["video"].items()
+                if (entry.get("original_key") or f"observation.images.{name}") in layout.features
+            }
+        return dict(modality)

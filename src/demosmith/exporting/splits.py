@@ -1,0 +1,91 @@
+"""Keep the splits apart. `info.json` gives each as one range, so a split's episodes must follow each other."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from demosmith.corpus.catalog import Catalog
+from demosmith.errors import some_of
+from demosmith.exporting.sources import Source
+
+TRAIN = "train"
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """`runs` are the export's episodes in order: the place of a source, and some of its episodes."""
+
+    runs: Sequence[tuple[int, Sequence[int]]]
+    splits: Mapping[str, str]
+
+    @property
+    def episodes(self) -> list[tuple[int, int]]:
+        return [(at, index) for at, indices in self.runs for index in indices]
+
+
+def arrange(sources: Sequence[Source], notes: list[str]) -> Arrangement:
+    """The sources' own order, unless splits interleave in it."""
+    splits_of = {
+        (at, index): names
+        for at, source in enumerate(sources)
+        for index, names in _splits(source.corpus.meta, source.episodes, notes).items()
+    }
+    order = list(splits_of)
+    ranges = _ranges([splits_of[episode] for episode in order])
+    if ranges is None:
+        order.sort(key=lambda episode: _rank(splits_of[episode]))
+        notes.append("The episodes are put in the order of their splits. meta/demosmith.json has their old numbers.")
+        ranges = _ranges([splits_of[episode] for episode in order])
+    if ranges is None:
+        ranges = _ranges([splits_of[episode][:1] for episode in order])
+        notes.append("The splits overlap in a way that ranges cannot state, so each episode keeps only its smallest.")
+    runs = [(at, [index for _, index in run]) for at, run in itertools.groupby(order, lambda episode: episode[0])]
+    return Arrangement(runs, ranges or {})
+
+
+def _splits(meta: Catalog, episodes: Sequence[int], notes: list[str]) -> dict[int, tuple[str, ...]]:
+    """The splits that each episode is in, the smallest first."""
+    if "split" in meta.episodes.names:
+        named = {index: record.fields.get("split") for index, record in meta.episodes.items()}
+        if any(isinstance(name, str) and name for name in named.values()):
+            return {index: (str(named[index]),) if named[index] else () for index in episodes}
+    stated = meta.info.get("splits")
+    stated = stated if isinstance(stated, dict) and stated else {TRAIN: None}
+    if len(stated) == 1:  # its range is often out of date
+        return dict.fromkeys(episodes, tuple(stated))
+    members = {name: _members(span, int(meta.episodes.indices[-1]) + 1) for name, span in stated.items()}
+    if unclear := [name for name, own in members.items() if own is None]:
+        notes.append(f"Splits that name no range or list of episodes are left out: {some_of(unclear)}.")
+    known = sorted(((name, own) for name, own in members.items() if own is not None), key=lambda pair: len(pair[1]))
+    return {index: tuple(name for name, own in known if index in own) if known else (TRAIN,) for index in episodes}
+
+
+def _members(span: Any, end: int) -> Collection[int] | None:
+    """Of `0:40`, `40:`, `0:3,7:9` or a list of numbers."""
+    if isinstance(span, list):
+        return set(span) if all(type(number) is int for number in span) else None
+    members: set[int] = set()
+    for part in str(span).replace(" ", "").split(","):
+        if not (found := re.fullmatch(r"(\d{0,18}):(\d{0,18})", part)):
+            return None
+        members.update(range(int(found[1] or 0), min(int(found[2] or end), end)))
+    return members
+
+
+def _rank(names: tuple[str, ...]) -> tuple[bool, bool, tuple[str, ...]]:
+    """Training comes first, and episodes that are in no split come last."""
+    return not names, names[:1] != (TRAIN,), names
+
+
+def _ranges(splits: Sequence[tuple[str, ...]]) -> dict[str, str] | None:
+    """None if the episodes of a split do not follow each other."""
+    places = defaultdict(list)
+    for place, names in enumerate(splits):
+        for name in names:
+            places[name].append(place)
+    if any(own[-1] - own[0] + 1 != len(own) for own in places.values()):
+        return None
+    return {name: f"{own[0]}:{own[-1] + 1}" for name, own in places.items()}

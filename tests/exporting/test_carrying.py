@@ -1,0 +1,214 @@
+"""What belongs to an episode follows it through subsets and merges."""
+
+import io
+import json
+
+import av
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+import demosmith
+from demosmith.corpus import open_corpus
+from demosmith.errors import DatasetError, UsageError
+from tests.builders import CAMERA, edit_json, numbered_picture
+from tests.exporting.datasets import all_rows, edit_lines, files_in, firsts, info_of, put, small
+
+
+def per_episode(*values):
+    return [np.full(8, value) for value in values]
+
+
+def with_info(root, **entries):
+    edit_json(root / "meta/info.json", lambda info: info.update(entries))
+    return root
+
+
+def test_only_columns_that_count_in_the_list_of_tasks_are_renumbered(tmp_path):
+    counting = ["annotation.human.action.task_description", "annotation.goal", "goal"]
+    more = {"annotation.success": per_episode(1, 0, 1), **dict.fromkeys(counting, per_episode(0, 1, 2))}
+    source = small(tmp_path / "d", tasks=["red", "green", "blue"], more=more)
+    put(source, {"meta/modality.json": json.dumps({"annotation": {"goal": {}, "other": {"original_key": "goal"}}})})
+    edit_lines(source, [{"task_index": number} for number in range(3)])
+    out = demosmith.export(source, tmp_path / "out", episodes=[1, 2]).out
+    meta = open_corpus(out).meta
+    assert firsts(out, "annotation.success") == [0, 1]
+    for column in counting:
+        assert [meta.tasks[number] for number in firsts(out, column)] == ["green", "blue"]
+    assert meta.tasks[meta.episodes[1].fields["task_index"]] == "blue"
+
+
+def test_merged_subtasks_keep_their_texts(tmp_path):
+    sources = []
+    for name, texts in (("a", ["reach", "lift"]), ("b", ["pour", "reach"])):
+        sources.append(small(tmp_path / name, count=2, version="v3.0", more={"subtask_index": per_episode(0, 1)}))
+        pq.write_table(pa.table({"subtask_index": [0, 1], "subtask": texts}), sources[-1] / "meta/subtasks.parquet")
+    out = demosmith.export(sources, tmp_path / "out").out
+    texts = pq.read_table(out / "meta/subtasks.parquet")["subtask"].to_pylist()
+    assert [texts[number] for number in firsts(out, "subtask_index")] == ["reach", "lift", "pour", "reach"]
+
+
+def test_only_entries_that_count_episodes_are_renumbered(tmp_path):
+    three = {"0": "a", "1": "b", "2": "c"}
+    constant = {"motor_ids": three, "buttons": {"1": "stop", "20": "go"}}
+    source = with_info(
+        small(tmp_path / "d"), **constant, grade=three, episode_notes={"2": "late"}, discarded_episode_indices=[0, 2]
+    )
+    result = demosmith.export(source, tmp_path / "out", episodes=[1, 2])
+    renumbered = {"grade": {"0": "b", "1": "c"}, "episode_notes": {"1": "late"}, "discarded_episode_indices": [1]}
+    assert {key: info_of(result.out)[key] for key in constant | renumbered} == constant | renumbered
+    assert "buttons" in result.notes[0]
+
+
+def test_included_tables_are_renumbered_and_merged(tmp_path):
+    sources = []
+    for name in "ab":
+        entries = [{"episode_index": number, "grade": f"{name}{number}"} for number in range(3)]
+        sheet = "Episode;grade\r\n" + "".join(f"{number};{name}{number}é\r\n" for number in range(3))
+        files = {
+            "meta/sheet.csv": sheet.encode("cp1252"),
+            "meta/list.json": json.dumps(entries),
+            "meta/map.json": json.dumps({entry["episode_index"]: entry["grade"] for entry in entries}),
+            **{f"logs/episode_{number:03d}/log.txt": f"{name}{number}" for number in range(3)},
+        }
+        sources.append(put(small(tmp_path / name), files))
+        pq.write_table(pa.Table.from_pylist(entries), sources[-1] / "meta/table.parquet")
+    plain = demosmith.export(sources, tmp_path / "plain", episodes=[2, 4])
+    assert not files_in(plain.out) & set(files)
+    out = demosmith.export(sources, tmp_path / "out", episodes=[2, 4], include=["meta/*", "logs"]).out
+    expected = [{"episode_index": 0, "grade": "a2"}, {"episode_index": 1, "grade": "b1"}]
+    assert (out / "meta/sheet.csv").read_text(encoding="utf-8") == "Episode;grade\n0;a2é\n1;b1é\n"
+    assert json.loads((out / "meta/map.json").read_text()) == {"0": "a2", "1": "b1"}
+    assert json.loads((out / "meta/list.json").read_text()) == expected
+    assert pq.read_table(out / "meta/table.parquet").to_pylist() == expected
+    assert {path.parent.name: path.read_text() for path in out.glob("logs/*/*")} == {
+        "episode_000": "a2",
+        "episode_001": "b1",
+    }
+
+
+@pytest.mark.parametrize(
+    ("chosen", "splits", "order"),
+    [
+        (None, {"train": "0:2", "valid": "2:4"}, [1, 3, 0, 2, 4]),
+        ([0, 2], {"valid": "0:2"}, [0, 2]),
+        ([0, 1], {"valid": "0:1", "train": "1:2"}, [0, 1]),
+    ],
+)
+def test_splits_that_interleave_become_ranges(tmp_path, chosen, splits, order):
+    source = small(tmp_path / "d", count=5, video="mpeg4")
+    edit_lines(source, [{"split": name} for name in ("valid", "train", "valid", "train", None)])
+    out = demosmith.export(source, tmp_path / "out", episodes=chosen).out
+    assert (info_of(out)["splits"], firsts(out)) == (splits, order)
+    record = json.loads((out / "meta/demosmith.json").read_text())
+    assert [line["source_episode"] for line in record["episodes"]] == order
+    corpus = open_corpus(out)
+    for number, old in enumerate(order):
+        [picture] = corpus.pictures(number, CAMERA, np.array([3]))
+        assert np.abs(picture - numbered_picture(1000 * old + 3).astype(int)).mean() < 10
+
+
+def test_a_merge_keeps_validation_episodes_apart(tmp_path):
+    sources = [
+        with_info(small(tmp_path / "a"), splits={"train": "0:2", "val": "2:3"}),
+        with_info(small(tmp_path / "b", first=10), splits={"val": [1], "train": [0, 2]}),
+        small(tmp_path / "c", count=1, first=20),
+        with_info(small(tmp_path / "e", count=1, first=30), splits={"test": "0:1"}),
+    ]
+    out = demosmith.export(sources, tmp_path / "out").out
+    order = firsts(out)
+    members = {name: order[slice(*map(int, span.split(":")))] for name, span in info_of(out)["splits"].items()}
+    assert members == {"train": [0, 1, 10, 12, 20], "val": [2, 11], "test": [30]}
+
+
+def with_depth(root, values, unit):
+    """One episode, whose camera holds depth pictures."""
+    small(root, count=1, video="png")
+    stored = io.BytesIO()
+    Image.fromarray(values).save(stored, "tiff")
+    path = root / "data/chunk-000/episode_000000.parquet"
+    rows = pq.read_table(path).drop_columns(CAMERA)
+    pq.write_table(rows.append_column(CAMERA, pa.array([{"bytes": stored.getvalue(), "path": "d.tiff"}] * 8)), path)
+    details = {"shape": [*values.shape, 1], "info": {"is_depth_map": True, "depth_unit": unit}}
+    edit_json(root / "meta/info.json", lambda info: info["features"][CAMERA].update(details))
+    return root
+
+
+@pytest.mark.parametrize("units", [("mm", "m"), (None, None), ("mm", None)])
+def test_depth_in_two_units_is_not_merged(tmp_path, units):
+    sources = [
+        with_depth(tmp_path / "a", np.full((4, 4), 1500, np.uint16), units[0]),
+        with_depth(tmp_path / "b", np.full((4, 4), 1.5, np.float32), units[1]),
+    ]
+    with pytest.raises(DatasetError, match="cannot be merged: the depth"):
+        demosmith.export(sources, tmp_path / "out")
+
+
+def test_the_statistics_of_merged_depth_cover_every_source(tmp_path):
+    sources = [with_depth(tmp_path / str(mm), np.full((4, 4), mm, np.uint16), "mm") for mm in (1000, 3000)]
+    figures = json.loads((demosmith.export(sources, tmp_path / "out").out / "meta/stats.json").read_text())[CAMERA]
+    assert (figures["min"], figures["max"]) == ([[[1000]]], [[[3000]]])
+    assert figures["mean"][0][0][0] == pytest.approx(2000, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "tags", "kept"),
+    [
+        ({"format": "v2.1"}, {}, True),
+        ({"format": "v3.0"}, {}, False),
+        ({"format": "v2.1", "fps": 10}, {}, False),
+        ({"format": "v2.1"}, {"comment": "/home/someone"}, False),
+    ],
+)
+def test_sound_is_carried_or_named(tmp_path, options, tags, kept):
+    source = small(tmp_path / "d", count=1, video="mpeg4")
+    with av.open(str(next(source.rglob("*.mp4"))), "w") as container:
+        container.metadata.update(tags)
+        video = container.add_stream("mpeg4", 20, width=64, height=64)
+        audio = container.add_stream("aac", 8000, layout="mono")
+        for number in range(8):
+            container.mux(video.encode(av.VideoFrame.from_ndarray(numbered_picture(number), "rgb24")))
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 3200), np.float32), "fltp", "mono")
+        silence.sample_rate = 8000
+        container.mux([*audio.encode(silence), *audio.encode(), *video.encode()])
+    result = demosmith.export(source, tmp_path / "out", **options)
+    with av.open(str(next(result.out.rglob("*.mp4")))) as container:
+        assert bool(container.streams.audio) == info_of(result.out)["features"][CAMERA]["info"]["has_audio"] == kept
+        assert "comment" not in container.metadata
+    assert any("sound" in note for note in result.notes) != kept
+
+
+def test_a_dataset_is_not_merged_with_itself(tmp_path):
+    source = small(tmp_path / "d")
+    (tmp_path / "link").symlink_to(source)
+    for again in (source, f"{source}/meta/../", tmp_path / "link"):
+        with pytest.raises(UsageError, match="sources 1 and 2 are the same dataset"):
+            demosmith.export([source, again], tmp_path / "out")
+
+
+def test_an_option_that_would_do_nothing_is_refused(run, tmp_path):
+    source = put(small(tmp_path / "d"), {"channels.yaml": "actions: absolute"})
+    channels = ["--channels", source / "channels.yaml"]
+    for options, message in [
+        ([*channels, "--plan", tmp_path / "plan"], "demosmith debias"),
+        (channels, "no effect"),
+        ([*channels, "--fps", "20"], "no effect"),
+        (["--cameras", ""], "--cameras is empty"),
+    ]:
+        status, _, err = run("export", source, "--out", tmp_path / "out", *options)
+        assert (status, message in err) == (2, True)
+    assert run("export", source, "--out", tmp_path / "out", *channels, "--fps", "10")[0] == 0
+
+
+@pytest.mark.parametrize("damaged", ["episode_000002.mp4", "episode_000000.mp4"])
+def test_the_advice_in_a_merge_leaves_out_the_damaged_episode(tmp_path, damaged):
+    sources = [small(tmp_path / "a", video="mpeg4"), small(tmp_path / "b", first=3, video="mpeg4")]
+    next(sources[1].rglob(damaged)).write_bytes(b"no video")
+    number = 3 + int(damaged[-5])
+    with pytest.raises(DatasetError, match=rf"(?s)episode {number}, camera.*{damaged}.*--exclude {number}\b"):
+        demosmith.export(sources, tmp_path / "out")
+    out = demosmith.export(sources, tmp_path / "out", exclude=[number]).out
+    assert firsts(out) == [own for own in range(6) if own != number]
+    assert len(all_rows(out)) == 40
