@@ -90,18 +90,22 @@ class AgiBotCorpus(ArrayCorpus):
         return Clip(video, np.arange(rows))
 
     def _add_cameras(self, root: Path, layout: Layout) -> None:
-        """Those of any episode, each with the size of its first file."""
+        """Those of any episode. A file that does not open is reported when its episode is read."""
+        failures: dict[str, DatasetError] = {}
         for index in layout.inventory.episodes:
             folder = _observations(root, self._files[index])
             for path in sorted((folder / "videos").glob("[!.]*_color.mp4")):
                 camera = path.stem.removesuffix("_color")
                 if CAMERA + camera not in layout.features:
-                    with reading_video(path, index, camera):
-                        details = stream_details(path)
-                    layout.add_camera(camera, [details["video.height"], details["video.width"]])
+                    try:
+                        layout.add_camera(camera, _picture_size(path, index, camera))
+                    except DatasetError as error:
+                        failures.setdefault(CAMERA + camera, error)
             if CAMERA + _DEPTH not in layout.features and (maps := _depth_files(folder)):
                 with reading(maps[0]):
                     layout.add_depth(_DEPTH, decoded(maps[0].read_bytes()).shape[:2], (), "mm")
+        for camera in failures.keys() - layout.features.keys():
+            raise failures[camera]
 
     def _arrays(self, index: int, names: Sequence[str]) -> Mapping[str, NDArray[Any]]:
         with open_hdf5(self._files[index]) as file:
@@ -122,6 +126,12 @@ def open_dataset(root: Path, columns: Columns, fps: float | None) -> AgiBotCorpu
     return AgiBotCorpus(root, columns)
 
 
+def _picture_size(path: Path, index: int, camera: str) -> list[int]:
+    with reading_video(path, index, camera):
+        details = stream_details(path)
+    return [details["video.height"], details["video.width"]]
+
+
 def _commanded(file: h5py.File) -> dict[str, Array]:
     """The action's arrays, as `_every_frame` gives them."""
     stored = {name: file.get(name) for name in _ACTIONS}
@@ -140,13 +150,13 @@ def _every_frame(file: h5py.File, name: str, length: int) -> NDArray[Any]:
     frames = _stored(file, f"{name.rpartition('/')[0]}/index")
     if not len(frames):
         frames = _stored(file, _INDICES[0])
-    if len(values) and len(frames) != len(values):
-        return values
+    if len(values) and (len(frames) != len(values) or not 0 <= frames.min() <= frames.max() < length):
+        raise ValueError(f"the index of {name} does not give a frame for each of its rows")
     if name == _GRIPPERS and len(values):  # its state is in millimetres, so the last command holds instead
         return values[np.maximum(np.searchsorted(frames, np.arange(length), side="right") - 1, 0)]
     filled = _uncommanded(file, name, length)
     if len(values) and len(filled) == length:
-        filled[frames] = values
+        filled[frames.astype(int)] = values
     return filled
 
 
@@ -178,8 +188,10 @@ def _entries(root: Path, files: Mapping[int, Path]) -> dict[int, dict[str, Any]]
         path = root / "task_info" / f"task_{task}.json"
         with reading(path):
             own = read_json(path) if path.is_file() else []
+            if not isinstance(own, list) or not all(isinstance(one, dict) and "episode_id" in one for one in own):
+                raise ValueError("it is no list of episodes, each with an episode_id")
             listed |= {int(entry["episode_id"]): entry for entry in own}
-            names[task] = str(own[0]["task_name"]) if own else f"task {task}"
+            names[task] = str(own[0].get("task_name", f"task {task}")) if own else f"task {task}"
     return {
         index: {
             "tasks": [names[file.parents[1].name]],

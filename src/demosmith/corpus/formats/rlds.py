@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from demosmith.arrays import Ints
 from demosmith.corpus.catalog import check_episode_count
@@ -26,6 +27,17 @@ from demosmith.errors import DatasetError
 
 Example = Mapping[str, Any]
 _METADATA = "episode_metadata/"
+
+
+class _Split(BaseModel):
+    name: str
+    shard_lengths: list[NonNegativeInt] = Field([], alias="shardLengths")
+
+
+class _DatasetInfo(BaseModel):
+    name: str
+    splits: list[_Split] = Field(min_length=1)
+    file_format: str = Field("tfrecord", alias="fileFormat")
 
 
 class RldsCorpus(ArrayCorpus):
@@ -150,17 +162,20 @@ def _texts(leaf: Leaf, stored: Any) -> list[str]:
 
 def _shards(root: Path) -> list[tuple[str, Path, int]]:
     """Each shard's split, file and number of episodes."""
-    with reading(root / "dataset_info.json"):
-        info = read_json(root / "dataset_info.json")
-        shards = [
-            (
-                str(split["name"]),
-                root
-                / Path(f"{info['name']}-{split['name']}.tfrecord-{place:05d}-of-{len(split['shardLengths']):05d}").name,
-                int(count),
-            )
-            for split in info["splits"]
-            for place, count in enumerate(split["shardLengths"])
-        ]
-    check_episode_count(sum(count for *_, count in shards), root)
+    path = root / "dataset_info.json"
+    try:
+        info = _DatasetInfo.model_validate(read_json(path))
+    except ValidationError as error:
+        entry = ".".join(map(str, error.errors()[0]["loc"])) or "content"
+        raise DatasetError(
+            f"{path} has no usable {entry}.\nGive the folder that TensorFlow Datasets wrote when it finished building."
+        ) from None
+    if info.file_format != "tfrecord":
+        raise DatasetError(f"{root} is stored as {info.file_format}.\nBuild it with --file_format=tfrecord.")
+    check_episode_count(sum(sum(split.shard_lengths) for split in info.splits), root)
+    shards = []
+    for split in info.splits:
+        for place, count in enumerate(split.shard_lengths):
+            name = f"{info.name}-{split.name}.tfrecord-{place:05d}-of-{len(split.shard_lengths):05d}"
+            shards.append((split.name, root / Path(name).name, count))
     return shards

@@ -40,13 +40,14 @@ class Leaf:
 
     def values(self, stored: Any) -> NDArray[Any]:
         """(steps, *shape)."""
-        if self.kind == "text":
-            return np.array(list(stored), object).reshape(-1, *self.shape)
         if self.kind == "image":
             return np.array([self._picture(step) for step in stored])
-        if self.encoding in _PACKED:
+        if self.encoding in _PACKED and self.kind == "tensor":
             stored = np.frombuffer(b"".join(map(self._unpacked, stored)), self.dtype)
-        return np.array(stored).astype(self.dtype, copy=False).reshape(-1, *self.shape)
+        if len(stored) % math.prod(self.shape) or isinstance(stored[0], bytes) != (self.kind == "text"):
+            raise ValueError("a record does not hold what features.json declares")
+        values = np.array(list(stored), object) if self.kind == "text" else np.array(stored).astype(self.dtype)
+        return values.reshape(-1, *self.shape)
 
     def step(self, stored: Any, step: int) -> NDArray[Any]:
         return np.asarray(self.values(stored[step * self.items_a_step : (step + 1) * self.items_a_step])[0])
@@ -57,8 +58,14 @@ class Leaf:
         return picture.view("<f4") if self.dtype == "float32" else picture.astype(self.dtype)
 
     def _unpacked(self, step: bytes) -> bytes:
-        limit = math.prod(self.shape) * np.dtype(self.dtype).itemsize
-        return zlib.decompressobj().decompress(step, limit) if self.encoding == "zlib" else step
+        size = math.prod(self.shape) * np.dtype(self.dtype).itemsize
+        try:
+            unpacked = zlib.decompressobj().decompress(step, size) if self.encoding == "zlib" else step
+        except zlib.error as error:
+            raise ValueError(error) from error
+        if len(unpacked) != size:
+            raise ValueError("a record does not hold what features.json declares")
+        return unpacked
 
 
 def leaves_of(node: Mapping[str, Any], key: str = "") -> Iterator[tuple[str, Leaf]]:
@@ -77,7 +84,9 @@ def _leaf(node: Mapping[str, Any]) -> Leaf:
     kind = next((kind for kind in ("tensor", "image", "text") if kind in node), None)
     if kind is None:
         return Leaf("other")
-    shape = tuple(map(int, node[kind].get("shape", {}).get("dimensions", ())))
+    shape = tuple(
+        int(side) if str(side).isdecimal() else -1 for side in node[kind].get("shape", {}).get("dimensions", ())
+    )
     dtype = node[kind].get("dtype", "string")
     if min(shape, default=1) < 1 or dtype not in (*_NUMBERS, "string"):
         return Leaf("other", shape)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -84,9 +85,18 @@ def pose_names(width: int, mode: str) -> list[str]:
 
 
 def json_object(attribute: Any) -> dict[str, Any]:
-    parsed = json.loads(attribute or "{}")
-    return parsed if isinstance(parsed, dict) else {}
+    """Empty for an attribute that is absent or holds something else."""
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(_text(attribute)), dict):
+            return parsed
+    return {}
 
 
 def _text(attribute: Any) -> str:
-    return attribute.decode(errors="replace") if isinstance(attribute, bytes) else str(attribute or "")
+    return (
+        attribute.decode(errors="replace")
+        if isinstance(attribute, bytes)
+        else attribute
+        if isinstance(attribute, str)
+        else ""
+    )
