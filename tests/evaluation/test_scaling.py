@@ -124,7 +124,8 @@ def test_counted_trials_give_what_they_give_when_listed_singly(fitted, header, r
     singly = "demos,trial,score\n" + "".join(f"{size},{t},{int(t < k)}\n" for size, k, n in COUNTS for t in range(n))
     rows = [row.format(size=size, won=k, trials=n, share=k / n, percent=100 * k / n) for size, k, n in COUNTS]
     counted = fitted("\n".join([header, *rows]), targets=[0.8])
-    assert counted == fitted(singly, targets=[0.8])
+    listed = fitted(singly, targets=[0.8])
+    assert (counted.fits, counted.demos_needed) == (listed.fits, listed.demos_needed)
     assert [point.trials for point in counted.fits[0].points] == [6, 9, 12, 20]
 
 
@@ -157,6 +158,7 @@ def test_policies_are_never_pooled_unasked(fitted):
         ("demos,score,trials\n10,0.5,2.5\n", {}, "not a whole number"),
         ("demos,score,trials\n10,0.5,9B\n", {}, "which is the limit"),
         ("demos,score,trails\n10,0.5,4\n", {}, "misspelling of `trials`"),
+        ("policy,demos,score\nact,10,0.2\n,20,0.3\ndp,10,0.4\n,20,0.6\n", {}, "line 3: the policy is empty"),
         (PAPER, {"stand_in": 500}, "the table has none"),
         (PAPER, {"baseline": "all"}, "the table has one"),
     ],

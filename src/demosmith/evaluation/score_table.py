@@ -44,8 +44,9 @@ def read_scores(
     )
     if not table.rows:
         raise UsageError(f"{path} has no rows below its header.\nGive a row for each size, or for each trial.")
-    unread = [name for name in table.unread if not _tells_repeats(name)]
-    check_spelling(path, unread, (column for column in headings if column not in table.columns))
+    unread = list(table.unread)
+    missing = [column for column in headings if column not in table.columns]
+    check_spelling(path, (name for name in unread if not _tells_repeats(name)), missing)
     numerals = Numerals(table, ["size", "score"])
     sizes = [numerals.read(row, "size", whole=True) for row in table.rows]
     groups = _names([row.cells.get("group", "all") for row in table.rows], table.rows, "group")
@@ -98,10 +99,12 @@ def _check_one_series(table: Table, groups: Sequence[str], sizes: Sequence[float
 def _series(table: Table, place: int, groups: Sequence[str], sizes: Sequence[float]) -> list[str]:
     """The names into which an unread column splits a group, if one of them spans several sizes."""
     spans: dict[str, dict[str, set[float]]] = defaultdict(lambda: defaultdict(set))
+    is_policy = _is_policy(table.unread[place])
+    cell = ""
     for row, group, size in zip(table.rows, groups, sizes, strict=True):
-        cell = label_key(plain_cell(row.others[place]))
+        cell = label_key(plain_cell(row.others[place])) or cell  # merged cells are saved in their first row only
         # Numbers, such as a standard error, repeat by chance.
-        if any(map(str.isalpha, cell)) or (cell and _is_policy(table.unread[place])):
+        if is_policy or any(map(str.isalpha, cell)):
             spans[group][cell].add(size)
     split = (names for names in spans.values() if len(names) > 1 and max(map(len, names.values())) > 1)
     return [name[:40] for name in next(split, {})]
