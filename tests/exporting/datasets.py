@@ -45,3 +45,16 @@ def info_of(root):
 
 def files_in(root):
     return {path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file()}
+
+
+def depth_recording(root, dtype):
+    """Two ALOHA episodes of six frames, with a depth camera. Also gives the twelve depth maps."""
+    import h5py
+
+    maps = np.random.default_rng(0).uniform(0, 65535 if dtype == np.uint16 else 20, (2, 6, 12, 16)).astype(dtype)
+    root.mkdir()
+    for episode, own in enumerate(maps):
+        with h5py.File(root / f"episode_{episode}.hdf5", "w") as file:
+            file["action"] = file["observations/qpos"] = np.linspace(np.zeros(14), np.ones(14), 6)
+            file["observations/images_depth/top"] = own
+    return root, np.concatenate(maps)

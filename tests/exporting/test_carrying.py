@@ -14,7 +14,7 @@ import demosmith
 from demosmith.corpus import open_corpus
 from demosmith.errors import DatasetError, UsageError
 from tests.builders import CAMERA, edit_json, numbered_picture
-from tests.exporting.datasets import all_rows, edit_lines, files_in, firsts, info_of, put, small
+from tests.exporting.datasets import all_rows, depth_recording, edit_lines, files_in, firsts, info_of, put, small
 
 
 def per_episode(*values):
@@ -144,6 +144,21 @@ def test_depth_in_two_units_is_not_merged(tmp_path, units):
     ]
     with pytest.raises(DatasetError, match="cannot be merged: the depth"):
         demosmith.export(sources, tmp_path / "out")
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+@pytest.mark.parametrize(("version", "channels"), [("v3.0", 1), ("v2.1", 3)])
+def test_depth_arrays_keep_every_value_and_their_unit(tmp_path, dtype, version, channels):
+    pytest.importorskip("h5py")
+    source, maps = depth_recording(tmp_path / "d", dtype)
+    [(camera, recorded)] = [own for own in open_corpus(source, fps=10).meta.features.items() if "depth" in own[0]]
+    out = demosmith.export(source, tmp_path / "out", fps=10, format=version).out
+    written = [np.asarray(Image.open(io.BytesIO(own["bytes"]))) for own in all_rows(out)[camera].to_pylist()]
+    np.testing.assert_array_equal(written, maps)
+    assert info_of(out)["features"][camera] == {**recorded, "dtype": "image"}
+    mean = np.array(json.loads((out / "meta/stats.json").read_text())[camera]["mean"])
+    assert mean.shape == (channels, 1, 1)
+    np.testing.assert_allclose(mean, maps.mean(), rtol=0.1)
 
 
 def test_the_statistics_of_merged_depth_cover_every_source(tmp_path):

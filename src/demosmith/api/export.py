@@ -28,7 +28,7 @@ from demosmith.jobs import Job, Workers
 from demosmith.progress import Progress, silent
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.plan import Plan, load_plan
-from demosmith.storage import check_output, staged_folder
+from demosmith.storage import check_output, staged_folder, work_path
 
 FASTEST = 1000
 
@@ -93,8 +93,8 @@ def export(
         inputs = [*map(fingerprint, corpora), *(listing(own.folder) for own in plans if own)]
         return "export", inputs, chosen, stated, format, fps, cameras
 
-    # Beside the output, since what is kept is as large as that.
-    with Job(identity, Workers(workers, cluster), progress, shelves=out.with_name(f".{out.name}.shards")) as job:
+    # On the output's disk, since what is kept is as large as that.
+    with Job(identity, Workers(workers, cluster), progress, shelves=work_path(out, "shards")) as job:
         origins = []
         for at in used:
             corpus = corpora[at]
