@@ -117,7 +117,8 @@ def test_a_merge_keeps_validation_episodes_apart(tmp_path):
         small(tmp_path / "c", count=1, first=20),
         with_info(small(tmp_path / "e", count=1, first=30), splits={"test": "0:1"}),
     ]
-    out = demosmith.export(sources, tmp_path / "out").out
+    edit_lines(sources[3], [{"split": "test"}])
+    out = demosmith.export(demosmith.export(sources, tmp_path / "merged").out, tmp_path / "out").out
     order = firsts(out)
     members = {name: order[slice(*map(int, span.split(":")))] for name, span in info_of(out)["splits"].items()}
     assert members == {"train": [0, 1, 10, 12, 20], "val": [2, 11], "test": [30]}

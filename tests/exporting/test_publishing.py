@@ -98,7 +98,14 @@ def test_a_header_that_cannot_be_read_is_refused_and_a_rule_is_no_header(tmp_pat
 
 
 def test_stray_files_are_named_and_come_only_when_asked_for(run, tmp_path):
-    strays = ["consent.csv", "data/chunk-000/old.txt", "license_key.txt", "meta/token.json", "setup/rig.urdf"]
+    strays = [
+        "consent.csv",
+        "data/chunk-000/old.txt",
+        "license_key.txt",
+        "meta/token.json",
+        "setup/rig.urdf",
+        "videos/chunk-000/undeclared/episode_000000.mp4",
+    ]
     source = put(small(tmp_path / "d"), dict.fromkeys([*strays, ".env", "LICENSE.md"], "{}"))
     result = demosmith.export(source, tmp_path / "out")
     assert files_in(result.out) & {*strays, ".env", "LICENSE.md"} == {"LICENSE.md"}

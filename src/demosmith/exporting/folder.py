@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from demosmith.corpus.base import Corpus
@@ -37,7 +37,7 @@ class SourceFolder:
         self.card: Path | None = None
         self.unfollowed: list[str] = []
         self._corpus = corpus
-        self._read = re.compile("|".join(_read_by_the_reader(corpus, self.path)))
+        self._is_read = _read_by_the_reader(corpus, self.path)
         self._homes = [] if as_remote(root) else _homes(root, self.path)
         if self.path.is_dir():
             self._list(self.path, "", frozenset())
@@ -54,7 +54,7 @@ class SourceFolder:
         ancestors |= {_real(folder)}
         for path in _visible(folder):
             name = prefix + path.name
-            if self._read.fullmatch(name) or (not prefix and _states_terms(path)):
+            if self._is_read(name) or (not prefix and _states_terms(path)):
                 continue
             if not self._belongs(path, name) or _real(path) in ancestors:
                 if name not in _bulk_folders(self._corpus):
@@ -85,22 +85,28 @@ class SourceFolder:
         return real == _real(self.path / "meta" / "info.json").parents[1] / name
 
 
-def _read_by_the_reader(corpus: Corpus, folder: Path) -> Iterator[str]:
-    """Patterns of relative names."""
+def _read_by_the_reader(corpus: Corpus, folder: Path) -> Callable[[str], object]:
+    """Tells by its relative name whether a file or folder is."""
     meta = corpus.meta
     if isinstance(meta, Metadata):
-        yield _METADATA
-        yield _V3_METADATA if meta.joined else _V2_METADATA
-        for key in ("data_path", "video_path"):
-            yield ".+".join(map(re.escape, re.split(r"\{[^}]*\}", str(meta.info.get(key)))))
-    elif corpus.root != folder:
-        yield re.escape(corpus.root.relative_to(folder).parts[0])
-    else:
-        yield from (re.escape(start.rstrip("/")) + ".*" for start in corpus.metadata_files)
-        for files in episode_files(corpus, [camera.name for camera in corpus.cameras]):
-            paths = filter(None, map(files.path, range(files.count)))
-            tops = {path.relative_to(folder).parts[:1] for path in paths}
-            yield from (re.escape(top[0]) if top else ".*" for top in tops)
+        templates = (_template_pattern(meta, key) for key in ("data_path", "video_path"))
+        return re.compile("|".join([_METADATA, _V3_METADATA if meta.joined else _V2_METADATA, *templates])).fullmatch
+    paths = [corpus.root]
+    if corpus.root == folder:
+        groups = episode_files(corpus, [camera.name for camera in corpus.cameras])
+        paths = [path for files in groups for code in range(files.count) if (path := files.path(code))]
+    tops = {path.relative_to(folder).as_posix().partition("/")[0] for path in paths}
+    starts = tuple(start.rstrip("/") for start in corpus.metadata_files) if corpus.root == folder else ()
+    return lambda name: "." in tops or name in tops or name.startswith(starts)
+
+
+def _template_pattern(meta: Metadata, key: str) -> str:
+    cameras = "|".join(map(re.escape, meta.keys_of("video")))
+    parts = re.split(r"(\{[^}]*\})", str(meta.info.get(key)))
+    return "".join(
+        f"(?:{cameras})" if "video_key" in part else r"\d++" if part.startswith("{") else re.escape(part)
+        for part in parts
+    )
 
 
 def _bulk_folders(corpus: Corpus) -> set[str]:

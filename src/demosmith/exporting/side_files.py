@@ -16,7 +16,7 @@ from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.places import copy_file
 from demosmith.corpus.reading import read_json, reading
-from demosmith.errors import UsageError, some_of
+from demosmith.errors import DamagedFileError, UsageError, some_of
 from demosmith.exporting.annotations import moved
 from demosmith.exporting.folder import SourceFolder
 from demosmith.exporting.local_paths import LocalPaths
@@ -64,7 +64,7 @@ class Destination:
     def copy_without_paths(self, name: str, source: Path) -> bool:
         """As `copy`. Programs note in such files where their inputs were."""
         if source.suffix == ".json":
-            content = read_json(source)
+            content = _json_or_none(source)
             changed = json.dumps(self._paths.removed(content, name)) != json.dumps(content)
             return self.write(name, content) if changed else self.copy(name, source)
         if source.suffix != ".parquet":
@@ -153,7 +153,7 @@ class SideFiles:
         for names, note in (
             (self._stale, "Left out, because they describe the source's rows and must be computed again: {}."),
             (_by_folder(self._unknown), "Left out, as no part of the format: {}. To bring one, give --include NAME."),
-            (self._reserved, "Left out, because loaders would mistake them for the export's own files: {}."),
+            (self._reserved, "Left out, because the export writes its own files there: {}."),
             (self._folder.unfollowed, "Left out, because they lead outside the dataset or cannot be read: {}."),
             (self._clashing, "Left out, because an earlier source has another file of the same name: {}."),
             (asked_for, "Copied as they are, so any episode or frame numbers in them are the source's: {}."),
@@ -184,7 +184,7 @@ class SideFiles:
 
     def _add_episode_file(self, name: str, target: str, old: int, new: int, clock: Clock | None) -> bool:
         path = self._folder.files[name]
-        if path.suffix != ".json":
+        if path.suffix != ".json" or (clock is None and _json_or_none(path) is None):
             return self._out.copy_without_paths(target, path)
         content = moved(read_json(path), clock, self._fps)
         if isinstance(content, dict) and content.get("episode_index") == old:
@@ -202,6 +202,14 @@ def check_included(include: Sequence[str], folders: Sequence[SourceFolder]) -> N
                 f"--include {pattern} matches no side file. Hidden files, links that lead outside the dataset and "
                 f"files under data/ or videos/ are never exported.\nThe side files are: {known}."
             )
+
+
+def _json_or_none(path: Path) -> Any:
+    """A file that needs no change is copied even if it is not JSON."""
+    try:
+        return read_json(path)
+    except DamagedFileError:
+        return None
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -47,20 +47,18 @@ def arrange(sources: Sequence[Source], notes: list[str]) -> Arrangement:
 
 
 def _splits(meta: Catalog, episodes: Sequence[int], notes: list[str]) -> dict[int, tuple[str, ...]]:
-    """The splits that each episode is in, the smallest first."""
-    if "split" in meta.episodes.names:
-        named = {index: record.fields.get("split") for index, record in meta.episodes.items()}
-        if any(isinstance(name, str) and name for name in named.values()):
-            return {index: (str(named[index]),) if named[index] else () for index in episodes}
+    """The splits that each episode is in, the smallest first. Its own field outranks the ranges of `info.json`."""
+    fields = meta.episodes.items() if "split" in meta.episodes.names else ()
+    named = {index: (name,) for index, record in fields if isinstance(name := record.fields.get("split"), str) and name}
     stated = meta.info.get("splits")
-    stated = stated if isinstance(stated, dict) and stated else {TRAIN: None}
-    if len(stated) == 1:  # its range is often out of date
-        return dict.fromkeys(episodes, tuple(stated))
+    stated = stated if isinstance(stated, dict) else {}
+    if len(stated) <= 1 and not named:  # a single range is often out of date
+        return dict.fromkeys(episodes, tuple(stated) or (TRAIN,))
     members = {name: _members(span, int(meta.episodes.indices[-1]) + 1) for name, span in stated.items()}
     if unclear := [name for name, own in members.items() if own is None]:
         notes.append(f"Splits that name no range or list of episodes are left out: {some_of(unclear)}.")
     known = sorted(((name, own) for name, own in members.items() if own is not None), key=lambda pair: len(pair[1]))
-    return {index: tuple(name for name, own in known if index in own) if known else (TRAIN,) for index in episodes}
+    return {index: named.get(index) or tuple(name for name, own in known if index in own) for index in episodes}
 
 
 def _members(span: Any, end: int) -> Collection[int] | None:
