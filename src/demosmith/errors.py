@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class DemosmithError(Exception):
@@ -9,7 +10,39 @@ class DemosmithError(Exception):
 
 
 class DatasetError(DemosmithError):
-    """The dataset is missing, damaged or unsuited to the job."""
+    """The dataset is missing, damaged or unsuited to the job.
+
+    An error about one `episode` names it, and says how to leave it out. `file` is the one at fault.
+    """
+
+    def __init__(
+        self, message: str, *, episode: int | None = None, camera: str | None = None, file: Path | None = None
+    ) -> None:
+        self.cause, _, self.remedy = message.partition("\n")
+        self.episode = episode
+        self.camera = camera
+        self.file = file
+        super().__init__(self._message())
+
+    def renumber(self, episode: int) -> None:
+        """Give the episode the number that it has among several datasets."""
+        self.episode = episode
+        self.args = (self._message(),)
+
+    def advise(self, remedy: str) -> None:
+        """Give a better remedy than was known where the error arose."""
+        self.remedy = remedy
+        self.args = (self._message(),)
+
+    def _message(self) -> str:
+        if self.episode is None:
+            return f"{self.cause}\n{self.remedy}".rstrip()
+        subject = f"episode {self.episode}"
+        leave_out = f"To go on without the episode, add --exclude {self.episode}"
+        if self.camera:
+            subject += f", camera {self.camera}"
+            leave_out += ", or choose other --cameras"
+        return f"{subject}: {self.cause}\n" + f"{self.remedy} {leave_out}.".lstrip()
 
 
 class DamagedFileError(DatasetError):
@@ -22,6 +55,10 @@ class FrameCountError(DatasetError):
 
 class OffsetError(FrameCountError):
     """The metadata puts an episode past the end of its video."""
+
+
+class InternalError(DemosmithError):
+    """demosmith's own code failed while it read a file. It says nothing of the dataset itself."""
 
 
 class RemoteError(DemosmithError):
@@ -51,6 +88,20 @@ class UsageError(DemosmithError):
 def missing_extra(subject: str, extra: str, module: str | None) -> UsageError:
     return UsageError(
         f"{subject} needs the extra `{extra}`, and {module} is not installed.\nFrom a clone: pip install '.[{extra}]'"
+    )
+
+
+def frame_count_error(episode: int, camera: str, video: Path, frames: int, rows: int) -> FrameCountError:
+    cause = (
+        "A discarded take is probably still in the video"
+        if frames > rows
+        else "The video is cut short, or its offsets are wrong"
+    )
+    return FrameCountError(
+        f"the video has {frames} frames but the table has {rows} rows.\n{cause}.",
+        episode=episode,
+        camera=camera,
+        file=video,
     )
 
 

@@ -7,7 +7,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import demosmith
-from demosmith.auditing.faults import Fault
 from tests.builders import CAMERA, edit_json, edit_parquet, snapshot, write_dataset
 from tests.faults import LISTING, PLANTS, VICTIM, write_planted
 from tests.planted import operators, write_takes
@@ -77,24 +76,26 @@ def test_export_repairs_what_the_remedy_says_it_does(tmp_path, name):
     assert demosmith.audit(demosmith.export(root, tmp_path / "repaired").out).findings == []
 
 
-def test_drifting_offsets_are_only_a_note(sound, tmp_path):
+@pytest.mark.parametrize(("drift", "found"), [(0.00005, []), (0.0003, [("offset-drift", "error", [VICTIM])])])
+def test_offsets_are_an_error_once_they_pass_the_tolerance_of_lerobot(sound, tmp_path, drift, found):
     root, key = shutil.copytree(sound, tmp_path / "d"), f"videos/{CAMERA}/from_timestamp"
-    edit_parquet(root / LISTING, lambda lines: lines[VICTIM].update({key: lines[VICTIM][key] + 0.004}))
-    assert [(f.fault, f.episodes) for f in demosmith.audit(root).findings] == [(Fault.OFFSET_DRIFT, [VICTIM])]
+    edit_parquet(root / LISTING, lambda lines: lines[VICTIM].update({key: lines[VICTIM][key] + drift}))
+    assert [(f.id, f.severity, f.episodes) for f in demosmith.audit(root).findings] == found
+    assert demosmith.audit(demosmith.export(root, tmp_path / "repaired").out).findings == []
 
 
-def test_a_list_of_episodes_that_is_cut_short_is_read_as_far_as_it_goes(tmp_path):
+def test_a_list_of_episodes_that_is_cut_short_is_rebuilt_from_the_rows(tmp_path):
     root = write_planted(tmp_path / "d", version="v2.1", video=None)
     (root / "meta/episodes.jsonl").write_text((root / "meta/episodes.jsonl").read_text()[:-20])
     result = demosmith.audit(root)
-    assert (serious(result), len(result.facts.indices)) == ([("damaged-metadata", [])], 8)
+    assert (serious(result), len(result.facts.indices)) == ([("damaged-metadata", [])], 9)
 
 
 @pytest.mark.parametrize("name", ["discarded take", "scrambled row range", "missing video", "LFS pointer"])
 def test_meta_only_opens_no_table_or_video(tmp_path, monkeypatch, name):
     root = write_planted(tmp_path / "d", PLANTS[name])
     monkeypatch.setattr(av, "open", None)
-    monkeypatch.setattr("demosmith.corpus.lerobot.tables._DataFile", None)
+    monkeypatch.setattr("demosmith.corpus.lerobot.datafile.DataFile.__init__", None)
     assert serious(demosmith.audit(root, meta_only=True)) == [(PLANTS[name].finding, PLANTS[name].episodes)]
 
 

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from demosmith.corpus import Columns, open_corpus
+from demosmith.corpus.columns import content_hash
+from demosmith.corpus.reading import reading
 from demosmith.corpus.video import decode_frames, index_video
-from demosmith.errors import DatasetError, UsageError
+from demosmith.errors import DatasetError, InternalError, UsageError
 from tests.builders import CAMERA, edit_json, edit_parquet, number_in, numbered_picture, write_dataset, write_video
 
 EPISODES = "meta/episodes/chunk-000/file-000.parquet"
@@ -159,3 +161,34 @@ def test_skipping_frames_changes_no_picture(tmp_path, codec):
     numbers = np.arange(1, 90, 7)
     sparse = [frame.to_ndarray() for frame in decode_frames(index_video(tmp_path / "v.mp4"), numbers)]
     np.testing.assert_array_equal(sparse, every[numbers])
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda: None.name, lambda: {}["a"], lambda: [][0], lambda: len(1), lambda: np.ones(2) + np.ones(3)]
+)
+def test_a_fault_of_ours_while_reading_is_no_verdict_on_the_file(recording, monkeypatch, fault):
+    monkeypatch.setattr("demosmith.corpus.base.column_values", lambda _: fault())
+    with pytest.raises(InternalError, match="fault of demosmith"):
+        open_corpus(recording).episode(0)
+
+
+def test_a_failed_operation_in_our_own_code_is_no_verdict_either(tmp_path):
+    with pytest.raises(InternalError, match="ValueError"), reading(tmp_path):
+        content_hash("text")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda info: info.pop("fps"), "no usable fps"),
+        (lambda info: info.update(fps="fast"), "gives fps as fast"),
+        (lambda info: info.update(features=[]), "no usable features"),
+        (lambda info: info["features"]["action"].pop("dtype"), "no dtype for the feature action"),
+        (lambda info: info.update(data_path="{name}.parquet"), "not a plain path template"),
+    ],
+)
+def test_malformed_metadata_is_named(tmp_path, change, cause):
+    root = write_dataset(tmp_path / "d", ramps(5))
+    edit_json(root / "meta/info.json", change)
+    with pytest.raises(DatasetError, match=cause):
+        open_corpus(root)

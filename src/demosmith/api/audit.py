@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from demosmith.api.arguments import refuse_same_file, refuse_unused
 from demosmith.auditing.pipeline import audit_corpus
 from demosmith.auditing.result import EPISODE_COLUMNS, AuditResult
 from demosmith.corpus import Places, open_at_rate
-from demosmith.corpus.channels.file import read_channels_file
+from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
 from demosmith.corpus.labels import read_labels
-from demosmith.corpus.selection import exclusion_json
 from demosmith.corpus.shards import fingerprint
 from demosmith.fit.rules import read_profiles
 from demosmith.jobs import Job, Workers
@@ -37,6 +37,21 @@ def audit(
     It writes the report to `html`, a line for each episode to `csv`, and the spoilt episodes to `exclusions`.
     """
     stated, methods = read_channels_file(channels), read_profiles(profiles)
+    if meta_only:
+        describes_values = stated != ChannelsFile(
+            format_version=stated.format_version,
+            action_columns=stated.action_columns,
+            state_columns=stated.state_columns,
+        )
+        refuse_unused(
+            {
+                "--workers": workers not in (None, 1),
+                "--cluster": cluster,
+                "what --channels says of the values": describes_values,
+            },
+            "with --meta-only, which reads no rows",
+        )
+    refuse_same_file({"--html": html, "--csv": csv, "--exclusions": exclusions})
     corpus = open_at_rate(dataset, stated.columns, fps, lenient=True)
     roots = [part.root for part in corpus.parts]
     for path in filter(None, (csv, exclusions)):
@@ -56,5 +71,5 @@ def audit(
         if csv:
             write_file(Path(csv), csv_text(EPISODE_COLUMNS, result.episode_rows()))
         if exclusions:
-            write_file(Path(exclusions), exclusion_json(result.bad_episodes))
+            write_file(Path(exclusions), result.exclusions())
     return result

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from demosmith.api.arguments import refuse_same_file, refuse_unused
 from demosmith.corpus import Places, open_at_rate
-from demosmith.corpus.channels.file import read_channels_file
+from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
+from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import read_labels
 from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
@@ -57,16 +60,41 @@ def sample(
     request = Request(
         Strategy(by), size, skills, tasks, cameras, EncoderChoice(encoder, device), files is not None, seed
     )
-    corpus = open_at_rate(dataset, read_channels_file(channels).columns, fps)
+    stated = read_channels_file(channels)
+    refuse_unused(
+        {"--channels": channels and stated.columns == ChannelsFile().columns},
+        "here unless it names action_columns or state_columns",
+    )
+    refuse_same_file({"--out": out, "--files": files})
+    corpus = open_at_rate(dataset, stated.columns, fps)
     for path in filter(None, (out, files)):
         check_output(Path(path), [part.root for part in corpus.parts])
     listed = corpus.meta.episodes
     chosen = None if isinstance(exclude, tuple) and not exclude else select_episodes(corpus, exclude=exclude)
     rows = np.arange(len(listed)) if chosen is None else np.searchsorted(listed.indices, chosen)
+    known = read_labels(corpus, labels)
+    known = replace(known, tasks=corpus.meta.corrected_tasks(known.tasks, corpus.tasks_in_rows()))
+    if (
+        by not in (Strategy.SCENARIO, Strategy.DIVERSE)
+        or known.scenes.names
+        or encoder.lower() == "none"
+        or not corpus.cameras
+    ):
+        refuse_unused(
+            {
+                "--encoder": encoder.lower() not in ("siglip", "none"),
+                "--device": device != "auto",
+                "--workers": workers not in (None, 1),
+                "--cluster": cluster,
+                "--cameras": cameras is not None and not (bytes or files),
+            },
+            "here, since no scenes are found from pictures",
+        )
     with Job(
         lambda: ("sample", fingerprint(corpus), cameras, encoder, device, chosen), Workers(workers, cluster), progress
     ) as job:
-        subset = draw_subset(corpus, rows[listed.lengths[rows] > 0], read_labels(corpus, labels), request, job)
+        subset = draw_subset(corpus, rows[listed.lengths[rows] > 0], known, request, job)
+    subset = replace(subset, dataset=Identity.of(corpus.parts))
     if out:
         write_file(Path(out), json.dumps(subset.to_dict()) + "\n")
     if files:

@@ -11,15 +11,22 @@ from demosmith.corpus.columns import column_values
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.selection import Selection, select_episodes
-from demosmith.corpus.shards import cut, fingerprint
+from demosmith.corpus.shards import cut, fingerprint, run_on
 from demosmith.corpus.statistics import Batch, ShardWork, Statistics, as_lists, merged_statistics, shaped
 from demosmith.corpus.vectors import numeric_columns
+from demosmith.errors import some_of
 from demosmith.jobs import Job, Workers
 from demosmith.progress import Progress, silent
 from demosmith.storage import check_output, write_file
 
 # A shard's histograms take megabytes, so it is worth several batches.
 VALUES_A_SHARD = 16_000_000
+
+
+class DatasetStatistics(dict[str, Statistics]):
+    """Feature → its figures. `notes` say what the reader left out or worked around."""
+
+    notes: Sequence[str] = ()
 
 
 def stats(
@@ -32,7 +39,7 @@ def stats(
     workers: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
-) -> dict[str, Statistics]:
+) -> DatasetStatistics:
     """Feature → min, max, mean, std, count and true quantiles, from the rows. No video is opened.
 
     The new file `out` has the form of `meta/stats.json`, with the dataset's own figures for its cameras.
@@ -42,14 +49,23 @@ def stats(
         check_output(Path(out), [corpus.root])
     meta, chosen = corpus.meta, select_episodes(corpus, subset, episodes, exclude)
     first = corpus.table(chosen[0], numeric_columns(meta))
-    keys, width = first.column_names, sum(math.prod(meta.features[key]["shape"]) for key in first.column_names)
+    keys = [key for key in first.column_names if key in meta.features]
+    shapes = {key: meta.features[key].get("shape") or [1] for key in keys}
+    width = sum(map(math.prod, shapes.values()))
     shards = cut(corpus.lengths, chosen, VALUES_A_SHARD // max(width, 1) + 1)
     with Job(lambda: ("stats", fingerprint(corpus), chosen), Workers(workers, cluster), progress) as job:
-        merged = merged_statistics(lambda work: job.run(partial(_on_rows, corpus, keys, work), shards, "Reading"))
-    found = {key: shaped(figures, meta.features[key]["shape"]) for key, figures in merged.items()}
+        merged = merged_statistics(
+            lambda work: run_on(job, corpus, partial(_on_rows, corpus, keys, work), shards, "Reading")
+        )
+    found = DatasetStatistics({key: shaped(figures, shapes[key]) for key, figures in merged.items()})
+    if absent := [key for key in numeric_columns(meta) if key not in keys]:
+        corpus.notes.add(f"Declared, but without a column, and so without statistics: {some_of(absent)}.")
     if out:
         cameras = stored_statistics(meta, meta.keys_of("video", "image"))
+        if lacking := [key for key in meta.keys_of("video", "image") if key not in cameras]:
+            corpus.notes.add(f"No figures are stored for {some_of(lacking)}. `demosmith export` computes them.")
         write_file(Path(out), json.dumps(as_lists(found | cameras), indent=2) + "\n")
+    found.notes = sorted(corpus.notes)
     return found
 
 

@@ -1,8 +1,9 @@
 """Faults in an episode's videos and pictures."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 
@@ -18,7 +19,11 @@ from demosmith.corpus.video import Clip
 LOOKS_A_SECOND, FEWEST_LOOKS, MOST_LOOKS, THUMBNAIL = 2, 8, 60, 48
 # Levels out of 255: the brightest pixel of a black picture, and what coding alone changes in a frozen one.
 BLACK, CODING_NOISE = 12, 3
+KEYFRAME_NOISE = 12
 FROZEN_SECONDS = 2.0
+DEAD_SHARE = 0.8
+_WITHOUT_CAMERA = "Leave the camera out, by naming the others with --cameras in export and debias."
+_BLIND = (Fault.BLACK_CAMERA, Fault.FROZEN_CAMERA)
 
 
 @dataclass(frozen=True)
@@ -43,13 +48,20 @@ def check_clip(corpus: Corpus, index: int, camera: str, clip: Clip) -> Iterator[
     late = np.abs(shown - shown[0] - np.arange(len(shown)) / corpus.fps)
     if late.max() > 0.5 / corpus.fps and np.all(np.diff(clip.numbers) == 1):
         yield Symptom(Fault.VIDEO_TIMING, f"frame {late.argmax()} is shown {late.max():.3g} s from its row's time")
-    elif not meta.joined:
-        if len(video) > len(shown):
-            yield Symptom(Fault.SPARE_FRAMES, f"the video has {len(video)} frames for {len(shown)} rows")
-    elif (off := abs((start := meta.episodes[index].fields[f"videos/{camera}/from_timestamp"]) - shown[0])) > TOLERANCE:
-        fault = Fault.VIDEO_OFFSETS if off > 0.5 / corpus.fps else Fault.OFFSET_DRIFT
+        return
+    if not meta.joined and len(video) > len(shown):
+        yield Symptom(Fault.SPARE_FRAMES, f"the video has {len(video)} frames for {len(shown)} rows")
+    start = meta.stated(index, f"videos/{camera}/from_timestamp", camera) if meta.joined else 0.0
+    if meta.joined and abs(start - shown[0]) > 0.5 / corpus.fps:
         measured = f"it is said to start at {start:.4f} s and starts at {shown[0]:.4f} s, of {video.seconds[-1]:.1f} s"
-        yield Symptom(fault, measured)
+        yield Symptom(Fault.VIDEO_OFFSETS, measured)
+    elif np.all(np.diff(clip.numbers) == 1):
+        # lerobot asks for the frame at the episode's offset plus the row's time.
+        asked = start + np.arange(len(shown)) / corpus.fps
+        frame = int(np.abs(asked - shown).argmax())
+        if abs(asked[frame] - shown[frame]) > TOLERANCE:
+            measured = f"frame {frame} is asked for at {asked[frame]:.5f} s and is at {shown[frame]:.5f} s"
+            yield Symptom(Fault.OFFSET_DRIFT, f"{measured}, and {TOLERANCE:g} s is allowed", frame=frame)
 
 
 def look(
@@ -65,11 +77,16 @@ def look(
     blank = (pictures.max(axis=(1, 2)) <= BLACK) | (np.ptp(pictures, axis=1).max(axis=1) <= CODING_NOISE)
     if blank.sum() >= min(2, len(frames)):
         first = int(frames[blank][0])
-        measured = f"{blank.sum()} of {len(frames)} sampled pictures are, from frame {first} to {frames[blank][-1]}"
+        measured = (
+            f"{blank.sum()} of {len(frames)} sampled pictures are blank, from frame {first} to {frames[blank][-1]}"
+        )
         return [Symptom(Fault.BLACK_CAMERA, measured, frame=first)], None
-    same, moving = np.abs(np.diff(pictures, axis=0)).max(axis=(1, 2)) <= CODING_NOISE, moves_between(frames)
+    moving = moves_between(frames)
     if moving.sum() < 2:
         return [], None
+    changes = np.abs(np.diff(pictures, axis=0)).max(axis=(1, 2))
+    # A picture that repeats exactly still changes a little wherever a keyframe codes it anew.
+    same = changes <= (KEYFRAME_NOISE if np.median(changes) == 0 else CODING_NOISE)
     seconds = np.diff(frames) * moving / corpus.fps
     run = max(runs(same), key=lambda run: seconds[run].sum(), default=slice(0, 0))
     measured = f"its picture does not change from frame {frames[run.start]} to {frames[run.stop]}"
@@ -88,6 +105,25 @@ def frozen(seen: Sequence[Stillness]) -> Iterator[Symptom]:
             lasting = stillness.seconds >= FROZEN_SECONDS and usual == 0
             if stillness.share == 1 or stillness.share > usual + 0.4 or lasting:
                 yield stillness.symptom
+
+
+def with_dead_cameras(symptoms: Sequence[Symptom], judged: Mapping[str, int]) -> list[Symptom]:
+    """A camera that shows nothing in nearly all of the episodes in which it was `judged` is at fault, not they."""
+    blind = defaultdict(list)
+    for symptom in symptoms:
+        if symptom.fault in _BLIND:
+            blind[symptom.subject].append(symptom.fault)
+    dead = {camera: faults for camera, faults in blind.items() if len(faults) >= DEAD_SHARE * judged[camera]}
+    kept = [symptom for symptom in symptoms if not (symptom.fault in _BLIND and symptom.subject in dead)]
+    return kept + [
+        Symptom(
+            mode(faults),
+            f"it shows nothing in {len(faults)} of {judged[camera]} episodes",
+            subject=camera,
+            remedy=_WITHOUT_CAMERA,
+        )
+        for camera, faults in dead.items()
+    ]
 
 
 def _frames_to_look_at(rows: int, fps: float, clip: Clip | None) -> Ints:

@@ -16,27 +16,45 @@ class Description(NamedTuple):
 
 
 _REPAIR = "`demosmith export` writes a repaired copy."
-_RESTORE = "Restore or download the files again, or leave the episodes out."
+_RESTORE = "Without a backup these episodes are lost. `demosmith export` saves the rest, once they are left out."
 _LEAVE_OUT = "Leave the episodes out."
 _NEW_STATISTICS = "`demosmith stats --out FILE` computes true ones, and `demosmith export` stores them."
 
 
 class Fault(Enum):
     # Metadata and files
-    DAMAGED_METADATA = Description("error", "Metadata cannot be read", "Restore or download the file again.")
+    DAMAGED_METADATA = Description(
+        "error", "Metadata cannot be read", "`demosmith export` writes a copy, with what the rows prove rebuilt."
+    )
+    LOST_EPISODES = Description(
+        "error", "Episodes are lost, as when a recorder crashes", "`demosmith export` saves the rest.", True
+    )
     WRONG_TOTALS = Description("error", "The stated totals are not those of the episodes", _REPAIR)
     STALE_COUNTS = Description("note", "Counts that loaders do not rely on are wrong", _REPAIR)
     NUMBERING = Description("warning", "Episodes are not numbered from 0 without gaps, as lerobot assumes", _REPAIR)
     ROW_RANGES = Description("error", "Row ranges in the metadata are wrong", _REPAIR)
     WRONG_FILE = Description("error", "The metadata points at the wrong data file", _REPAIR)
-    MISSING_FILE = Description("error", "Files are missing", _RESTORE, spoils=True)
-    POINTER_FILE = Description("error", "Files are Git LFS pointers, or empty", f"Run `git lfs pull`. {_RESTORE}", True)
+    MISSING_FILE = Description("error", "Files are missing", f"Fetch them, if this is a partial copy. {_RESTORE}", True)
+    POINTER_FILE = Description(
+        "error",
+        "Files are Git LFS pointers, or empty",
+        "`git lfs pull` fetches what a pointer stands for. Leave out the episodes of an empty file.",
+        True,
+    )
     UNREADABLE = Description("error", "Files cannot be read", _RESTORE, spoils=True)
     UNLISTED_DATA = Description(
         "warning", "There is data that no episode lists", "List it in the metadata, or remove it."
     )
-    ABSENT_CAMERA = Description("error", "A camera is declared but has no files", f"Download them. Otherwise {_REPAIR}")
+    ABSENT_CAMERA = Description(
+        "error", "A camera is declared but has no files", f"Fetch them, if this is a partial copy. Otherwise {_REPAIR}"
+    )
     ANNOTATION_RANGES = Description("warning", "Annotated ranges do not fit their episodes", "Correct the annotations.")
+    TASK_CONFLICT = Description(
+        "warning",
+        "The list of episodes and the rows name different tasks",
+        "Loaders go by the rows. If those are right, `demosmith export` writes a list that agrees.",
+    )
+    FAILED_EPISODE = Description("warning", "Episodes are marked as failed", _LEAVE_OUT, spoils=True)
     NO_LANGUAGE = Description("note", "Episodes have no task text", "Add one, if the policy reads language.")
     NONSTANDARD = Description("note", "The dataset departs from its format in a way that demosmith reads", _REPAIR)
     # Rows
@@ -87,7 +105,9 @@ class Fault(Enum):
     CONSTANT = Description("note", "Channels never vary", "See that the trainer does not divide by their spread.")
     # Cameras
     VIDEO_OFFSETS = Description("error", "The metadata puts episodes at the wrong place in their video", _REPAIR)
-    OFFSET_DRIFT = Description("note", "Video offsets have drifted by less than half a frame", _REPAIR)
+    OFFSET_DRIFT = Description(
+        "error", "Frames are further from their stated times than lerobot's loader allows", _REPAIR
+    )
     VIDEO_LENGTH = Description(
         "error", "Video and table differ in length, as when a discarded take stays in", _LEAVE_OUT, True
     )
@@ -109,8 +129,9 @@ class Fault(Enum):
 # Where an episode shows the first, the others only follow from it.
 EXPLAINS = {
     Fault.CLOCK_RESTART: (Fault.TIMESTAMPS, Fault.WRONG_INDICES),
-    Fault.VIDEO_LENGTH: (Fault.VIDEO_OFFSETS, Fault.VIDEO_TIMING, Fault.SPARE_FRAMES),
+    Fault.VIDEO_LENGTH: (Fault.VIDEO_OFFSETS, Fault.OFFSET_DRIFT, Fault.VIDEO_TIMING, Fault.SPARE_FRAMES),
     Fault.WRONG_LENGTH: (Fault.ROW_RANGES, Fault.WRONG_INDICES, Fault.VIDEO_OFFSETS, Fault.ANNOTATION_RANGES),
+    Fault.UNKNOWN_TASK: (Fault.TASK_CONFLICT,),
     Fault.ROW_RANGES: (Fault.WRONG_INDICES,),
     Fault.OTHER_UNITS: (Fault.STUCK_SENSOR, Fault.OUT_OF_STEP, Fault.NO_MOTION, Fault.OPENING_PAUSE),
     Fault.NO_MOTION: (Fault.DUPLICATE, Fault.OPENING_PAUSE, Fault.OUT_OF_STEP),

@@ -1,8 +1,10 @@
 """Checks report symptoms. Those with one cause make one finding."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from demosmith.auditing.faults import EXPLAINS, Fault
@@ -14,7 +16,10 @@ SEVERITIES = ("error", "warning", "note")
 
 @dataclass(frozen=True)
 class Symptom:
-    """`subject` tells causes of one kind apart, such as two cameras. `frame` and `channel` say where to look."""
+    """`subject` tells causes of one kind apart, such as two cameras. `frame` and `channel` say where to look.
+
+    A `remedy` replaces the fault's usual one.
+    """
 
     fault: Fault
     measured: str
@@ -23,6 +28,7 @@ class Symptom:
     file: str = ""
     frame: int | None = None
     channel: tuple[str, int] | None = None
+    remedy: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,12 @@ class Finding:
         return f"Episode {first.episode}{f' ({first.file})' if first.file else ''}: {first.measured}.{others}"
 
     @property
+    def remedy(self) -> str:
+        return self.symptoms[0].remedy or self.fault.value.remedy
+
+    @property
     def message(self) -> str:
-        return f"{self.title}. {self.evidence} {self.fault.value.remedy}"
+        return f"{self.title}. {self.evidence} {self.remedy}"
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -65,12 +75,21 @@ class Finding:
             "episodes": list(self.episodes),
             "message": self.message,
             "subject": self.subject or None,
-            "remedy": self.fault.value.remedy,
+            "remedy": self.remedy,
             "details": [
                 {"episode": s.episode, "file": s.file or None, "frame": s.frame, "measured": s.measured}
                 for s in self.symptoms
             ],
         }
+
+
+def cause_of(text: str, root: Path) -> str:
+    """A reader's sentence as a measure. It names files from the dataset's folder on, since a report gets passed on."""
+    return without_folders(text, root).rstrip(".")
+
+
+def without_folders(text: str, root: Path) -> str:
+    return text.replace(f"{root}{os.sep}", "").replace(f"{root}/", "").replace(str(root), root.name)
 
 
 def findings_of(symptoms: Iterable[Symptom]) -> list[Finding]:
@@ -79,14 +98,14 @@ def findings_of(symptoms: Iterable[Symptom]) -> list[Finding]:
     explained = {(other, s.episode, s.subject) for s in symptoms for other in EXPLAINS.get(s.fault, ())}
     # What is wrong with an episode's action or state explains symptoms in both.
     explained |= {(other, s.episode, "") for s in symptoms if s.channel for other in EXPLAINS.get(s.fault, ())}
-    causes: dict[tuple[Fault, str], dict[object, Symptom]] = defaultdict(dict)
+    causes: dict[tuple[Fault, str, str], dict[object, Symptom]] = defaultdict(dict)
     for s in sorted(symptoms, key=lambda s: -1 if s.episode is None else s.episode):
         if not {(s.fault, s.episode, s.subject), (s.fault, s.episode, "")} & explained:
-            causes[s.fault, s.subject].setdefault(s.measured if s.episode is None else s.episode, s)
+            causes[s.fault, s.subject, s.remedy].setdefault(s.measured if s.episode is None else s.episode, s)
     findings = [
         Finding(
             fault, subject, [s.episode for s in own.values() if s.episode is not None], [*own.values()][:MOST_DETAILS]
         )
-        for (fault, subject), own in causes.items()
+        for (fault, subject, _), own in causes.items()
     ]
     return sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), list(Fault).index(f.fault), f.subject))

@@ -26,10 +26,11 @@ def check_files(corpus: Corpus) -> Iterator[Symptom]:
             continue
         names = [file_name(corpus, path) if path else "" for path in paths]
         sizes = np.array([present[name][0] if name in present else -1 for name in names])
-        if camera and sizes.max() < 0:
+        if camera and not any(own.present for own in corpus.cameras if own.name == camera):
             yield Symptom(Fault.ABSENT_CAMERA, f"none of its {len(episodes)} episodes has a video", subject=camera)
             continue
-        for row in np.flatnonzero(sizes[files.codes] < SMALLEST_FILE).tolist():
+        located = np.array([path is not None for path in paths])
+        for row in np.flatnonzero(((sizes < SMALLEST_FILE) & located)[files.codes]).tolist():
             name, size = names[files.codes[row]], sizes[files.codes[row]]
             fault = Fault.MISSING_FILE if size < 0 else Fault.POINTER_FILE
             measured = f"{np.sum(sizes >= SMALLEST_FILE)} of {len(sizes)} such files are whole, and this one "

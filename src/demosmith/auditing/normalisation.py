@@ -1,22 +1,26 @@
 """What would go wrong when a trainer normalises the action and the state."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.auditing.faults import Fault
-from demosmith.auditing.findings import Symptom
+from demosmith.auditing.findings import Symptom, cause_of
 from demosmith.corpus import Corpus
 from demosmith.corpus.channels import Channel
 from demosmith.corpus.channels.evidence import NEGLIGIBLE
-from demosmith.corpus.lerobot.metadata import Metadata, stored_statistics
+from demosmith.corpus.lerobot.metadata import Metadata, read_statistics
+from demosmith.corpus.reading import read_lines
 from demosmith.corpus.statistics import QUANTILES, quantiles_of
 from demosmith.errors import DatasetError, some_of
 
 STATS_FILE = "meta/stats.json"
+EPISODE_STATS_FILE = "meta/episodes_stats.jsonl"
 # A stored mean or spread is stale if it is off by this share of the true spread; a quantile, of q99 − q01.
 STALE, WRONG_QUANTILE = 0.25, 0.1
 
@@ -53,21 +57,28 @@ def check_spread(role: str, channels: Sequence[Channel], spread: Spread) -> Iter
 
 
 def check_presence(meta: Metadata) -> Iterator[Symptom]:
-    pooled, by_episode = ((meta.root / name).is_file() for name in (STATS_FILE, "meta/episodes_stats.jsonl"))
+    pooled, by_episode = ((meta.root / name).is_file() for name in (STATS_FILE, EPISODE_STATS_FILE))
     if not (pooled or by_episode):
         yield Symptom(Fault.NO_STATISTICS, f"there is no {STATS_FILE}", file=STATS_FILE)
     elif meta.version == "v2.1" and not by_episode:
         measured = "v2.1 loaders read meta/episodes_stats.jsonl, and there is only stats.json"
         yield Symptom(Fault.NO_STATISTICS, measured, subject="for each episode")
+    if by_episode and not meta.joined and _ends_in_a_cut_line(meta.root / EPISODE_STATS_FILE):
+        yield Symptom(Fault.DAMAGED_METADATA, f"the last line of {EPISODE_STATS_FILE} is cut", file=EPISODE_STATS_FILE)
+
+
+def _ends_in_a_cut_line(path: Path) -> bool:
+    last = b"".join(deque(read_lines(path), maxlen=1))
+    return last.count(b"{") > last.count(b"}")
 
 
 def check_stored(corpus: Corpus, spreads: Sequence[Spread]) -> Iterator[Symptom]:
     """`spreads` are of the action and of the state."""
     for vector, spread in zip((corpus.action, corpus.state), spreads, strict=True):
         try:
-            stored = stored_statistics(corpus.meta, vector.columns)
+            stored = read_statistics(corpus.meta, vector.columns)
         except DatasetError as error:
-            yield Symptom(Fault.DAMAGED_METADATA, str(error).partition("\n")[0].rstrip("."), file=STATS_FILE)
+            yield Symptom(Fault.DAMAGED_METADATA, cause_of(error.cause, corpus.root), file=STATS_FILE)
             return
         for key, figures in stored.items():
             place = vector.slices[key]

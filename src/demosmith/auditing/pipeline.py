@@ -8,10 +8,10 @@ import numpy as np
 
 from demosmith.arrays import Ints
 from demosmith.auditing.bookkeeping import check_bookkeeping
-from demosmith.auditing.cameras import frozen
+from demosmith.auditing.cameras import frozen, with_dead_cameras
 from demosmith.auditing.composition import composition_of, short_episodes
 from demosmith.auditing.faults import Fault
-from demosmith.auditing.findings import Symptom, findings_of
+from demosmith.auditing.findings import Symptom, cause_of, findings_of, without_folders
 from demosmith.auditing.inventory import check_files
 from demosmith.auditing.normalisation import check_presence, check_spread, check_stored
 from demosmith.auditing.norms import Norms, learn_norms, sample_of
@@ -20,12 +20,13 @@ from demosmith.auditing.scan import Scanned, Scanner
 from demosmith.corpus import Corpus
 from demosmith.corpus.channels import Channel, Kind
 from demosmith.corpus.channels.file import ChannelsFile
+from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.motion import fit_motion_reader
 from demosmith.corpus.rate import fit_gauge
 from demosmith.corpus.shards import cut, run_on
-from demosmith.errors import ChannelError
+from demosmith.errors import ChannelError, counted
 from demosmith.fit.rules import Profile
 from demosmith.jobs import Job
 
@@ -44,8 +45,12 @@ def audit_corpus(
     for part, numbers in _numbered(corpus):
         scanned = scans.get(part.root, Scanned())
         symptoms += _renumbered(_check_part(part, numbers, scanned), corpus, part, numbers)
+        symptoms += _renumbered(_failed(part), corpus, part, numbers)
+        symptoms += _lost(corpus, part)
+        scanned.symptoms = with_dead_cameras([*scanned.symptoms, *frozen(scanned.stillness)], scanned.judged)
         whole.add(scanned)
     symptoms = _reconciled(symptoms, whole) + list(_check_whole(corpus, whole, norms))
+    labels = replace(labels, tasks=corpus.meta.corrected_tasks(labels.tasks, whole.tasks))
     lengths = _lengths(corpus, corpus.meta.episodes.indices, whole)
     facts = EpisodeFacts(corpus.meta.episodes.indices, lengths, labels, whole.movements)
     symptoms += short_episodes(facts, corpus.fps)
@@ -55,7 +60,39 @@ def audit_corpus(
     )
     channels = norms.channels if norms else None
     composition = composition_of(corpus, facts, channels, profiles)
-    return AuditResult(corpus, job is None, composition, findings_of(symptoms), facts, channels)
+    identity = Identity.of(corpus.parts, reads_rows=job is not None)
+    return AuditResult(
+        corpus, job is None, composition, findings_of(symptoms), facts, channels, identity, _notes(corpus)
+    )
+
+
+def _notes(corpus: Corpus) -> list[str]:
+    corpus.gather_notes()
+    notes = sorted(corpus.notes)
+    for part in corpus.parts:
+        notes = [without_folders(note, part.root) for note in notes]
+    return notes
+
+
+def _lost(corpus: Corpus, part: Corpus) -> Iterator[Symptom]:
+    """Episodes that are gone with their lines. A corpus of several datasets has no numbers for them."""
+    lost = part.meta.repairs.lost if isinstance(part.meta, Metadata) else {}
+    if part is corpus:
+        yield from (Symptom(Fault.LOST_EPISODES, cause_of(cause, part.root), index) for index, cause in lost.items())
+    elif lost:
+        cause = cause_of(next(iter(lost.values())), part.root)
+        yield Symptom(Fault.LOST_EPISODES, f"{part.root.name} lost {counted(len(lost), 'episode')}: {cause}")
+
+
+def _failed(part: Corpus) -> Iterator[Symptom]:
+    episodes = part.meta.episodes
+    if "success" not in episodes.names:
+        return
+    failed = [index for index in episodes if episodes[index].fields.get("success") in (False, "false", "False")]
+    if len(failed) == len(episodes) > 1:
+        yield Symptom(Fault.FAILED_EPISODE, "all of them are", remedy="See whether the recorder ever sets the flag.")
+    else:
+        yield from (Symptom(Fault.FAILED_EPISODE, "its success flag is false", index) for index in failed)
 
 
 def _scan(
@@ -111,7 +148,6 @@ def _check_part(part: Corpus, numbers: Ints, scanned: Scanned) -> Iterator[Sympt
 
 
 def _check_whole(corpus: Corpus, whole: Scanned, norms: Norms | None) -> Iterator[Symptom]:
-    yield from frozen(whole.stillness)
     firsts: dict[bytes, int] = {}
     for index, digest in whole.hashes.items():
         if firsts.setdefault(digest, index) != index:

@@ -12,7 +12,9 @@ from demosmith.auditing.findings import Finding
 from demosmith.auditing.movement import Movement
 from demosmith.corpus import Corpus
 from demosmith.corpus.channels import Channels
+from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
+from demosmith.corpus.selection import exclusion_json
 
 if TYPE_CHECKING:
     from demosmith.auditing.composition import Composition
@@ -59,6 +61,8 @@ class AuditResult:
     findings: Sequence[Finding]
     facts: EpisodeFacts
     channels: Channels | None
+    identity: Identity
+    notes: Sequence[str]
 
     @property
     def has_errors(self) -> bool:
@@ -68,6 +72,10 @@ class AuditResult:
     def bad_episodes(self) -> list[int]:
         """Those that are spoilt in a way that `export` cannot repair."""
         return sorted({index for finding in self.findings if finding.fault.value.spoils for index in finding.episodes})
+
+    def exclusions(self) -> str:
+        """The content of a file for `--exclude`."""
+        return exclusion_json(self.bad_episodes, self.identity)
 
     def flagged(self) -> dict[int, list[str]]:
         """Episode → the ids of its errors and warnings."""
@@ -95,5 +103,6 @@ class AuditResult:
             "meta_only": self.meta_only,
             "findings": [finding.to_dict() for finding in self.findings],
             "bad_episodes": self.bad_episodes,
+            "notes": list(self.notes),
             "composition": asdict(self.composition),
         }

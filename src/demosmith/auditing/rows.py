@@ -34,6 +34,7 @@ def check_rows(corpus: Corpus, index: int, values: Values) -> Iterator[Symptom]:
     if corpus.meta.joined and (holder := corpus.tables.holder(index)) != corpus.file(index):
         yield Symptom(Fault.WRONG_FILE, f"its rows are in {file_name(corpus, holder)}")
     yield from _columns(corpus, values)
+    yield from _tasks(corpus, index, values)
     yield from _indices(corpus, index, values, stated.fields.get("dataset_from_index"))
     if "timestamp" in values:
         yield from _clock(values["timestamp"][:, 0], corpus.fps)
@@ -70,6 +71,15 @@ def _indices(corpus: Corpus, index: int, values: Values, first: int | None) -> I
         yield Symptom(
             Fault.UNKNOWN_TASK, f"its task_index is {min(unknown)}, and {len(corpus.meta.tasks)} tasks are listed"
         )
+
+
+def _tasks(corpus: Corpus, index: int, values: Values) -> Iterator[Symptom]:
+    meta = corpus.meta
+    used = [meta.tasks[number] for number in np.unique(values.get("task_index", ())).tolist() if number in meta.tasks]
+    listed = meta.episodes[index].tasks
+    # Rows that change their task label sub-steps, which a line need not list.
+    if len(used) == 1 and listed and used[0] not in listed and not meta.states_tasks:
+        yield Symptom(Fault.TASK_CONFLICT, f"its rows say {used[0]!r}, and its line says {listed[0]!r}")
 
 
 def _clock(timestamps: NDArray[Any], fps: float) -> Iterator[Symptom]:

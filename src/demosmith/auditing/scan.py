@@ -1,7 +1,7 @@
 """Run every check on the episodes of one shard, and sum up what must be compared between shards."""
 
 import hashlib
-import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -11,11 +11,11 @@ import numpy as np
 
 from demosmith.auditing.cameras import Stillness, check_clip, look
 from demosmith.auditing.faults import Fault
-from demosmith.auditing.findings import Symptom
+from demosmith.auditing.findings import Symptom, cause_of
 from demosmith.auditing.movement import Movement, movement_of
 from demosmith.auditing.normalisation import Spread
 from demosmith.auditing.norms import Norms
-from demosmith.auditing.rows import check_rows
+from demosmith.auditing.rows import Values, check_rows
 from demosmith.auditing.signals import SignalChecks
 from demosmith.corpus import Camera, Corpus, Episode
 from demosmith.corpus.columns import column_values
@@ -32,12 +32,17 @@ _DISTORTING = (Fault.NOT_FINITE, Fault.OTHER_UNITS)
 
 @dataclass
 class Scanned:
-    """By episode: the `rows` counted, their first `index`, and a hash. `spreads` are of the action and the state."""
+    """By episode: the `rows` counted, their first `index`, a hash, and `tasks` that are not the listed ones.
+
+    `spreads` are of the action and the state. `judged` counts, by camera, the episodes that could show it to be dead.
+    """
 
     symptoms: list[Symptom] = field(default_factory=list)
     rows: dict[int, int] = field(default_factory=dict)
     first_index: dict[int, int] = field(default_factory=dict)
     hashes: dict[int, bytes] = field(default_factory=dict)
+    tasks: dict[int, str] = field(default_factory=dict)
+    judged: Counter[str] = field(default_factory=Counter)
     movements: dict[int, Movement] = field(default_factory=dict)
     stillness: list[Stillness] = field(default_factory=list)
     spreads: list[tuple[Spread, Spread]] = field(default_factory=list)
@@ -47,6 +52,8 @@ class Scanned:
         self.rows |= other.rows
         self.first_index |= other.first_index
         self.hashes |= other.hashes
+        self.tasks |= other.tasks
+        self.judged += other.judged
         self.movements |= other.movements
         self.stillness += other.stillness
         self.spreads += other.spreads
@@ -71,12 +78,14 @@ class Scanner:
         for index in indices:
             part, own = self.corpus.locate(index)
             try:
-                episode = self._scan_rows(index, part, own, found)
+                episode, values = _read(part, own)
             except DatasetError as error:
                 found.symptoms += _placed([_unreadable(error, part)], index, part, part.file(own))
                 continue
+            self._scan_rows(index, part, episode, values, found)
             for camera in (camera for camera in part.cameras if camera.present):
                 self._scan_camera(index, part, episode, camera, found)
+        self.corpus.gather_notes()
         found.spreads = [found.merged_spreads()] if found.spreads else []
         return found
 
@@ -84,29 +93,25 @@ class Scanner:
     def _signals(self) -> SignalChecks | None:
         return SignalChecks(self.norms, self.corpus.action.names, self.corpus.state.names) if self.norms else None
 
-    def _scan_rows(self, index: int, part: Corpus, own: int, found: Scanned) -> Episode:
-        rows, path = part.table(own, [*numeric_columns(part.meta), *BOOKKEEPING]), part.file(own)
-        episode = part.episode_from(own, rows)
-        # Channel by channel in memory, since every check runs along time.
-        episode = replace(episode, actions=np.asfortranarray(episode.actions), states=np.asfortranarray(episode.states))
-        with reading_episode(path, own):
-            values = {key: column_values(rows[key]) for key in rows.column_names}
-            symptoms = [*check_rows(part, own, values), *_annotation_ranges(part, own, len(rows))]
-        found.rows[index] = len(rows)
+    def _scan_rows(self, index: int, part: Corpus, episode: Episode, values: Values, found: Scanned) -> None:
+        own = episode.index
+        symptoms = [*check_rows(part, own, values), *_annotation_ranges(part, own, len(episode))]
+        if episode.task != part.meta.task_of(own):
+            found.tasks[index] = episode.task
+        found.rows[index] = len(episode)
         if "index" in values:
             found.first_index[index] = int(np.nan_to_num(values["index"][0, 0]))
         vectors = episode.actions, episode.states
         if all(np.isfinite(vector).all() for vector in vectors):
             found.hashes[index] = hashlib.sha256(np.hstack(vectors, dtype=np.float32).tobytes("F")).digest()[:16]
-            symptoms += self._signals.check(episode) if self._signals and len(rows) > 2 else ()
+            symptoms += self._signals.check(episode) if self._signals and len(episode) > 2 else ()
             if not any(symptom.fault in _DISTORTING for symptom in symptoms):
                 taken = slice(index * 7919 % self.row_stride, None, self.row_stride)
                 actions, states = (Spread(v[taken].astype(np.float32), v.min(axis=0), v.max(axis=0)) for v in vectors)
                 found.spreads.append((actions, states))
-                if self.motions and index in self.timed and len(rows) > 2:
+                if self.motions and index in self.timed and len(episode) > 2:
                     found.movements[index] = movement_of(episode, self.motions)
-        found.symptoms += _placed(symptoms, index, part, path)
-        return episode
+        found.symptoms += _placed(symptoms, index, part, part.file(own))
 
     def _scan_camera(self, index: int, part: Corpus, episode: Episode, camera: Camera, found: Scanned) -> None:
         own, stillness = episode.index, None
@@ -117,6 +122,7 @@ class Scanner:
                 symptoms += check_clip(part, own, camera.name, clip)
             seen, stillness = look(part, own, camera, clip, len(episode), moves)
             symptoms += seen
+            found.judged[camera.name] += bool(seen or stillness)
         except FrameCountError as error:
             symptoms.append(
                 Symptom(
@@ -130,6 +136,19 @@ class Scanner:
         if stillness:
             (symptom,) = place([replace(stillness.symptom, subject=camera.name)])
             found.stillness.append(replace(stillness, symptom=symptom))
+
+
+def _read(part: Corpus, index: int) -> tuple[Episode, Values]:
+    rows = part.table(index, [*numeric_columns(part.meta), *BOOKKEEPING])
+    episode = part.episode_from(index, rows)
+    with reading_episode(part.file(index), index):
+        values = {key: column_values(rows[key]) for key in rows.column_names}
+        if texts := [key for key in BOOKKEEPING if key in values and values[key].dtype == object]:
+            raise ValueError(f"its column {texts[0]} does not hold numbers")
+    # Channel by channel in memory, since every check runs along time.
+    return replace(
+        episode, actions=np.asfortranarray(episode.actions), states=np.asfortranarray(episode.states)
+    ), values
 
 
 def _annotation_ranges(corpus: Corpus, index: int, rows: int) -> Iterator[Symptom]:
@@ -153,9 +172,4 @@ def _unreadable(error: DatasetError, corpus: Corpus) -> Symptom:
 
 
 def _cause(error: DatasetError, corpus: Corpus) -> str:
-    """The first line of the message, less the episode and the folder, which a finding gives itself."""
-    return (
-        re.sub(r"^episode \d+(, camera \S+)?: ", "", str(error).partition("\n")[0])
-        .replace(f"{corpus.root}/", "")
-        .rstrip(".")
-    )
+    return cause_of(error.cause, corpus.root)

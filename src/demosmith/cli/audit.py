@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 import demosmith
+from demosmith.api.arguments import refuse_unused
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json
 
@@ -29,6 +30,7 @@ def audit(
     """Say what a corpus holds and what is wrong with it. The exit status is 1 if there is an error."""
     from demosmith.report.audit_wording import audit_lines
 
+    refuse_unused({"--profile": profile and not (html or json)}, "without --html or --json, which show the method fit")
     result = demosmith.audit(
         dataset,
         html=html,

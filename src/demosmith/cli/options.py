@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from demosmith.corpus.selection import Selection, parse_episodes
+from demosmith.corpus.episode_lists import parse_episodes
+from demosmith.corpus.selection import Selection
 
 _WHICH, _WHERE = "Which episodes", "Where to run"
 
@@ -22,7 +25,8 @@ Subset = Annotated[
     Path | None, Option(metavar="FILE", help="Only the episodes that this file lists.", rich_help_panel=_WHICH)
 ]
 Episodes = Annotated[
-    list[str] | None, Option(metavar="LIST", help="Only these, such as 0,3,10-12.", rich_help_panel=_WHICH)
+    list[str] | None,
+    Option(metavar="LIST", help="Only these, such as 0,3,10-12, or a file of them.", rich_help_panel=_WHICH),
 ]
 Exclude = Annotated[
     list[str] | None,
@@ -62,4 +66,6 @@ def camera_names(given: list[str] | None) -> tuple[str, ...] | None:
 
 
 def _is_file(text: str) -> bool:
-    return any(character.isalpha() or character == "/" for character in text) and Path(text[:1000]).is_file()
+    """A name with an extension or a folder is taken for a file even if there is none, so that the error says so."""
+    looks_like_path = re.search(r"[/\\]|\.[A-Za-z]\w*$", text)
+    return bool(looks_like_path) or (any(map(str.isalpha, text)) and os.path.isfile(text))  # noqa: PTH113 (a long text is no error)

@@ -84,12 +84,19 @@ class Corpus(ABC):
         return None
 
     def segments(self, index: int) -> list[Segment]:
-        return listed_segments(self.meta.episodes[index].fields.get("action_config"))
+        with reading_episode(self.root, index):
+            return listed_segments(self.meta.episodes[index].fields.get("action_config"))
 
     @property
     def annotated(self) -> Iterable[int]:
         """The episodes that may have segments."""
         return self.meta.episodes if "action_config" in self.meta.episodes.names else ()
+
+    def gather_notes(self) -> None:
+        """Add the notes of the parts, after they were read directly."""
+        for part in self.parts:
+            if part is not self:
+                self.notes.update(f"{part.root.name}: {note}" for note in tuple(part.notes))
 
     def locate(self, index: int) -> tuple["Corpus", int]:
         """The dataset that an episode is in, and its number there."""
@@ -113,6 +120,14 @@ class Corpus(ABC):
 
         An episode whose line in the metadata is gone too is not in `lengths`. One that is still listed is.
         """
+        return self.lost_with(self.meta.keys_of("video"))
+
+    def lost_with(self, cameras: Iterable[str]) -> Mapping[int, str]:
+        """As `lost`, for a job that needs the rows and only these cameras."""
+        return {}
+
+    def tasks_in_rows(self) -> Mapping[int, str]:
+        """Episode → its task as loaders see it. Empty, with nothing read, unless the metadata contradicts itself."""
         return {}
 
     @cached_property
@@ -136,7 +151,7 @@ class Corpus(ABC):
         """The episode in rows that are already read."""
         return Episode(
             index,
-            self._task(index, rows),
+            self.task_in(index, rows),
             self._values(index, rows, self.action),
             self._values(index, rows, self.state),
         )
@@ -150,8 +165,8 @@ class Corpus(ABC):
         number = next((number for number, text in self.meta.tasks.items() if text in listed[:1]), None)
         if number is None and len(self.meta.tasks) != 1:
             raise DatasetError(
-                f"episode {index} has no task_index column, and no known task in the metadata.\n"
-                f"List its task there, or leave it out with --exclude {index}."
+                "it has no task_index column, and no known task in the metadata.\nList its task there.",
+                episode=index,
             )
         return rows.append_column(
             "task_index", pa.array(np.full(len(rows), min(self.meta.tasks) if number is None else number))
@@ -163,12 +178,10 @@ class Corpus(ABC):
         They are located at once and decoded lazily, so the iterator may be handed to another thread.
         """
         if clip := self.clip(index, camera):
-            from demosmith.corpus.video import clip_pictures
-
-            return clip_pictures(clip, frames, size, index, camera)
-        with reading_episode(self.file(index), index):
+            return _decoded_clip(clip, frames, size, index, camera)
+        with reading_episode(self.file(index), index, camera):
             stored = self._stored_pictures(index, camera, frames)
-        return self._decoded(stored, index, size)
+        return self._decoded(stored, index, camera, size)
 
     def depth_maps(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
         """The (H, W) values of `frames`, as stored, for a depth camera that is kept as arrays and not as pictures."""
@@ -178,12 +191,17 @@ class Corpus(ABC):
         return True
 
     def _stored_pictures(self, index: int, camera: str, frames: Ints) -> Iterator[bytes | Picture]:
-        return (stored["bytes"] for stored in self.table(index, [camera])[camera].take(frames).to_pylist())
+        stored = self.table(index, [camera])[camera].take(frames).to_pylist()
+        if not all(isinstance(picture, dict) and picture.get("bytes") for picture in stored):
+            raise ValueError("a row holds no picture")
+        return (picture["bytes"] for picture in stored)
 
-    def _decoded(self, stored: Iterator[bytes | Picture], index: int, size: int | Ints | None) -> Iterator[Picture]:
+    def _decoded(
+        self, stored: Iterator[bytes | Picture], index: int, camera: str, size: int | Ints | None
+    ) -> Iterator[Picture]:
         from PIL import Image
 
-        with reading_episode(self.file(index), index):
+        with reading_episode(self.file(index), index, camera):
             for one, side in zip(stored, sides_of(size), strict=False):
                 picture = (
                     Image.fromarray(one) if isinstance(one, np.ndarray) else Image.open(io.BytesIO(one))
@@ -195,15 +213,18 @@ class Corpus(ABC):
         for column, place in vector.slices.items():
             with reading_episode(self.file(index), index):
                 stored = column_values(rows[column])
+                if stored.dtype == object:
+                    raise ValueError(f"its column {column} does not hold numbers")
             if stored.shape[1] != place.stop - place.start:
                 raise DatasetError(
-                    f"episode {index}: {column} has {stored.shape[1]} values a frame, but the metadata "
-                    f"declares {place.stop - place.start}.\nCorrect its shape there, or use --exclude {index}."
+                    f"{column} has {stored.shape[1]} values a frame, but the metadata declares "
+                    f"{place.stop - place.start}.\nCorrect its shape there.",
+                    episode=index,
                 )
             values[:, place] = stored
         return values
 
-    def _task(self, index: int, rows: pa.Table) -> str:
+    def task_in(self, index: int, rows: pa.Table) -> str:
         """The rows' label if it holds for all of them. Otherwise they label sub-steps, and the metadata decides."""
         used = rows["task_index"].unique().to_pylist() if "task_index" in rows.column_names else []
         labels = [self.meta.tasks[number] for number in used if number in self.meta.tasks]
@@ -212,6 +233,13 @@ class Corpus(ABC):
             if len(labels) == 1 and not self.meta.states_tasks
             else self.meta.task_of(index) or next(iter(labels), "")
         )
+
+
+def _decoded_clip(clip: "Clip", frames: Ints, size: int | Ints | None, index: int, camera: str) -> Iterator[Picture]:
+    from demosmith.corpus.video import decode_pictures
+
+    with reading_episode(clip.video.path, index, camera):
+        yield from decode_pictures(clip.video, clip.numbers[frames], size)
 
 
 def choose_cameras(corpus: Corpus, names: Sequence[str] | None) -> list[Camera]:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +18,9 @@ from demosmith.errors import DatasetError
 MOST_EPISODES, LONGEST_EPISODE = 20_000_000, 10_000_000
 ROWS_A_BLOCK = 256
 # GR00T lists these among an episode's tasks.
-_NOT_TASKS = ("valid", "invalid")
+NOT_TASKS = ("valid", "invalid")
 _BETWEEN_LABELS = "\x1f"
+Lines: TypeAlias = pa.Table | Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,12 @@ class EpisodeRecord:
 class EpisodeList(Mapping[int, EpisodeRecord]):
     """The episodes' lines, in the order of their numbers. A record is made only when it is asked for."""
 
-    def __init__(self, lines: pa.Table | Sequence[Mapping[str, Any]], source: Path) -> None:
+    def __init__(self, lines: Lines, source: Path) -> None:
         check_episode_count(len(lines), source)
         if not len(lines):
-            raise DatasetError(f"{source} lists no episode.\nThe recording or the download did not finish.")
+            raise DatasetError(f"{source} lists no episode.\nThe recording stopped before its first episode was saved.")
         self._lines = lines
-        indices, lengths = (self._stored(name).cast(pa.int64()).to_numpy() for name in ("episode_index", "length"))
+        indices, lengths = (self._whole_numbers(name, source) for name in ("episode_index", "length"))
         self._order = np.argsort(indices, kind="stable")
         self.indices: Ints = indices[self._order].astype(np.int64)
         self.lengths: Ints = lengths[self._order].astype(np.int64)
@@ -47,7 +49,7 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
             raise DatasetError(f"{source} lists episode {twice[0]} twice.\nRemove one of the two entries.")
         if not 0 <= lengths.min() <= lengths.max() <= LONGEST_EPISODE:
             raise DatasetError(
-                f"{source} gives a length that is missing, negative, or over the limit of {LONGEST_EPISODE:,} frames.\n"
+                f"{source} gives a length that is negative, or over the limit of {LONGEST_EPISODE:,} frames.\n"
                 "Correct it."
             )
         self._block = lru_cache(64)(self._read_block)
@@ -62,7 +64,7 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
         row = self.row_of(index)
         block, place = divmod(int(self._order[row]), ROWS_A_BLOCK)
         line = self._block(block)[place]
-        return EpisodeRecord(index, int(self.lengths[row]), _texts(line.get("tasks")), line)
+        return EpisodeRecord(index, int(self.lengths[row]), task_texts(line.get("tasks")), line)
 
     def row_of(self, index: int) -> int:
         row = int(self.indices.searchsorted(index))
@@ -77,11 +79,18 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
     def column(self, name: str) -> pa.ChunkedArray:
         return self._stored(name).take(self._order) if (np.diff(self._order) < 0).any() else self._stored(name)
 
+    def _whole_numbers(self, name: str, source: Path) -> Ints:
+        with suppress(pa.ArrowException, KeyError, OverflowError):
+            numbers = self._stored(name).cast(pa.int64())
+            if not numbers.null_count:
+                return numbers.to_numpy()
+        raise DatasetError(f"{source} does not give every episode a whole number as its {name}.\nCorrect it.")
+
     def _stored(self, name: str) -> pa.ChunkedArray:
         if isinstance(self._lines, pa.Table):
             return self._lines[name]
         values = (line.get(name) for line in self._lines)
-        return pa.chunked_array([list(map(_texts, values) if name == "tasks" else values)])
+        return pa.chunked_array([list(map(task_texts, values) if name == "tasks" else values)])
 
     def _read_block(self, block: int) -> Sequence[Mapping[str, Any]]:
         lines = self._lines[block * ROWS_A_BLOCK : (block + 1) * ROWS_A_BLOCK]
@@ -107,6 +116,12 @@ class Coded:
 
     def name(self, row: int) -> str:
         return self.names[self.codes[row]] if self.codes[row] >= 0 else ""
+
+    def renamed(self, names: Mapping[int, str]) -> "Coded":
+        """With other labels in some rows."""
+        if not names:
+            return self
+        return Coded.of(pa.array([names.get(row, self.name(row)) for row in range(len(self.codes))]))
 
     def counts(self) -> Ints:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
@@ -137,20 +152,35 @@ class Catalog:
     def task_of(self, index: int) -> str:
         return self.episode_tasks.name(self.episodes.row_of(index))
 
+    def corrected_tasks(self, tasks: Coded, in_rows: Mapping[int, str]) -> Coded:
+        """`tasks`, but where one is that of the episode's line, the task of its rows, which loaders go by."""
+        rows = {self.episodes.row_of(index): task for index, task in in_rows.items()}
+        listed = self.episode_tasks
+        return tasks.renamed({row: task for row, task in rows.items() if task != tasks.name(row) == listed.name(row)})
+
     @property
     def states_tasks(self) -> bool:
         """Whether the metadata names each episode's task apart from the labels of its rows."""
         return isinstance(self.info.get("high_level_instruction"), dict) or "task_name" in self.episodes.names
 
     @cached_property
+    def listed_texts(self) -> set[str]:
+        """All that the episodes' lines give as tasks."""
+        return {text for labels in self._task_lists.names for text in labels.split(_BETWEEN_LABELS)}
+
+    @cached_property
+    def _task_lists(self) -> Coded:
+        listed = self.episodes.column("tasks") if "tasks" in self.episodes.names else pa.nulls(len(self.episodes))
+        if hasattr(listed.type, "value_type"):
+            listed = pc.binary_join(listed.cast(pa.list_(pa.string())), _BETWEEN_LABELS)
+        return Coded.of(listed)
+
+    @cached_property
     def episode_tasks(self) -> Coded:
         """The label that holds for each whole episode, where its others are sub-steps."""
         if "task_name" in self.episodes.names:
             return Coded.of(self.episodes.column("task_name"))
-        listed = self.episodes.column("tasks") if "tasks" in self.episodes.names else pa.nulls(len(self.episodes))
-        if hasattr(listed.type, "value_type"):
-            listed = pc.binary_join(listed.cast(pa.list_(pa.string())), _BETWEEN_LABELS)
-        lists = Coded.of(listed)
+        lists = self._task_lists
         counts = np.bincount(lists.codes + 1, minlength=len(lists.names) + 1)[1:]
         chosen = Coded.of(
             pa.array([*_whole_episode_labels([text.split(_BETWEEN_LABELS) for text in lists.names], counts), ""])
@@ -173,7 +203,7 @@ def check_episode_count(count: int, source: Path) -> None:
 
 def _whole_episode_labels(lists: Sequence[Sequence[str]], counts: Ints) -> list[str]:
     """The first label, if it comes first wherever it is listed. Otherwise the one that most episodes list."""
-    lists = [[label for label in labels if label not in _NOT_TASKS] or labels for labels in lists]
+    lists = [[label for label in labels if label not in NOT_TASKS] or labels for labels in lists]
     later = {label for labels in lists for label in labels[1:]}
     listings: Counter[str] = Counter()
     for labels, count in zip(lists, counts.tolist(), strict=True):
@@ -181,5 +211,5 @@ def _whole_episode_labels(lists: Sequence[Sequence[str]], counts: Ints) -> list[
     return [max(sorted(labels), key=listings.__getitem__) if labels[0] in later else labels[0] for labels in lists]
 
 
-def _texts(tasks: Any) -> tuple[str, ...]:
-    return (tasks,) if isinstance(tasks, str) else tuple(map(str, tasks or ()))
+def task_texts(tasks: Any) -> tuple[str, ...]:
+    return tuple(map(str, tasks)) if isinstance(tasks, list | tuple) else () if tasks is None else (str(tasks),)

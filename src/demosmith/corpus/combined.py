@@ -1,11 +1,14 @@
 """Several datasets as one corpus. Their episodes are numbered from 0, one dataset after another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from demosmith.arrays import Ints, Picture
 from demosmith.corpus.base import Corpus, Episode
@@ -13,6 +16,9 @@ from demosmith.corpus.catalog import Catalog, EpisodeList
 from demosmith.corpus.skills import Segment
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import DatasetError, UsageError, some_of
+
+if TYPE_CHECKING:
+    from demosmith.corpus.video import Clip
 
 
 class CombinedCorpus(Corpus):
@@ -46,6 +52,7 @@ class CombinedCorpus(Corpus):
         )
         if lacking := sorted({key for part in parts for key in part.meta.keys_of("video", "image")} - features.keys()):
             self.notes.add(f"Cameras that not every dataset has are left out: {some_of(lacking)}.")
+        self.gather_notes()
 
     @property
     def parts(self) -> Sequence[Corpus]:
@@ -58,37 +65,84 @@ class CombinedCorpus(Corpus):
         part = self._parts[place]
         return part, int(part.meta.episodes.indices[index - self._starts[place]])
 
-    def episode(self, index: int) -> Episode:
-        part, own = self.locate(index)
-        try:
-            episode = part.episode(own)
-        except DatasetError as error:
-            raise DatasetError(str(error).replace(f"--exclude {own}", f"--exclude {index}")) from error
-        self.notes.update(f"{part.root.name}: {note}" for note in part.notes)
-        return replace(episode, index=index)
+    def lost_with(self, cameras: Iterable[str]) -> Mapping[int, str]:
+        cameras = list(cameras)
+        return {
+            merged_number(self._parts, at, index): cause
+            for at, part in enumerate(self._parts)
+            for index, cause in part.lost_with(cameras).items()
+            if index in part.lengths
+        }
+
+    def tasks_in_rows(self) -> Mapping[int, str]:
+        return {
+            merged_number(self._parts, at, index): task
+            for at, part in enumerate(self._parts)
+            for index, task in part.tasks_in_rows().items()
+        }
+
+    def episode_from(self, index: int, rows: pa.Table) -> Episode:
+        with self._in_part(index) as (part, own):
+            return replace(part.episode_from(own, rows), index=index)
 
     def table(self, index: int, columns: Sequence[str] | None = None) -> pa.Table:
-        part, own = self.locate(index)
-        return part.table(own, columns)
+        with self._in_part(index) as (part, own):
+            return part.table(own, columns)
+
+    def rows(self, index: int, columns: Sequence[str]) -> pa.Table:
+        with self._in_part(index) as (part, own):
+            return part.rows(own, columns)
 
     def file(self, index: int) -> Path:
-        part, own = self.locate(index)
-        return part.file(own)
+        with self._in_part(index) as (part, own):
+            return part.file(own)
 
     def video_file(self, index: int, camera: str) -> Path | None:
-        part, own = self.locate(index)
-        return part.video_file(own, camera)
+        with self._in_part(index) as (part, own):
+            return part.video_file(own, camera)
+
+    def clip(self, index: int, camera: str) -> "Clip | None":
+        with self._in_part(index) as (part, own):
+            return part.clip(own, camera)
 
     def segments(self, index: int) -> list[Segment]:
-        part, own = self.locate(index)
-        return part.segments(own)
+        with self._in_part(index) as (part, own):
+            return part.segments(own)
 
     def pictures(self, index: int, camera: str, frames: Ints, size: int | Ints | None = None) -> Iterator[Picture]:
+        with self._in_part(index) as (part, own):
+            return self._lazily(index, part.pictures(own, camera, frames, size))
+
+    def depth_maps(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
+        with self._in_part(index) as (part, own):
+            return self._lazily(index, part.depth_maps(own, camera, frames))
+
+    def _lazily(self, index: int, pictures: Iterator[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+        with self._in_part(index):
+            yield from pictures
+
+    @contextmanager
+    def _in_part(self, index: int) -> Iterator[tuple[Corpus, int]]:
+        """What the part reports meanwhile is passed on, with the episode's number in this corpus."""
         part, own = self.locate(index)
-        return part.pictures(own, camera, frames, size)
+        try:
+            yield part, own
+        except DatasetError as error:
+            if error.episode is not None:
+                error.renumber(index)
+            raise
+        if part.notes:
+            self.gather_notes()
 
     def _has_files(self, camera: str) -> bool:
         return all(own.present for part in self._parts for own in part.cameras if own.name == camera)
+
+
+def merged_number(parts: Sequence[Corpus], at: int, index: int) -> int:
+    """The number that episode `index` of `parts[at]` has when they are merged. One dataset keeps its numbers."""
+    if len(parts) == 1:
+        return index
+    return sum(len(part.meta.episodes) for part in parts[:at]) + parts[at].meta.episodes.row_of(index)
 
 
 def _check_alike(first: Corpus, other: Corpus) -> None:

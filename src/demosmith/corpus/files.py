@@ -30,7 +30,7 @@ class Files:
         if path is None or not path.exists():
             return None if path else 0
         return (
-            sum(part.stat().st_size for part in path.rglob("*") if part.is_file())
+            sum(part.stat().st_size for part in path.rglob("*") if part.is_file() and not is_hidden(part.name))
             if path.is_dir()
             else path.stat().st_size
         )
@@ -70,7 +70,7 @@ def file_name(corpus: Corpus, path: Path) -> str:
 def listing(root: Path) -> dict[str, tuple[int, object]]:
     """Each file in or at `root` that is not hidden → its size, and a stamp that changes when it does."""
     found: dict[str, tuple[int, object]] = {}
-    paths = [path for path in (root, *(root.rglob("*") if as_remote(root) else ())) if path.is_file()]
+    paths = [path for path in (root, *(_remote_files(root) if as_remote(root) else ())) if path.is_file()]
     for folder, folders, names in () if as_remote(root) else os.walk(root, followlinks=True):
         folders[:] = [name for name in folders if not is_hidden(name)]
         paths += [Path(folder, name) for name in names if not is_hidden(name)]
@@ -84,6 +84,10 @@ def listing(root: Path) -> dict[str, tuple[int, object]]:
     return found
 
 
+def _remote_files(root: Path) -> list[Path]:
+    return [path for path in root.rglob("*") if not any(map(is_hidden, path.relative_to(root).parts))]
+
+
 def _files(corpus: Corpus, camera: str | None) -> Files:
     def path_of(index: int) -> Path | None:
         return corpus.video_file(index, camera) if camera else corpus.file(index)
@@ -91,7 +95,9 @@ def _files(corpus: Corpus, camera: str | None) -> Files:
     episodes = corpus.meta.episodes
     columns = [f"{f'videos/{camera}' if camera else 'data'}/{part}_index" for part in ("chunk", "file")]
     if episodes.names.issuperset(columns):
-        chunks, files = (episodes.column(name).fill_null(-1).to_numpy().astype(np.int64) for name in columns)
+        chunks, files = (
+            np.nan_to_num(episodes.column(name).to_numpy().astype(float), nan=-1).astype(np.int64) for name in columns
+        )
         keys = chunks << 32 | files
     elif corpus.meta.version.startswith("v2"):
         keys = episodes.indices

@@ -1,47 +1,38 @@
-"""Turn whatever a missing, damaged or absurdly large file raises into one message."""
+"""Turn a failure to read a file into one message, and keep faults of demosmith apart from faults of the file."""
 
+import dis
+import errno
 import json
-import zlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+import re
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from demosmith.errors import DamagedFileError, DatasetError
+from demosmith.errors import DamagedFileError, DatasetError, DemosmithError, InternalError, UsageError
 
 LARGEST_JSON, LARGEST_JSON_LINES = 200_000_000, 2_000_000_000  # bytes
+RESTORE = "Restore it if you have a backup."
+EXPORT_SAVES = "`demosmith export` saves the sound episodes, and rebuilds the metadata that their rows prove."
+_POINTER = b"version https://git-lfs"
+# What these libraries raise is about the bytes that they were given.
+_PARSERS = {"PIL", "av", "google", "h5py", "imagecodecs", "json", "numcodecs", "pyarrow", "zarr", "zipfile"}
+_OF_THE_MACHINE = {errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.ESTALE}
 
 
-@contextmanager
-def reading(path: Path, subject: str = "", remedy: str = "") -> Iterator[None]:
-    remedy = f"Restore or download it again{remedy}."
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise DamagedFileError(f"{subject}{path} is missing.\n{remedy}") from error
-    except KeyError as error:
-        raise DamagedFileError(f"{subject}{path} has no entry {error}.\n{remedy}") from error
-    except (
-        OSError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        IndexError,
-        OverflowError,
-        RuntimeError,
-        zlib.error,
-        pa.ArrowException,
-    ) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise DamagedFileError(
-            f"{subject}{path} cannot be read ({cause}).\nIt may be cut short, or a Git LFS pointer. {remedy}"
-        ) from error
+def reading(path: Path, subject: str = "", remedy: str = "") -> AbstractContextManager[None]:
+    """A block that reads `path`. Code in it reports malformed content with `raise ValueError(cause)`.
+
+    That, and what the system or a parser raises, is a `DamagedFileError`. Anything else is an `InternalError`.
+    `subject` goes before the message, and `remedy` continues its last sentence.
+    """
+    return _reading(path, lambda message: DamagedFileError(f"{subject}{message.removesuffix('.')}{remedy}."))
 
 
-def reading_episode(path: Path, episode: int) -> AbstractContextManager[None]:
-    return reading(path, f"episode {episode}: ", f", or leave the episode out with --exclude {episode}")
+def reading_episode(path: Path, episode: int, camera: str | None = None) -> AbstractContextManager[None]:
+    return _reading(path, partial(DamagedFileError, episode=episode, camera=camera, file=path))
 
 
 def read_json(path: Path) -> Any:
@@ -51,9 +42,76 @@ def read_json(path: Path) -> Any:
 
 
 def read_json_lines(path: Path) -> Iterator[Any]:
+    for line in read_lines(path):
+        with reading(path):
+            value = json.loads(line)
+        yield value
+
+
+def read_lines(path: Path) -> Iterator[bytes]:
+    """The lines that are not blank."""
     with reading(path), path.open("rb") as file:
         _check_size(path, LARGEST_JSON_LINES)
-        yield from (json.loads(line) for line in file if line.strip())
+        yield from filter(bytes.strip, file)
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    with suppress(OSError):
+        if path.stat().st_size < 1024:
+            return path.read_bytes().startswith(_POINTER)
+    return False
+
+
+@contextmanager
+def _reading(path: Path, damaged: Callable[[str], DamagedFileError]) -> Iterator[None]:
+    try:
+        yield
+    except (DemosmithError, MemoryError, ImportError):
+        raise
+    except FileNotFoundError as error:
+        raise damaged(f"{path} is missing.\n{RESTORE}") from error
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _OF_THE_MACHINE:
+            raise UsageError(
+                f"this computer cannot open {path}: {errno.errorcode[error.errno]} ({_cause(error)}).\n"
+                "Check your permissions, and the system's limits."
+            ) from error
+        if not _is_of_the_file(error):
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise InternalError(
+                f"demosmith failed while reading {path} ({type(error).__name__}: {_cause(error)}, at "
+                f"{Path(place.filename).name}:{place.lineno}).\n"
+                "If the file follows its format, this is a fault of demosmith. Please report it with this message."
+            ) from error
+        if is_lfs_pointer(path):
+            raise damaged(f"{path} is a Git LFS pointer.\nFetch its content with `git lfs pull`.") from error
+        problem = f"has no entry {error}" if isinstance(error, KeyError) else f"cannot be read ({_cause(error)})"
+        raise damaged(f"{path} {problem}.\n{RESTORE}") from error
+
+
+def _is_of_the_file(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return True
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    # A compiled module's frames may have no globals, but have a file name like av/error.py.
+    packages = [re.split(r"[./\\]", frame.f_globals.get("__name__") or frame.f_code.co_filename)[0] for frame in frames]
+    if packages[-1] == "demosmith":
+        return isinstance(error, ValueError) and _is_raised_on_purpose(error)
+    # Only what ran after our own code last did.
+    called = packages[len(packages) - packages[::-1].index("demosmith") :]
+    return not isinstance(error, AttributeError) and not _PARSERS.isdisjoint(called)
+
+
+def _is_raised_on_purpose(error: Exception) -> bool:
+    """Whether it comes from a `raise` statement, and not from an operation that failed."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    return last is not None and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error).strip().partition("\n")[0].rstrip(".")
 
 
 def _check_size(path: Path, largest: int) -> None:

@@ -1,19 +1,38 @@
-"""Which episodes a job works on."""
+"""Which episodes a job works on, and the files that list them."""
 
+import itertools
 import json
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, StrictInt, ValidationError
 
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.catalog import MOST_EPISODES
-from demosmith.errors import UsageError, some_of
+from demosmith.corpus.combined import merged_number
+from demosmith.corpus.episode_lists import parse_episodes
+from demosmith.corpus.identity import Identity, numbers_and_lengths
+from demosmith.errors import DatasetError, UsageError, some_of
+from demosmith.textfiles import read_text
 
-SUBSET_FORMAT_VERSION = 1
+SUBSET_FORMAT_VERSION = 2
+# A subset's file may name a table and several videos for each episode.
+SPARE_BYTES, BYTES_AN_EPISODE = 5_000_000, 1000
+MOST_NAMED = 8
 
 # Episode numbers, the path of a file that lists some, or any mix of these.
 Selection: TypeAlias = str | Path | Iterable["int | Selection"]
+
+
+class _EpisodeFile(BaseModel):
+    """A subset, or exclusions. Version 1 has no `dataset`, and a file that a user wrote has only `episodes`."""
+
+    episodes: list[StrictInt]
+    excluded: bool = False
+    frames: int | None = None
+    dataset: Identity | None = None
 
 
 def select_episodes(
@@ -21,80 +40,113 @@ def select_episodes(
     subset: str | Path | None = None,
     episodes: Selection | None = None,
     exclude: Selection = (),
+    cameras: Sequence[str] | None = None,
 ) -> list[int]:
     """The episodes that are in the `subset` file and among `episodes`, where these are given, less `exclude`.
 
-    The episodes of several corpora are numbered from 0, one corpus after another. Lost episodes are never chosen.
+    The episodes of several corpora are numbered from 0, one corpus after another. Lost episodes are never chosen;
+    if the job needs only some `cameras`, a loss in the others does not count.
     """
-    parts = [corpora] if isinstance(corpora, Corpus) else corpora
-    pairs = [(part, index) for part in parts for index in part.lengths]
-    numbered = dict(enumerate(pairs)) if len(parts) > 1 else {pair[1]: pair for pair in pairs}
-    lengths = {number: part.lengths[index] for number, (part, index) in numbered.items()}
-    known, left_out = set(lengths), set(_numbers(exclude))
-    left_out |= {number for number, (part, index) in numbered.items() if index in part.lost}
-    stored = read_episode_file(Path(subset).expanduser()) if subset else {}
-    if stored.get("excluded"):
-        raise UsageError(f"{subset} lists episodes to leave out.\nGive it with --exclude.")
-    lists = [set(stored["episodes"])] if subset else []
-    lists += [] if episodes is None else [set(_numbers(episodes))]
-    if unknown := sorted(left_out.union(*lists) - known):
-        raise UsageError(
-            f"the dataset has no episode {some_of(unknown)}.\n"
-            f"Its {len(known)} episodes are numbered from {min(known)} to {max(known)}."
-        )
-    if "frames" in stored and (frames := sum(lengths[index] for index in lists[0])) != stored["frames"]:
-        raise UsageError(
-            f"{subset} is of another dataset: its episodes had {stored['frames']} frames there, and have "
-            f"{frames} here.\n"
-            "Draw a subset of this one with `demosmith sample`."
-        )
-    chosen = known.intersection(*lists) - left_out
+    parts = [part for corpus in ([corpora] if isinstance(corpora, Corpus) else corpora) for part in corpus.parts]
+    lost = {
+        merged_number(parts, at, index): cause
+        for at, part in enumerate(parts)
+        for index, cause in (part.lost if cameras is None else part.lost_with(cameras)).items()
+        if len(parts) == 1 or index in part.lengths
+    }
+    chosen = set(numbers_and_lengths(parts)[0].tolist()) | lost.keys()
+    known = frozenset(chosen)
+    for given in (Path(subset) if subset else None, episodes):
+        if given is not None:
+            chosen &= _known_numbers(_numbers(given, parts, to_keep=True), known)
+    chosen -= _known_numbers(_numbers(exclude, parts, to_keep=False), known)
     if not chosen:
         raise UsageError("no episode is left.\nExclude fewer, or choose more.")
-    return sorted(chosen)
+    if chosen <= lost.keys():
+        raise DatasetError(
+            f"every chosen episode is lost. Episode {min(chosen)}: {lost[min(chosen)]}\n"
+            "Restore the files if you have a backup, or choose other episodes or --cameras."
+        )
+    return sorted(chosen - lost.keys())
 
 
-def _numbers(given: "int | Selection") -> list[int]:
-    if isinstance(given, str | Path):
-        return list(read_episode_file(Path(given).expanduser())["episodes"])
-    return [number for item in given for number in _numbers(item)] if isinstance(given, Iterable) else [given]
+def exclusion_json(episodes: Iterable[int], dataset: Identity) -> str:
+    content = {"format_version": SUBSET_FORMAT_VERSION, "excluded": True, "episodes": list(episodes)}
+    return json.dumps(content | {"dataset": dataset.model_dump(mode="json")}) + "\n"
 
 
-def exclusion_json(episodes: Iterable[int]) -> str:
-    return json.dumps({"format_version": SUBSET_FORMAT_VERSION, "excluded": True, "episodes": list(episodes)}) + "\n"
-
-
-def parse_episodes(text: str) -> list[int]:
-    """`0,3,10-12` → 0, 3, 10, 11, 12. Brackets, spaces, semicolons and new lines are fine too."""
-    numbers: list[int] = []
-    for item in re.split(r"[\s,;]+", re.sub(r"\s*[-–]\s*", "-", text.strip().strip("[]"))):
-        span = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", item)
-        first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, -1)
-        if item and not 0 <= last - first < MOST_EPISODES - len(numbers):
-            raise UsageError(f"{item[:40]!r} is not an episode number or a range.\nWrite them like 0,3,10-12.")
-        numbers += range(first, last + 1)
-    return numbers
-
-
-def read_episode_file(path: Path) -> dict[str, Any]:
-    """A JSON object with a list of `episodes`, or plain numbers and ranges."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if not text.lstrip().startswith("{"):
-            return {"episodes": parse_episodes(text)}
-        stored = json.loads(text)
-        if stored.get("format_version", SUBSET_FORMAT_VERSION) > SUBSET_FORMAT_VERSION:
-            raise UsageError("it was written by a newer demosmith.\nUpgrade demosmith.")
-        if not isinstance(stored.get("episodes"), list) or any(
-            type(number) is not int for number in stored["episodes"]
-        ):
-            raise UsageError('it has no list of whole numbers under "episodes".\nWrite it like {"episodes": [0, 3]}.')
-        return dict(stored)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
-    except (ValueError, TypeError, RecursionError) as error:
+def _known_numbers(numbers: Iterable[int], known: frozenset[int]) -> set[int]:
+    """Stops at the first few unknown ones, so that a vast range is never spelt out."""
+    found: set[int] = set()
+    unknown: list[int] = []
+    for number in numbers:
+        if number in known:
+            found.add(number)
+        elif len(unknown) < MOST_NAMED:
+            unknown.append(number)
+        else:
+            break
+    if unknown:
         raise UsageError(
-            f"{path} cannot be read ({error}).\nSave it as UTF-8: JSON, or numbers like 0,3,10-12."
-        ) from error
+            f"the dataset has no episode {some_of(unknown)}{', and so on' if len(unknown) == MOST_NAMED else ''}.\n"
+            f"Its {len(known)} episodes are numbered from {min(known)} to {max(known)}."
+        )
+    return found
+
+
+def _numbers(given: "int | Selection", parts: Sequence[Corpus], to_keep: bool) -> Iterator[int]:
+    if isinstance(given, str | Path):
+        yield from _read_file(Path(given).expanduser(), parts, to_keep)
+    elif isinstance(given, range):
+        yield from given
+    elif isinstance(given, Iterable):
+        for item in given:
+            yield from _numbers(item, parts, to_keep)
+    elif isinstance(given, Integral) and not isinstance(given, bool):
+        yield int(given)
+    else:
+        raise UsageError(f"{given!r} is not an episode number.\nGive whole numbers, or the path of a file of them.")
+
+
+def _read_file(path: Path, parts: Sequence[Corpus], to_keep: bool) -> Iterable[int]:
+    """A JSON object with a list of `episodes`, or plain numbers and ranges."""
+    numbers, lengths = numbers_and_lengths(parts)
+    text = read_text(path, SPARE_BYTES + BYTES_AN_EPISODE * len(numbers))
+    try:
+        if not text.lstrip().startswith("{"):
+            return itertools.chain.from_iterable(parse_episodes(text))
+        stored = _parse_json(text)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from error
+    if stored.excluded and to_keep:
+        raise UsageError(f"{path} lists episodes to leave out.\nGive it with --exclude.")
+    difference = stored.dataset.difference(parts) if stored.dataset else ""
+    if not stored.dataset and stored.frames is not None:
+        frames = lengths[np.isin(numbers, stored.episodes)].sum()
+        if frames != stored.frames:
+            difference = f"its episodes had {stored.frames} frames there, and have {frames} here"
+    if difference:
+        name = f" ({stored.dataset.name})" if stored.dataset else ""
+        command = "audit --exclusions" if stored.excluded else "sample"
+        raise UsageError(
+            f"{path} is of another dataset{name}: {difference}.\n"
+            f"An export numbers its episodes anew. Make a file for this one with `demosmith {command}`."
+        )
+    return stored.episodes
+
+
+def _parse_json(text: str) -> _EpisodeFile:
+    try:
+        content = json.loads(text)
+        version = content.get("format_version")
+        if isinstance(version, int) and version > SUBSET_FORMAT_VERSION:
+            raise UsageError("it was written by a newer demosmith.\nUpgrade demosmith.")
+        return _EpisodeFile.model_validate(content)
+    except ValidationError as error:
+        field = error.errors()[0]["loc"][0]
+        problem = 'it has no list of whole numbers under "episodes"' if field == "episodes" else f"its {field} is wrong"
+        raise UsageError(f'{problem}.\nWrite it like {{"episodes": [0, 3]}}.') from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f'it is not valid JSON ({error}).\nWrite it like {{"episodes": [0, 3]}}, or 0,3,10-12.'
+        ) from error

@@ -1,6 +1,6 @@
 """Skill segments: which skill an episode shows in which frames."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ def behavior_segments(annotation: Mapping[str, Any]) -> list[Segment]:
     """Of a BEHAVIOR-1K annotation file. A skill with several ranges gives a segment for each."""
     return [
         Segment(start, stop, _label(skill.get("skill_description")))
-        for skill in annotation.get("skill_annotation") or ()
+        for skill in _entries(_entries([annotation])[0].get("skill_annotation"))
         for start, stop in _ranges(skill.get("frame_duration"))
     ]
 
@@ -31,11 +31,11 @@ def listed_segments(entries: Any) -> list[Segment]:
 
     return [
         Segment(
-            int(either(entry, "start_frame", "start_frame_index")),
-            int(either(entry, "end_frame", "end_frame_index")),
+            _frame(either(entry, "start_frame", "start_frame_index")),
+            _frame(either(entry, "end_frame", "end_frame_index")),
             _label(either(entry, "skill", "track", "action_text", "instruction")),
         )
-        for entry in entries or ()
+        for entry in _entries(entries)
     ]
 
 
@@ -43,9 +43,23 @@ def _ranges(duration: Any) -> Iterator[tuple[int, int]]:
     if isinstance(duration, list) and duration and all(isinstance(part, list) for part in duration):
         for part in duration:
             yield from _ranges(part)
-    elif duration and None not in duration:
-        start, stop = duration
-        yield int(start), int(stop)
+    elif duration and not (isinstance(duration, list) and None in duration):
+        if not isinstance(duration, list) or len(duration) != 2:
+            raise ValueError(f"the frame_duration {duration} is not a start and an end")
+        yield _frame(duration[0]), _frame(duration[1])
+
+
+def _entries(entries: Any) -> Sequence[Mapping[str, Any]]:
+    if entries and not (isinstance(entries, list | tuple) and all(isinstance(entry, Mapping) for entry in entries)):
+        raise ValueError("its segments are not a list of objects")
+    return entries or ()
+
+
+def _frame(value: Any) -> int:
+    try:
+        return int(value)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"a segment starts or ends at {value!r}, which is no frame") from error
 
 
 def _label(label: Any) -> str:

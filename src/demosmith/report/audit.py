@@ -9,7 +9,6 @@ import plotly.graph_objects as go
 
 from demosmith.auditing.exhibits import Exhibit
 from demosmith.auditing.result import AuditResult
-from demosmith.corpus.selection import exclusion_json
 from demosmith.report.audit_wording import composition_lines, duration, verdict
 from demosmith.report.charts import BLUE, chart, numbers, ranked_bars
 from demosmith.report.pages import render
@@ -46,7 +45,7 @@ def audit_page(result: AuditResult, exhibits: Sequence[Sequence[Exhibit]]) -> st
         duration=duration(result.composition.hours),
         lines=list(composition_lines(result.composition)),
         findings=[(finding, list(map(_drawn, own))) for finding, own in zip(result.findings, exhibits, strict=True)],
-        exclusions=_encoded(exclusion_json(result.bad_episodes).encode()),
+        exclusions=_encoded(result.exclusions().encode()),
         columns={name: form for at, (name, form) in enumerate(_FORMS.items()) if at in filled},
         rows=[[row[at] for at in filled] for row in rows],
     )
@@ -55,7 +54,7 @@ def audit_page(result: AuditResult, exhibits: Sequence[Sequence[Exhibit]]) -> st
 def _shown_rows(result: AuditResult) -> Any:
     """Flagged and measured episodes first, and others spread evenly."""
     indices = result.facts.indices
-    flagged = sorted(result.flagged())[: MOST_ROWS // 2]
+    flagged = np.intersect1d(list(result.flagged()), indices)[: MOST_ROWS // 2]
     wanted = np.searchsorted(indices, [*flagged, *result.facts.movements]).astype(int)
     others = np.linspace(0, len(indices) - 1, len(indices) if len(indices) <= MOST_ROWS else MOST_ROWS - len(wanted))
     return np.union1d(wanted, others.round().astype(int))

@@ -66,11 +66,9 @@ def audit_lines(result: AuditResult, exclusions: Path | None) -> Iterator[str]:
         f"at {held.fps:g} fps ({', '.join(held.formats)})"
     )
     yield from (f"  {topic:<10} {text}" for topic, text in composition_lines(held))
+    yield from (f"  {'Note':<10} {note}" for note in result.notes)
     for finding in result.findings:
-        yield (
-            f"\n{finding.severity} [{finding.id}]: {finding.title}.\n  {finding.evidence}\n"
-            f"  {finding.fault.value.remedy}"
-        )
+        yield (f"\n{finding.severity} [{finding.id}]: {finding.title}.\n  {finding.evidence}\n  {finding.remedy}")
     yield f"\n{verdict(result)}"
     if bad := result.bad_episodes:
         how = f"add --exclude {exclusions} to export or debias" if exclusions else "save them with --exclusions FILE"

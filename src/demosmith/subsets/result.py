@@ -9,6 +9,7 @@ import numpy as np
 from demosmith.arrays import Ints
 from demosmith.corpus import Corpus
 from demosmith.corpus.catalog import Coded
+from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
 from demosmith.corpus.selection import SUBSET_FORMAT_VERSION
 
@@ -57,6 +58,7 @@ class Subset:
     files: Sequence[str] | None
     bytes: int | None
     notes: Sequence[str]
+    dataset: Identity | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -64,4 +66,5 @@ class Subset:
             **vars(self),
             "subset": asdict(self.subset),
             "whole": asdict(self.whole),
+            "dataset": self.dataset and self.dataset.model_dump(mode="json"),
         }

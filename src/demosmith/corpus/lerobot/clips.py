@@ -6,8 +6,10 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus.lerobot.metadata import Metadata
-from demosmith.corpus.video import SPARE_FRAMES, Clip, VideoIndex, index_video, reading_video, wrong_frame_count
-from demosmith.errors import OffsetError
+from demosmith.corpus.lerobot.placement import offset_columns
+from demosmith.corpus.reading import reading_episode
+from demosmith.corpus.video import SPARE_FRAMES, Clip, VideoIndex, index_video
+from demosmith.errors import OffsetError, frame_count_error
 
 
 class ClipFinder:
@@ -20,16 +22,19 @@ class ClipFinder:
 
     def clip(self, episode: int, timestamps: Floats) -> Clip:
         path = self._meta.video_file(episode, self._camera)
-        with reading_video(path, episode, self._camera):
+        with reading_episode(path, episode, self._camera):
             if self._video is None or self._video.path != path:
                 self._video = index_video(path)
-            own = self._own_frames(episode, self._video) if self._meta.joined else np.arange(len(self._video))
+        own = self._own_frames(episode, self._video) if self._meta.joined else np.arange(len(self._video))
         if len(own) == len(timestamps):
             return Clip(self._video, own)
-        return Clip(self._video, self._by_time(episode, own, self._video.seconds[own], timestamps))
+        return Clip(self._video, self._by_time(episode, own, self._video, timestamps))
 
     def _own_frames(self, episode: int, video: VideoIndex) -> Ints:
-        episodes, (starts, stops) = self._meta.episodes, self._offsets
+        for column in offset_columns(self._camera):
+            self._meta.stated(episode, column, self._camera)
+        episodes = self._meta.episodes
+        starts, stops = self._offsets
         row = episodes.row_of(episode)
         residents = np.flatnonzero(self._files == self._files[row])
         lengths, half = episodes.lengths[residents], 0.5 / self._meta.fps
@@ -42,23 +47,24 @@ class ClipFinder:
             return places[residents[order] == row][0] + np.arange(episodes.lengths[row])
         if starts[row] > video.seconds[-1] + half:
             raise OffsetError(
-                f"episode {episode}, camera {self._camera}: it is said to start at {starts[row]:.2f} s of a video of "
-                f"{video.seconds[-1]:.2f} s.\nRestore the video, or leave the episode out with --exclude {episode}."
+                f"it is said to start at {starts[row]:.2f} s of a video of {video.seconds[-1]:.2f} s.\n"
+                "The video is cut short, or its offsets are wrong.",
+                episode=episode,
+                camera=self._camera,
+                file=video.path,
             )
         return np.arange(*np.searchsorted(video.seconds, [starts[row] - half, stops[row] - half]))
 
     @cached_property
     def _offsets(self) -> list[Floats]:
-        return [
-            self._meta.episodes.column(f"videos/{self._camera}/{end}_timestamp").to_numpy() for end in ("from", "to")
-        ]
+        return [self._meta.episodes.column(name).to_numpy().astype(float) for name in offset_columns(self._camera)]
 
-    def _by_time(self, episode: int, own: Ints, seconds: Floats, timestamps: Floats) -> Ints:
+    def _by_time(self, episode: int, own: Ints, video: VideoIndex, timestamps: Floats) -> Ints:
         if len(own) > 1:
-            seconds = seconds - seconds[0]
+            seconds = video.seconds[own] - video.seconds[own[0]]
             nearest = np.rint(np.interp(timestamps, seconds, np.arange(len(own)))).astype(np.int64)
             step = max(float(np.median(np.diff(seconds))), 1 / self._meta.fps)
             all_found = np.abs(seconds[nearest] - timestamps).max() <= 0.75 * step
             if all_found and seconds[-1] - timestamps[-1] <= (SPARE_FRAMES + 0.5) * step:
                 return own[np.maximum.accumulate(nearest)]
-        raise wrong_frame_count(episode, self._camera, len(own), len(timestamps))
+        raise frame_count_error(episode, self._camera, video.path, len(own), len(timestamps))

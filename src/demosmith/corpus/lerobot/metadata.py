@@ -1,146 +1,214 @@
 """The contents of a LeRobot dataset's `meta/` folder, alike for every version."""
 
+import json
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from pathlib import Path, PurePath
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from demosmith.corpus.catalog import Catalog, EpisodeList, check_episode_count
+from demosmith.corpus.catalog import MOST_EPISODES, Catalog, EpisodeList, Lines, check_episode_count
+from demosmith.corpus.lerobot.paths import Paths
+from demosmith.corpus.lerobot.rescue import Repairs, Rescue
 from demosmith.corpus.places import readable
-from demosmith.corpus.reading import read_json, read_json_lines, reading
+from demosmith.corpus.reading import EXPORT_SAVES, RESTORE, is_lfs_pointer, read_json, read_lines, reading
 from demosmith.corpus.statistics import Statistics
 from demosmith.errors import DamagedFileError, DatasetError
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
-_PLACEHOLDER = re.compile(r"\{\w+(:\d{0,3}d?)?\}")
 
 
 @dataclass(frozen=True)
 class Metadata(Catalog):
-    """`damage` says which of its files could not be read, if it was read leniently."""
+    """`damage` says which of its files could not be read, and `repairs` what was rebuilt from the rows."""
 
     damage: Mapping[Path, str] = field(default_factory=dict)
+    repairs: Repairs = field(default_factory=Repairs)
 
     @property
     def joined(self) -> bool:
         """Whether files hold several episodes each."""
         return self.version == "v3.0"
 
+    @cached_property
+    def paths(self) -> Paths:
+        return Paths(self.root, self.info)
+
     def data_file(self, episode: int) -> Path:
         return self._data_file(episode)
 
     @cached_property
     def _data_file(self) -> Callable[[int], Path]:
-        return lru_cache(1)(lambda episode: self._fill("data_path", episode, "data"))
+        return lru_cache(1)(lambda episode: self._file(episode, None))
 
     def locates_video(self, episode: int, camera: str) -> bool:
         listed = not self.joined or self.episodes[episode].fields.get(f"videos/{camera}/file_index") is not None
         return listed and bool(self.info.get("video_path"))
 
     def video_file(self, episode: int, camera: str) -> Path:
-        return self._fill("video_path", episode, f"videos/{camera}", video_key=camera)
+        return self._file(episode, camera)
 
-    def _fill(self, template: str, episode: int, prefix: str, **names: str) -> Path:
-        with reading(self.root / "meta", f"episode {episode}: "):
-            if self.joined:
-                fields = self.episodes[episode].fields
-                chunk, file = int(fields[f"{prefix}/chunk_index"]), int(fields[f"{prefix}/file_index"])
-            else:
-                chunk, file = episode // int(self.info.get("chunks_size") or 1000), episode
-            numbers = {"episode_chunk": chunk, "chunk_index": chunk, "file_index": file}
-            return self._inside(template, self.info[template].format(episode_index=episode, **numbers, **names))
-
-    @cached_property
-    def _inside(self) -> Callable[[str, str], Path]:
-        """Many episodes in a row share a file, and making its path takes longer than slicing its rows."""
-        return lru_cache(16)(self._checked_path)
-
-    def _checked_path(self, template: str, name: str) -> Path:
-        relative = PurePath(name)
-        # Judged by spelling, since files in a Hub cache are links that lead elsewhere.
-        if relative.is_absolute() or ".." in relative.parts:
-            raise DatasetError(
-                f"{template} in meta/info.json leads outside the dataset, to {relative}.\n"
-                "Make it relative to the dataset's folder."
+    def stated(self, episode: int, column: str, camera: str | None = None) -> Any:
+        """A value of the episode's line that its files cannot be found without."""
+        value = self.episodes[episode].fields.get(column)
+        if value is None:
+            raise DamagedFileError(
+                f"meta/episodes has no {column} for it, and the files do not prove one.\n{RESTORE}",
+                episode=episode,
+                camera=camera,
             )
-        return self.root / relative
+        return value
+
+    def _file(self, episode: int, camera: str | None) -> Path:
+        if not self.joined:
+            return self.paths.of_episode(episode, camera)
+        chunk, file = (int(self.stated(episode, column, camera)) for column in self.paths.pointers(camera))
+        return self.paths.numbered(chunk, file, camera)
 
 
 def read_metadata(root: Path, lenient: bool = False) -> Metadata:
+    """If `lenient`, what a crash has cut is rebuilt from the rows. Otherwise it is refused."""
+    info = _read_info(root)
+    paths = Paths(root, info)
     damage: dict[Path, str] = {}
-
-    @contextmanager
-    def surviving(path: Path) -> Iterator[None]:
-        try:
-            with reading(path):
-                yield
-        except DamagedFileError as error:
-            if not lenient:
-                raise
-            damage[path] = str(error).partition("\n")[0]
-
-    info_file = root / "meta" / "info.json"
-    info = read_json(info_file)
-    with reading(info_file):
-        version, fps = str(info["codebase_version"]), float(info["fps"])
-        features = {key: {**feature, "dtype": feature["dtype"]} for key, feature in info["features"].items()}
-    if version not in VERSIONS:
-        raise DatasetError(
-            f"{root} is LeRobot {version}, and demosmith reads {', '.join(VERSIONS)}.\n"
-            "Convert it with lerobot's own scripts."
-        )
-    if not 0 < fps < math.inf:
-        raise DatasetError(f"{info_file} gives fps as {fps:g}.\nSet it to the recording's frame rate.")
-    joined = version == "v3.0"
-    episodes = _read_episodes(root / "meta" / ("episodes" if joined else "episodes.jsonl"), surviving)
-    tasks, tasks_file = {}, root / "meta" / ("tasks.parquet" if joined else "tasks.jsonl")
-    with surviving(tasks_file):
-        tasks = _read_tasks(tasks_file)
-    for template in ("data_path", "video_path"):
-        if re.search(r"[{}]", _PLACEHOLDER.sub("", str(info.get(template)))):
-            raise DatasetError(
-                f"{template} in {info_file} is not a plain path template.\nUse placeholders like {{file_index:03d}}."
-            )
-    return Metadata(root, version, fps, str(info.get("robot_type") or ""), features, episodes, tasks, info, damage)
+    lines = _read_episode_tables(paths, damage) if paths.joined else _read_json_lines(paths.episode_list, damage)
+    rescue = Rescue(paths, list_is_damaged=bool(damage))
+    tasks = _read_tasks(paths.task_list, damage)
+    if unlisted := rescue.unlisted(lines):
+        damage.setdefault(paths.episode_list, f"{paths.episode_list} {unlisted}.")
+    if damage and not lenient:
+        raise DamagedFileError(f"{next(iter(damage.values()))}\n{EXPORT_SAVES}")
+    lines = rescue.completed(lines)
+    if damage and not len(lines):
+        raise DamagedFileError(f"{next(iter(damage.values()))[:-1]}, and no table can be read.\n{RESTORE}")
+    if paths.task_list in damage:
+        tasks = rescue.completed_tasks(tasks, lines)
+    if rescue.repairs.lost and not lenient:
+        episode, cause = min(rescue.repairs.lost.items())
+        raise DamagedFileError(f"episode {episode}: {cause}\n{EXPORT_SAVES}")
+    episodes = EpisodeList(rescue.with_tasks(lines, tasks), paths.episode_list)
+    robot = str(info.get("robot_type") or "")
+    version = info["codebase_version"]
+    return Metadata(
+        root, version, float(info["fps"]), robot, info["features"], episodes, tasks, info, damage, rescue.repairs
+    )
 
 
-def stored_statistics(meta: Catalog, keys: Sequence[str]) -> dict[str, Statistics]:
-    """The source's own statistics of these features, as far as it has them."""
+def read_statistics(meta: Catalog, keys: Sequence[str]) -> dict[str, Statistics]:
+    """The figures of these features in `meta/stats.json`, as far as it has them."""
     path = meta.root / "meta" / "stats.json"
     stored = read_json(path) if keys and path.is_file() else {}
     with reading(path):
-        return {key: {name: np.array(value) for name, value in stored[key].items()} for key in keys if stored.get(key)}
+        if not isinstance(stored, dict) or not all(isinstance(stored.get(key) or {}, dict) for key in keys):
+            raise ValueError("it does not give each feature's figures by name")
+        return {key: {name: _figure(value) for name, value in stored[key].items()} for key in keys if stored.get(key)}
 
 
-def _read_episodes(path: Path, surviving: Callable[[Path], AbstractContextManager[None]]) -> EpisodeList:
-    if path.suffix:
-        lines = []
-        with surviving(path):
-            for line in read_json_lines(path):
-                lines.append(line)  # noqa: PERF402 (those before the damage are kept)
+def stored_statistics(meta: Catalog, keys: Sequence[str]) -> dict[str, Statistics]:
+    """As `read_statistics`, but a damaged file is like none, since statistics can be computed again."""
+    with suppress(DamagedFileError):
+        return read_statistics(meta, keys)
+    return {}
+
+
+def _figure(value: Any) -> Any:
+    try:
+        return np.array(value)
+    except ValueError as error:
+        raise ValueError("a figure has rows of unequal length") from error
+
+
+def _read_info(root: Path) -> dict[str, Any]:
+    path = root / "meta" / "info.json"
+    info = read_json(path)
+    for key, kinds in (("codebase_version", str), ("fps", (int, float, str)), ("features", dict), ("data_path", str)):
+        if not isinstance(info, dict) or not isinstance(info.get(key), kinds):
+            raise DatasetError(f"{path} gives no usable {key}.\nAdd it, as LeRobot's format describes.")
+        if info["codebase_version"] not in VERSIONS:
+            raise DatasetError(
+                f"{root} is LeRobot {info['codebase_version']}, and demosmith reads {', '.join(VERSIONS)}.\n"
+                "Convert it with lerobot's own scripts."
+            )
+    for key, feature in info["features"].items():
+        if not isinstance(feature, dict) or "dtype" not in feature:
+            raise DatasetError(f"{path} gives no dtype for the feature {key}.\nAdd it, or remove the feature.")
+    with suppress(ValueError, OverflowError):
+        if 0 < float(info["fps"]) < math.inf:
+            return dict(info)
+    raise DatasetError(f"{path} gives fps as {info['fps']}.\nSet it to the recording's frame rate.")
+
+
+@contextmanager
+def _noting_damage(path: Path, damage: dict[Path, str]) -> Iterator[None]:
+    try:
         with reading(path):
-            return EpisodeList(lines, path)
+            yield
+    except DamagedFileError as error:
+        if is_lfs_pointer(path):  # nothing is lost, so nothing is to be rebuilt
+            raise
+        damage.setdefault(path, error.cause)
+
+
+def _read_json_lines(path: Path, damage: dict[Path, str]) -> list[dict[str, Any]]:
+    """A cut line is skipped, since a recorder that resumes writes further ones after it."""
+    key = "task_index" if path.stem == "tasks" else "episode_index"
+    lines = []
+    with _noting_damage(path, damage):
+        for number, text in enumerate(read_lines(path), 1):
+            try:
+                line = json.loads(text)
+            except (ValueError, RecursionError):
+                line = None
+            if isinstance(line, dict) and line.get(key) is not None:
+                lines.append(line)
+            elif is_lfs_pointer(path):
+                raise ValueError("it is no list")
+            else:
+                damage.setdefault(path, f"{path} cannot be read (line {number} is cut short, or has no {key}).")
+    return lines
+
+
+def _read_episode_tables(paths: Paths, damage: dict[Path, str]) -> Lines:
+    folder = paths.episode_list
+    stated = paths.info.get("total_episodes")
     tables: list[pa.Table] = []
-    for part in sorted(path.glob("*/*.parquet")):
-        with surviving(part), readable(part) as source, pq.ParquetFile(source) as file:
-            check_episode_count(file.metadata.num_rows + sum(map(len, tables)), path)
+    for part in sorted(folder.glob("[!.]*/[!.]*.parquet")):
+        with _noting_damage(part, damage), readable(part) as source, pq.ParquetFile(source) as file:
+            count = file.metadata.num_rows + sum(map(len, tables))
+            check_episode_count(count, folder)
+            if isinstance(stated, int) and count > 2 * stated + 1_000_000:
+                raise DatasetError(
+                    f"{folder} has {count:,} rows, far more than the {stated:,} episodes in meta/info.json.\n"
+                    "Correct total_episodes there, if these are the right files."
+                )
+            if "episode_index" not in file.schema_arrow.names:
+                raise ValueError("it has no column episode_index")
             tables.append(file.read([name for name in file.schema_arrow.names if not name.startswith("stats/")]))
-    with reading(path):
-        return EpisodeList(pa.concat_tables(tables, promote_options="permissive") if tables else [], path)
+    with reading(folder):
+        return pa.concat_tables(tables, promote_options="permissive") if tables else []
 
 
-def _read_tasks(path: Path) -> dict[int, str]:
-    with reading(path), readable(path) as source:
-        lines = read_json_lines(path) if path.suffix == ".jsonl" else pq.ParquetFile(source).read().to_pylist()
-        # pandas stores the text as the table's index, which may have no name.
-        return {
-            int(line["task_index"]): str(line["task"] if "task" in line else line["__index_level_0__"])
-            for line in lines
-        }
+def _read_tasks(path: Path, damage: dict[Path, str]) -> dict[int, str]:
+    tasks = {}
+    with _noting_damage(path, damage):
+        for line in _read_json_lines(path, damage) if path.suffix == ".jsonl" else _read_task_table(path):
+            # pandas stores the text as the table's index, which may have no name.
+            text = line.get("task", line.get("__index_level_0__", ...))
+            number = str(line.get("task_index")).removesuffix(".0")
+            if text is ... or not number.removeprefix("-").isdecimal():
+                raise ValueError("an entry lacks its task_index or its text")
+            tasks[int(number)] = str(text)
+    return tasks
+
+
+def _read_task_table(path: Path) -> list[dict[str, Any]]:
+    with readable(path) as source, pq.ParquetFile(source) as file:
+        if file.metadata.num_rows > MOST_EPISODES:
+            raise DatasetError(f"{path} lists more than {MOST_EPISODES:,} tasks, the limit.\nIs it the right file?")
+        return list(file.read().to_pylist())

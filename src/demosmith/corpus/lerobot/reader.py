@@ -1,6 +1,7 @@
 """A LeRobot folder as a `Corpus`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,15 +12,20 @@ import pyarrow as pa
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.files import episode_files
+from demosmith.corpus.lerobot.cuts import may_be_cut
 from demosmith.corpus.lerobot.metadata import Metadata, read_metadata
 from demosmith.corpus.lerobot.tables import EpisodeTables
-from demosmith.corpus.reading import read_json, reading
+from demosmith.corpus.places import as_remote
+from demosmith.corpus.reading import EXPORT_SAVES, read_json, reading_episode
 from demosmith.corpus.skills import Segment, behavior_segments, listed_segments
 from demosmith.corpus.vectors import Columns
+from demosmith.errors import DamagedFileError, DatasetError
 
 if TYPE_CHECKING:
     from demosmith.corpus.lerobot.clips import ClipFinder
     from demosmith.corpus.video import Clip
+
+MOST_FETCHED_FOR_TASKS = 200  # tables
 
 
 class LeRobotCorpus(Corpus):
@@ -30,9 +36,69 @@ class LeRobotCorpus(Corpus):
         super().__init__(read_metadata(root, lenient), columns)
         self.tables = EpisodeTables(self.meta, self.usual_columns, self.notes)
         self._clip_finders: dict[str, ClipFinder] = {}
+        self._lenient = lenient
+        self._cut: dict[str | None, dict[int, str]] = {}
+        self.notes.update(self.meta.repairs.notes)
+
+    def lost_with(self, cameras: Iterable[str]) -> Mapping[int, str]:
+        if not self._lenient:
+            return {}
+        lost = dict(self.meta.repairs.lost)
+        # A remote file is not fetched just to be checked, unless the metadata shows a crash.
+        if self.meta.damage or not as_remote(self.root):
+            filmed = [name for name in cameras if name in self.meta.paths.cameras and self._has_files(name)]
+            for camera in (None, *filmed):
+                if camera not in self._cut:
+                    self._cut[camera] = self._cut_episodes(camera)
+                lost = self._cut[camera] | lost
+        return {index: cause.replace(f"{self.root}/", "") for index, cause in sorted(lost.items())}
+
+    def tasks_in_rows(self) -> Mapping[int, str]:
+        meta = self.meta
+        if meta.states_tasks or not meta.tasks:
+            return {}
+        if meta.listed_texts == set(meta.tasks.values()):
+            return {}
+        if as_remote(self.root) and episode_files(self, [])[0].count > MOST_FETCHED_FOR_TASKS:
+            return {}
+        tasks = {}
+        for index in meta.episodes:
+            with suppress(DatasetError):  # only the metadata may be there
+                tasks[index] = self.task_in(index, self.table(index, ["task_index"]))
+        return tasks
+
+    @contextmanager
+    def _advising_export(self) -> Iterator[None]:
+        try:
+            yield
+        except DamagedFileError as error:
+            local = error.file and not as_remote(error.file) and error.file.is_file()
+            if local and error.file and not self._lenient and may_be_cut(error.file):
+                error.advise(f"It was not written to its end. {EXPORT_SAVES}")
+            raise
+
+    def _cut_episodes(self, camera: str | None) -> dict[int, str]:
+        """Those that cannot be read from a file that is cut short, or from the last file if it was never written."""
+        files = episode_files(self, [camera] if camera else [])[-1]
+        cut = {}
+        for code in range(files.count):
+            path = files.path(code)
+            suspect = may_be_cut(path) if path and path.exists() else not path or 0 < code == files.codes[-1]
+            for index in self.meta.episodes.indices[files.codes == code].tolist() if suspect else ():
+                try:
+                    self._read_end(index, camera)
+                except DatasetError as error:
+                    cut[index] = error.cause
+        return cut
+
+    def _read_end(self, index: int, camera: str | None) -> None:
+        rows = self.table(index, self.action.columns[:1])
+        if camera:
+            list(self.pictures(index, camera, np.array([len(rows) - 1]), 16))
 
     def table(self, index: int, columns: Sequence[str] | None = None) -> pa.Table:
-        return self.tables.rows(index, columns)
+        with self._advising_export():
+            return self.tables.rows(index, columns)
 
     def file(self, index: int) -> Path:
         return self.meta.data_file(index)
@@ -48,20 +114,22 @@ class LeRobotCorpus(Corpus):
 
         if camera not in self._clip_finders:
             self._clip_finders[camera] = ClipFinder(self.meta, camera, episode_files(self, [camera])[1].codes)
-        rows = self.tables.rows(index, ["timestamp", self.action.columns[0]])
+        rows = self.table(index, ["timestamp", self.action.columns[0]])
         stamped = "timestamp" in rows.column_names
-        timestamps = column_values(rows["timestamp"])[:, 0] if stamped else np.arange(len(rows)) / self.fps
-        return self._clip_finders[camera].clip(index, timestamps.astype(np.float64))
+        with reading_episode(self.file(index), index):
+            timestamps = column_values(rows["timestamp"])[:, 0] if stamped else np.arange(len(rows)) / self.fps
+        with self._advising_export():
+            return self._clip_finders[camera].clip(index, timestamps.astype(np.float64))
 
     def segments(self, index: int) -> list[Segment]:
         fields = self.meta.episodes[index].fields
         if path := self._annotations.get(fields.get("raw_episode_id", index)):
-            with reading(path, f"episode {index}: "):
+            with reading_episode(path, index):
                 return behavior_segments(read_json(path))
-        with reading(self.root / "meta", f"episode {index}: "):
-            return listed_segments(
-                (self.meta.info.get("instruction_segments") or {}).get(str(index))
-            ) or super().segments(index)
+        listed = self.meta.info.get("instruction_segments")
+        with reading_episode(self.root / "meta", index):
+            segments = listed_segments(listed.get(str(index)) if isinstance(listed, dict) else None)
+        return segments or super().segments(index)
 
     @property
     def annotated(self) -> Iterable[int]:
@@ -77,5 +145,7 @@ class LeRobotCorpus(Corpus):
         return {int(number): path for number, path in files.items() if number.isdecimal()}
 
     def _has_files(self, camera: str) -> bool:
+        if camera not in self.meta.paths.cameras:
+            return bool(self.meta.features[camera]["dtype"] == "image")
         files = (self.video_file(index, camera) for index in self.meta.episodes)
-        return self.meta.features[camera]["dtype"] == "image" or any(path and path.exists() for path in files)
+        return any(path and path.exists() for path in files) or bool(self.meta.paths.existing(camera))

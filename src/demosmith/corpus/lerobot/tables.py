@@ -1,84 +1,20 @@
-"""Find an episode's rows in the parquet files, reading only the row groups that hold them."""
+"""Find an episode's rows in the parquet files."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from demosmith.arrays import Ints
-from demosmith.corpus.columns import column_values
+from demosmith.corpus.catalog import LONGEST_EPISODE
+from demosmith.corpus.lerobot.datafile import DataFile
 from demosmith.corpus.lerobot.metadata import Metadata
-from demosmith.corpus.places import as_remote
-from demosmith.corpus.reading import reading, reading_episode
-from demosmith.errors import DatasetError
+from demosmith.corpus.reading import RESTORE, reading, reading_episode
+from demosmith.errors import DamagedFileError, DatasetError
 
-READ_AHEAD = 2**21  # bytes
-
-
-class _DataFile:
-    """`likely` are the columns that most jobs read."""
-
-    def __init__(self, path: Path, likely: Sequence[str]) -> None:
-        self.path, self._remote = path, as_remote(path)
-        if self._remote:
-            from demosmith.corpus.remote.parquet import read_footer
-
-        self.footer = read_footer(self._remote) if self._remote else pq.read_metadata(path)
-        self.columns: list[str] = self.footer.schema.to_arrow_schema().names
-        self._likely = [name for name in likely if name in self.columns]
-        groups = [self.footer.row_group(group) for group in range(self.footer.num_row_groups)]
-        self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
-        self._group_bytes = np.cumsum([0, *(group.total_byte_size for group in groups)])
-        self._held, self._table = range(0), pa.table({})
-        self._held_columns: list[str] = []
-
-    @cached_property
-    def rows_by_episode(self) -> dict[int, range]:
-        episodes = self._episodes_of_groups()
-        if episodes is None:
-            episodes = column_values(self.read(range(self.footer.num_rows), ["episode_index"])[0])[:, 0]
-        bounds = [0, *(np.flatnonzero(np.diff(episodes)) + 1).tolist(), len(episodes)]
-        runs = {int(episodes[start]): range(start, stop) for start, stop in pairwise(bounds)}
-        if len(runs) < len(bounds) - 1:
-            raise ValueError("the rows of an episode are not next to each other")
-        return runs
-
-    def _episodes_of_groups(self) -> Ints | None:
-        """Each row's episode from the footer alone, if no row group holds two. Reading many small groups is slow."""
-        leaves, episodes = [leaf.path for leaf in self.footer.schema], []
-        if "episode_index" not in leaves:
-            return None
-        for group in range(self.footer.num_row_groups):
-            seen = self.footer.row_group(group).column(leaves.index("episode_index")).statistics
-            if not (seen and seen.has_min_max and seen.min == seen.max and not seen.null_count):
-                return None
-            episodes.append(seen.min)
-        return np.repeat(episodes, np.diff(self._group_starts))
-
-    def read(self, rows: range, columns: Sequence[str]) -> pa.Table:
-        """While episodes are asked for in order, small row groups are read several at a time."""
-        held = self._held
-        if self._remote and self._held_columns != list(columns):
-            from demosmith.corpus.remote.parquet import read_columns
-
-            self._table = read_columns(self._remote, self.footer, columns, self._likely)
-            self._held, self._held_columns = range(self.footer.num_rows), list(columns)
-        elif self._held_columns != list(columns) or rows.start < held.start or rows.stop > held.stop:
-            first, last = np.searchsorted(self._group_starts, [rows.start, rows.stop - 1], side="right") - 1
-            if held.start <= rows.start <= held.stop + len(rows) and self._held_columns == list(columns):
-                last = max(last, np.searchsorted(self._group_bytes, self._group_bytes[first] + READ_AHEAD) - 2)
-            with pq.ParquetFile(self.path, metadata=self.footer) as file:
-                self._table = file.read_row_groups(range(first, last + 1), list(columns), use_threads=False)
-            self._held, self._held_columns = (
-                range(self._group_starts[first], self._group_starts[last + 1]),
-                list(columns),
-            )
-        return self._table.slice(rows.start - self._held.start, len(rows))
+# A stated length may be stale. With this many rows more, the table is not that episode's.
+MOST_SURPLUS_ROWS = 200_000
 
 
 class EpisodeTables:
@@ -88,51 +24,69 @@ class EpisodeTables:
         self._likely = likely
         self._meta = meta
         self._notes = notes
-        self._file: _DataFile | None = None
+        self._file: DataFile | None = None
 
     def rows(self, episode: int, columns: Sequence[str] | None = None) -> pa.Table:
         """The episode's rows: all columns, or those of `columns` that exist."""
         path = self.holder(episode)
+        stated = int(self._meta.episodes.lengths[self._meta.episodes.row_of(episode)])
         with reading_episode(path, episode):
             file = self._open(path)
             rows = file.rows_by_episode[episode] if self._meta.joined else range(file.footer.num_rows)
             if not rows:
                 raise ValueError("it has no rows")
+            if len(rows) > stated + MOST_SURPLUS_ROWS:
+                raise self._far_too_long(path, len(rows), stated, episode)
             return file.read(rows, [name for name in file.columns if columns is None or name in columns])
 
     def holder(self, episode: int) -> Path:
         """The file that really holds the episode."""
         path = self._meta.data_file(episode)
+        if not self._meta.joined:
+            return path
         with reading_episode(path, episode):
-            present = (self._file and self._file.path == path) or not self._meta.joined or path.exists()
-            if self._meta.joined and not (present and episode in self._open(path).rows_by_episode):
-                return self._search_for(episode, path)
-        return path
+            if (self._file and self._file.path == path) or path.exists():
+                file = self._open(path)
+                if file.footer.num_rows > self._most_rows:
+                    raise self._far_too_long(path, file.footer.num_rows, self._most_rows - LONGEST_EPISODE, episode)
+                if episode in file.rows_by_episode:
+                    return path
+        return self._search_for(episode, path)
 
-    def _open(self, path: Path) -> _DataFile:
+    @cached_property
+    def _most_rows(self) -> int:
+        """A file may also hold episodes that are not listed."""
+        return int(self._meta.episodes.lengths.sum()) + LONGEST_EPISODE
+
+    @staticmethod
+    def _far_too_long(path: Path, rows: int, stated: int, episode: int) -> DatasetError:
+        return DatasetError(
+            f"{path} has {rows:,} rows, far more than the {stated:,} that the metadata says.\n"
+            "Correct the length there, if this is the right file.",
+            episode=episode,
+            file=path,
+        )
+
+    def _open(self, path: Path) -> DataFile:
         if self._file is None or self._file.path != path:
-            self._file = _DataFile(path, self._likely)
+            self._file = DataFile(path, self._likely)
         return self._file
 
     def _search_for(self, episode: int, stated: Path) -> Path:
         """Conversions and merges can leave an episode pointing at the wrong file."""
         found = self._holders.get(episode, [])
         if len(found) != 1:
-            if not stated.exists():
-                raise FileNotFoundError(stated)
-            raise DatasetError(
-                f"episode {episode}: {stated} should hold its rows but does not.\n"
-                f"Restore the file, or leave the episode out with --exclude {episode}."
-            )
-        self._notes.add(f"Episode {episode} is in {found[0].name}, not in {stated.name} as the metadata says.")
+            problem = "should hold its rows but does not" if stated.exists() else "is missing"
+            raise DamagedFileError(f"{stated} {problem}.\n{RESTORE}", episode=episode, file=stated)
+        self._notes.add(f"Rows that the metadata puts in {stated.name} are read from {found[0].name}, where they are.")
         return found[0]
 
     @cached_property
     def _holders(self) -> dict[int, list[Path]]:
-        folder = self._meta.data_file(next(iter(self._meta.episodes))).relative_to(self._meta.root).parts[0]
         holders: dict[int, list[Path]] = {}
-        for path in sorted((self._meta.root / folder).rglob("[!.]*.parquet")):
+        for path in self._meta.paths.existing(None).values():
             with suppress(DatasetError), reading(path):  # it is reported when one of its own episodes is read
-                for episode in _DataFile(path, ()).rows_by_episode:
+                file = DataFile(path, ())
+                for episode in file.rows_by_episode if file.footer.num_rows <= self._most_rows else ():
                     holders.setdefault(episode, []).append(path)
         return holders

@@ -1,0 +1,71 @@
+"""What tells one numbering of episodes from another, wherever the dataset is kept."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from demosmith.arrays import Ints
+from demosmith.corpus.base import Corpus
+from demosmith.corpus.columns import column_values, content_hash
+from demosmith.corpus.reading import reading_episode
+from demosmith.errors import DatasetError
+
+# With fewer different lengths than this, as when a timer ends every take, another dataset may have the same ones.
+TELLING_LENGTHS = 5
+
+
+class Identity(BaseModel):
+    """`lengths` is a hash of every episode's number and length.
+
+    Where they tell little, `samples` has a hash of the `column` in the first, the middle and the last episode.
+    """
+
+    name: str
+    episodes: int
+    lengths: str
+    column: str = ""
+    samples: dict[int, str] = {}
+
+    @classmethod
+    def of(cls, parts: Sequence[Corpus], reads_rows: bool = True) -> Self:
+        numbers, lengths = numbers_and_lengths(parts)
+        digest = hashlib.blake2b(np.array([numbers, lengths], "<i8").tobytes(), digest_size=12).hexdigest()
+        identity = cls(name=" + ".join(part.root.name for part in parts), episodes=len(numbers), lengths=digest)
+        if reads_rows and len(np.unique(lengths)) < TELLING_LENGTHS:
+            identity.column = parts[0].action.columns[0]
+            identity.samples = _samples(parts, identity.column)
+        return identity
+
+    def difference(self, parts: Sequence[Corpus]) -> str:
+        """How the `parts` differ from this dataset, or ''. A sample that cannot be read proves nothing."""
+        other = self.of(parts, reads_rows=False)
+        if other.episodes != self.episodes:
+            return f"it had {self.episodes:,} episodes, and this one has {other.episodes:,}"
+        if other.lengths != self.lengths:
+            return "its episodes had other lengths or numbers"
+        for number, digest in _samples(parts, self.column).items() if self.samples else ():
+            if self.samples.get(number, digest) != digest:
+                return f"its episode {number} had other actions"
+        return ""
+
+
+def numbers_and_lengths(parts: Sequence[Corpus]) -> tuple[Ints, Ints]:
+    """Of every listed episode. Those of several datasets are numbered from 0, one dataset after another."""
+    lengths = np.concatenate([part.meta.episodes.lengths for part in parts])
+    return parts[0].meta.episodes.indices if len(parts) == 1 else np.arange(len(lengths)), lengths
+
+
+def _samples(parts: Sequence[Corpus], column: str) -> dict[int, str]:
+    numbers, _ = numbers_and_lengths(parts)
+    starts = np.cumsum([0, *(len(part.meta.episodes) for part in parts)])
+    samples = {}
+    for row in sorted({0, len(numbers) // 2, len(numbers) - 1}):
+        at = int(starts.searchsorted(row, side="right")) - 1
+        index = int(parts[at].meta.episodes.indices[row - starts[at]])
+        with suppress(DatasetError), reading_episode(parts[at].root, index):
+            samples[int(numbers[row])] = content_hash(column_values(parts[at].table(index, [column])[column]))
+    return samples
