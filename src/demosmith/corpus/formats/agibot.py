@@ -116,8 +116,7 @@ class AgiBotCorpus(ArrayCorpus):
         maps = _depth_files(_observations(self.root, self._files[index]))
         if not self.lengths[index] <= len(maps) <= self.lengths[index] + SPARE_FRAMES:
             raise DatasetError(
-                f"episode {index}, camera {camera}: it has {len(maps)} depth pictures for {self.lengths[index]} rows.\n"
-                f"Leave the episode out with --exclude {index}, or choose other --cameras."
+                f"it has {len(maps)} depth pictures for {self.lengths[index]} rows.", episode=index, camera=camera
             )
         return (decoded(maps[frame].read_bytes()) for frame in frames.tolist())
 

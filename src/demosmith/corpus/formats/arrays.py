@@ -95,7 +95,7 @@ class ArrayCorpus(Corpus):
 
     def depth_maps(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
         self._check_camera(index, camera)
-        with reading_episode(self.file(index), index):
+        with reading_episode(self.file(index), index, camera):
             yield from map(np.squeeze, self._frames(index, camera, frames))
 
     def _stored_pictures(self, index: int, camera: str, frames: Ints) -> Iterator[bytes | Picture]:
@@ -108,8 +108,7 @@ class ArrayCorpus(Corpus):
     def _check_camera(self, index: int, camera: str) -> None:
         if self.lengths[index] and not all(self._recorded(index, name) for name in self._layout.sources[camera]):
             raise DatasetError(
-                f"episode {index}, camera {camera}: {self.file(index)} does not have a picture for each row.\n"
-                f"Leave the episode out with --exclude {index}, or choose other --cameras."
+                f"{self.file(index)} does not have a picture for each row.", episode=index, camera=camera
             )
 
     def _numbers(self, index: int, name: str, stored: NDArray[Any] | None) -> NDArray[Any]:
@@ -150,7 +149,7 @@ class ArrayCorpus(Corpus):
         return stored[:length]
 
     def _unlike_the_others(self, index: int, problem: str) -> DatasetError:
-        return DatasetError(f"episode {index}: {self.file(index)} {problem}.\nLeave it out with --exclude {index}.")
+        return DatasetError(f"{self.file(index)} {problem}.", episode=index, file=self.file(index))
 
 
 def required_rate(root: Path, fps: float | None) -> float:
