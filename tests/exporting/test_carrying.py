@@ -218,10 +218,10 @@ def test_an_option_that_would_do_nothing_is_refused(run, tmp_path):
     assert run("export", source, "--out", tmp_path / "out", *channels, "--fps", "10")[0] == 0
 
 
-@pytest.mark.parametrize("damaged", ["episode_000002.mp4", "episode_000000.mp4"])
+@pytest.mark.parametrize("damaged", ["episode_000001.mp4", "episode_000000.mp4"])
 def test_the_advice_in_a_merge_leaves_out_the_damaged_episode(tmp_path, damaged):
     sources = [small(tmp_path / "a", video="mpeg4"), small(tmp_path / "b", first=3, video="mpeg4")]
-    next(sources[1].rglob(damaged)).write_bytes(b"no video")
+    next(sources[1].rglob(damaged)).unlink()
     number = 3 + int(damaged[-5])
     with pytest.raises(DatasetError, match=rf"(?s)episode {number}, camera.*{damaged}.*--exclude {number}\b"):
         demosmith.export(sources, tmp_path / "out")

@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from demosmith.corpus import open_corpus
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
 from demosmith.corpus.files import listing
@@ -17,6 +16,7 @@ from demosmith.corpus.shards import fingerprint
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import UsageError, some_of
 from demosmith.exporting.folder import SourceFolder
+from demosmith.exporting.losses import camera_names, loss_notes, open_source
 from demosmith.exporting.numbering import numberings
 from demosmith.exporting.origin import Origin
 from demosmith.exporting.pipeline import Exporter
@@ -71,7 +71,8 @@ def export(
     ]
     stated = read_channels_file(channels)
     corpora = [
-        own.corpus if own else open_corpus(place, stated.columns, fps) for own, place in zip(plans, places, strict=True)
+        own.corpus if own else open_source(place, stated.columns, fps, cameras)
+        for own, place in zip(plans, places, strict=True)
     ]
     _check_distinct(corpora)
     if channels is not None and stated.columns == Columns() and all(fps in (None, own.fps) for own in corpora):
@@ -82,12 +83,14 @@ def export(
     left_out = [load_plan(folders[0], places).left_out] if len(folders) == 1 < len(places) else []
     check_output(out, [corpus.root for corpus in corpora])
 
-    notes: list[str] = []
-    chosen = _chosen(corpora, plans, subset, episodes, [exclude, *itertools.chain(*left_out)], notes)
+    numbered = numberings(corpora)
+    needed = list(dict.fromkeys(name for corpus in corpora for name in camera_names(corpus, cameras)))
+    lost = [corpus.lost_with(needed) for corpus in corpora]
+    notes = [note for own, causes in zip(numbered, lost, strict=True) for note in loss_notes(own, causes)]
+    chosen = _chosen(corpora, plans, subset, episodes, [exclude, *itertools.chain(*left_out)], needed, notes)
     used = [at for at, indices in enumerate(chosen) if indices]
     around = {at: SourceFolder(corpora[at], places[at]) for at in used}
     check_included(patterns, list(around.values()))
-    numbered = numberings(corpora)
 
     def identity() -> object:
         inputs = [*map(fingerprint, corpora), *(listing(own.folder) for own in plans if own)]
@@ -120,7 +123,7 @@ def export(
         notes=notes,
         splits=exporter.arrangement.splits,
         files_left_out=[files_left_out.get(at, []) for at in range(len(corpora))],
-        lost_episodes=[sorted(corpus.lost) for corpus in corpora],
+        lost_episodes=list(map(sorted, lost)),
     )
 
 
@@ -143,7 +146,7 @@ def _check_counts(places: Sequence[Place], plans: Sequence[Place], channels: Pla
 def _check_distinct(corpora: Sequence[Corpus]) -> None:
     """Sources are one if their first episodes are the same rows of one file, by whatever name."""
     seen: dict[tuple[object, int], int] = {}
-    for at, corpus in enumerate(corpora):
+    for at, corpus in enumerate(corpora if len(corpora) > 1 else ()):
         index = next(iter(corpus.lengths))
         file: object = (path := corpus.file(index))
         if not as_remote(path) and path.exists():
@@ -179,6 +182,7 @@ def _chosen(
     subset: Place | None,
     episodes: Selection | None,
     exclude: Selection,
+    cameras: Sequence[str],
     notes: list[str],
 ) -> list[list[int]]:
     """The episodes to export from each source. Those that a plan left out stay out."""
@@ -186,10 +190,10 @@ def _chosen(
     numbered = dict(enumerate(pairs)) if len(corpora) > 1 else {pair[1]: pair for pair in pairs}
     left_out = {(at, index) for at, plan in enumerate(plans) if plan for index in plan.left_out}
     unplanned = [number for number, pair in numbered.items() if pair in left_out]
-    wanted = select_episodes(corpora, subset, episodes, exclude)
+    wanted = select_episodes(corpora, subset, episodes, exclude, cameras)
     if skipped := sorted(set(wanted) & set(unplanned)):
         notes.append(f"Episodes left out, as they were from the plan: {some_of(skipped, 20)}.")
-    kept = [numbered[number] for number in select_episodes(corpora, episodes=wanted, exclude=skipped)]
+    kept = [numbered[number] for number in select_episodes(corpora, episodes=wanted, exclude=skipped, cameras=cameras)]
     return [[index for source, index in kept if source == at] for at in range(len(corpora))]
 
 

@@ -63,6 +63,12 @@ def hub_revision(path: Path) -> tuple[str, str] | None:
     return (found["id"], found["revision"]) if found and not found["inner"] else None
 
 
+def hub_snapshots(path: Path) -> list[Path]:
+    """The snapshot in the Hub's cache that `path` is in, if any: datasets--OWNER--NAME/snapshots/COMMIT."""
+    folders = (path, *path.parents)
+    return [own for own in folders if own.parent.name == "snapshots" and "--" in own.parent.parent.name]
+
+
 @contextmanager
 def readable(path: Path) -> Iterator[str | BinaryIO]:
     """What to hand a library that takes a name or an open file."""

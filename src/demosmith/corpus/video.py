@@ -13,7 +13,7 @@ from av.video.reformatter import VideoReformatter
 
 from demosmith.arrays import Floats, Ints, Picture, sides_of
 from demosmith.corpus.places import readable
-from demosmith.corpus.reading import reading
+from demosmith.corpus.reading import reading_episode
 from demosmith.errors import FrameCountError
 
 # Recorders often stop the camera a moment after the table.
@@ -165,8 +165,7 @@ def decode_pictures(video: VideoIndex, numbers: Ints, size: int | Ints | None = 
 
 @contextmanager
 def reading_video(path: Path, episode: int, camera: str) -> Iterator[None]:
-    remedy = f", or leave the episode out with --exclude {episode}, or choose other --cameras"
-    with reading(path, f"episode {episode}, camera {camera}: ", remedy):
+    with reading_episode(path, episode, camera):
         try:
             yield
         except av.FFmpegError as error:

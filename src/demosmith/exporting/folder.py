@@ -8,7 +8,7 @@ from pathlib import Path
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.files import episode_files
 from demosmith.corpus.lerobot.metadata import Metadata
-from demosmith.corpus.places import Place, as_remote, locate
+from demosmith.corpus.places import Place, as_remote, hub_snapshots, locate
 
 _CARD = re.compile(r"README\.md", re.IGNORECASE)
 _LICENCE = re.compile(
@@ -117,28 +117,18 @@ def _bulk_folders(corpus: Corpus) -> set[str]:
 def _above(root: Path) -> list[Path]:
     """Where the licence lies of a dataset that is a single file or store, or a part of a Hub repository."""
     single = root.is_file() or root.suffix == ".zarr" or _RLDS_VERSION.fullmatch(root.name)
-    return [*([root.parent] if single else []), *_snapshots(root)]
-
-
-def _snapshots(root: Path) -> list[Path]:
-    """The snapshot in the Hub's cache that `root` is in, if any: datasets--OWNER--NAME/snapshots/COMMIT."""
-    return [folder for folder in (root, *root.parents) if folder.parent.name == "snapshots" and _repository(folder)]
-
-
-def _repository(snapshot: Path) -> str:
-    name = snapshot.parent.parent.name
-    return name.rpartition("--")[2] if "--" in name else ""
+    return [*([root.parent] if single else []), *hub_snapshots(root)]
 
 
 def _homes(root: Path, folder: Path) -> list[Path]:
     """Where a link may lead. The Hub's cache keeps contents in `blobs`, for each repository or for all."""
-    blobs = [above / "blobs" for snapshot in _snapshots(root) for above in snapshot.parents[1:3]]
+    blobs = [above / "blobs" for snapshot in hub_snapshots(root) for above in snapshot.parents[1:3]]
     return list(map(_real, [folder, *blobs]))
 
 
 def _dataset_name(root: Path) -> str:
-    if root in _snapshots(root):
-        return _repository(root)
+    if root in hub_snapshots(root):
+        return root.parent.parent.name.rpartition("--")[2]
     return root.parent.name if _RLDS_VERSION.fullmatch(root.name) else root.name
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from demosmith.corpus.base import Corpus
-from demosmith.errors import DemosmithError
+from demosmith.errors import DatasetError, DemosmithError
 
 _EPISODE = re.compile(r"(?<![/\\\w])([Ee]pisode |--exclude )(\d+)(?![/\\\w])")
 
@@ -29,7 +29,10 @@ class Numbering:
         try:
             yield
         except DemosmithError as error:
-            error.args = (self._renumbered(str(error)),)
+            if isinstance(error, DatasetError) and error.episode is not None:
+                error.renumber(self.number(error.episode))
+            else:
+                error.args = (self._renumbered(str(error)),)
             raise
 
     def _renumbered(self, text: str) -> str:

@@ -94,7 +94,7 @@ class Exporter:
     def _part(self, origin: Origin, include: Sequence[str]) -> _Part:
         corpus = origin.source.corpus
         in_place = [(0, index) for index in range(len(corpus.lengths))]
-        renumbers = bool(corpus.lost) or self.arrangement.episodes != in_place
+        renumbers = bool(corpus.lost_with(())) or self.arrangement.episodes != in_place
         unchanged = not renumbers and not origin.source.retimer
         return _Part(
             origin,
@@ -189,8 +189,9 @@ class Exporter:
             if isinstance(error, OSError) and error.errno and error.errno > 0:
                 raise  # the output's disk, not the source
             raise DatasetError(
-                f"episode {index}: its pictures or columns are damaged, or unlike those of the others "
-                f"({str(error).partition(chr(10))[0]}).\nLeave it out with --exclude {index}."
+                f"its pictures or columns are damaged, or unlike those of the others "
+                f"({str(error).partition(chr(10))[0]}).",
+                episode=index,
             ) from error
         for path in scratch.values():
             path.unlink()
@@ -199,8 +200,8 @@ class Exporter:
         tasks = part.origin.source.corpus.meta.tasks
         if unknown := set(piece.rows["task_index"].unique().to_pylist()) - set(tasks):
             raise DatasetError(
-                f"episode {piece.index}: its task_index has {some_of(unknown)}, which the list of tasks lacks.\n"
-                f"Add the task to that list, or leave the episode out with --exclude {piece.index}."
+                f"its task_index has {some_of(unknown)}, which the list of tasks lacks.\nAdd the task to that list.",
+                episode=piece.index,
             )
         rows = self._tasks.renumbered(piece.rows, part.task_columns, tasks)
         if part.subtasks:

@@ -21,7 +21,7 @@ from demosmith.exporting.annotations import moved
 from demosmith.exporting.folder import SourceFolder
 from demosmith.exporting.local_paths import LocalPaths
 from demosmith.exporting.side_tables import Entry, SideTable, parquet_columns, read_side_table
-from demosmith.exporting.tasks import MODALITY_FILE, SUBTASKS_FILE
+from demosmith.exporting.tasks import MODALITY_FILE, SUBTASKS_FILE, modality_entries
 from demosmith.retiming.clock import Clock
 
 # GR00T's description of the columns, and BEHAVIOR-1K's files for each episode.
@@ -239,12 +239,10 @@ def _describes_rows(path: Path) -> bool:
 
 def _modality(path: Path, layout: Layout) -> dict[str, Any]:
     """GR00T's file, without the cameras that are left out."""
-    modality = read_json(path)
-    with reading(path):
-        if "video" in modality:
-            modality["video"] = {
-                name: entry
-                for name, entry in modality["video"].items()
-                if (entry.get("original_key") or f"observation.images.{name}") in layout.features
-            }
-        return dict(modality)
+    videos = modality_entries(path, "video")
+    kept = {
+        name: entry
+        for name, entry in videos.items()
+        if (entry.get("original_key") or f"observation.images.{name}") in layout.features
+    }
+    return {**read_json(path), **({"video": kept} if videos else {})}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -46,11 +47,17 @@ class TextList:
 def task_columns(columns: Iterable[str], modality: Path | None) -> set[str]:
     """The columns that count in the list of tasks: `task_index`, and GR00T's annotations."""
     found = {"task_index", *filter(_GROOT_COLUMN.fullmatch, columns)}
-    if modality:
-        with reading(modality):
-            declared = (read_json(modality).get("annotation") or {}).items()
-            found |= {(entry or {}).get("original_key") or f"annotation.{name}" for name, entry in declared}
-    return found
+    declared = modality_entries(modality, "annotation") if modality else {}
+    return found | {entry.get("original_key") or f"annotation.{name}" for name, entry in declared.items()}
+
+
+def modality_entries(path: Path, section: str) -> dict[str, dict[str, Any]]:
+    modality = read_json(path)
+    with reading(path):
+        entries = (modality.get(section) or {}) if isinstance(modality, dict) else None
+        if not isinstance(entries, dict) or not all(isinstance(entry or {}, dict) for entry in entries.values()):
+            raise ValueError(f"its {section} does not map names to entries")
+    return {name: entry or {} for name, entry in entries.items()}
 
 
 def read_subtasks(path: Path | None) -> dict[int, str]:
@@ -58,7 +65,6 @@ def read_subtasks(path: Path | None) -> dict[int, str]:
     if path is None:
         return {}
     with reading(path), readable(path) as source:
-        return {
-            int(line["subtask_index"]): str(line["subtask"] if "subtask" in line else line["__index_level_0__"])
-            for line in pq.read_table(source).to_pylist()
-        }
+        table = pq.read_table(source)
+        texts = table["subtask" if "subtask" in table.column_names else "__index_level_0__"].cast(pa.string())
+        return dict(zip(table["subtask_index"].to_pylist(), texts.to_pylist(), strict=True))

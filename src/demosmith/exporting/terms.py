@@ -85,10 +85,10 @@ def _read_card(folder: SourceFolder) -> tuple[dict[str, Any], str]:
 
 
 def _stated_in_rlds(corpus: Corpus) -> dict[str, bytes]:
-    if not corpus.root.is_dir() or not (path := corpus.root / "dataset_info.json").is_file():
+    if corpus.meta.version != "rlds" or not (path := corpus.root / "dataset_info.json").is_file():
         return {}
-    with reading(path):
-        licence = (read_json(path).get("redistributionInfo") or {}).get("license")
+    stated = read_json(path).get("redistributionInfo")
+    licence = stated.get("license") if isinstance(stated, dict) else None
     return {"LICENSE": str(licence).encode()} if licence else {}
 
 
