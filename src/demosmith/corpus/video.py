@@ -88,6 +88,8 @@ class Clip:
 @contextmanager
 def open_video(path: Path) -> Iterator[av.container.InputContainer]:
     with readable(path) as source, av.open(source, "r") as container:
+        if not container.streams.video or container.streams.video[0].codec_context is None:
+            raise ValueError("it has no video stream")
         yield container
 
 
