@@ -200,3 +200,11 @@ def test_agibot_is_laid_out_by_all_its_episodes(tmp_path):
     assert corpus.episode(1).actions[2:5, -2:].tolist() == [[0, 0], [0.5, 0.25], [0, 0]]
     assert column(corpus, 1, "timestamp_recorded")[1, 0] == 17 * 10**17 + 1
     assert next(corpus.depth_maps(1, "observation.images.head_depth", np.array([11]))).max() == 911
+
+
+def test_the_sound_episodes_of_a_crashed_recorder_export(tmp_path):
+    paths = [write(tmp_path / f"d/episode_{index}.hdf5", {"action": RAMP + index}) for index in range(3)]
+    paths[1].write_bytes(paths[1].read_bytes()[:900])
+    result = demosmith.export(tmp_path / "d", tmp_path / "new", fps=30)
+    assert (result.episodes, result.lost_episodes) == (2, [[1]])
+    assert open_corpus(result.out).episode(1).actions[0, 0] == 2

@@ -6,7 +6,7 @@ import uuid
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.combined import CombinedCorpus
@@ -14,6 +14,9 @@ from demosmith.corpus.lerobot.reader import LeRobotCorpus
 from demosmith.corpus.places import Places, is_hidden, listed, locate
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import DatasetError, UsageError, missing_extra, some_of
+
+if TYPE_CHECKING:
+    from demosmith.corpus.formats.arrays import ArrayCorpus
 
 FORMATS = "LeRobot, robomimic, LIBERO and ALOHA HDF5, AgiBot World, RLDS, and Diffusion Policy and UMI Zarr"
 _HDF5 = (".hdf5", ".h5")
@@ -61,7 +64,7 @@ def _open(given: Path, columns: Columns, fps: float | None, lenient: bool) -> Co
     if (given / "meta" / "info.json").is_file():
         return _open_lerobot(given, columns, lenient)
     if found := _recognise(given):
-        return _open_other(*found, columns, fps)
+        return _open_other(*found, columns, fps, lenient)
     if given.suffix == ".lance" or (given.is_dir() and any(given.glob("*.lance"))):
         raise _lance_refusal(given)
     children = sorted(given.iterdir())[:1000] if given.is_dir() else []
@@ -122,10 +125,11 @@ def _recognise(path: Path) -> tuple[str, Path] | None:
     return _recognise(wrapped[0]) if len(wrapped) == 1 else None
 
 
-def _open_other(reader: str, path: Path, columns: Columns, fps: float | None) -> Corpus:
+def _open_other(reader: str, path: Path, columns: Columns, fps: float | None, lenient: bool) -> Corpus:
     try:
         module = import_module(f"demosmith.corpus.formats.{reader}")
     except ImportError as error:
         raise missing_extra(f"reading {path}", "formats", error.name) from error
-    corpus: Corpus = module.open_dataset(path, columns, fps)
+    corpus: ArrayCorpus = module.open_dataset(path, columns, fps)
+    corpus.lenient = lenient
     return corpus

@@ -1,8 +1,9 @@
 """What the readers of array formats share."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from demosmith.corpus.columns import vector_column
 from demosmith.corpus.features import is_numeric
 from demosmith.corpus.formats.fields import plain_text, with_fields
 from demosmith.corpus.formats.pictures import depth_as_grey
-from demosmith.corpus.reading import reading_episode
+from demosmith.corpus.reading import is_lfs_pointer, reading_episode
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import DatasetError, UsageError, some_of
 
@@ -29,6 +30,8 @@ MOST_VALUES = 500_000_000
 
 class ArrayCorpus(Corpus):
     """`lines` are as in LeRobot's list of episodes. `fields` are what else the files say of each episode."""
+
+    lenient = False
 
     def __init__(
         self,
@@ -71,6 +74,21 @@ class ArrayCorpus(Corpus):
     @abstractmethod
     def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[Any]:
         """A colour camera's pictures, as RGB arrays or encoded files, or a depth camera's arrays."""
+
+    def lost_with(self, cameras: Iterable[str]) -> Mapping[int, str]:
+        return self._unfinished if self.lenient else {}
+
+    @cached_property
+    def _unfinished(self) -> dict[int, str]:
+        """Episodes that a recorder began and that hold no actions. A file that was not downloaded is none of them."""
+        causes = {}
+        for index in (index for index, length in self.lengths.items() if not length):
+            if self.file(index).exists() and not is_lfs_pointer(self.file(index)):
+                try:
+                    self.table(index, ["action"])
+                except DatasetError as error:
+                    causes[index] = error.cause.replace(f"{self.root}/", "")
+        return causes
 
     def table(self, index: int, columns: Sequence[str] | None = None) -> pa.Table:
         features = {
