@@ -184,6 +184,7 @@ def test_a_failed_operation_in_our_own_code_is_no_verdict_either(tmp_path):
         (lambda info: info.update(fps="fast"), "gives fps as fast"),
         (lambda info: info.update(features=[]), "no usable features"),
         (lambda info: info["features"]["action"].pop("dtype"), "no dtype for the feature action"),
+        (lambda info: info["features"]["action"].update(shape="2"), "gives the shape of action as 2"),
         (lambda info: info.update(data_path="{name}.parquet"), "not a plain path template"),
     ],
 )

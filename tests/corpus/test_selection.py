@@ -27,6 +27,7 @@ def corpus_of(folder, lengths, level=1.0):
         "0\n\n3\n10-12,",
         "episode_index\n0\n3\n10 - 12\n",
         "0, 3,\n10, 11,\n12",
+        '0.0\n""\n"3"\n10-12',
         "[ 0  3\n 10 11\n 12]",
     ],
 )

@@ -18,8 +18,8 @@ def parse_episodes(text: str) -> list[range]:
         _refuse_columns(text)
     ranges = []
     count = 0
-    for item in filter(None, _SEPARATORS.split(text.strip("[]"))):
-        span = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", item.strip("\"'"))
+    for item in filter(None, (cell.strip("\"'") for cell in _SEPARATORS.split(text.strip("[]")))):
+        span = re.fullmatch(r"(\d{1,18})(?:\.0|-(\d{1,18}))?", item)
         numbers = range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0)
         count += len(numbers)
         if not numbers or count > MOST_EPISODES:

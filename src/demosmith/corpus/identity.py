@@ -67,5 +67,7 @@ def _samples(parts: Sequence[Corpus], column: str) -> dict[int, str]:
         at = int(starts.searchsorted(row, side="right")) - 1
         index = int(parts[at].meta.episodes.indices[row - starts[at]])
         with suppress(DatasetError), reading_episode(parts[at].root, index):
-            samples[int(numbers[row])] = content_hash(column_values(parts[at].table(index, [column])[column]))
+            values = column_values(parts[at].table(index, [column])[column])
+            if values.dtype != object:
+                samples[int(numbers[row])] = content_hash(values)
     return samples

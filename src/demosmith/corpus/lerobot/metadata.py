@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from demosmith.corpus.catalog import MOST_EPISODES, Catalog, EpisodeList, Lines, check_episode_count
+from demosmith.corpus.features import is_numeric
 from demosmith.corpus.lerobot.paths import Paths
 from demosmith.corpus.lerobot.rescue import Repairs, Rescue
 from demosmith.corpus.places import readable
@@ -22,6 +24,7 @@ from demosmith.corpus.statistics import Statistics
 from demosmith.errors import DamagedFileError, DatasetError
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
+_LOCATING = re.compile(r"dataset_(from|to)_index|(data|videos/.+)/((chunk|file)_index|(from|to)_timestamp)")
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,10 @@ def _read_info(root: Path) -> dict[str, Any]:
     for key, feature in info["features"].items():
         if not isinstance(feature, dict) or "dtype" not in feature:
             raise DatasetError(f"{path} gives no dtype for the feature {key}.\nAdd it, or remove the feature.")
+        shape = feature.get("shape") or ([1] if is_numeric(feature) else [])
+        feature["shape"] = shape = [shape] if isinstance(shape, int) else shape
+        if not isinstance(shape, list) or not all(isinstance(side, int | float | None) for side in shape):
+            raise DatasetError(f"{path} gives the shape of {key} as {shape}.\nWrite it as a list of numbers, like [6].")
     with suppress(ValueError, OverflowError):
         if 0 < float(info["fps"]) < math.inf:
             return dict(info)
@@ -189,9 +196,16 @@ def _read_episode_tables(paths: Paths, damage: dict[Path, str]) -> Lines:
                 )
             if "episode_index" not in file.schema_arrow.names:
                 raise ValueError("it has no column episode_index")
-            tables.append(file.read([name for name in file.schema_arrow.names if not name.startswith("stats/")]))
+            tables.append(file.read([column.name for column in file.schema_arrow if _is_usable(column)]))
     with reading(folder):
         return pa.concat_tables(tables, promote_options="permissive") if tables else []
+
+
+def _is_usable(column: pa.Field) -> bool:
+    """A column that locates files and holds no numbers is as good as missing."""
+    if _LOCATING.fullmatch(column.name):
+        return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+    return not column.name.startswith("stats/")
 
 
 def _read_tasks(path: Path, damage: dict[Path, str]) -> dict[int, str]:

@@ -120,11 +120,12 @@ class Rescue:
         return dict(sorted((tasks | {number: f"task {number}" for number in unknown}).items()))
 
     def with_tasks(self, lines: Lines, tasks: Mapping[int, str]) -> Lines:
-        """The rebuilt lines list the tasks that their rows name."""
+        """The rebuilt lines list the tasks that their rows name, or the only one that there is."""
         if not self.repairs.rebuilt:
             return lines
+        only = list(tasks) if len(tasks) == 1 else []
         texts = {
-            episode: {"tasks": [tasks[number] for number in self._found[episode][0].tasks if number in tasks]}
+            episode: {"tasks": [tasks[number] for number in self._found[episode][0].tasks or only if number in tasks]}
             for episode in self.repairs.rebuilt
         }
         return [{**line, **texts.get(line["episode_index"], {})} for line in lines]
