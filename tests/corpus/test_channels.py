@@ -236,7 +236,7 @@ def test_a_correction_however_it_is_typed(tmp_path, recording, text):
         ("action:\n  joint_1.pos: rotation", "no form"),
         ("action:\n  joint_1.pos: {kind: rotation, form: euler}", "takes 3"),
         ("action:\n  joint_1.pos: {follows: nothing}", "not in the state"),
-        ("format_version: 2", "format_version"),
+        ("format_version: 3", "format_version"),
     ],
 )
 def test_a_wrong_file_names_its_fault(tmp_path, recording, text, message):

@@ -1,11 +1,13 @@
 """`debias` and `demo`."""
 
 import uuid
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from demosmith.corpus import Places, open_at_rate
-from demosmith.corpus.channels.file import channels_yaml, read_channels_file
+from demosmith.corpus.channels.file import read_channels_file
 from demosmith.corpus.files import listing
 from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
@@ -18,8 +20,8 @@ from demosmith.pace.request import Request
 from demosmith.pace.result import DebiasResult
 from demosmith.progress import Progress, silent
 from demosmith.report.debias import debias_page
-from demosmith.retiming.plan_format import CHANNELS_FILE, REPORT_FILE
-from demosmith.retiming.settings import Settings
+from demosmith.retiming.plan_format import REPORT_FILE
+from demosmith.retiming.settings import Inputs, Method, Settings
 from demosmith.storage import check_output, staged_folder
 from demosmith.vision.choice import EncoderChoice
 
@@ -46,7 +48,7 @@ def debias(
     formats that store none. `channels` and `subset` are files. `options` are the fields of
     `demosmith.retiming.settings.Settings`, such as `method="paper"`, `chunk=50` or `encoder="none"`.
     """
-    request = _request(dataset, model, fps, channels, (subset, episodes, exclude), device, Settings(**options))
+    request = _request(dataset, model, fps, channels, (subset, episodes, exclude), device, options)
     out = Path(out).expanduser().absolute()
     check_output(out, [part.root for part in request.corpus.parts])
 
@@ -54,12 +56,11 @@ def debias(
         files = [listing(Path(own).expanduser().resolve()) for own in (model, request.settings.encoder) if own]
         return "debias", fingerprint(request.corpus), request.episodes, request.stated, request.settings, device, files
 
-    with Job(identity, Workers(workers, cluster), progress) as job:
+    with Job(identity, Workers(workers, cluster), progress) as job, staged_folder(out) as folder:
         made = Planner(request, job).plan(out)
-        with staged_folder(out) as folder:
-            (folder / CHANNELS_FILE).write_text(channels_yaml(made.result.channels), encoding="utf-8")
-            (folder / REPORT_FILE).write_text(debias_page(made.result), encoding="utf-8")
-            made.write(folder)
+        made.check()
+        (folder / REPORT_FILE).write_text(debias_page(made.result), encoding="utf-8")
+        made.write(folder)
     return made.result
 
 
@@ -78,7 +79,7 @@ def debias_estimate(
     **options: Any,
 ) -> Estimate:
     """The time, download and disk that `debias` would take. It reads a dozen episodes, and one's videos if needed."""
-    request = _request(dataset, model, fps, channels, (subset, episodes, exclude), device, Settings(**options))
+    request = _request(dataset, model, fps, channels, (subset, episodes, exclude), device, options)
     with Job(tuple, Workers(workers, cluster)) as whole, Job(uuid.uuid4, Workers(1)) as probe:
         return estimate(request, probe, whole.width)
 
@@ -102,14 +103,31 @@ def _request(
     channels: str | Path | None,
     selection: tuple[str | Path | None, Selection | None, Selection],
     device: str,
-    settings: Settings,
+    options: Mapping[str, Any],
 ) -> Request:
     stated, saved = read_channels_file(channels), load_model(Path(model).expanduser()) if model else None
-    if saved and (channels or settings not in (Settings(), saved.yardstick.settings)):
+    settings = saved.yardstick.settings if saved else Settings(**options)
+    if saved and (channels or replace(settings, **options) != settings):
         raise UsageError("--model brings its own channels and options.\nLeave the others out.")
+    if not saved:
+        _check_used(settings, device)
     corpus = open_at_rate(dataset, saved.yardstick.channels.columns if saved else stated.columns, fps)
     if saved:
         saved.check_fits(corpus)
-        settings = saved.yardstick.settings
     chosen = select_episodes(corpus, *selection)
     return Request(corpus, chosen, stated, settings, EncoderChoice(settings.encoder, device), saved)
+
+
+def _check_used(settings: Settings, device: str) -> None:
+    if settings.bounds != Settings.bounds and settings.method is not Method.PAPER:
+        raise UsageError("--bounds belongs to the paper's rule.\nAdd --method paper, or leave it out.")
+    blind = "--encoder none" if settings.encoder.lower() == "none" else "--inputs pose"
+    of_cameras = {
+        "--cameras": settings.cameras,
+        "--picture-every": settings.picture_every is not None,
+        "--device": device != "auto",
+        "--encoder": settings.encoder.lower() not in ("none", Settings.encoder),
+    }
+    if blind == "--encoder none" or settings.inputs is Inputs.POSE:
+        for option in filter(of_cameras.__getitem__, of_cameras):
+            raise UsageError(f"{option} is for pictures, and with {blind} none is looked at.\nLeave one of them out.")

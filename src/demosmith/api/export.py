@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
+from demosmith.corpus.channels.file import read_channels_file
 from demosmith.corpus.files import listing
 from demosmith.corpus.lerobot.writing import Layout, Version
 from demosmith.corpus.places import Place, as_remote, listed
@@ -21,12 +21,12 @@ from demosmith.exporting.numbering import numberings
 from demosmith.exporting.origin import Origin
 from demosmith.exporting.pipeline import Exporter
 from demosmith.exporting.result import ExportResult
+from demosmith.exporting.retimers import retimer_for
 from demosmith.exporting.schema import check_depth_units, depth_units, kept_cameras, merged_features, real_features
 from demosmith.exporting.side_files import check_included
 from demosmith.exporting.sources import Source
 from demosmith.jobs import Job, Workers
 from demosmith.progress import Progress, silent
-from demosmith.retiming.apply import Retimer
 from demosmith.retiming.plan import Plan, load_plan
 from demosmith.storage import check_output, staged_folder, work_path
 
@@ -75,11 +75,6 @@ def export(
         for own, place in zip(plans, places, strict=True)
     ]
     _check_distinct(corpora)
-    if channels is not None and stated.columns == Columns() and all(fps in (None, own.fps) for own in corpora):
-        raise UsageError(
-            "--channels has no effect here, since no frame is resampled.\n"
-            "Leave it out, or give it to `demosmith debias`, or resample with --fps."
-        )
     left_out = [load_plan(folders[0], places).left_out] if len(folders) == 1 < len(places) else []
     check_output(out, [corpus.root for corpus in corpora])
 
@@ -102,10 +97,14 @@ def export(
         for at in used:
             corpus = corpora[at]
             with numbered[at].in_errors():
-                retimer = _retimer(corpus, chosen[at], plans[at], fps or corpus.fps, stated, job)
+                retimer = retimer_for(corpus, chosen[at], plans[at], fps or corpus.fps, stated, job)
             origins.append(Origin(Source(corpus, chosen[at], plans[at], retimer), around[at], numbered[at]))
+        if channels is not None and stated.columns == Columns() and not any(own.source.retimer for own in origins):
+            raise UsageError(
+                "--channels has no effect here, since no frame is resampled.\n"
+                "Leave it out, or give it to `demosmith debias`, or resample with --fps."
+            )
         layout = _layout(origins, Version(format), fps, cameras, notes)
-        notes += _unplanned_actions([origin.source for origin in origins], layout)
         with staged_folder(out) as folder:
             exporter = Exporter(origins, layout, folder, patterns, notes)
             frames = exporter.write(job)
@@ -195,36 +194,3 @@ def _chosen(
         notes.append(f"Episodes left out, as they were from the plan: {some_of(skipped, 20)}.")
     kept = [numbered[number] for number in select_episodes(corpora, episodes=wanted, exclude=skipped, cameras=cameras)]
     return [[index for source, index in kept if source == at] for at in range(len(corpora))]
-
-
-def _retimer(
-    corpus: Corpus,
-    indices: Sequence[int],
-    plan: Plan | None,
-    fps: float,
-    stated: ChannelsFile,
-    job: Job,
-) -> Retimer | None:
-    if plan:
-        return Retimer(corpus, plan.channels, fps / corpus.fps)
-    if fps == corpus.fps:
-        return None
-    from demosmith.corpus.channels.infer import infer_channels
-    from demosmith.corpus.survey import survey
-
-    return Retimer(corpus, infer_channels(corpus, survey(corpus, indices, job).sample, stated), fps / corpus.fps)
-
-
-def _unplanned_actions(sources: Sequence[Source], layout: Layout) -> list[str]:
-    retimed = [source.corpus for source in sources if source.retimer]
-    others = [
-        key
-        for key in layout.keys_of("float32", "float64")
-        if "action" in key and any(key not in c.action.columns for c in retimed)
-    ]
-    advice = "To have them worked out like the action, add them to `action_columns` in a --channels file."
-    return (
-        [f"Retimed by their names alone, as velocities, deltas or recorded values: {some_of(others)}. {advice}"]
-        if others
-        else []
-    )

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 import demosmith
 from demosmith.cli import options
@@ -19,6 +19,7 @@ _RETIMING, _MODEL = "Retiming", "Rate model"
 
 
 def debias(
+    context: Context,
     dataset: options.Datasets,
     out: Annotated[Path | None, Option(metavar="PLAN", help="The new folder for the plan and its report.")] = None,
     estimate: Annotated[
@@ -142,6 +143,9 @@ def debias(
         picture_every=picture_every,
         seed=seed,
     )
+    # An option that is typed counts even at its default, since a saved model may have another.
+    typed = {name for name in chosen if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"}
+    chosen = {name: value for name, value in chosen.items() if name in typed}
     if estimate:
         from demosmith.report.wording import estimate_lines
 

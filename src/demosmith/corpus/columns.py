@@ -28,9 +28,8 @@ def column_like(values: NDArray[Any], model: pa.ChunkedArray) -> pa.Array:
     while hasattr(inner.type, "value_type"):
         widths.append(len(inner[0]))
         inner = inner[0].values
-    column = pa.array(np.ravel(values if pa.types.is_floating(inner.type) else np.rint(values))).cast(
-        inner.type, safe=False
-    )
+    rounds = values.dtype.kind == "f" and not pa.types.is_floating(inner.type)
+    column = pa.array(np.ravel(np.rint(values) if rounds else values)).cast(inner.type)
     for width in reversed(widths):
         column = pa.FixedSizeListArray.from_arrays(column, width)
     return column

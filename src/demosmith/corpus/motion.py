@@ -9,7 +9,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from demosmith.arrays import Floats, Mask
 from demosmith.corpus import Episode
-from demosmith.corpus.channels import Channels, Kind, Part
+from demosmith.corpus.channels import Channels, Kind, Part, Rule
 from demosmith.corpus.rate import Gauge, Group, all_steps, net_speeds, smoothed, typical_speed, unit_groups
 
 SHORTEST_PAUSE = 0.25  # seconds
@@ -131,7 +131,7 @@ class MotionReader:
                 gripping = moves if gripping is None else gripping | moves
             elif group.part is Part.HAND and not channels.action[group.columns[0]].kind.relative:
                 hands.append(smoothed(group.of(episode.actions, episode.states), 0.06 * self.fps) / bystander.span)
-        switched = np.count_nonzero(steps[0][:, [channel.on_off for channel in channels.action]], axis=1) > 0
+        switched = np.count_nonzero(steps[0][:, [channel.rule is Rule.CODE for channel in channels.action]], axis=1) > 0
         settling = self._settling(switched, gripping)
         return Motion(
             self.fps, self.gauge.origin(episode), self.gauge.steps(*steps), np.hstack(hands), busy | settling, settling

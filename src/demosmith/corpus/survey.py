@@ -9,6 +9,7 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.columns import content_hash
+from demosmith.corpus.gaps import TIMESTAMP, spans_in
 from demosmith.corpus.shards import cut, run_on
 from demosmith.errors import DatasetError
 from demosmith.jobs import Job
@@ -20,17 +21,19 @@ FRAMES_A_SHARD = 120_000
 
 @dataclass(frozen=True)
 class Summary:
-    """What identifies an episode."""
+    """What identifies an episode, and how many frames each row `spans` if some were dropped."""
 
     length: int
     task: str
     actions_hash: str
     states_hash: str
+    task_id: str
+    spans: Floats | None
 
 
 @dataclass(frozen=True)
 class Survey:
-    """`sample` is spread evenly over the corpus, and also shows every action channel in motion."""
+    """`sample` is spread evenly over the corpus, and also shows every channel's widest motion and largest jump."""
 
     episodes: Mapping[int, Summary]
     sample: tuple[Episode, ...]
@@ -46,24 +49,29 @@ def survey(corpus: Corpus, indices: Sequence[int], job: Job) -> Survey:
     )
     summaries = dict(zip(indices, (summary for own, _ in parts for summary in own), strict=True))
     ranges = np.vstack([own for _, own in parts])
+    widths = len(corpus.action.names), len(corpus.action.names) + len(corpus.state.names)
+    shares = np.repeat([1 / 4, 1 / 3], widths)
     mean_length = np.mean([summary.length for summary in summaries.values()])
     count = int(np.clip(SAMPLE_FRAMES // mean_length, 3, SAMPLE_EPISODES))
     rows = set(np.linspace(0, len(indices) - 1, count).round().astype(int).tolist())
-    for channel in ranges.T:
-        if channel[list(rows)].max() < channel.max() / 4:
+    for channel, share in zip(ranges.T, shares, strict=True):
+        if channel[list(rows)].max() < share * channel.max() and len(rows) < 2 * SAMPLE_EPISODES:
             rows.add(int(channel.argmax()))
     return Survey(summaries, tuple(corpus.episode(indices[row]) for row in sorted(rows)))
 
 
 def _summaries(corpus: Corpus, indices: Sequence[int]) -> tuple[list[Summary], Floats]:
-    """And the range of each episode's actions."""
+    """And, for each episode, the range of its actions and the largest jump of its actions and states."""
     summaries, ranges = [], []
-    for episode in map(corpus.episode, indices):
+    episodes = list(map(corpus.episode, indices))
+    for episode in episodes:
         _check_finite(corpus, episode)
-        summaries.append(
-            Summary(len(episode), episode.task, content_hash(episode.actions), content_hash(episode.states))
-        )
-        ranges.append(np.ptp(episode.actions, axis=0))
+        rows = corpus.table(episode.index, [TIMESTAMP, "task_id"])
+        task_id = str(rows["task_id"][0].as_py()) if "task_id" in rows.column_names else ""
+        hashes = content_hash(episode.actions), content_hash(episode.states)
+        summaries.append(Summary(len(episode), episode.task, *hashes, task_id, spans_in(rows, corpus.fps)))
+        jumps = [np.abs(np.diff(own, axis=0)).max(axis=0, initial=0) for own in (episode.actions, episode.states)]
+        ranges.append(np.concatenate([np.ptp(episode.actions, axis=0), *jumps]))
     return summaries, np.array(ranges, np.float32)
 
 

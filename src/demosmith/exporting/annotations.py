@@ -35,8 +35,8 @@ def moved(value: Any, clock: Clock | None, fps: tuple[float, float], field: str 
         return value
     is_bound = field in _BOUNDS and bool(_SEGMENTS.search(owner))
     may_be_seconds = _TIME_FIELD.fullmatch(field) or (is_bound and isinstance(value, float))
-    if may_be_seconds and value * fps[0] <= len(clock.times) + 1:
-        return float(clock.new_frames(np.array(round(value * fps[0])))) / fps[1]
+    if may_be_seconds and value * fps[0] <= clock.recorded_length + 1:
+        return float(clock.new_frames(clock.frames_at(np.array(value * fps[0])))) / fps[1]
     if is_bound or _FRAME_FIELD.fullmatch(field):
         return type(value)(clock.new_frames(np.array(min(round(value), len(clock.times)))))
     return value

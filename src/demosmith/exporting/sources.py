@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import av
-import numpy as np
 import pyarrow as pa
 
 from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
+from demosmith.corpus.gaps import TIMESTAMP, spans_in
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.video import Clip, decode_frames, reading_video
 from demosmith.exporting.schema import conformed
@@ -22,7 +22,7 @@ from demosmith.retiming.plan import Plan
 
 @dataclass(frozen=True)
 class Source:
-    """`retimer` is there if a `plan` or another frame rate gives the `episodes` new clocks."""
+    """`retimer` is there if a `plan`, another frame rate or dropped frames give the `episodes` new clocks."""
 
     corpus: Corpus
     episodes: Sequence[int]
@@ -31,12 +31,13 @@ class Source:
 
     def rows(self, index: int, features: Mapping[str, Mapping[str, Any]]) -> tuple[pa.Table, Clock | None]:
         """The episode's new rows, and its clock unless that is the recorded one."""
-        rows, clock = self.corpus.rows(index, list(features)), None
+        rows, clock = self.corpus.rows(index, [*features, TIMESTAMP]), None
+        spans = spans_in(rows, self.corpus.fps)
         with reading_episode(self.corpus.file(index), index):
             rows = conformed(rows, features)
         if self.retimer:
             episode = self.corpus.episode_from(index, rows)
-            clock = Clock(np.arange(len(rows), dtype=float))
+            clock = Clock.recorded(len(rows), spans)
             if self.plan:
                 planned = self.plan.match(episode)
                 episode, clock = planned.episode, planned.timing.episode_clock

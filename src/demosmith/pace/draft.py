@@ -1,7 +1,7 @@
 """All that can be settled about an episode before the rate model exists."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from demosmith.corpus.rate import all_steps, chunk_rates
 from demosmith.pace.alignment import Peers, route_of
 from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, cut_pauses, find_pauses, waits
 from demosmith.pace.recording import Recording
+from demosmith.pace.throws import run_ups
 from demosmith.pace.warp import AlignedPace, aligned_pace
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.settings import Method
@@ -23,6 +24,7 @@ class Draft:
     """Per step: its `lengths` and `speeds`, its `durations` once pauses are cut, and the `least` allowed.
 
     `limiter` is the limited channel that sets `least`, or `SETTLING`. `removed` counts frames by reason.
+    The task itself sets the pace of `pinned` steps. Steps are those of the `filled` episode, if it dropped frames.
     """
 
     index: int
@@ -36,6 +38,11 @@ class Draft:
     aligned: AlignedPace | None
     removed: Counter[Reason]
     kept_pauses: float
+    pinned: Mask
+    filled: Clock | None
+
+    def source_frames(self, frames: Ints) -> Ints:
+        return self.filled.nearest_frames[frames] if self.filled else frames
 
     @property
     def clock(self) -> Clock:
@@ -64,17 +71,21 @@ class Draft:
 
 def draft_episode(recording: Recording, index: int, peers: Peers | None) -> Draft:
     """`peers` are needed to warp or to drop pauses."""
-    yardstick, settings, episode = recording.yardstick, recording.yardstick.settings, recording.episode(index)
-    steps = all_steps(episode, yardstick.channels)
-    motion = yardstick.motions.read(episode, steps)
+    yardstick, settings = recording.yardstick, recording.yardstick.settings
+    take = recording.take(index, yardstick.scene.other_columns(yardstick.channels))
+    steps = all_steps(take.episode, yardstick.channels)
+    motion = yardstick.motions.read(take.episode, steps)
+    changing, running = yardstick.scene.changes(yardstick.channels, take.values, motion)
+    pinned = running | run_ups(motion)
+    busy = motion.busy | changing | pinned
     pauses: list[Pause] = []
     aligned = None
     if peers:
-        segments = recording.corpus.segments(index)
+        segments = recording.segments(take)
         route = route_of(motion, peers.points, segments)
         alignment = peers.align(route)
         if settings.drops_pauses:
-            pauses = find_pauses(index, motion, route, peers, alignment, waits(motion, segments))
+            pauses = find_pauses(index, replace(motion, busy=busy), route, peers, alignment, waits(motion, segments))
         if settings.method is Method.WARP:
             aligned = aligned_pace(index, motion, route, peers, alignment)
 
@@ -93,13 +104,15 @@ def draft_episode(recording: Recording, index: int, peers: Peers | None) -> Draf
         lengths=motion.lengths,
         speeds=motion.speeds.astype(np.float32),
         moving=motion.moving & (durations > 0),
-        busy=motion.busy,
+        busy=busy,
         durations=durations.astype(np.float32),
         least=least,
         limiter=limiter,
         aligned=aligned,
         removed=removed,
         kept_pauses=sum(pause.needed for pause in pauses if pause.reason is Reason.SHARED),
+        pinned=pinned,
+        filled=take.filled,
     )
 
 

@@ -18,8 +18,9 @@ from demosmith.pace.draft import draft_episode
 from demosmith.pace.fitted import FittedModel
 from demosmith.pace.pipeline import FRAMES_A_SHARD, MadePlan, Planner
 from demosmith.pace.predictions import Subject
-from demosmith.pace.recording import MOST_PEERS, Recording, by_task
+from demosmith.pace.recording import MOST_PEERS, Recording
 from demosmith.pace.request import Request
+from demosmith.pace.tasks import by_task
 from demosmith.pace.vision.student import SKETCH_WIDTH
 from demosmith.retiming.plan_format import EPISODE, FRAME
 
@@ -29,7 +30,7 @@ SURVEYING = 0.1
 # Starting the program and its workers, and drawing the report.
 FIXED_SECONDS = 4
 # Bytes on the shelf for each frame, its draft and its timing; and the bytes of a report.
-SHELVED, REPORT = 52, 5_000_000
+SHELVED, REPORT = 57, 5_000_000
 Value = TypeVar("Value")
 
 

@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.archive import archive_version, read_archive, write_archive
+from demosmith.arrays import Floats
 from demosmith.corpus import Corpus
 from demosmith.errors import PlanError, some_of
 from demosmith.pace.methods import retime
@@ -19,20 +20,28 @@ from demosmith.pace.outcome import Outcome, outcome_of
 from demosmith.pace.predictions import RateModel, Subject
 from demosmith.pace.recording import Recording, Yardstick
 from demosmith.pace.targets import Target, TaskPace
-from demosmith.retiming.plan_format import FRAME, MODEL_FILE
+from demosmith.retiming.plan import Plan
+from demosmith.retiming.plan_format import HEADER_FILE, MODEL_FILE
+from demosmith.retiming.timing import frame_rows, timing_of
 
 # The fields of these dataclasses, and of those within them, are the format.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class FittedModel:
-    """`speed` is the corpus's mean while moving."""
+    """`speed` is the corpus's mean while moving. `path_groups` has the outlines of the tasks that share a text."""
 
     yardstick: Yardstick
     tasks: Mapping[str, TaskPace]
     speed: float
     rates: RateModel
+    path_groups: Mapping[str, Floats] = field(default_factory=dict)
+
+    @property
+    def task_names(self) -> set[str]:
+        """With the names of those that are split by path."""
+        return {*self.tasks, *self.path_groups}
 
     def retime(
         self, corpus: Corpus, drawn: frozenset[int], subjects: Sequence[Subject]
@@ -45,10 +54,10 @@ class FittedModel:
             task, tempered = self.tasks[subject.task], partial(self.rates.reliance.tempered, subject.task)
             target = Target(task.duration, self.speed, task.factor(draft), tempered)
             timing, held = retime(draft, predictions["model"], target, settings, corpus.fps)
-            rows = np.zeros(len(held), FRAME)
-            rows["time"], rows["predicted"] = timing.clock.times, predictions["model"]
-            rows["length"] = timing.chunk if timing.lengths is None else timing.lengths
-            retimed.append((rows, outcome_of(draft, timing, held, predictions, settings.pace, draft.index in drawn)))
+            rows = frame_rows(timing, predictions["model"], draft.filled)
+            new_frames = len(timing_of(rows, timing.chunk, 0, timing.lengths is not None).episode_clock)
+            outcome = outcome_of(draft, timing, held, predictions, settings.pace, draft.index in drawn, new_frames)
+            retimed.append((rows, outcome))
         return retimed
 
     def without_peers(self) -> Self:
@@ -81,6 +90,8 @@ class FittedModel:
 def load_model(place: Path) -> FittedModel:
     """From a plan's folder, or from a copy of its model file."""
     path = place / MODEL_FILE if place.is_dir() else place
+    if (place / HEADER_FILE).is_file():
+        Plan(place)  # it refuses a plan whose channels were corrected since
     try:
         if archive_version(path) > FORMAT_VERSION:
             raise PlanError(f"{path} was written by a newer demosmith.\nUpgrade demosmith.")

@@ -30,12 +30,13 @@ def retime(draft: Draft, predicted: Floats, target: Target, settings: Settings, 
             free = (durations > 0) & (draft.moving | ~draft.busy)
             durations = np.where(free, np.maximum(draft.speeds / target.speed / settings.pace, BRIEFEST), durations)
         case Method.EQUAL_DURATION:
-            free = draft.moving | ~draft.busy
+            free = (draft.moving | ~draft.busy) & ~draft.pinned
             durations[:-1] = filled(
                 durations[:-1], draft.least[:-1], free[:-1], round(target.duration / settings.pace) - 1
             )
         case Method.NONE:
             durations = np.where(draft.moving, 1 / settings.pace, durations)
+    durations[draft.pinned] = 1
     held = draft.moving & (draft.least > durations + 1e-6)
     return Timing(Clock.from_durations(np.maximum(durations, draft.least)), chunk), held
 

@@ -43,7 +43,13 @@ class Outcome:
 
 
 def outcome_of(
-    draft: Draft, timing: Timing, held: Mask, predictions: Mapping[str, Floats], pace: float, drawn: bool
+    draft: Draft,
+    timing: Timing,
+    held: Mask,
+    predictions: Mapping[str, Floats],
+    pace: float,
+    drawn: bool,
+    new_frames: int,
 ) -> Outcome:
     """`predictions` holds that of the `model`, and those of the baselines to compare it with."""
     frames, rates = draft.rates(timing.chunk)
@@ -58,6 +64,7 @@ def outcome_of(
         "moving": draft.moving.sum(),
         "idle": np.sum(~draft.moving & ~draft.busy),
         "held": held.sum(),
+        "pinned": draft.pinned.sum(),
         "kept_pauses": draft.kept_pauses,
         "fallback": np.sum((1 - draft.aligned.trust) * draft.moving) if draft.aligned else 0,
         **{f"error_{name}": np.sum((rates - values[frames]) ** 2) for name, values in predictions.items()},
@@ -77,7 +84,7 @@ def outcome_of(
     return Outcome(
         index=draft.index,
         frames=len(held),
-        new_frames=len(clock),
+        new_frames=new_frames,
         sums={name: float(value) for name, value in sums.items()},
         lengths=Counter([] if timing.lengths is None else timing.lengths[frames].tolist()),
         limiters=Counter(_limiters(draft, timing, held)),

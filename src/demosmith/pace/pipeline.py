@@ -5,7 +5,7 @@ Whatever has a value for each frame stays on disk between the stages, and is str
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -13,11 +13,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from demosmith.arrays import Floats
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.channels import Kind
-from demosmith.corpus.channels.infer import infer_channels
+from demosmith.corpus.channels.file import channels_yaml
+from demosmith.corpus.channels.infer import infer_all_channels
+from demosmith.corpus.channels.other_columns import other_columns
+from demosmith.corpus.reached import with_reached_poses
 from demosmith.corpus.shards import cut, regrouped, run_on
 from demosmith.corpus.survey import Survey, survey
+from demosmith.corpus.task_groups import FEWEST_EPISODES
 from demosmith.errors import some_of
 from demosmith.jobs import Job, Results
 from demosmith.pace.alignment import Peers
@@ -27,13 +32,18 @@ from demosmith.pace.fitted import FittedModel
 from demosmith.pace.model import assign_folds
 from demosmith.pace.outcome import Outcome
 from demosmith.pace.predictions import Subject, fit_rate_model
-from demosmith.pace.recording import MOST_PEERS, Recording, Yardstick, by_task
-from demosmith.pace.request import FEWEST_EPISODES, Request
+from demosmith.pace.recording import MOST_PEERS, Measurements, Recording, Yardstick
+from demosmith.pace.request import Request
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.targets import Gist, TaskPace, mean_rate
+from demosmith.pace.tasks import by_task, fit_path_groups, labelled_tasks, split_by_path
 from demosmith.pace.vision.student import Student, View
-from demosmith.retiming.plan_format import EPISODE, FRAME, write_plan_files
-from demosmith.retiming.settings import Inputs, Method
+from demosmith.retiming.apply import Retimer
+from demosmith.retiming.check import check_retiming
+from demosmith.retiming.clock import Clock
+from demosmith.retiming.plan_format import CHANNELS_FILE, EPISODE, text_hash, write_plan_files
+from demosmith.retiming.settings import Inputs, Method, Settings
+from demosmith.retiming.timing import Timing, frame_rows, timing_of
 
 FRAMES_A_SHARD, MOST_DRAWN = 60_000, 250
 
@@ -48,6 +58,8 @@ class MadePlan:
 
     def write(self, folder: Path) -> None:
         result, corpus = self.result, self.corpus
+        channels_text = channels_yaml(result.channels)
+        (folder / CHANNELS_FILE).write_text(channels_text, encoding="utf-8")
         header = {
             "demosmith": version("demosmith"),
             "source": {
@@ -60,6 +72,7 @@ class MadePlan:
             "lag": result.lag,
             "figures": result.figures(),
             "channels": result.channels.to_dict(),
+            "channels_hash": text_hash(channels_text),
         }
         table = np.array(
             [(index, 0, s.length, s.actions_hash, s.states_hash) for index, s in self.survey.episodes.items()], EPISODE
@@ -67,6 +80,17 @@ class MadePlan:
         table["start"] = np.cumsum(table["length"]) - table["length"]
         write_plan_files(folder, header, table, self._frames())
         self.model.save(folder)
+
+    def check(self) -> None:
+        """Refuse the plan if, on the survey's sample, it would change what a value means."""
+        result, wanted = self.result, {episode.index for episode in self.survey.sample}
+        clocks = [
+            timing_of(rows, result.chunk, result.lag, result.settings.method is Method.PAPER).episode_clock
+            for index, rows in zip(self.survey.episodes, self._frames(), strict=True)
+            if index in wanted
+        ]
+        sample = [with_reached_poses(e, result.channels) if result.settings.reached else e for e in self.survey.sample]
+        check_retiming(Retimer(self.corpus, result.channels), sample, clocks)
 
     def _frames(self) -> Iterator[NDArray[np.void]]:
         changed, retimed = (
@@ -77,9 +101,9 @@ class MadePlan:
             if index in changed:
                 yield next(retimed)[0]
             else:
-                rows = np.zeros(summary.length, FRAME)
-                rows["time"], rows["length"], rows["predicted"] = np.arange(len(rows)), self.result.chunk, np.nan
-                yield rows
+                filled = Clock.recorded(summary.length, summary.spans)
+                timing = Timing(Clock.recorded(len(filled)), self.result.chunk)
+                yield frame_rows(timing, np.full(len(filled), np.nan), None if summary.spans is None else filled)
 
 
 class Planner:
@@ -94,8 +118,11 @@ class Planner:
     def plan(self, out: Path) -> MadePlan:
         corpus, saved = self._corpus, self._saved
         surveyed = survey(corpus, self._request.episodes, self._job)
-        tasks = {index: "" if self._settings.pool_tasks else own.task for index, own in surveyed.episodes.items()}
-        recording, speeds, members = self._measure(surveyed, tasks)
+        labels = self._labelled_tasks(surveyed)
+        recording, measured = self._measure(surveyed, labels)
+        speeds, groups = measured.speeds, self._path_groups(labels, measured)
+        tasks = split_by_path(labels, measured.outlines, groups)
+        members = self._request.comparable(by_task(tasks, measured.outlines), " in which the robot moves")
         shards = cut(corpus.lengths, sorted(itertools.chain(*members.values())), FRAMES_A_SHARD)
         peers = self._peers(recording, members, speeds, len(shards))
         work = ([(index, peers[tasks[index]]) for index in shard] for shard in shards)
@@ -127,6 +154,7 @@ class Planner:
             },
             sum(gist.distance for gist in gists.values()) / sum(gist.moving for gist in gists.values()),
             fit_rate_model(recording, members, means, subjects(), inputs, students, self._job),
+            groups,
         )
         drawn = frozenset(list(gists)[:: (len(gists) - 1) // MOST_DRAWN + 1])
         retimed = run_on(
@@ -146,7 +174,8 @@ class Planner:
             fps=corpus.fps,
             lag=yardstick.lag,
             frames=surveyed.frames,
-            channels=yardstick.channels,
+            missing_frames=sum(_missing_frames(surveyed).values()),
+            channels=Retimer(corpus, yardstick.channels).covering(other_columns(corpus), list(tasks)).channels,
             rate_channels=yardstick.motions.gauge.names,
             inputs=inputs,
             cameras=list(model.rates.students),
@@ -154,26 +183,36 @@ class Planner:
             episode_speeds=_relative_speeds(speeds, tasks, model),
             tasks=tasks,
             outcomes=[outcome for shard in retimed for _, outcome in shard],
-            notes=[*self._left_alone(yardstick, speeds, gists), *self._notes, *sorted(corpus.notes)],
+            notes=[
+                *self._left_alone(yardstick, speeds, gists),
+                *_worked_around(surveyed, tasks, self._settings),
+                *self._notes,
+                *sorted(corpus.notes),
+            ],
         )
         return MadePlan(result, model, corpus, surveyed, retimed)
 
-    def _measure(
-        self, surveyed: Survey, tasks: Mapping[int, str]
-    ) -> tuple[Recording, dict[int, float], dict[str, list[int]]]:
-        """Also each episode's speed, and the episodes of each task that can be retimed."""
+    def _labelled_tasks(self, surveyed: Survey) -> dict[int, str]:
+        if self._settings.pool_tasks:
+            return dict.fromkeys(surveyed.episodes, "")
+        return labelled_tasks(surveyed, self._saved.task_names if self._saved else None)
+
+    def _measure(self, surveyed: Survey, tasks: Mapping[int, str]) -> tuple[Recording, Measurements]:
         corpus, saved = self._corpus, self._saved
         self._request.comparable(by_task(tasks, tasks))
         yardstick = saved.yardstick if saved else self._yardstick(surveyed.sample)
-        recording, speeds = Recording(corpus, yardstick).measured(cut(corpus.lengths, tasks, FRAMES_A_SHARD), self._job)
-        moving = by_task(tasks, (index for index, speed in speeds.items() if speed))
-        members = self._request.comparable(moving, " in which the robot moves")
+        measured = Recording(corpus, yardstick).measured(cut(corpus.lengths, tasks, FRAMES_A_SHARD), self._job)
         # The limits stay a saved model's, so that an episode's timing does not depend on which others come with it.
-        return Recording(corpus, yardstick) if saved else recording, speeds, members
+        return Recording(corpus, yardstick if saved else replace(yardstick, limits=measured.limits)), measured
 
     def _yardstick(self, sample: Sequence[Episode]) -> Yardstick:
-        channels = infer_channels(self._corpus, sample, self._request.stated)
-        return Yardstick.fit(channels, sample, self._settings, self._corpus.fps)
+        channels = infer_all_channels(self._corpus, sample, self._request.stated)
+        return Yardstick.fit(self._corpus, channels, sample, self._settings)
+
+    def _path_groups(self, tasks: Mapping[int, str], measured: Measurements) -> Mapping[str, Floats]:
+        if self._saved:
+            return self._saved.path_groups
+        return {} if self._settings.pool_tasks else fit_path_groups(tasks, measured.outlines, measured.speeds)
 
     def _peers(
         self, recording: Recording, members: Mapping[str, Sequence[int]], speeds: Mapping[int, float], shard_count: int
@@ -213,6 +252,20 @@ class Planner:
             ],
         }
         return [f"{finding}: {some_of(items, 20)}." for finding, items in findings.items() if items]
+
+
+def _missing_frames(surveyed: Survey) -> dict[int, int]:
+    gapped = {index: own for index, own in surveyed.episodes.items() if own.spans is not None}
+    return {index: len(Clock.recorded(own.length, own.spans)) - own.length for index, own in gapped.items()}
+
+
+def _worked_around(surveyed: Survey, tasks: Mapping[int, str], settings: Settings) -> Iterator[str]:
+    if missing := _missing_frames(surveyed):
+        yield f"Episodes whose timestamps show dropped frames, and which are timed by them: {some_of(missing, 20)}."
+    split = by_task(tasks, (index for index, own in surveyed.episodes.items() if tasks[index] != own.task))
+    if split and not settings.pool_tasks:
+        groups = some_of((f"{task!r} in episodes {some_of(own, 3)}" for task, own in split.items()), 4)
+        yield f"Tasks that share a text but not an id or a path keep a pace each (--pool-tasks joins them): {groups}."
 
 
 def _draft(recording: Recording, shard: Sequence[tuple[int, Peers | None]]) -> list[tuple[Draft, Gist]]:

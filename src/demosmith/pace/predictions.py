@@ -64,7 +64,8 @@ class RateModel:
     def features(self, subject: Subject, episode: Episode, poses: PoseReader, frames: Ints) -> tuple[Floats, Floats]:
         """The pose with the task; and the chosen `inputs`."""
         seen = (
-            student.features(view, frames) for student, view in zip(self.students.values(), subject.views, strict=True)
+            student.features(view, subject.draft.source_frames(frames))
+            for student, view in zip(self.students.values(), subject.views, strict=True)
         )
         pose = np.hstack([poses.read(episode)[frames], np.tile(self.codes[subject.task], (len(frames), 1))])
         return pose, np.hstack([*([] if self.inputs is Inputs.IMAGES else [pose]), *seen])

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from demosmith.corpus import Corpus
 from demosmith.corpus.channels.file import ChannelsFile
+from demosmith.corpus.task_groups import FEWEST_EPISODES
 from demosmith.errors import DatasetError, some_of
 from demosmith.pace.cameras import usable_cameras
 from demosmith.pace.fitted import FittedModel
 from demosmith.retiming.settings import Settings
 from demosmith.vision.choice import EncoderChoice
-
-FEWEST_EPISODES = 3
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Request:
     def comparable(self, members: Mapping[str, list[int]], which: str = "") -> dict[str, list[int]]:
         """The tasks whose episodes can be compared with each other, or with those of the saved model."""
         if self.saved:
-            if known := {task: own for task, own in members.items() if task in self.saved.tasks}:
+            if known := {task: own for task, own in members.items() if task in self.saved.task_names}:
                 return known
             raise DatasetError(
                 f"no episode{which} is of a task that the model knows ({some_of(map(repr, self.saved.tasks), 3)}).\n"

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from demosmith.corpus.channels import Channels
+from demosmith.corpus.channels import Channel, Channels
 from demosmith.pace.draft import SETTLING
 from demosmith.pace.limits import limited_channels
 from demosmith.pace.outcome import Outcome
@@ -23,7 +23,10 @@ NOTABLE_SPREAD, NOTABLE_IDLE = 1.25, 0.05
 
 @dataclass(frozen=True)
 class DebiasResult:
-    """`outcomes` covers the episodes that were retimed. The others keep their pace, and `notes` names them."""
+    """`outcomes` covers the episodes that were retimed. The others keep their pace, and `notes` names them.
+
+    `missing_frames` are those that the recorder dropped, by the timestamps.
+    """
 
     source: Path
     plan: Path
@@ -32,6 +35,7 @@ class DebiasResult:
     fps: float
     lag: float
     frames: int
+    missing_frames: int
     channels: Channels
     rate_channels: Sequence[str]
     inputs: Inputs
@@ -53,7 +57,7 @@ class DebiasResult:
     @property
     def new_frames(self) -> int:
         """How many frames an export with this plan has."""
-        return self.frames + sum(outcome.new_frames - outcome.frames for outcome in self.outcomes)
+        return self.frames + self.missing_frames + sum(outcome.new_frames - outcome.frames for outcome in self.outcomes)
 
     @property
     def r2(self) -> float | None:
@@ -104,6 +108,11 @@ class DebiasResult:
         return self._total("held") / self.frames
 
     @property
+    def pinned(self) -> float:
+        """The share of the frames that keep their pace, in a throw or while the scene changes by itself."""
+        return self._total("pinned") / self.frames
+
+    @property
     def limiters(self) -> dict[str, int]:
         """How many frames each channel held back, most first."""
         names = [channel.name for channel in limited_channels(self.channels)]
@@ -131,7 +140,9 @@ class DebiasResult:
             **self.figures(),
             "images_encoded": self.images_encoded,
             "episode_speeds": {str(index): speed for index, speed in self.episode_speeds.items()},
-            "channels": [{"name": c.name, **c.details(), "active": c.active} for c in self.channels.action],
+            "channels": list(map(_described, self.channels.action)),
+            "state_channels": list(map(_described, self.channels.state)),
+            "other_channels": [_described(channel) for own in self.channels.other.values() for channel in own],
             "notes": list(self.notes),
             "plan": str(self.plan),
             "report": str(self.report),
@@ -140,6 +151,7 @@ class DebiasResult:
     def figures(self) -> dict[str, Any]:
         return {
             "episodes": self.episodes,
+            "retimed_episodes": len(self.outcomes),
             "frames": self.frames,
             "method": self.settings.method.value,
             "chunk": self.chunk,
@@ -165,6 +177,10 @@ class DebiasResult:
             for name, value in outcome.sums.items():
                 totals[name] += value
         return totals
+
+
+def _described(channel: Channel) -> dict[str, Any]:
+    return {"name": channel.name, **channel.details(), "rule": channel.rule.value, "active": channel.active}
 
 
 def _merged(counters: Sequence[Counter[int]]) -> Counter[int]:

@@ -1,7 +1,9 @@
 """The sentences that the terminal and the debias report share."""
 
+from collections.abc import Sequence
 from itertools import groupby
 
+import numpy as np
 from rich.filesize import decimal
 
 from demosmith.corpus.channels import Channel, Channels, Kind, Part
@@ -11,10 +13,28 @@ from demosmith.pace.result import DebiasResult
 from demosmith.report.audit_wording import duration
 from demosmith.retiming.settings import Inputs
 
+MOST_LINES = 20
 INPUTS = {Inputs.POSE: "the pose", Inputs.IMAGES: "the cameras", Inputs.BOTH: "the cameras and the pose"}
 
 
+def is_partial(result: DebiasResult) -> bool:
+    return len(result.outcomes) < result.episodes
+
+
+def mean_seconds(result: DebiasResult) -> tuple[float, float]:
+    """Of the retimed episodes, before and after."""
+    before, after = np.mean([(own.frames, own.new_frames) for own in result.outcomes], axis=0) / result.fps
+    return float(before), float(after)
+
+
 def verdict(result: DebiasResult) -> str:
+    if is_partial(result):
+        left = result.episodes - len(result.outcomes)
+        return f"Retimed {len(result.outcomes):,} of the episodes; {left:,} left as recorded. {_verdict(result)}"
+    return _verdict(result)
+
+
+def _verdict(result: DebiasResult) -> str:
     if result.speeds_differ:
         return "Pace varies enough here to be worth removing."
     if result.often_idle:
@@ -24,20 +44,22 @@ def verdict(result: DebiasResult) -> str:
 
 def pace_sentence(result: DebiasResult) -> str:
     low, high = result.speed_range
+    which = "retimed episodes" if is_partial(result) else "episodes"
     return (
-        f"Eight in ten episodes move at {low:.2f} to {high:.2f} times the typical speed, and {result.idle:.0%} of the "
+        f"Eight in ten {which} move at {low:.2f} to {high:.2f} times the typical speed, and {result.idle:.0%} of the "
         "frames are idle."
     )
 
 
 def summary_lines(result: DebiasResult) -> list[str]:
-    before, after = (frames / result.episodes / result.fps for frames in (result.frames, result.new_frames))
+    before, after = mean_seconds(result)
+    pinned = f"{result.pinned:.0%} kept at the task's own pace; " if result.pinned >= 0.005 else ""
     return [
         f"{result.episodes:,} episodes, {result.frames:,} frames. {verdict(result)}",
         pace_sentence(result),
         f"Method {result.settings.method}: {result.dropped:.0%} of the frames dropped, {result.held_back:.0%} held "
         "back by a speed limit; "
-        f"a mean episode goes from {before:.1f} s to {after:.1f} s.",
+        f"{pinned}a mean {'retimed ' * is_partial(result)}episode goes from {before:.1f} s to {after:.1f} s.",
         f"Rate model on {INPUTS[result.inputs]}: held-out R² {figure(result.r2)}, variance left "
         f"{figure(result.variance_left)}.",
         f"Report: {result.report}",
@@ -48,24 +70,35 @@ def figure(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.2f}"
 
 
-def channel_runs(channels: Channels) -> list[tuple[str, int, str]]:
-    """Neighbouring action channels that are alike, as their names, their number and what they are."""
-    runs = [(meaning, list(members)) for meaning, members in groupby(channels.action, _meaning)]
-    return [
-        (
-            ", ".join(c.name for c in members) if len(members) < 3 else f"{members[0].name} … {members[-1].name}",
-            len(members),
-            meaning,
+def channel_runs(channels: Sequence[Channel], by_meaning: bool = True) -> list[tuple[str, int, str, str]]:
+    """Neighbouring channels that are alike, as their names, their number, their rule and what they are."""
+    found = []
+    for (rule, meaning), alike in groupby(channels, lambda c: (c.rule, _meaning(c) if by_meaning else "")):
+        names = [channel.name for channel in alike]
+        found.append(
+            (", ".join(names) if len(names) < 3 else f"{names[0]} … {names[-1]}", len(names), rule.value, meaning)
         )
-        for meaning, members in runs
-    ]
+    return found
+
+
+def channel_sections(channels: Channels) -> dict[str, list[tuple[str, int, str, str]]]:
+    sections = {
+        "Action": channel_runs(channels.action),
+        "State": channel_runs(channels.state, by_meaning=False),
+        "Other": [run for own in channels.other.values() for run in channel_runs(own, by_meaning=False)],
+    }
+    return {title: runs for title, runs in sections.items() if runs}
 
 
 def channel_lines(channels: Channels) -> list[str]:
-    runs = channel_runs(channels)
-    width = max(len(meaning) for *_, meaning in runs)
-    header = "Action channels (to correct them, edit the plan's channels.yaml and pass it with --channels):"
-    return [header, *(f"{count:>4} × {meaning:<{width}}  {names}" for names, count, meaning in runs)]
+    lines = [
+        "How each value is retimed (to correct it, pass an edited copy of the plan's channels.yaml as --channels):"
+    ]
+    for title, runs in channel_sections(channels).items():
+        for place, (names, count, rule, meaning) in enumerate(runs[:MOST_LINES]):
+            lines.append(f"  {title * (not place):<6} {count:>4} × {rule:<8}  {names}" + f": {meaning}" * bool(meaning))
+        lines += [f"{'':16}and {len(runs) - MOST_LINES} more lines, in the report"] * (len(runs) > MOST_LINES)
+    return lines
 
 
 def _meaning(channel: Channel) -> str:

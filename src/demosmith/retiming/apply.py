@@ -1,20 +1,29 @@
 """An episode's rows on a new clock. The exporter writes these, and the training wrapper serves them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Corpus, Episode
-from demosmith.corpus.channels import Channel, Channels, Kind, Part
-from demosmith.corpus.channels.names import read_name
+from demosmith.corpus.channels import Channel, Channels, Kind, Rule
+from demosmith.corpus.channels.names import is_command
+from demosmith.corpus.channels.other_columns import LANGUAGE_EVENTS, infer_other_columns, text_codes
 from demosmith.corpus.columns import column_like, column_values
-from demosmith.corpus.features import flat_names
+from demosmith.corpus.vectors import Vector
+from demosmith.errors import ChannelError
+from demosmith.retiming import language
 from demosmith.retiming.clock import Clock
-from demosmith.retiming.tracks import ON_FRAME, Track
+from demosmith.retiming.discrete import TooFewFramesError, code_frames, moved_events
+from demosmith.retiming.values import in_whole_numbers, retime
+
+SAMPLE_EPISODES = 32
 
 
 @dataclass(frozen=True)
@@ -25,72 +34,91 @@ class Retimer:
     channels: Channels
     rate_ratio: float = 1.0
 
+    def covering(self, keys: Sequence[str], episodes: Sequence[int]) -> Self:
+        """With a rule for each of these other columns. Those that the plan does not know are worked out here."""
+        if not (unknown := [key for key in keys if key not in self.channels.other]):
+            return self
+        sample = [self.corpus.episode(index) for index in episodes[:: len(episodes) // SAMPLE_EPISODES + 1]]
+        found = infer_other_columns(self.corpus, self.channels, sample, unknown)
+        return replace(self, channels=replace(self.channels, other={**self.channels.other, **found}))
+
     def retimed(self, rows: pa.Table, episode: Episode, clock: Clock) -> pa.Table:
         """`episode` holds the action and the state; all other columns come from `rows`."""
-        blended: dict[str, pa.Array] = {}
-        for vector, values, channels, commands in (
-            (self.corpus.state, episode.states, self.channels.state, False),
-            (self.corpus.action, episode.actions, self.channels.action, True),
-        ):
-            moved = values if clock.as_recorded else self._resampled(values, channels, clock, commands)
-            blended |= {key: column_like(moved[:, place], rows[key]) for key, place in vector.slices.items()}
-        return pa.table(
-            {key: blended[key] if key in blended else self._other(key, rows[key], clock) for key in rows.column_names}
-        )
+        columns = self._vector("state", self.corpus.state, episode.states, rows, clock, episode.index)
+        columns |= self._vector("action", self.corpus.action, episode.actions, rows, clock, episode.index)
+        for key in rows.column_names:
+            if key not in columns:
+                with _naming("other", key, episode.index):
+                    columns[key] = rows[key] if clock.as_recorded else self._other(key, rows[key], clock)
+        return pa.table({key: columns[key] for key in rows.column_names})
 
-    def _resampled(self, values: Floats, channels: tuple[Channel, ...], clock: Clock, commands: bool) -> Floats:
-        track = Track(values, channels)
-        if commands:
-            moved = track.commands(clock.sampling)
-        else:
-            # A gripper has a lag of its own, and must never be seen to close before it is told to.
-            hands = [channel.part is Part.HAND for channel in channels]
-            moved = np.where(
-                hands, *(track.readings(at, clock.paces(at)) for at in (clock.sampling.moments, clock.observed))
-            )
-        # A delta is per frame, and a velocity per second.
-        moved[:, [channel.kind is Kind.VELOCITY for channel in channels]] *= self.rate_ratio
-        return moved
+    def _vector(
+        self, role: str, vector: Vector, values: Floats, rows: pa.Table, clock: Clock, index: int
+    ) -> dict[str, pa.Array]:
+        channels = list(getattr(self.channels, role))
+        for key, place in vector.slices.items():
+            if key in self._whole:
+                channels[place] = in_whole_numbers(channels[place])
+        busiest = max(range(len(channels)), key=lambda at: _changes(values, channels, at), default=0)
+        with _naming(role, channels[busiest].name if channels else "", index):
+            moved = retime(values, channels, clock, role == "action", self.rate_ratio)
+            return {key: column_like(moved[:, place], rows[key]) for key, place in vector.slices.items()}
 
     def _other(self, key: str, column: pa.ChunkedArray, clock: Clock) -> pa.ChunkedArray | pa.Array:
-        """Pictures and measurements come from the nearest frame; labels and rewards from the last one reached."""
-        if clock.as_recorded:
-            return column
-        feature = self.corpus.meta.features.get(key, {})
-        if key in ("language_events", "language_persistent"):
-            return self._language(key, column, clock)
-        measured = str(feature.get("dtype")).startswith(("float", "image")) and not key.startswith("next.")
-        reached = (clock.sampling.moments + ON_FRAME).astype(np.int64)
-        taken = column.take(clock.nearest_frames if measured or "depth" in key else reached)
-        if measured and feature["dtype"] != "image" and (channels := _relative_by_name(key, feature)):
-            return column_like(
-                self._resampled(column_values(column).astype(float), channels, clock, "action" in key), column
-            )
-        return taken
+        if key == LANGUAGE_EVENTS:
+            return language.moved_events(column, clock)
+        if key == language.PERSISTENT:
+            return language.moved_entries(column, clock, self.corpus.fps, self.rate_ratio)
+        # Pictures have no entry, and are held.
+        channels = self.channels.other.get(key) or (Channel(key, Kind.CODE if key == "task_index" else Kind.UNKNOWN),)
+        rules, commands = {channel.rule for channel in channels}, is_command(key)
+        values = None if rules == {Rule.HELD} else _numbers(column, rules)
+        # Whole rows are taken where that will do, which keeps every bit, and a one-hot code one-hot.
+        if values is None:
+            return column.take(clock.reached_frames if commands or key.startswith("next.") else clock.nearest_frames)
+        if rules == {Rule.CODE}:
+            return column.take(code_frames(values, clock))
+        if rules == {Rule.EVENT}:
+            return column_like(moved_events(values, clock), column)
+        channels = channels * values.shape[1] if len(channels) == 1 else channels
+        if len(channels) != values.shape[1]:
+            raise ValueError(f"it has {values.shape[1]} values a frame here, and {len(channels)} elsewhere")
+        own = channels if values.dtype.kind == "f" else in_whole_numbers(channels)
+        return column_like(retime(values, own, clock, commands, self.rate_ratio), column)
 
-    def _language(self, key: str, column: pa.ChunkedArray, clock: Clock) -> pa.Array:
-        """Each event happens once, at its new frame. What persists has the time at which it began."""
-        column = column.combine_chunks()
-        if key == "language_events":
-            frames = clock.new_frames(np.arange(len(column)))
-            before = np.concatenate([[0], np.cumsum(column.value_lengths().fill_null(0))])
-            offsets = before[np.searchsorted(frames, np.arange(len(clock) + 1))]
-            return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), column.flatten(), column.type)
-        taken = column.take(clock.nearest_frames)
-        entries, fps = taken.flatten(), self.corpus.fps
-        began = np.rint(entries.field("timestamp").to_numpy(zero_copy_only=False) * fps).astype(np.int64)
-        times = pa.array(clock.new_frames(began) / (fps * self.rate_ratio)).cast(
-            entries.field("timestamp").type, safe=False
-        )
-        fields = [times if field.name == "timestamp" else entries.field(field.name) for field in entries.type]
-        return pa.ListArray.from_arrays(
-            taken.offsets, pa.StructArray.from_arrays(fields, fields=list(entries.type)), column.type
-        )
+    @cached_property
+    def _whole(self) -> set[str]:
+        features = self.corpus.meta.features
+        return {key for key, feature in features.items() if str(feature["dtype"]).startswith(("int", "uint"))}
 
 
-def _relative_by_name(key: str, feature: Mapping[str, Any]) -> tuple[Channel, ...]:
-    """The channels of a further column, if its names say that it holds velocities or deltas."""
-    names, width = flat_names(feature.get("names")), int(np.prod(feature["shape"]))
-    kinds = [read_name(name, key).kind for name in (names if len(names) == width else [""] * width)]
-    channels = tuple(Channel(key, kind if kind and kind.relative else Kind.UNKNOWN) for kind in kinds)
-    return channels if any(channel.kind.relative for channel in channels) else ()
+def _numbers(column: pa.ChunkedArray, rules: set[Rule]) -> NDArray[Any] | None:
+    """None where a value is missing, since it would spread to its neighbours."""
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        if rules != {Rule.CODE}:
+            raise ValueError("it is text")
+        return text_codes(column)
+    values = column_values(column)
+    if values.dtype.kind not in "biuf":
+        raise ValueError("it does not hold numbers")
+    return values if np.isfinite(values).all() else None
+
+
+def _changes(values: Floats, channels: Sequence[Channel], column: int) -> int:
+    return int(np.count_nonzero(np.diff(values[:, column]))) if channels[column].rule in _DISCRETE else 0
+
+
+_DISCRETE = (Rule.CODE, Rule.EVENT)
+
+
+@contextmanager
+def _naming(section: str, name: str, episode: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        problem = f"its codes or events cannot all be kept: {error}" if isinstance(error, TooFewFramesError) else error
+        raise ChannelError(
+            f"episode {episode}: {name} cannot be retimed by its rule ({problem}).\n"
+            f"To take it from the nearest frame, write `{section}: {{{name}: held}}` in a file, and pass it with "
+            "--channels FILE."
+        ) from error

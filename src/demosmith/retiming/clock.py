@@ -16,18 +16,26 @@ class Clock:
 
     It starts at 0, never falls, and ends on a whole number. Frame t is dropped if frame t + 1 has the
     same time. The last frame lasts one new frame. `lag` is how far the robot trails its commands, in source
-    frames and in new ones.
+    frames and in new ones. Where the recorder dropped frames, `spans` says how many each source frame lasted.
     """
 
     times: Floats
     lag: tuple[float, float] = (0.0, 0.0)
+    spans: Floats | None = None
 
     @classmethod
-    def from_durations(cls, durations: Floats, lag: tuple[float, float] = (0.0, 0.0)) -> Self:
+    def recorded(cls, frames: int, spans: Floats | None = None) -> Self:
+        """The pace as it really was, with a new frame for each one that the recorder dropped."""
+        return cls.from_durations(np.ones(frames) if spans is None else spans, spans=spans)
+
+    @classmethod
+    def from_durations(
+        cls, durations: Floats, lag: tuple[float, float] = (0.0, 0.0), spans: Floats | None = None
+    ) -> Self:
         """From the new duration of each frame. The last step that is kept stretches to a whole frame."""
         times = np.concatenate([[0.0], np.cumsum(durations[:-1], dtype=np.float64)])
         times[times == times[-1]] = np.ceil(times[-1] - ON_FRAME)
-        return cls(np.minimum(times, times[-1]) + 0.0, lag)
+        return cls(np.minimum(times, times[-1]) + 0.0, lag, spans)
 
     def __len__(self) -> int:
         """The number of new frames."""
@@ -38,17 +46,26 @@ class Clock:
         return np.diff(self.times, append=self.times[-1] + 1)
 
     def scaled(self, factor: float) -> Self:
-        return (
-            self if factor == 1 else self.from_durations(self.durations * factor, (self.lag[0], self.lag[1] * factor))
-        )
+        lag = self.lag[0], self.lag[1] * factor
+        return self if factor == 1 else self.from_durations(self.durations * factor, lag, self.spans)
 
     @cached_property
     def as_recorded(self) -> bool:
-        return bool((self.durations == 1).all())
+        return self.spans is None and bool((self.durations == 1).all())
 
     def new_frames(self, frames: Ints) -> Ints:
         """The new number of each source frame. The end of the episode, N, stays its end."""
         return np.rint(np.append(self.times, len(self))[np.clip(frames, 0, len(self.times))]).astype(np.int64)
+
+    @property
+    def recorded_length(self) -> float:
+        """How long the recording lasted, in frames."""
+        return float(self._spans.sum())
+
+    def frames_at(self, recorded_times: Floats) -> Ints:
+        """The source frame at each time of the recording, in frames."""
+        starts = np.concatenate([[0], np.cumsum(self._spans)])
+        return np.rint(np.interp(recorded_times, starts, np.arange(len(starts)))).astype(np.int64)
 
     def moments(self, times: Floats) -> Floats:
         """The source time at each new time, at most N. What was dropped is already past."""
@@ -77,8 +94,10 @@ class Clock:
         # The shift fades at the very end, so that the last observation stays the last.
         shift = (earlier + lag - kept) * np.minimum(frames[::-1] / new_lag, 1)
         steps = np.flatnonzero(self.durations > 0)
-        places = np.maximum.accumulate(np.clip(kept + shift, 0, len(steps) - 1))
-        observed = steps[(places + ON_FRAME).astype(np.intp)] + np.maximum(places - np.floor(places + ON_FRAME), 0)
+        starts = self._kept(steps)
+        places = np.maximum.accumulate(np.clip(kept + shift, 0, starts[-1]))
+        within = np.searchsorted(starts, places + ON_FRAME, side="right") - 1
+        observed = steps[within] + np.maximum(places - starts[within], 0) / self._spans[steps[within]]
         return np.where(frames == 0, 0, observed)
 
     def paces(self, moments: Floats) -> Floats:
@@ -90,9 +109,19 @@ class Clock:
         """The source frame that stands for each new one, in observations that cannot be blended."""
         return np.minimum(np.floor(self.observed + 0.5).astype(np.int64), len(self.times) - 1)
 
-    def _kept(self, moments: Floats) -> Floats:
-        """Source times, counted in the frames that are kept."""
-        return np.interp(moments, np.arange(len(self.times) + 1), np.concatenate([[0], np.cumsum(self.durations > 0)]))
+    @cached_property
+    def reached_frames(self) -> Ints:
+        """The last source frame that each new one has reached, for commands that cannot be blended."""
+        return np.minimum((self.sampling.moments + ON_FRAME).astype(np.int64), len(self.times) - 1)
+
+    @cached_property
+    def _spans(self) -> Floats:
+        return np.ones(len(self.times)) if self.spans is None else self.spans.astype(np.float64)
+
+    def _kept(self, moments: Floats | Ints) -> Floats:
+        """Source times, counted in the recorded time that is kept."""
+        kept = np.cumsum(self._spans * (self.durations > 0))
+        return np.interp(moments, np.arange(len(self.times) + 1), np.concatenate([[0], kept]))
 
 
 def chunk_sampling(starts: Floats, lengths: Floats, size: int) -> Sampling:

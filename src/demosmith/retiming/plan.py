@@ -19,10 +19,9 @@ from demosmith.corpus.columns import content_hash
 from demosmith.corpus.places import listed, locate
 from demosmith.corpus.reached import with_reached_poses
 from demosmith.errors import PlanError, UsageError
-from demosmith.retiming.clock import Clock
-from demosmith.retiming.plan_format import damaged, read_plan_files
+from demosmith.retiming.plan_format import CHANNELS_FILE, damaged, read_plan_files, text_hash
 from demosmith.retiming.settings import Method, Settings
-from demosmith.retiming.timing import Timing
+from demosmith.retiming.timing import Timing, timing_of
 from demosmith.retiming.tracks import Track
 
 # Episodes stay ready in memory up to this many action values in all.
@@ -39,11 +38,7 @@ class PlannedEpisode:
 
     @cached_property
     def actions(self) -> Track:
-        return Track(self.episode.actions, self.channels.action)
-
-    @cached_property
-    def states(self) -> Track:
-        return Track(self.episode.states, self.channels.state)
+        return Track(self.episode.actions, self.channels.action, spans=self.timing.clock.spans)
 
 
 class Plan:
@@ -63,6 +58,7 @@ class Plan:
             self._places = listed(source or header["source"]["paths"])
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(folder, error) from error
+        self._check_channels_file()
         if all("://" not in str(place) for place in self._places):
             _ = self.sources  # before the working folder can change
         self._ready: OrderedDict[int, PlannedEpisode] = OrderedDict()
@@ -139,8 +135,7 @@ class Plan:
         """Find an episode by its content, whatever its number has become."""
         row = self._files.episodes[self._row_of(episode)]
         frames = self._files.frames[row["start"] : row["start"] + row["length"]]
-        lengths = None if self.whole_episode else np.array(frames["length"])
-        timing = Timing(Clock(np.array(frames["time"]), (self.lag, self.lag)), self.chunk_size, lengths)
+        timing = timing_of(frames, self.chunk_size, self.lag, by_chunk=not self.whole_episode)
         return PlannedEpisode(
             with_reached_poses(episode, self.channels) if self.settings.reached else episode, timing, self.channels
         )
@@ -149,6 +144,22 @@ class Plan:
         """The command that makes a plan which fits."""
         options = "" if self.whole_episode else f" --method paper --chunk {chunk or self.chunk_size}"
         return f"Make a plan that fits: demosmith debias {shlex.join(map(str, self.sources))} --out NEW_PLAN{options}"
+
+    def _check_channels_file(self) -> None:
+        """A correction takes a new plan, since the clocks were fitted with the old kinds."""
+        path = self.folder / CHANNELS_FILE
+        if not path.is_file() or text_hash(path.read_text("utf-8", "replace")) == self._files.header.get(
+            "channels_hash"
+        ):
+            return
+        from demosmith.corpus.channels.file import read_channels_file  # loaders otherwise need no YAML
+
+        if read_channels_file(path).changes(self.channels):
+            command = shlex.join(["demosmith", "debias", *map(str, self._places), "--channels", str(path)])
+            raise PlanError(
+                f"{path} was corrected after the plan was made, and the plan still has the old channels.\n"
+                f"Plan again, with the options that you used: {command} --out NEW_PLAN"
+            )
 
     def _row_of(self, episode: Episode) -> int:
         stored, actions = self._files.episodes, content_hash(episode.actions).encode()

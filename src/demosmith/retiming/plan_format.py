@@ -1,5 +1,6 @@
 """The files of a plan. `docs/plan-format.md` describes them."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,14 +12,16 @@ from numpy.typing import NDArray
 
 from demosmith.errors import PlanError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER_FILE, EPISODES_FILE, FRAMES_FILE = "plan.json", "episodes.npy", "frames.npy"
 CHANNELS_FILE, MODEL_FILE, REPORT_FILE = "channels.yaml", "model.npz", "report.html"
 
 EPISODE = np.dtype(
     [("index", "<i8"), ("start", "<i8"), ("length", "<i8"), ("actions_hash", "S24"), ("states_hash", "S24")]
 )
-FRAME = np.dtype([("time", "<f8"), ("length", "<u2"), ("predicted", "<f4")])
+FRAME = np.dtype([("time", "<f8"), ("length", "<u2"), ("predicted", "<f4"), ("span", "<f4")])
+# In format version 1, every frame spans one.
+_FIRST_FRAME = np.dtype(FRAME.descr[:3])
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,19 @@ def read_plan_files(folder: Path) -> PlanFiles:
                 "Upgrade demosmith."
             )
         episodes, frames = (np.load(folder / name, mmap_mode="r") for name in (EPISODES_FILE, FRAMES_FILE))
-        if episodes.dtype != EPISODE or frames.dtype != FRAME or episodes["length"].sum() != len(frames):
+        if (
+            episodes.dtype != EPISODE
+            or frames.dtype not in (FRAME, _FIRST_FRAME)
+            or episodes["length"].sum() != len(frames)
+        ):
             raise ValueError("its arrays do not belong together")
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise damaged(folder, error) from error
     return PlanFiles(header, episodes, frames)
+
+
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
 def damaged(folder: Path, error: Exception) -> PlanError:

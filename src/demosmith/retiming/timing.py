@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.retiming.clock import Clock, chunk_sampling, padding
+from demosmith.retiming.plan_format import FRAME
 from demosmith.retiming.tracks import Sampling, Track
 
 
@@ -53,4 +55,24 @@ class Timing:
 
         paces = covering(lengths / self.chunk) / covering(np.ones(len(lengths)))
         on_grid = np.minimum(self.clock.times.astype(np.intp), len(paces) - 1)
-        return Clock.from_durations(self.clock.durations / paces[on_grid], self.clock.lag)
+        return Clock.from_durations(self.clock.durations / paces[on_grid], self.clock.lag, self.clock.spans)
+
+
+def frame_rows(timing: Timing, predicted: Floats, filled: Clock | None) -> NDArray[np.void]:
+    """An episode's rows of the plan. If its dropped frames were `filled` in, the timing is of the filled episode."""
+    steps = np.arange(len(timing.clock.times))
+    moments = filled.times if filled else steps
+    frames = np.rint(moments).astype(np.intp)
+    rows = np.zeros(len(frames), FRAME)
+    rows["time"] = np.interp(moments, steps, timing.clock.times)
+    rows["length"] = timing.chunk if timing.lengths is None else timing.lengths[frames]
+    rows["predicted"] = predicted[frames]
+    rows["span"] = filled.spans if filled else 1
+    return rows
+
+
+def timing_of(rows: NDArray[np.void], chunk: int, lag: float, by_chunk: bool) -> Timing:
+    """From an episode's rows of the plan."""
+    has_gaps = "span" in (rows.dtype.names or ()) and (rows["span"] != 1).any()
+    clock = Clock(np.array(rows["time"]), (lag, lag), np.array(rows["span"]) if has_gaps else None)
+    return Timing(clock, chunk, np.array(rows["length"]) if by_chunk else None)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus import rotations
-from demosmith.corpus.channels import Channel, RotationGroup, rotation_groups
+from demosmith.corpus.channels import Channel, RotationGroup, Rule, rotation_groups
 from demosmith.corpus.rotations import Form
 from demosmith.corpus.steps import quaternions_of, steps_of
 
@@ -27,18 +28,30 @@ class Sampling:
 
 
 class Track:
-    """The (N, D) values of one episode, each channel interpolated as its kind requires."""
+    """The (N, D) values of one episode, each channel interpolated as its rule requires, in the precision `dtype`.
 
-    def __init__(self, values: Floats, channels: Sequence[Channel]) -> None:
+    A commanded velocity holds for as many frames as its row `spans`.
+    """
+
+    def __init__(
+        self, values: Floats, channels: Sequence[Channel], dtype: DTypeLike = np.float32, spans: Floats | None = None
+    ) -> None:
+        self._rates = [at for at, c in enumerate(channels) if c.rule is Rule.RATE]
+        if spans is not None and self._rates:
+            values = values.copy()
+            values[:, self._rates] *= spans[:, None]
         self.values = values
-        self._recorded = values.astype(np.float32)
+        self._recorded: Floats = values.astype(dtype)
         self._groups = rotation_groups(channels)
         self._summed = [at for at, c in enumerate(channels) if c.kind.relative and not c.stepwise]
-        self._wrapping = {at: c.wraps for at, c in enumerate(channels) if c.wraps and not c.stepwise}
+        self._wrapping = {at: c.wraps for at, c in enumerate(channels) if c.wraps and c.rule is Rule.WRAPPING}
         steps = steps_of(values, channels)
         blended = [not (c.stepwise or c.kind.relative or c.form) for c in channels]
-        self._slopes = np.where(blended, steps, 0).astype(np.float32)
-        self._sums = np.cumsum(np.vstack([np.zeros(len(self._summed)), values[:, self._summed]]), axis=0)
+        jumps = np.abs(steps) > [c.jump or np.inf for c in channels]
+        self._slopes: Floats = np.where(np.array(blended, bool) & ~jumps, steps, 0).astype(dtype)
+        self._quanta = np.array([channels[at].quantum or 0 for at in self._summed])
+        self._steps = values[:, self._summed]
+        self._sums = np.cumsum(np.vstack([np.zeros(len(self._summed)), self._steps]), axis=0)
         self._orientations = [
             rotations.accumulate(quaternions_of(values, group)) if group.relative else quaternions_of(values, group)
             for group in self._groups
@@ -48,14 +61,13 @@ class Track:
         return len(self.values)
 
     def commands(self, sampling: Sampling) -> Floats:
-        """The actions that trace the same path on another clock: (..., T, D) float32."""
+        """The actions that trace the same path on another clock: (..., T, D)."""
         result = self._absolute(sampling.moments)
         if not self._summed:
             return result
         frames, fractions = _split(sampling.edges, len(self))
         last_step = np.minimum(frames, len(self) - 1)
-        reached = self._sums[frames] + fractions[..., None] * self.values[last_step][..., self._summed]
-        result[..., self._summed] = np.diff(reached, axis=-2)
+        result[..., self._summed] = np.diff(self._running_sums(frames, fractions), axis=-2)
         for group, orientations in zip(self._groups, self._orientations, strict=True):
             if group.relative:
                 turned = rotations.slerp(orientations[frames], orientations[last_step + 1], fractions)
@@ -64,19 +76,31 @@ class Track:
         return result
 
     def readings(self, moments: Floats, paces: Floats) -> Floats:
-        """What sensors would read at `moments` if `paces` source frames passed per new frame."""
+        """What sensors would read at `moments` (T,) if `paces` source frames passed per new frame.
+
+        A measured step is the one that led to its frame.
+        """
         result = self._absolute(moments)
+        frames, fractions = _split(moments, len(self) - 1)
         if self._summed:
-            frames, fractions = _split(moments, len(self) - 1)
-            speeds = self.values[:, self._summed]
-            now, then = speeds[frames], speeds[np.minimum(frames + 1, len(self) - 1)]
-            result[..., self._summed] = (now + fractions[..., None] * (then - now)) * paces[..., None]
+            result[:, self._summed] = np.diff(self._running_sums(frames + 1, fractions), axis=0, prepend=0)
+        if self._rates:
+            rates = self.values[:, self._rates]
+            now, then = rates[frames], rates[np.minimum(frames + 1, len(self) - 1)]
+            result[:, self._rates] = (now + fractions[:, None] * (then - now)) * paces[:, None]
         return result
+
+    def _running_sums(self, frames: Ints, fractions: Floats) -> Floats:
+        """Of the steps before each frame, and a fraction of its own. Those with a quantum come in whole ones."""
+        sums = self._sums[frames] + fractions[..., None] * self._steps[np.minimum(frames, len(self) - 1)]
+        if (whole := self._quanta > 0).any():
+            sums[..., whole] = np.floor(sums[..., whole] / self._quanta[whole] + 0.5) * self._quanta[whole]
+        return sums
 
     def _absolute(self, moments: Floats) -> Floats:
         frames, fractions = _split(moments, len(self) - 1)
         result = self._slopes.take(frames, axis=0)
-        result *= fractions.astype(np.float32)[..., None]
+        result *= fractions.astype(result.dtype)[..., None]
         result += self._recorded.take(frames, axis=0)
         for column, period in self._wrapping.items():
             result[..., column] = _rewrapped(result[..., column], self.values[:, column], period)
@@ -111,12 +135,14 @@ def _split(moments: Floats, last: int) -> tuple[Ints, Floats]:
 
 
 def _rewrapped(angles: Floats, recorded: Floats, period: float) -> Floats:
-    """Bring angles that crossed the seam back into the recording's range: ±period / 2, or 0 to period."""
+    """Bring angles that crossed the seam back into the recording's range, be that ±period / 2, from 0, or another."""
     slack = period * 1e-6
     if np.abs(np.diff(recorded)).max(initial=0) < period / 2:
         return angles
     low = -period / 2 if recorded.min() < -slack else 0.0
-    if recorded.min() < low - slack or recorded.max() > low + period + slack:
+    if np.ptp(recorded) > period + slack:
         return angles
+    if recorded.min() < low - slack or recorded.max() > low + period + slack:
+        low = (recorded.min() + recorded.max() - period) / 2
     outside = (angles < low - slack) | (angles > low + period + slack)
     return np.where(outside, (angles - low) % period + low, angles)

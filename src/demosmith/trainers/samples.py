@@ -13,12 +13,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from demosmith.corpus.channels.other_columns import other_columns
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, is_numeric
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.statistics import Batch, Statistics, corpus_statistics, shaped
 from demosmith.errors import UsageError
 from demosmith.retiming.apply import Retimer
+from demosmith.retiming.clock import Clock
 from demosmith.retiming.plan import Plan
 
 # Where each sample's pictures are in the source.
@@ -37,6 +39,7 @@ class Samples:
             for key, feature in plan.corpus.meta.features.items()
             if feature["dtype"] not in ("video", "image")
         }
+        self._retimer = Retimer(plan.corpus, plan.channels).covering(other_columns(plan.corpus), self.episodes)
         self._build()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -102,14 +105,11 @@ class Samples:
             [key for key in BOOKKEEPING if key in recorded.column_names and key != "task_index"]
         )
         if self.plan.whole_episode:
-            frames, rows = (
-                clock.nearest_frames,
-                Retimer(corpus, self.plan.channels).retimed(rows, planned.episode, clock),
-            )
-            numbers = np.arange(len(rows))
+            frames, numbers = clock.nearest_frames, np.arange(len(clock))
         else:
             numbers = frames = np.flatnonzero(clock.durations > 0)
-            rows = rows.take(frames)
+            clock = Clock.from_durations((clock.durations > 0) * 1.0)
+        rows = self._retimer.retimed(rows, planned.episode, clock)
         with reading_episode(corpus.file(index), index):
             times = column_values(recorded["timestamp"])[frames, 0].astype(np.float64)
             columns = {key: _as_loaded(rows[key], self.features.get(key)) for key in rows.column_names}

@@ -1,5 +1,5 @@
-"""What each action and state value means, and how that is worked out."""
+"""What each value of a dataset means, and how that is worked out."""
 
-from demosmith.corpus.channels.model import Channel, Channels, Kind, Part, RotationGroup, rotation_groups
+from demosmith.corpus.channels.model import Channel, Channels, Kind, Part, RotationGroup, Rule, rotation_groups
 
-__all__ = ["Channel", "Channels", "Kind", "Part", "RotationGroup", "rotation_groups"]
+__all__ = ["Channel", "Channels", "Kind", "Part", "RotationGroup", "Rule", "rotation_groups"]

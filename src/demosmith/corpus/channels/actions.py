@@ -1,21 +1,20 @@
 """Work out what each value of the action is, from its name and from how the state responds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from demosmith.corpus import rotations
-from demosmith.corpus.channels.evidence import NEGLIGIBLE, Agreement, Signals
-from demosmith.corpus.channels.model import Channel, Kind, Part, rotation_groups
+from demosmith.corpus.channels.agreement import CERTAIN, LIKELY, Agreement
+from demosmith.corpus.channels.evidence import NEGLIGIBLE, Signals
+from demosmith.corpus.channels.model import Channel, Kind, Part, Rule, rotation_groups
 from demosmith.corpus.channels.names import Hint
 from demosmith.corpus.channels.orientations import LARGEST_TURN, unit_forms
+from demosmith.corpus.channels.state import is_setting
 
-# Scores of agreement with the state.
-IGNORED = 0.5
-LIKELY = 0.8
-CERTAIN = 0.95
+# What a shared name adds to a score of agreement with the state.
 PREFERENCE = 0.1
 # A channel takes part if it travels this share of what the busiest channel in the same unit does.
 TAKES_PART = 0.05
@@ -37,7 +36,7 @@ def responses(
     usable = [
         at
         for at, channel in enumerate(state)
-        if channel.active and channel.kind is not Kind.UNKNOWN and channel.part is not Part.SCENE
+        if channel.active and channel.kind is not Kind.UNKNOWN and channel.part not in (Part.SCENE, Part.OTHER)
     ]
 
     def options(row: int, column: int) -> list[Response]:
@@ -45,9 +44,11 @@ def responses(
         if follower.kind.relative:
             return [Response(follower, follower.kind, found.level[row, column], namesake)]
         relative = Kind.VELOCITY if 0.7 < found.gain[row, column] * fps < 1.4 else Kind.DELTA
+        # A reading that another command sets is not moved by this one.
+        free = found.commanded_by[column] in (-1, row)
         return [
             Response(follower, Kind.POSITION, found.level[row, column], namesake),
-            Response(follower, relative, found.change[row, column], namesake),
+            Response(follower, relative, found.change[row, column] * free, namesake),
         ]
 
     return [
@@ -77,6 +78,7 @@ def infer_actions(
         if answer and hint.part is not Part.HAND
     )
     mostly_relative = stated.relative if stated else votes[True] > votes[False]
+    hints = _believed(hints, proven)
     grippers = _grippers(hints, signals, proven, mostly_relative)
     arms = [column for column in range(len(names)) if column not in grippers]
     farthest = max((signals.travel(column, relative=False) for column in arms), default=0)
@@ -90,7 +92,13 @@ def infer_actions(
             answer = None  # it takes more than this to overrule a name, or the other channels
         if column in grippers:
             follower = answer.follower.name if answer and not answer.kind.relative else None
-            channels.append(Channel(name, Kind.GRIPPER, Part.HAND, on_off=signals.switches(column), follows=follower))
+            channels.append(Channel(name, Kind.GRIPPER, Part.HAND, on_off=_is_coded(signals, column), follows=follower))
+            continue
+        if not answer and _is_code(hint, signals, column):
+            channels.append(Channel(name, Kind.CODE, hint.part or Part.OTHER))
+            continue
+        if not answer and hint.kind is Kind.VELOCITY and hint.part is Part.HAND and is_setting(signals, column):
+            channels.append(Channel(name, Kind.UNKNOWN, Part.HAND))
             continue
         if stated:
             kind = hint.kind if hint.kind is Kind.VELOCITY else stated
@@ -102,7 +110,8 @@ def infer_actions(
             kind = _unproven_kind(None if odd else hint.kind, signals, column, mostly_relative)
         follower = answer.follower.name if answer and answer.kind.relative == kind.relative else None
         part = hint.part or (Part.END_EFFECTOR if hint.linear or hint.angular else Part.ARM)
-        channels.append(Channel(name, kind, part, angular=hint.angular, follows=follower))
+        quantum = signals.tap_size(column) if kind is Kind.DELTA else None
+        channels.append(Channel(name, kind, part, angular=hint.angular, follows=follower, quantum=quantum))
     return _with_unit_rotations(_with_unnamed_turns(channels, hints), hints, signals, mostly_relative)
 
 
@@ -112,9 +121,10 @@ def with_activity(channels: Sequence[Channel], signals: Signals, takes_part: flo
     marked = []
     for column, channel in enumerate(channels):
         busiest = max(travel for travel, other in zip(travels, channels, strict=True) if other.unit == channel.unit)
-        moves = travels[column] > max(NEGLIGIBLE, 0 if channel.on_off else takes_part * busiest)
+        switched = channel.rule in (Rule.CODE, Rule.EVENT)
+        moves = travels[column] > max(NEGLIGIBLE, 0 if switched else takes_part * busiest)
         obeyed = channel.kind.relative and channel.follows  # then even erratic steps move the robot
-        noise = not (channel.on_off or channel.form or obeyed) and signals.only_jitters(column, channel.kind.relative)
+        noise = not (switched or channel.form or obeyed) and signals.only_jitters(column, channel.kind.relative)
         marked.append(replace(channel, active=moves and not noise))
     for group in rotation_groups(marked):
         active = any(channel.active for channel in marked[group.columns])
@@ -126,10 +136,43 @@ def _convinces(answer: Response) -> bool:
     return answer.score + PREFERENCE * answer.namesake >= LIKELY
 
 
+def _believed(hints: Sequence[Hint], proven: Sequence[Response | None]) -> list[Hint]:
+    """Where the data overrules what most names of a part say, the rest of them say the opposite too."""
+    verdicts: dict[tuple[Part | None, bool], list[bool]] = defaultdict(list)
+    for hint, answer in zip(hints, proven, strict=True):
+        if hint.kind in (Kind.POSITION, Kind.DELTA) and answer and answer.score >= CERTAIN:
+            verdicts[hint.part, hint.kind.relative].append(answer.kind.relative != hint.kind.relative)
+    opposite = {Kind.POSITION: Kind.DELTA, Kind.DELTA: Kind.POSITION}
+    return [
+        replace(hint, kind=opposite[hint.kind])
+        if hint.kind in opposite and np.mean(verdicts.get((hint.part, hint.kind.relative), 0)) > 0.5
+        else hint
+        for hint in hints
+    ]
+
+
+def _is_coded(signals: Signals, column: int) -> bool:
+    """Whether a gripper takes only a few commands."""
+    if signals.switches(column):
+        return True
+    # A ramp also has few values, but it passes through them one frame after another.
+    changes = signals.changes[:, column] != 0
+    return signals.levels(column) is not None and np.sum(changes[1:] & changes[:-1]) < 0.3 * changes.sum()
+
+
+def _is_code(hint: Hint, signals: Signals, column: int) -> bool:
+    """A few whole numbers that neither a name nor a reading shows to be a position or a step: a mode, say."""
+    levels = signals.levels(column)
+    if levels is None or len(levels) < 2 or hint.kind not in (None, Kind.DELTA) or hint.linear or hint.is_angle:
+        return False
+    is_step = levels.min() < 0 and signals.centred_on_zero(column)
+    return bool((levels % 1 == 0).all() and not is_step and not (hint.kind and signals.centred_on_zero(column)))
+
+
 def _unproven_kind(named: Kind | None, signals: Signals, column: int, mostly_relative: bool) -> Kind:
     if named:
         return named
-    if mostly_relative and signals.rests_at_zero(column):
+    if mostly_relative and signals.centred_on_zero(column):
         return Kind.DELTA
     return Kind.POSITION if np.ptp(signals.values[:, column]) <= NEGLIGIBLE else Kind.UNKNOWN
 
@@ -138,8 +181,15 @@ def _grippers(
     hints: Sequence[Hint], signals: Signals, proven: Sequence[Response | None], mostly_relative: bool
 ) -> set[int]:
     """Those that are named so; failing that, switches, and an arm's last value if it behaves like one."""
-    named = {column for column, hint in enumerate(hints) if hint.kind is Kind.GRIPPER}
-    if named:
+    named = set()
+    for column, (hint, answer) in enumerate(zip(hints, proven, strict=True)):
+        # `gripper_delta` is often a code, such as 0 to close, 1 to stay and 2 to open.
+        adds_up = answer is not None and answer.kind.relative and answer.score >= CERTAIN
+        coded = hint.part is Part.HAND and hint.kind is Kind.DELTA and _is_coded(signals, column)
+        steps = adds_up and signals.share_at_zero(column) > 0.2
+        if (hint.kind is Kind.GRIPPER or coded) and not steps:
+            named.add(column)
+    if any(hint.part is Part.HAND for hint in hints):
         return named
     width = len(hints)
     arm_ends = {width - 1} if 4 <= width <= 8 else {width // 2 - 1, width - 1} if width in (12, 14, 16) else set()
@@ -147,7 +197,7 @@ def _grippers(
     for column, (hint, answer) in enumerate(zip(hints, proven, strict=True)):
         if hint.linear or hint.angular or hint.kind not in (None, Kind.POSITION) or (answer and answer.kind.relative):
             continue
-        keyed = mostly_relative and signals.rests_at_zero(column) and len(np.unique(signals.values[:, column])) > 2
+        keyed = mostly_relative and signals.centred_on_zero(column) and len(np.unique(signals.values[:, column])) > 2
         if column in arm_ends:
             follows_gripper = answer is not None and answer.follower.kind is Kind.GRIPPER
             rests = signals.dwells(column) and (answer is not None or mostly_relative) and not keyed

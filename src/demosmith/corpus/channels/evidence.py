@@ -1,6 +1,6 @@
-"""What the recorded numbers say about a channel."""
+"""What the recorded numbers say about a channel, taken by itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,12 @@ from demosmith.arrays import Floats, Mask
 
 # Two millimetres or milliradians at most: no motion in any robot's units.
 NEGLIGIBLE = 2e-3
-PERIODS = (2 * np.pi, 360.0, 4096.0)
+# Full turns that any angle may have, and others that encoders and normalised joints use.
+PERIODS, OTHER_PERIODS = (2 * np.pi, 360.0, 4096.0), (1.0, 2.0, np.pi, 100.0, 200.0, 256.0, 1024.0, 65536.0)
+MOST_CODES = 8
+# Within this share of its peak, a value is at zero.
+NEAR_ZERO = 0.05
+REST_SECONDS, LONGEST_EVENT_SECONDS = 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -21,35 +26,55 @@ class Signals:
 
     @cached_property
     def values(self) -> Floats:
-        return np.vstack(self.episodes)
+        return np.asfortranarray(np.vstack(self.episodes))
 
     @cached_property
     def changes(self) -> Floats:
-        return np.vstack([np.diff(episode, axis=0) for episode in self.episodes])
+        return np.asfortranarray(np.vstack([np.diff(episode, axis=0) for episode in self.episodes]))
+
+    @cached_property
+    def spans(self) -> Floats:
+        return np.ptp(self.values, axis=0)
 
     @cached_property
     def constant(self) -> Mask:
-        return np.ptp(self.values, axis=0) == 0
+        return self.spans == 0
+
+    @cached_property
+    def peaks(self) -> Floats:
+        return np.abs(self.values).max(axis=0)
+
+    def levels(self, column: int) -> Floats | None:
+        """The values that the channel takes, if they are few and recur."""
+        values = self.values[:, column]
+        if len(np.unique(values[:: len(values) // 200 + 1])) > MOST_CODES:
+            return None
+        levels = np.unique(values)
+        return levels if len(levels) <= max(min(MOST_CODES, len(values) // 4), 2) else None
 
     def travel(self, column: int, relative: bool) -> float:
         """The farthest that the channel gets within one episode."""
         tracks = (episode[:, column] for episode in self.episodes)
-        return max(float(np.ptp(np.cumsum([0, *track]) if relative else track)) for track in tracks)
+        return max(float(np.ptp(np.append(0, np.cumsum(track)) if relative else track)) for track in tracks)
 
     def only_jitters(self, column: int, relative: bool) -> bool:
-        """Whether a value says next to nothing about the following one."""
+        """Whether a value says next to nothing about the following one. Taps of a key between zeros are no jitter."""
+        if relative and self.share_at_zero(column) > 0.5:
+            return False
         tracks = [episode[:, column] for episode in self.episodes]
         power = sum(np.sum((track if relative else track - track.mean()) ** 2) for track in tracks)
         return bool(np.sum(self.changes[:, column] ** 2) > 1.5 * power)
 
     def switches(self, column: int) -> bool:
         """Whether the channel jumps between levels and is never found in between."""
-        values = self.values[:, column]
         if self.constant[column]:
             return False
-        shares = (values - values.min()) / np.ptp(values)
+        values, levels = self.values[:, column], self.levels(column)
+        if levels is not None and len(levels) <= 3:
+            return True
+        shares = (values - values.min()) / self.spans[column]
         # An angle that hovers where it wraps is never found in between either.
-        return len(np.unique(values)) <= 3 or not (np.any(np.abs(shares - 0.5) < 0.3) or self.period(column))
+        return not (np.any(np.abs(shares - 0.5) < 0.3) or self.period(column))
 
     def dwells(self, column: int) -> bool:
         """Whether the channel rests most of the time and then moves briskly, as a gripper does."""
@@ -57,86 +82,101 @@ class Signals:
         return bool(moves.any() and np.mean(moves < 0.1 * np.quantile(moves, 0.99)) > 0.7)
 
     def counts_time(self, column: int) -> bool:
+        """Whether it always rises, by much the same."""
         ticks = self.changes[:, column]
-        return bool(len(ticks) and ticks.min() > 0 and np.ptp(ticks) < 0.01 * ticks.min())
+        if not len(ticks) or ticks.min() <= 0:
+            return False
+        low, high = np.quantile(ticks, [0.05, 0.95])
+        far_from_zero = self.values[:, column].min() > 1e6 * high  # as a wall clock is, which may jitter
+        return bool(high - low < 0.01 * low or far_from_zero)
 
-    def rests_at_zero(self, column: int) -> bool:
+    def centred_on_zero(self, column: int) -> bool:
         values = self.values[:, column]
         return bool(abs(np.median(values)) <= 0.5 * values.std())
 
-    def period(self, column: int) -> float | None:
-        """The full turn of an angle that is seen to wrap."""
-        span, moves = np.ptp(self.values[:, column]), np.abs(self.changes[:, column])
-        for period in PERIODS:
-            crosses = (moves > 0.8 * period).any() and not (np.abs(moves / period - 0.5) < 0.2).any()
-            if crosses and span <= 1.001 * period:
-                return period
-        return None
+    def share_at_zero(self, column: int) -> float:
+        return float(np.mean(np.abs(self.values[:, column]) <= NEAR_ZERO * self.peaks[column]))
+
+    def rests_only_at_zero(self, column: int, fps: float) -> bool:
+        """Whether it comes to rest at zero and hardly anywhere else, as a step or a velocity does.
+
+        A held key rests at its own value too, but it leaves zero in one jump.
+        """
+        margin, window = NEAR_ZERO * self.peaks[column], max(round(REST_SECONDS * fps), 2)
+        at_zero = elsewhere = frames = 0
+        departures = []
+        for track in (episode[:, column] for episode in self.episodes):
+            size = np.abs(track)
+            if len(track) <= window or size.max() <= 3 * margin:
+                continue
+            steady = np.abs(track[window:] - track[:-window]) <= margin
+            at_zero += int(np.sum(steady & (size[window:] <= margin)))
+            elsewhere += int(np.sum(steady & (size[window:] > 3 * margin)))
+            frames += len(track)
+            departures += size[1:][(size[:-1] <= margin) & (size[1:] > margin)].tolist()
+        keyed = len(departures) > 1 and np.median(departures) > 0.5 * self.peaks[column]
+        return bool(at_zero > 0.05 * frames and (keyed or elsewhere <= 0.2 * at_zero))
+
+    def tap_size(self, column: int) -> float | None:
+        """The size of a step that comes in single taps, of which every value is a whole multiple."""
+        levels = self.levels(column)
+        if levels is None or not levels.any() or self.share_at_zero(column) < 0.2:
+            return None
+        size = float(np.abs(levels[levels != 0]).min())
+        whole = np.allclose(levels / size, np.rint(levels / size), atol=1e-4, rtol=0)
+        return size if whole and self.burst_lengths(column).mean() < 2 else None
+
+    def burst_lengths(self, column: int) -> Floats:
+        """The frames in each run of values that are not zero."""
+        edges = [np.diff(episode[:, column] != 0, prepend=False, append=False) for episode in self.episodes]
+        return np.diff(np.flatnonzero(np.concatenate(edges)))[::2].astype(float)
+
+    def is_event(self, column: int, fps: float) -> bool:
+        """Whether it is zero but for brief bursts."""
+        bursts = self.burst_lengths(column)
+        brief = len(bursts) and bursts.max() <= max(LONGEST_EVENT_SECONDS * fps, 2)
+        return bool(brief and bursts.sum() < 0.25 * len(self.values))
+
+    def changes_rarely(self, column: int, fps: float) -> bool:
+        """At most twice a second in every episode, so that each change has a frame of its own at any usual rate."""
+        tracks = (episode[:, column] for episode in self.episodes)
+        return all(np.count_nonzero(np.diff(track)) <= max(min(2 / fps, 0.25) * len(track), 1) for track in tracks)
+
+    def jump_size(self, column: int) -> float | None:
+        """Half of its range, if it is ever seen to cross that in one frame, out of nowhere."""
+        moves, half = np.abs(self.changes[:, column]), self.spans[column] / 2
+        large = np.flatnonzero(moves > max(half, NEGLIGIBLE))
+        around = np.pad(moves, 1)
+        sudden = moves[large] > 4 * np.maximum(around[large], around[large + 2])
+        return float(f"{half:.3g}") if sudden.any() else None
+
+    def period(self, column: int, is_angle: bool = False) -> float | None:
+        """The full turn of an angle that is seen to wrap, in any unit.
+
+        It wraps if it jumps from one end of its range to the other while it keeps going the other way. Hovering at
+        the seam shows no direction, so it counts only for a usual period, or for what `is_angle` by its name.
+        """
+        span, changes = self.spans[column], self.changes[:, column]
+        seams = np.flatnonzero(np.abs(changes) > 0.7 * span)
+        if span <= NEGLIGIBLE or not len(seams) or (np.abs(np.abs(changes) / span - 0.5) < 0.2).any():
+            return None
+        shortest = np.abs(changes[seams]).min()
+        if usual := [period for period in PERIODS if 0.8 * period < shortest <= span <= 1.001 * period]:
+            return usual[0]
+        ordinary = np.pad(np.where(np.abs(changes) > 0.7 * span, 0, changes), 1)
+        onward = -np.sign(changes[seams]) * (ordinary[seams] + ordinary[seams + 2]) / 2
+        period = max(float(np.median(np.abs(changes[seams]) + onward)), span)
+        tolerance = max(np.abs(onward).max() / 2, 0.01 * period)
+        options = [*OTHER_PERIODS, float(f"{period:.2g}")]
+        known = next((own for own in options if span <= 1.001 * own and abs(own - period) <= tolerance), None)
+        values = self.values[:, column]
+        from_seam = np.minimum(values - values.min(), values.max() - values)
+        passes_through = np.median(onward) > 1e-3 * span and from_seam.max() > 0.05 * span
+        hovers = is_angle and known in OTHER_PERIODS and self.levels(column) is None
+        return known or float(f"{period * 1.0005:.4g}") if passes_through or hovers else None
 
     def echoes(self) -> Mask:
         """Which channels repeat what another one read a frame earlier."""
         before, after = (np.vstack([episode[cut] for episode in self.episodes]) for cut in np.s_[:-1, 1:])
         earlier = {column.tobytes() for column in before.T}
         return np.array([column.tobytes() in earlier for column in after.T], bool) & self.changes.any(axis=0)
-
-
-@dataclass(frozen=True)
-class Agreement:
-    """How each of A leading channels relates to each of S following ones, at the best lag: (A, S).
-
-    `level` is the correlation with the follower's value. `change` is the cosine with its next step,
-    which is `gain` times the leader.
-    """
-
-    leaders: Signals
-    followers: Signals
-    lags: Sequence[int]
-
-    @cached_property
-    def level(self) -> Floats:
-        level = self._zeros()
-        for led, followed in self._pairs():
-            reached = np.vstack([track[:-1] for track in followed])
-            level = np.maximum(level, _cosines(_centred(led), _centred(reached)))
-        return level
-
-    @property
-    def change(self) -> Floats:
-        return self._changes[0]
-
-    @property
-    def gain(self) -> Floats:
-        return self._changes[1]
-
-    @cached_property
-    def _changes(self) -> tuple[Floats, Floats]:
-        change = gain = self._zeros()
-        for led, followed in self._pairs():
-            moved = np.vstack([np.diff(track, axis=0) for track in followed])
-            cosines, slopes = _cosines(led, moved), led.T @ moved / np.maximum(_squares(led), 1e-300)[:, None]
-            gain, change = np.where(cosines > change, slopes, gain), np.maximum(change, cosines)
-        return change, gain
-
-    def _pairs(self) -> Iterator[tuple[Floats, list[Floats]]]:
-        """At each lag, the leaders' rows, and the followers' episodes with one row more each."""
-        episodes = list(zip(self.leaders.episodes, self.followers.episodes, strict=True))
-        for lag in self.lags:
-            if pairs := [(a[: -lag - 1], s[lag:]) for a, s in episodes if len(a) > lag + 2]:
-                yield np.vstack([a for a, _ in pairs]), [s for _, s in pairs]
-
-    def _zeros(self) -> Floats:
-        return np.zeros((self.leaders.episodes[0].shape[1], self.followers.episodes[0].shape[1]))
-
-
-def _centred(values: Floats) -> Floats:
-    shifted = values - values[0]  # so that a constant becomes exactly zero
-    shifted -= shifted.mean(axis=0)
-    return shifted
-
-
-def _squares(values: Floats) -> Floats:
-    return np.einsum("nd,nd->d", values, values)
-
-
-def _cosines(left: Floats, right: Floats) -> Floats:
-    return left.T @ right / np.maximum(np.sqrt(np.outer(_squares(left), _squares(right))), 1e-300)

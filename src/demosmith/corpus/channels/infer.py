@@ -1,23 +1,31 @@
 """Decide what a dataset's channels are, or say what the user has to write down."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Corpus, Episode
-from demosmith.corpus.channels.actions import IGNORED, infer_actions, responses, with_activity
-from demosmith.corpus.channels.evidence import Agreement, Signals
+from demosmith.corpus.channels.actions import infer_actions, responses, with_activity
+from demosmith.corpus.channels.agreement import EXACT, IGNORED, LIKELY, Agreement
+from demosmith.corpus.channels.doubts import check_clear
+from demosmith.corpus.channels.evidence import Signals
 from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.channels.model import Channel, Channels, Kind, Part, rotation_groups
 from demosmith.corpus.channels.names import Hint
-from demosmith.corpus.channels.orientations import with_angle_triples, with_rotation_followers
+from demosmith.corpus.channels.orientations import absolute_triples, with_angle_triples, with_rotation_followers
+from demosmith.corpus.channels.other_columns import infer_other_columns, other_columns
 from demosmith.corpus.channels.presets import read_hints
-from demosmith.corpus.channels.state import infer_state, wrap_of
+from demosmith.corpus.channels.state import infer_state, with_seams
+from demosmith.corpus.rotations import Form
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import ChannelError, some_of
 
-LAGS_IN_SECONDS = (0, 0.05, 0.1, 0.2, 0.35)
-EXACT = 0.999
+
+def infer_all_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFile) -> Channels:
+    """Of the action, the state and every other column."""
+    channels = infer_channels(corpus, sample, stated)
+    found = infer_other_columns(corpus, channels, sample, other_columns(corpus))
+    return replace(channels, other=stated.applied_to_other(found))
 
 
 def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFile | None = None) -> Channels:
@@ -26,32 +34,63 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     actions, states = Signals([e.actions for e in sample]), Signals([e.states for e in sample])
     hints = read_hints(corpus.action, corpus.robot, is_action=True)
     state_hints = read_hints(corpus.state, corpus.robot, is_action=False)
-    state = infer_state(corpus.state.names, state_hints, states, corpus.fps)
-    state = stated.applied("state", state)
+    found = Agreement.of_controller(actions, states, corpus.fps)
 
-    lags = sorted({round(seconds * corpus.fps) for seconds in LAGS_IN_SECONDS} | {1})
-    found = Agreement(actions, states, lags)
+    state = infer_state(corpus.state.names, state_hints, states, corpus.fps, found.commanded_by >= 0)
+    steps = [hint.kind if _is_named_step(hint, actions, at) else None for at, hint in enumerate(hints)]
+    state = stated.applied("state", _with_step_readings(state, steps, found))
+
     answers = responses(hints, state, state_hints, found, corpus.fps)
     ignored = [_ignored(hint, state_hints, levels) for hint, levels in zip(hints, found.level, strict=True)]
     action = infer_actions(corpus.action.names, hints, actions, answers, ignored, stated.kind)
-
-    # Deltas that are exactly the differences of the state's angles add up; all others compose.
-    differences = found.change.max(axis=1, initial=0) > EXACT
-    triples = with_angle_triples(action, hints, actions, corpus.fps)
-    for group in rotation_groups(triples):
-        if not (group.relative and (differences | actions.constant)[group.columns].all()):
-            action[group.columns] = triples[group.columns]
-    action = with_rotation_followers(action, state, actions, states)
-    action = [replace(channel, wraps=wrap_of(channel, actions, at)) for at, channel in enumerate(action)]
+    action = _with_triples(action, hints, found, corpus.fps)
+    if not (stated.kind and stated.kind.relative):
+        action = _with_orientations(action, hints, absolute_triples(actions, state, states))
+    action = with_seams(with_rotation_followers(action, state, actions, states), hints, actions)
     action = stated.applied("action", with_activity(stated.applied("action", action), actions))
 
-    channels = Channels(
-        Columns(corpus.action.columns, corpus.state.columns),
-        tuple(action),
-        tuple(stated.applied("state", _without_idle_readings(_with_gripper_readings(state, action), states))),
-    )
-    _check(channels, stated)
+    state = _with_step_readings(state, [channel.kind if channel.kind.relative else None for channel in action], found)
+    state = stated.applied("state", _without_idle_readings(_with_gripper_readings(state, action), states))
+    channels = Channels(Columns(corpus.action.columns, corpus.state.columns), tuple(action), tuple(state))
+    _check_consistent(channels)
+    check_clear(channels, hints, actions, corpus.fps, stated)
     return channels
+
+
+def _is_named_step(hint: Hint, actions: Signals, column: int) -> bool:
+    return bool(hint.kind and hint.kind.relative and actions.share_at_zero(column) > 0.2)
+
+
+def _with_step_readings(state: Sequence[Channel], steps: Sequence[Kind | None], found: Agreement) -> list[Channel]:
+    """A reading that follows the level of a step is a step too. `steps` has the kind of each action that is one."""
+    marked = list(state)
+    for column, leader in enumerate(found.commanded_by.tolist()):
+        channel = state[column]
+        kind = steps[leader] if leader >= 0 else None
+        adds_up = found.change[:, column].max() >= LIKELY and not found.same_unit[leader, column]
+        if kind and channel.kind is Kind.POSITION and not adds_up:
+            marked[column] = Channel(channel.name, kind, channel.part, channel.active, angular=channel.angular)
+    return marked
+
+
+def _with_triples(action: list[Channel], hints: Sequence[Hint], found: Agreement, fps: float) -> list[Channel]:
+    """Deltas that are exactly the differences of the state's angles add up; all others compose."""
+    differences = found.change.max(axis=1, initial=0) > EXACT
+    triples = with_angle_triples(action, hints, found.leaders, fps)
+    for group in rotation_groups(triples):
+        if not (group.relative and (differences | found.leaders.constant)[group.columns].all()):
+            action[group.columns] = triples[group.columns]
+    return action
+
+
+def _with_orientations(action: list[Channel], hints: Sequence[Hint], triples: Mapping[int, Form]) -> list[Channel]:
+    for start, form in triples.items():
+        span = slice(start, start + 3)
+        named_otherwise = any(hint.linear or hint.part not in (None, Part.END_EFFECTOR) for hint in hints[span])
+        taken = any(c.form and (c.kind is Kind.ROTATION or c.form.width > 3) for c in action[span])
+        if not (named_otherwise or taken):
+            action[span] = [Channel(c.name, Kind.ROTATION, Part.END_EFFECTOR, form=form) for c in action[span]]
+    return action
 
 
 def _ignored(hint: Hint, state_hints: Sequence[Hint], levels: Floats) -> bool:
@@ -79,7 +118,7 @@ def _without_idle_readings(state: Sequence[Channel], states: Signals) -> list[Ch
     ]
 
 
-def _check(channels: Channels, stated: ChannelsFile) -> None:
+def _check_consistent(channels: Channels) -> None:
     rotation_groups(channels.action)
     rotation_groups(channels.state)
     for channel in channels.action:
@@ -88,13 +127,3 @@ def _check(channels: Channels, stated: ChannelsFile) -> None:
                 f"{channel.name} is said to follow {channel.follows}, which is not in the state.\n"
                 f"The state has: {some_of((other.name for other in channels.state), 20) or 'nothing'}."
             )
-    moving = [channel for channel in channels.action if channel.active and channel.part is not Part.HAND]
-    clear = [channel for channel in moving if channel.kind is not Kind.UNKNOWN]
-    unclear = [c.name for c in moving if c.kind is Kind.UNKNOWN and not stated.gives_kind(c.name)]
-    if unclear and (not clear or (len(unclear) > 1 and len(unclear) >= len(clear))):
-        raise ChannelError(
-            f"it is unclear whether the actions are absolute or relative ({some_of(unclear)}): "
-            "their names do not say, and no state value follows them.\n"
-            "Write the line `actions: absolute` (targets to reach) or `actions: relative` (deltas or "
-            "velocities) in a file, and pass it with --channels FILE."
-        )

@@ -1,7 +1,7 @@
 """The meaning of each value in the action and state vectors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, Self
 
@@ -10,18 +10,45 @@ from demosmith.corpus.vectors import Columns
 from demosmith.errors import ChannelError
 
 
+class Rule(StrEnum):
+    """How a value is carried onto a new clock. `docs/channels.md` explains each."""
+
+    BLENDED = "blended"
+    WRAPPING = "wrapping"
+    ROTATION = "rotation"
+    STEP = "step"
+    RATE = "rate"
+    CODE = "code"
+    EVENT = "event"
+    HELD = "held"
+
+
 class Kind(StrEnum):
+    """What a value means. Its rule follows from that."""
+
     POSITION = "position"
     DELTA = "delta"
     VELOCITY = "velocity"
     ROTATION = "rotation"
     GRIPPER = "gripper"
+    CODE = "code"
+    EVENT = "event"
     UNKNOWN = "unknown"
 
     @property
     def relative(self) -> bool:
         """Whether the values add up to a position."""
         return self in (Kind.DELTA, Kind.VELOCITY)
+
+
+_RULES = {
+    Kind.DELTA: Rule.STEP,
+    Kind.VELOCITY: Rule.RATE,
+    Kind.ROTATION: Rule.ROTATION,
+    Kind.CODE: Rule.CODE,
+    Kind.EVENT: Rule.EVENT,
+    Kind.UNKNOWN: Rule.HELD,
+}
 
 
 class Part(StrEnum):
@@ -31,6 +58,7 @@ class Part(StrEnum):
     BASE = "base"
     BODY = "body"
     SCENE = "scene"
+    OTHER = "other"
 
 
 @dataclass(frozen=True)
@@ -47,11 +75,20 @@ class Channel:
     radians: float = 1.0
     wraps: float | None = None
     follows: str | None = None
+    jump: float | None = None
+    quantum: float | None = None
+    check: bool = True
+
+    @property
+    def rule(self) -> Rule:
+        if self.on_off:
+            return Rule.CODE
+        return _RULES.get(self.kind, Rule.WRAPPING if self.wraps else Rule.BLENDED)
 
     @property
     def stepwise(self) -> bool:
         """Whether only recorded values may be used, never blends of them."""
-        return self.on_off or self.kind is Kind.UNKNOWN
+        return self.rule in (Rule.CODE, Rule.EVENT, Rule.HELD)
 
     @property
     def unit(self) -> tuple[Part, bool, bool]:
@@ -77,11 +114,12 @@ class Channel:
 
 @dataclass(frozen=True)
 class Channels:
-    """The meaning of a dataset's actions and state."""
+    """The meaning of a dataset's action, its state, and each `other` column."""
 
     columns: Columns
     action: tuple[Channel, ...]
     state: tuple[Channel, ...]
+    other: Mapping[str, tuple[Channel, ...]] = field(default_factory=dict)
 
     def state_position(self, channel: Channel) -> int | None:
         """Where the state holds the value that follows this action channel."""
@@ -93,15 +131,17 @@ class Channels:
             "state_columns": list(self.columns.state or ()),
             "action": {channel.name: channel.details() for channel in self.action},
             "state": {channel.name: channel.details() for channel in self.state},
+            "other": {key: {channel.name: channel.details() for channel in own} for key, own in self.other.items()},
         }
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        action, state = (
-            tuple(Channel.from_details(name, details) for name, details in stored[role].items())
-            for role in ("action", "state")
-        )
-        return cls(Columns(tuple(stored["action_columns"]), tuple(stored["state_columns"])), action, state)
+        def vector(lines: Mapping[str, Any]) -> tuple[Channel, ...]:
+            return tuple(Channel.from_details(name, details) for name, details in lines.items())
+
+        columns = Columns(tuple(stored["action_columns"]), tuple(stored["state_columns"]))
+        other = {key: vector(lines) for key, lines in stored.get("other", {}).items()}
+        return cls(columns, vector(stored["action"]), vector(stored["state"]), other)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,22 @@
 """What a channel's name says about it."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from demosmith.corpus.channels.model import Kind, Part
 from demosmith.corpus.rotations import Form
 
 _VELOCITY = {"vel", "velocity", "velocities", "qvel", "speed", "twist", "vx", "vy", "vz", "dq"}
 _DELTA = {"delta", "deltas", "relative", "rel", "diff", "dx", "dy", "dz", "drx", "dry", "drz"}
-_DELTA |= {"droll", "dpitch", "dyaw"}
+_DELTA |= {"droll", "dpitch", "dyaw", "dpos", "dquat"}
 _ABSOLUTE = {"absolute", "abs"}
 _POSITION = {"pos", "position", "positions", "qpos"}
 _SENSOR = {"effort", "torque", "force", "wrench", "current", "load", "temperature", "acc", "acceleration"}
-_SENSOR |= {"tactile", "time", "timestamp", "sin", "cos"}
+_CLOCK = {"time", "timestamp", "stamp", "clock"}
+_SENSOR |= {"tactile", "voltage", "sin", "cos", *_CLOCK}
+_EVENT = {"reward", "rewards", "done", "dones", "terminal", "terminated", "truncated", "first", "last", "success"}
+_COMMAND = {"action", "actions", "cmd", "command", "commands"}
 _FILLER = {"action", "actions", "state", "states", "observation", "obs", "target", "cmd", "command"}
 
 _FINGERS = {"finger", "fingers", "thumb", "pinky", "jaw", "claw", "suction"}
@@ -20,7 +24,7 @@ _HAND = {"gripper", "grippers", "grip", "grasp", "hand", "effector"}
 _END_EFFECTOR = {"ee", "eef", "end", "endpose", "tcp", "cartesian", "tool"}
 _BASE = {"base", "chassis", "wheel", "odom", "navigate"}
 _BODY = {"head", "neck", "waist", "torso", "trunk", "leg", "hip", "knee", "ankle", "spine"}
-_SCENE = {"environment", "object", "obj", "block", "cube", "extrinsic"}
+_SCENE = {"environment", "object", "obj", "block", "cube", "extrinsic", "conveyor", "belt"}
 _JOINT = {"waist", "joint", "joints", "shoulder", "elbow", "forearm", "wrist", "motor", "j"}
 
 _LINEAR_AXES = {f"{prefix}{axis}" for prefix in ("", "d", "v") for axis in "xyz"}
@@ -29,6 +33,8 @@ _AXIS_ANGLE = {"rotvec", "axisangle", "wx", "wy", "wz"}
 _QUATERNION = {"quat", "quaternion", "qx", "qy", "qz", "qw"}
 _TURN = {"rot", "rotation", "ori", "orientation", "angular", "theta", "rx", "ry", "rz", "drx", "dry", "drz"}
 _ANGULAR = _EULER | _AXIS_ANGLE | _QUATERNION | _TURN
+# Words that name no other thing than the robot.
+_NEUTRAL = {"left", "right", "l", "r", "robot", "arm", "linear", "lin", "ang", "next", "dict", *_LINEAR_AXES, *_ANGULAR}
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,33 @@ class Hint:
     angular: bool
     form: Form | None
     scalar_part: bool
+    clock: bool = False
+
+    @property
+    def is_angle(self) -> bool:
+        return self.angular or self.part in (Part.ARM, Part.BODY)
+
+
+def read_names(names: Sequence[str], descriptions: Sequence[str]) -> list[Hint]:
+    """The names of one vector. A speed counts as a velocity only if it is the robot's: not so `fan_speed`."""
+    hints = list(map(read_name, names, descriptions))
+    placed = {hint.subject for hint in hints if hint.kind is not Kind.VELOCITY}
+    for at, hint in enumerate(hints):
+        words = {*_words(names[at]), *_words(descriptions[at])} - _FILLER - _VELOCITY - _NEUTRAL
+        foreign = hint.part is None and hint.subject not in placed and not all(map(str.isdecimal, words))
+        if hint.kind is Kind.VELOCITY and (foreign or hint.part is Part.SCENE):
+            hints[at] = replace(hint, kind=None)
+    return hints
+
+
+def is_command(column: str) -> bool:
+    """Whether a column holds what the robot was told in that frame, and not what was observed."""
+    words = set(_words(column))
+    return bool(words & _COMMAND and not words & {"obs", "observation", "prev", "previous", "last"})
+
+
+def says_event(column: str) -> bool:
+    return bool(_EVENT.intersection(_words(column)))
 
 
 def read_name(name: str, description: str = "") -> Hint:
@@ -55,7 +88,8 @@ def read_name(name: str, description: str = "") -> Hint:
     if part is None and (subject or "".join(own)) in _LINEAR_AXES | _ANGULAR:
         part = Part.END_EFFECTOR
     form = _form(words) if angular else None
-    return Hint(subject, _kind(words, part), part, linear, angular, form, bool(words & {"w", "qw"}))
+    scalar_part, clock = bool(words & {"w", "qw"}), bool(words & _CLOCK)
+    return Hint(subject, _kind(words, part), part, linear, angular, form, scalar_part, clock)
 
 
 def _words(text: str) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.corpus import rotations
-from demosmith.corpus.channels.evidence import Signals
+from demosmith.corpus.channels.evidence import NEGLIGIBLE, Signals
 from demosmith.corpus.channels.model import Channel, Kind, Part, rotation_groups
 from demosmith.corpus.channels.names import Hint
 from demosmith.corpus.rotations import Form
@@ -17,6 +17,7 @@ UNIT_TOLERANCE = 2e-3
 # Larger steps than this, in radians, are really in degrees or scaled to ±1.
 LARGEST_TURN = 0.5
 FOLLOWS_WITHIN = 0.15
+ROWS_COMPARED = 2000
 
 
 def unit_forms(signals: Signals, hints: Sequence[Hint]) -> dict[int, Form]:
@@ -29,7 +30,7 @@ def unit_forms(signals: Signals, hints: Sequence[Hint]) -> dict[int, Form]:
             other = any(hints[column].linear or hints[column].part is Part.HAND for column in span)
             varying = np.count_nonzero(~signals.constant[span])
             if not other and (varying > 1 or named == form.width):
-                error = _unit_error(signals.values[:: max(len(signals.values) // 2000, 1), span], form)
+                error = _unit_error(signals.values[:: max(len(signals.values) // ROWS_COMPARED, 1), span], form)
                 if error < UNIT_TOLERANCE:
                     candidates.append((-form.width, -named, -varying, error, start, form))
     found: dict[int, Form] = {}
@@ -37,6 +38,60 @@ def unit_forms(signals: Signals, hints: Sequence[Hint]) -> dict[int, Form]:
         if all(start + form.width <= at or at + taken.width <= start for at, taken in found.items()):
             found[start] = _ordered(form, hints[start], signals.values[:, start])
     return found
+
+
+def absolute_triples(actions: Signals, state: Sequence[Channel], states: Signals) -> dict[int, Form]:
+    """Runs of three values that the data shows to be an orientation in radians, whatever they are called.
+
+    Either a measured orientation stays close to it, or it is an axis and angle that flips at half a turn.
+    """
+    rows = slice(None, None, max(len(actions.values) // ROWS_COMPARED, 1))
+    measured = [
+        quaternions_of(states.values[rows], group)
+        for group in rotation_groups(state)
+        if not group.relative and state[group.columns.start].part is not Part.SCENE
+    ]
+    candidates = []
+    for start in range(actions.values.shape[1] - 2):
+        span = slice(start, start + 3)
+        if actions.peaks[span].max() > 1.01 * rotations.TURN or np.count_nonzero(~actions.constant[span]) < 2:
+            continue
+        if (error := _flip_error(actions, span)) < FOLLOWS_WITHIN:
+            candidates.append((error, start, Form.AXIS_ANGLE))
+        for form in (Form.AXIS_ANGLE, Form.EULER) if measured else ():
+            commanded = rotations.to_quaternions(actions.values[rows, span], form)
+            if (error := min(_tracking_error(commanded, own) for own in measured)) < 0.4:
+                candidates.append((error, start, form))
+    found: dict[int, Form] = {}
+    for _, start, form in sorted(candidates):
+        if all(abs(start - taken) >= 3 for taken in found):
+            found[start] = form
+    return found
+
+
+def _flip_error(signals: Signals, span: slice) -> float:
+    """How far, in radians, the triple's large jumps are from taking an axis of length π to its opposite."""
+    errors = []
+    for episode in signals.episodes:
+        before, after = episode[:-1, span], episode[1:, span]
+        jumps = np.linalg.norm(after - before, axis=1) > np.pi
+        off_seam = np.abs(np.linalg.norm(before[jumps], axis=1) - np.pi)
+        errors += (off_seam + np.linalg.norm(before[jumps] + after[jumps], axis=1)).tolist()
+    return float(np.median(errors)) if errors else np.inf
+
+
+def _tracking_error(commanded: Floats, measured: Floats) -> float:
+    """How much the turn from one to the other varies, as a share of how much the measured one does.
+
+    A fixed turn is allowed, since a controller and its sensor often use other frames of the hand.
+    """
+
+    def spread(quaternions: Floats) -> float:
+        turns = rotations.log(rotations.between(quaternions[:1], quaternions))
+        return float(np.linalg.norm(turns - turns.mean(axis=0), axis=1).mean())
+
+    offsets = rotations.compose(measured * [-1, -1, -1, 1], commanded)
+    return spread(offsets) / max(spread(measured), 1e-9) if spread(measured) > NEGLIGIBLE else np.inf
 
 
 def with_angle_triples(
@@ -51,13 +106,16 @@ def with_angle_triples(
             continue
         if first.kind.relative:
             radians = 1 / fps if first.kind is Kind.VELOCITY else 1.0
-            if largest * radians > LARGEST_TURN:
-                continue  # with no known unit, adding is as near as one can get
+            if largest * radians > LARGEST_TURN or any(channel.quantum for channel in channels[span]):
+                continue  # with no known unit, adding is as near as one can get; and taps stay whole
             kind, form = first.kind, hints[start].form or Form.AXIS_ANGLE
         else:
             radians = float(np.pi / 180) if largest > 1.01 * rotations.TURN else 1.0
             kind, form = Kind.ROTATION, hints[start].form or _smoother_form(signals, span, radians)
-        joined[span] = [replace(c, kind=kind, form=form, radians=radians, angular=False) for c in channels[span]]
+        joined[span] = [
+            Channel(c.name, kind, c.part, c.active, form=form, radians=radians, follows=c.follows)
+            for c in channels[span]
+        ]
     return joined
 
 
@@ -88,12 +146,16 @@ def _triples(channels: Sequence[Channel], hints: Sequence[Hint]) -> Iterator[int
     start = 0
     while start < len(channels):
         first, stop = channels[start], start + 1
-        while stop < len(channels) and replace(channels[stop], name=first.name, follows=first.follows) == first:
+        while stop < len(channels) and _role(channels[stop]) == _role(first):
             stop += 1
-        usable = first.angular and not first.form and first.kind is not Kind.UNKNOWN
+        usable = first.angular and not first.form and not first.stepwise
         if usable and hints[start].angular and hints[start].form is not Form.QUATERNION and (stop - start) % 3 == 0:
             yield from range(start, stop, 3)
         start = stop
+
+
+def _role(channel: Channel) -> tuple[object, ...]:
+    return channel.kind, channel.part, channel.angular, channel.form, channel.on_off
 
 
 def _smoother_form(signals: Signals, span: slice, radians: float) -> Form:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from demosmith.corpus.channels.model import Part
-from demosmith.corpus.channels.names import Hint, read_name
+from demosmith.corpus.channels.names import Hint, read_name, read_names
 from demosmith.corpus.vectors import Vector
 
 Layout = tuple[tuple[int, str], ...]
@@ -49,7 +49,7 @@ PRESETS = (
 
 def read_hints(vector: Vector, robot: str, is_action: bool) -> list[Hint]:
     """What the names and metadata say. A preset fills in for names that do not even find the gripper."""
-    hints = list(map(read_name, vector.names, vector.descriptions))
+    hints = read_names(vector.names, vector.descriptions)
     if any(hint.part in (Part.HAND, Part.END_EFFECTOR) for hint in hints):
         return hints
     for preset in PRESETS:

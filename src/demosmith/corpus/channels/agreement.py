@@ -1,0 +1,144 @@
+"""What the recorded numbers say about two channels together."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from demosmith.arrays import Floats, Ints, Mask
+from demosmith.corpus.channels.evidence import Signals
+
+LAGS_IN_SECONDS = (0, 0.05, 0.1, 0.2, 0.35)
+# Scores of agreement.
+IGNORED, LIKELY, DERIVATIVE, CERTAIN, EXACT = 0.5, 0.8, 0.9, 0.95, 0.999
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How each of A leading channels relates to each of S following ones, at the best lag: (A, S).
+
+    `level` is the correlation with the follower's value. `change` is the cosine with its next step,
+    which is `gain` times the leader.
+    """
+
+    leaders: Signals
+    followers: Signals
+    lags: Sequence[int]
+
+    @classmethod
+    def of_controller(cls, commands: Signals, readings: Signals, fps: float) -> Self:
+        return cls(commands, readings, sorted({round(seconds * fps) for seconds in LAGS_IN_SECONDS} | {1}))
+
+    @cached_property
+    def level(self) -> Floats:
+        level = self._zeros()
+        for led, followed in self._pairs():
+            reached = np.vstack([track[:-1] for track in followed])
+            level = np.maximum(level, _cosines(_centred(led), _centred(reached)))
+        return level
+
+    @property
+    def change(self) -> Floats:
+        return self._changes[0]
+
+    @property
+    def gain(self) -> Floats:
+        return self._changes[1]
+
+    @cached_property
+    def same_unit(self) -> Mask:
+        """(A, S): whether the follower takes the leader's very values, and not only their shape."""
+        led, followed = self.leaders.values, self.followers.values
+        spread = led.std(axis=0)[:, None]
+        offset = np.abs(led.mean(axis=0)[:, None] - followed.mean(axis=0))
+        alike = (offset <= 0.25 * spread) & (np.abs(spread - followed.std(axis=0)) <= 0.1 * spread)
+        return alike & (self.level >= CERTAIN)
+
+    @cached_property
+    def commanded_by(self) -> Ints:
+        """(S,): the leader whose level each follower reads, or −1.
+
+        Among many smooth channels some agree by chance, so a leader claims only the follower that matches it best.
+        """
+        leaders = np.full(self.level.shape[1], -1)
+        if not len(leaders):
+            return leaders
+        best_change = self.change.max(axis=0)
+        for leader in np.argsort(self.level.max(axis=1)).tolist():
+            follower = int(np.argmax(self.level[leader] + 0.01 * self.same_unit[leader]))
+            if self.same_unit[leader, follower] or self.level[leader, follower] >= max(CERTAIN, best_change[follower]):
+                leaders[follower] = leader
+        return leaders
+
+    @cached_property
+    def _changes(self) -> tuple[Floats, Floats]:
+        change = gain = self._zeros()
+        for led, followed in self._pairs():
+            moved = np.vstack([np.diff(track, axis=0) for track in followed])
+            cosines, slopes = _cosines(led, moved), led.T @ moved / np.maximum(_squares(led), 1e-300)[:, None]
+            gain, change = np.where(cosines > change, slopes, gain), np.maximum(change, cosines)
+        return change, gain
+
+    def _pairs(self) -> Iterator[tuple[Floats, list[Floats]]]:
+        """At each lag, the leaders' rows, and the followers' episodes with one row more each."""
+        episodes = list(zip(self.leaders.episodes, self.followers.episodes, strict=True))
+        for lag in self.lags:
+            if pairs := [(a[: -lag - 1], s[lag:]) for a, s in episodes if len(a) > lag + 2]:
+                yield np.vstack([a for a, _ in pairs]), [s for _, s in pairs]
+
+    def _zeros(self) -> Floats:
+        return np.zeros((self.leaders.episodes[0].shape[1], self.followers.episodes[0].shape[1]))
+
+
+@dataclass(frozen=True)
+class Derivative:
+    """A channel is, with this `score`, `scale` times the step of the `source` channel."""
+
+    source: int
+    score: float
+    scale: float
+
+
+def derivatives(signals: Signals, sources: Signals) -> list[list[Derivative]]:
+    """For each channel, the sources whose rate of change it is, measured forward or backward. The best come first."""
+    later = Signals([episode[1:] for episode in signals.episodes])
+    earlier = Signals([episode[:-1] for episode in signals.episodes])
+    steps = [np.diff(episode, axis=0) for episode in sources.episodes]
+    moves = np.vstack(steps)
+    scores = np.zeros((signals.values.shape[1], moves.shape[1]))
+    for own in (earlier.values, later.values) if len(moves) > 2 else ():
+        # A position far from zero also agrees with any steady motion, so its ups and downs must agree too.
+        scores = np.maximum(scores, np.minimum(_cosines(own, moves), _cosines(_centred(own), _centred(moves))))
+
+    found: list[list[Derivative]] = []
+    for column, row in enumerate(scores):
+        found.append([])
+        for source in np.argsort(-row)[:3].tolist():
+            if row[source] > DERIVATIVE and (scale := _steady_scale(later.episodes, column, steps, source)):
+                found[-1].append(Derivative(source, float(row[source]), scale))
+    return found
+
+
+def _steady_scale(episodes: Sequence[Floats], column: int, steps: Sequence[Floats], source: int) -> float | None:
+    """A true derivative has one scale in all episodes. One that agrees by chance has another at each pace."""
+    sizes = np.array([np.linalg.norm(episode[:, column]) for episode in episodes])
+    moves = np.array([np.linalg.norm(own[:, source]) for own in steps])
+    used = moves > 0.2 * moves.max()
+    low, scale, high = np.quantile(sizes[used] / moves[used], [0.25, 0.5, 0.75])
+    return float(scale) if high - low < 0.2 * scale else None
+
+
+def _centred(values: Floats) -> Floats:
+    shifted = values - values[0]  # so that a constant becomes exactly zero
+    shifted -= shifted.mean(axis=0)
+    return shifted
+
+
+def _squares(values: Floats) -> Floats:
+    return np.einsum("nd,nd->d", values, values)
+
+
+def _cosines(left: Floats, right: Floats) -> Floats:
+    return left.T @ right / np.maximum(np.sqrt(np.outer(_squares(left), _squares(right))), 1e-300)

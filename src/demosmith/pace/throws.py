@@ -1,0 +1,31 @@
+"""Find throws. What the hand lets go of in fast motion lands where that speed takes it, so the speed must stay."""
+
+import numpy as np
+
+from demosmith.arrays import Mask
+from demosmith.corpus.motion import Motion, runs
+
+# A release: the hand covers this share of its range within this time.
+RELEASE_SHARE, RELEASE_SECONDS = 0.4, 0.2
+# The arm is fast at this many times its median speed, and this share of its top speed.
+FAST, NEAR_TOP = 1.5, 0.6
+# The run-up lasts while the arm has half its speed at the release, within these bounds.
+SHORTEST_RUN_UP, LONGEST_RUN_UP, FOLLOW_THROUGH = 0.5, 1.5, 0.3  # seconds
+
+
+def run_ups(motion: Motion) -> Mask:
+    """The steps from before each release in fast motion until the hand has had time to open."""
+    found, window = np.zeros(len(motion), bool), max(round(RELEASE_SECONDS * motion.fps), 2)
+    if not motion.hands.shape[1] or len(motion) <= window or motion.motionless:
+        return found
+    speeds = motion.speeds
+    fast = max(FAST * np.median(speeds[motion.moving]), NEAR_TOP * speeds.max())
+    turns = np.abs(np.diff(motion.hands, axis=0)).max(axis=1)
+    sudden = np.abs(motion.hands[window:] - motion.hands[:-window]).max(axis=1) >= RELEASE_SHARE
+    for run in runs(sudden):
+        release = run.start + int(turns[run.start : run.stop + window - 1].argmax())
+        if speeds[release] >= fast:
+            swing = int(np.argmin(np.append(speeds[release::-1] >= speeds[release] / 2, False)))
+            frames = round(float(np.clip(swing, SHORTEST_RUN_UP * motion.fps, LONGEST_RUN_UP * motion.fps)))
+            found[max(release - frames, 0) : release + 1 + round(FOLLOW_THROUGH * motion.fps)] = True
+    return found
