@@ -22,7 +22,14 @@ from demosmith.exporting.origin import Origin
 from demosmith.exporting.pipeline import Exporter
 from demosmith.exporting.result import ExportResult
 from demosmith.exporting.retimers import retimer_for
-from demosmith.exporting.schema import check_depth_units, depth_units, kept_cameras, merged_features, real_features
+from demosmith.exporting.schema import (
+    check_depth_units,
+    depth_units,
+    kept_cameras,
+    merged_features,
+    real_features,
+    without_unshared,
+)
 from demosmith.exporting.side_files import check_included
 from demosmith.exporting.sources import Source
 from demosmith.jobs import Job, Workers
@@ -170,7 +177,7 @@ def _layout(
             features.append(real_features(corpus, first, kept_cameras(corpus, cameras, own_notes), own_notes))
             units.append(depth_units(corpus, first, features[-1]) if len(origins) > 1 else {})
         notes += map(origin.numbering.note, own_notes)
-    merged = merged_features(corpora, features, resampled=fps is not None)
+    merged = merged_features(corpora, without_unshared(corpora, features, notes), resampled=fps is not None)
     check_depth_units(corpora, units)
     return Layout(version, fps or corpora[0].fps, next((own.robot for own in corpora if own.robot), None), merged)
 

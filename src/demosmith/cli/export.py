@@ -92,6 +92,7 @@ def stats(
         cluster=cluster,
         progress=progress_bar,
     )
+    say_notes(found.notes)
     if json:
         return say_json(as_lists(found))
     shown = ("min", "q01", "q50", "q99", "max", "mean", "std")

@@ -13,8 +13,6 @@ from av.video.reformatter import VideoReformatter
 
 from demosmith.arrays import Floats, Ints, Picture, sides_of
 from demosmith.corpus.places import readable
-from demosmith.corpus.reading import reading_episode
-from demosmith.errors import FrameCountError
 
 # Recorders often stop the camera a moment after the table.
 SPARE_FRAMES = 2
@@ -163,29 +161,3 @@ def decode_pictures(video: VideoIndex, numbers: Ints, size: int | Ints | None = 
     for frame, side in zip(decode_frames(video, numbers), sides_of(size), strict=False):
         scaled = scalers[side].reformat(frame, side, side, "rgb24", interpolation="BICUBIC")
         yield np.array(scaled.to_ndarray(), dtype=np.uint8)
-
-
-@contextmanager
-def reading_video(path: Path, episode: int, camera: str) -> Iterator[None]:
-    with reading_episode(path, episode, camera):
-        try:
-            yield
-        except av.FFmpegError as error:
-            raise (error if isinstance(error, FileNotFoundError) else ValueError(error.strerror)) from error
-
-
-def clip_pictures(clip: Clip, frames: Ints, size: int | Ints | None, episode: int, camera: str) -> Iterator[Picture]:
-    with reading_video(clip.video.path, episode, camera):
-        yield from decode_pictures(clip.video, clip.numbers[frames], size)
-
-
-def wrong_frame_count(episode: int, camera: str, frames: int, rows: int) -> FrameCountError:
-    cause = (
-        "A discarded take is probably still in the video"
-        if frames > rows
-        else "The video is cut short, or its offsets are wrong"
-    )
-    return FrameCountError(
-        f"episode {episode}, camera {camera}: the video has {frames} frames but the table has {rows} rows.\n"
-        f"{cause}. Leave the episode out with --exclude {episode}."
-    )

@@ -11,6 +11,7 @@ from demosmith.corpus import choose_cameras
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, flat_names, is_depth, is_numeric
+from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError, some_of
 from demosmith.exporting.depth import depth_arrays, details_of, holds_floats
@@ -87,6 +88,21 @@ def _numbers(key: str, column: pa.ChunkedArray, feature: Mapping[str, Any]) -> p
     for width in reversed([] if shape == [1] else shape):
         numbers = pa.FixedSizeListArray.from_arrays(numbers, width)
     return numbers
+
+
+def without_unshared(corpora: Sequence[Corpus], features: Sequence[Features], notes: list[str]) -> list[Features]:
+    """HDF5, Zarr and RLDS sources lose the further columns in which they differ, such as a simulator's state."""
+    if any(isinstance(corpus.meta, Metadata) for corpus in corpora):
+        return list(features)
+    needed = {key for corpus in corpora for key in (*corpus.usual_columns, *corpus.meta.keys_of("video"))}
+    further = {key for own in features for key in own} - needed
+    unshared = sorted(key for key in further if len({_outline(own.get(key)) for own in features}) > 1)
+    if unshared:
+        notes.append(
+            f"Left out, because the sources differ in them: {some_of(unshared, 40)}. "
+            "HDF5 files that are given as one folder keep them."
+        )
+    return [{key: feature for key, feature in own.items() if key not in unshared} for own in features]
 
 
 def merged_features(corpora: Sequence[Corpus], features: Sequence[Features], resampled: bool) -> Features:

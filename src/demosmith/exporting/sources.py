@@ -12,7 +12,7 @@ from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.gaps import TIMESTAMP, spans_in
 from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.video import Clip, decode_frames, reading_video
+from demosmith.corpus.video import Clip, decode_frames
 from demosmith.exporting.schema import conformed
 from demosmith.exporting.stretches import in_stretches
 from demosmith.retiming.apply import Retimer
@@ -61,5 +61,5 @@ class Source:
 
 
 def _decoded(clip: Clip, chosen: Ints, index: int, camera: str) -> Iterator[av.VideoFrame]:
-    with reading_video(clip.video.path, index, camera):
+    with reading_episode(clip.video.path, index, camera):
         yield from decode_frames(clip.video, clip.numbers[chosen])

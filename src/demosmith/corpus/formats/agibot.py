@@ -16,11 +16,11 @@ from demosmith.corpus.formats.hdf5_files import READ_ERRORS, contents, open_hdf5
 from demosmith.corpus.formats.inventory import Array, Inventory
 from demosmith.corpus.formats.layout import CAMERA, STATE, Layout
 from demosmith.corpus.formats.pictures import decoded
-from demosmith.corpus.reading import read_json, reading
+from demosmith.corpus.reading import read_json, reading, reading_episode
 from demosmith.corpus.vectors import Columns
-from demosmith.corpus.video import SPARE_FRAMES, Clip, index_video, reading_video, wrong_frame_count
+from demosmith.corpus.video import SPARE_FRAMES, Clip, index_video
 from demosmith.corpus.video_writing import stream_details
-from demosmith.errors import DatasetError, some_of
+from demosmith.errors import DatasetError, frame_count_error, some_of
 
 FPS = 30
 _PARTS = ("joint/position", "effector/position", "end/position", "end/orientation", "head/position", "waist/position")
@@ -83,10 +83,10 @@ class AgiBotCorpus(ArrayCorpus):
         if path is None:
             return None
         rows = self.lengths[index]
-        with reading_video(path, index, camera):
+        with reading_episode(path, index, camera):
             video = index_video(path)
         if not rows <= len(video) <= rows + SPARE_FRAMES:
-            raise wrong_frame_count(index, camera, len(video), rows)
+            raise frame_count_error(index, camera, path, len(video), rows)
         return Clip(video, np.arange(rows))
 
     def _add_cameras(self, root: Path, layout: Layout) -> None:
@@ -126,7 +126,7 @@ def open_dataset(root: Path, columns: Columns, fps: float | None) -> AgiBotCorpu
 
 
 def _picture_size(path: Path, index: int, camera: str) -> list[int]:
-    with reading_video(path, index, camera):
+    with reading_episode(path, index, camera):
         details = stream_details(path)
     return [details["video.height"], details["video.width"]]
 
