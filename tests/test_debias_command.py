@@ -103,7 +103,7 @@ def test_a_nan_is_located(run, recording, tmp_path):
     )
     status, _, err = run("debias", root, "--out", tmp_path / "plan")
     assert status == 2
-    assert "episode 3, frame 7: the action's joint_2.pos is NaN" in err
+    assert "episode 3: at frame 7, the action's joint_2.pos is NaN" in err
     assert run("debias", root, "--out", tmp_path / "plan", "--exclude", "3")[0] == 0
 
 

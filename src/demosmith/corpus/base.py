@@ -16,6 +16,7 @@ from demosmith.arrays import Floats, Ints, Picture, sides_of
 from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, is_depth
+from demosmith.corpus.gaps import TIMESTAMPS, spans_in
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.skills import Segment, listed_segments
 from demosmith.corpus.vectors import Columns, Vector, find_vectors
@@ -23,6 +24,8 @@ from demosmith.errors import DatasetError, UsageError, some_of
 
 if TYPE_CHECKING:
     from demosmith.corpus.video import Clip
+
+TASK_ID = "task_id"
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,17 @@ class Camera:
 
 @dataclass(frozen=True)
 class Episode:
-    """One demonstration: `actions` is (N, A), and `states` is (N, S) with S = 0 if none is recorded."""
+    """One demonstration: `actions` is (N, A), and `states` is (N, S) with S = 0 if none is recorded.
+
+    `spans` says how many frames each row lasted, if the recorder dropped some. `task_id` is the dataset's own, if any.
+    """
 
     index: int
     task: str
     actions: Floats
     states: Floats
+    spans: Floats | None = None
+    task_id: str = ""
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -110,6 +118,11 @@ class Corpus(ABC):
     def usual_columns(self) -> list[str]:
         return [*self.action.columns, *self.state.columns, *BOOKKEEPING]
 
+    @property
+    def episode_columns(self) -> list[str]:
+        """Those that an `Episode` is made from."""
+        return [*self.action.columns, *self.state.columns, "task_index", TASK_ID, *TIMESTAMPS]
+
     @cached_property
     def lengths(self) -> Mapping[int, int]:
         return dict(zip(self.meta.episodes.indices.tolist(), self.meta.episodes.lengths.tolist(), strict=True))
@@ -140,7 +153,7 @@ class Corpus(ABC):
     def episode(self, index: int) -> Episode:
         if index not in self.lengths:
             raise UsageError(f"{self.root} has no episode {index}.\nIt has {some_of(self.lengths)}.")
-        rows = self.table(index, [*self.action.columns, *self.state.columns, "task_index"])
+        rows = self.table(index, self.episode_columns)
         if len(rows) != self.lengths[index]:
             self.notes.add(
                 f"Episode {index} has {len(rows)} rows, not the {self.lengths[index]} that the metadata says."
@@ -154,6 +167,8 @@ class Corpus(ABC):
             self.task_in(index, rows),
             self._values(index, rows, self.action),
             self._values(index, rows, self.state),
+            self._spans(index, rows),
+            self._task_id(index, rows),
         )
 
     def rows(self, index: int, columns: Sequence[str]) -> pa.Table:
@@ -207,6 +222,15 @@ class Corpus(ABC):
                     Image.fromarray(one) if isinstance(one, np.ndarray) else Image.open(io.BytesIO(one))
                 ).convert("RGB")
                 yield np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC) if side else picture)
+
+    def _spans(self, index: int, rows: pa.Table) -> Floats | None:
+        with reading_episode(self.file(index), index):
+            return spans_in(rows, self.fps)
+
+    def _task_id(self, index: int, rows: pa.Table) -> str:
+        if TASK_ID in rows.column_names:
+            return str(rows[TASK_ID][0].as_py())
+        return str(self.meta.episodes[index].fields.get(TASK_ID)) if TASK_ID in self.meta.episodes.names else ""
 
     def _values(self, index: int, rows: pa.Table, vector: Vector) -> Floats:
         values = np.empty((len(rows), len(vector.names)))

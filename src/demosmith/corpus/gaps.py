@@ -6,17 +6,29 @@ import pyarrow as pa
 from demosmith.arrays import Floats
 from demosmith.corpus.columns import column_values
 
-TIMESTAMP = "timestamp"
-# A mean period up to this many frames is a clock that drifts. Past the second, the stamps are not in seconds.
-DRIFT, OTHER_UNIT = 1.25, 8
+# LeRobot's column, and what the readers of other formats call theirs.
+TIMESTAMPS = ("timestamp", "timestamp_recorded")
+# A mean period up to this many frames is a clock that drifts. Past the second, the stamps are in another unit.
+DRIFT, SLOWEST = 1.25, 8
 # A longer gap is a clock that was set, and no time in which the robot moved.
 LONGEST_GAP_SECONDS = 10
 
 
 def spans_in(rows: pa.Table, fps: float) -> Floats | None:
-    if TIMESTAMP not in rows.column_names or not pa.types.is_floating(_leaf(rows.schema.field(TIMESTAMP).type)):
+    """The `frame_spans` of rows whose timestamps are in seconds, in a thousandth of those and so on, or in frames."""
+    key = next((key for key in TIMESTAMPS if key in rows.column_names), None)
+    if key is None or len(rows) < 2 or rows[key].null_count:
         return None
-    return frame_spans(column_values(rows[TIMESTAMP])[:, 0].astype(np.float64), fps)
+    stamps = column_values(rows[key])[:, 0]
+    if stamps.dtype.kind not in "fiu":
+        return None
+    times = stamps.astype(np.float64) - float(stamps[0])
+    if np.abs(times * fps - np.arange(len(times))).max() < 0.5:
+        return None
+    period = np.median(np.diff(times))
+    units = [fps] if period == 1 and fps > 2 else [1, 1e3, 1e6, 1e9]
+    unit = next((unit for unit in units if period * fps / unit <= SLOWEST), None)
+    return frame_spans(times / unit, fps) if unit else None
 
 
 def frame_spans(timestamps: Floats, fps: float) -> Floats | None:
@@ -26,13 +38,10 @@ def frame_spans(timestamps: Floats, fps: float) -> Floats | None:
     After a dropped frame they never do, so only a rise in the least lateness from a row on counts.
     """
     lateness = timestamps * fps - np.arange(len(timestamps))
-    if len(timestamps) < 2 or not np.isfinite(lateness).all() or np.ptp(lateness) < 0.5:
+    if not np.isfinite(lateness).all():
         return None
     lasting = np.minimum.accumulate(lateness[::-1])[::-1]
     rises = np.diff(lasting)
-    counts_frames = (np.diff(timestamps) == 1).all()
-    if counts_frames or 1 + np.median(rises) > OTHER_UNIT:
-        return None
     rises[rises > LONGEST_GAP_SECONDS * fps] = 0
     wobble = np.quantile(lateness - lasting, 0.9)
     gaps = rises > max(0.75, 1.25 * wobble)
@@ -41,7 +50,3 @@ def frame_spans(timestamps: Floats, fps: float) -> Floats | None:
     else:
         spans = np.where(gaps, np.rint(1 + rises), 1)
     return np.append(spans, 1).astype(np.float32) if (spans > 1).any() else None
-
-
-def _leaf(kind: pa.DataType) -> pa.DataType:
-    return getattr(kind, "value_type", kind)

@@ -27,7 +27,7 @@ def open_corpus(
 ) -> Corpus:
     """Open a dataset, or several as one. `fps` counts only where the format stores no frame rate.
 
-    If `lenient`, damaged metadata is read as far as it goes.
+    If `lenient`, what a crash has cut is rebuilt from the rows, or named in the corpus's `lost`.
     """
     if fps is not None and not 0 < fps < math.inf:
         raise UsageError(f"--fps is {fps:g}.\nGive the recording's frame rate.")

@@ -9,7 +9,6 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.columns import content_hash
-from demosmith.corpus.gaps import TIMESTAMP, spans_in
 from demosmith.corpus.shards import cut, run_on
 from demosmith.errors import DatasetError
 from demosmith.jobs import Job
@@ -63,13 +62,10 @@ def survey(corpus: Corpus, indices: Sequence[int], job: Job) -> Survey:
 def _summaries(corpus: Corpus, indices: Sequence[int]) -> tuple[list[Summary], Floats]:
     """And, for each episode, the range of its actions and the largest jump of its actions and states."""
     summaries, ranges = [], []
-    episodes = list(map(corpus.episode, indices))
-    for episode in episodes:
+    for episode in map(corpus.episode, indices):
         _check_finite(corpus, episode)
-        rows = corpus.table(episode.index, [TIMESTAMP, "task_id"])
-        task_id = str(rows["task_id"][0].as_py()) if "task_id" in rows.column_names else ""
         hashes = content_hash(episode.actions), content_hash(episode.states)
-        summaries.append(Summary(len(episode), episode.task, *hashes, task_id, spans_in(rows, corpus.fps)))
+        summaries.append(Summary(len(episode), episode.task, *hashes, episode.task_id, episode.spans))
         jumps = [np.abs(np.diff(own, axis=0)).max(axis=0, initial=0) for own in (episode.actions, episode.states)]
         ranges.append(np.concatenate([np.ptp(episode.actions, axis=0), *jumps]))
     return summaries, np.array(ranges, np.float32)
@@ -81,6 +77,6 @@ def _check_finite(corpus: Corpus, episode: Episode) -> None:
             frame, column = np.argwhere(~np.isfinite(values))[0]
             value = "NaN" if np.isnan(values[frame, column]) else "infinite"
             raise DatasetError(
-                f"episode {episode.index}, frame {frame}: the {role}'s {vector.names[column]} is {value}.\n"
-                f"Repair the value, or leave the episode out with --exclude {episode.index}."
+                f"at frame {frame}, the {role}'s {vector.names[column]} is {value}.\nRepair the value.",
+                episode=episode.index,
             )

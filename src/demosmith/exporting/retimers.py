@@ -8,7 +8,8 @@ from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.channels.infer import infer_all_channels
 from demosmith.corpus.channels.other_columns import other_columns
 from demosmith.corpus.features import BOOKKEEPING
-from demosmith.corpus.gaps import TIMESTAMP, spans_in
+from demosmith.corpus.gaps import TIMESTAMPS, spans_in
+from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.shards import cut, run_on
 from demosmith.corpus.survey import survey
 from demosmith.errors import some_of
@@ -29,7 +30,7 @@ def retimer_for(
     ratio = fps / corpus.fps
     if plan:
         return Retimer(corpus, plan.channels, ratio).covering(_columns(corpus, episodes[0]), episodes)
-    shards = cut(corpus.lengths, episodes, FRAMES_A_SHARD) if TIMESTAMP in corpus.meta.features else []
+    shards = cut(corpus.lengths, episodes, FRAMES_A_SHARD) if corpus.meta.features.keys() & TIMESTAMPS else []
     gapped = [
         index for own in run_on(job, corpus, partial(_with_gaps, corpus), shards, "Reading times") for index in own
     ]
@@ -41,13 +42,17 @@ def retimer_for(
     surveyed = survey(corpus, episodes, job)
     retimer = Retimer(corpus, infer_all_channels(corpus, surveyed.sample, stated), ratio)
     retimer = retimer.covering(_columns(corpus, episodes[0]), episodes)
-    clocks = [Clock.recorded(len(e), surveyed.episodes[e.index].spans).scaled(ratio) for e in surveyed.sample]
+    clocks = [Clock.recorded(len(e), e.spans).scaled(ratio) for e in surveyed.sample]
     check_retiming(retimer, surveyed.sample, clocks)
     return retimer
 
 
 def _with_gaps(corpus: Corpus, episodes: Sequence[int]) -> list[int]:
-    return [index for index in episodes if spans_in(corpus.table(index, [TIMESTAMP]), corpus.fps) is not None]
+    found = []
+    for index in episodes:
+        with reading_episode(corpus.file(index), index):
+            found += [] if spans_in(corpus.table(index, TIMESTAMPS), corpus.fps) is None else [index]
+    return found
 
 
 def _columns(corpus: Corpus, episode: int) -> list[str]:

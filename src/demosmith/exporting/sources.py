@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.gaps import TIMESTAMP, spans_in
+from demosmith.corpus.gaps import TIMESTAMPS
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.video import Clip, decode_frames
 from demosmith.exporting.schema import conformed
@@ -31,13 +31,12 @@ class Source:
 
     def rows(self, index: int, features: Mapping[str, Mapping[str, Any]]) -> tuple[pa.Table, Clock | None]:
         """The episode's new rows, and its clock unless that is the recorded one."""
-        rows, clock = self.corpus.rows(index, [*features, TIMESTAMP]), None
-        spans = spans_in(rows, self.corpus.fps)
+        rows, clock = self.corpus.rows(index, [*features, *TIMESTAMPS]), None
+        episode = self.corpus.episode_from(index, rows) if self.retimer else None
         with reading_episode(self.corpus.file(index), index):
             rows = conformed(rows, features)
-        if self.retimer:
-            episode = self.corpus.episode_from(index, rows)
-            clock = Clock.recorded(len(rows), spans)
+        if self.retimer and episode:
+            clock = Clock.recorded(len(rows), episode.spans)
             if self.plan:
                 planned = self.plan.match(episode)
                 episode, clock = planned.episode, planned.timing.episode_clock

@@ -11,7 +11,6 @@ from demosmith.arrays import Floats
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.channels import Channels
 from demosmith.corpus.columns import column_values
-from demosmith.corpus.gaps import TIMESTAMP, spans_in
 from demosmith.corpus.motion import MotionReader, fit_motion_reader
 from demosmith.corpus.rate import all_steps, fit_gauge
 from demosmith.corpus.reached import check_reachable, with_reached_poses
@@ -44,19 +43,19 @@ class Take:
 
 
 def read_take(corpus: Corpus, index: int, channels: Channels, reached: bool, other: Sequence[str] = ()) -> Take:
-    part, own = corpus.locate(index)
-    rows = part.table(own, [*part.action.columns, *part.state.columns, "task_index", TIMESTAMP, *other])
-    episode = replace(part.episode_from(own, rows), index=index)
+    rows = corpus.table(index, [*corpus.episode_columns, *other])
+    episode = corpus.episode_from(index, rows)
     episode = with_reached_poses(episode, channels) if reached else episode
     values: dict[str, Floats] = {}
     for key in other:
         with suppress(KeyError, ValueError):  # text, and what this episode lacks
             values[key] = np.nan_to_num(column_values(rows[key]).astype(np.float64))
-    spans = spans_in(rows, corpus.fps)
-    filled = None if spans is None else Clock.recorded(len(episode), spans)
+    filled = None if episode.spans is None else Clock.recorded(len(episode), episode.spans)
     if filled:
         actions = retime(episode.actions, channels.action, filled, commands=True)
-        episode = replace(episode, actions=actions, states=retime(episode.states, channels.state, filled, False))
+        episode = replace(
+            episode, spans=None, actions=actions, states=retime(episode.states, channels.state, filled, False)
+        )
         values = {key: retime(own, channels.other[key], filled, False) for key, own in values.items()}
     return Take(episode, {STATE: episode.states, **values}, filled)
 

@@ -48,6 +48,9 @@ class Track:
         steps = steps_of(values, channels)
         blended = [not (c.stepwise or c.kind.relative or c.form) for c in channels]
         jumps = np.abs(steps) > [c.jump or np.inf for c in channels]
+        for part in {c.part for c in channels if c.jump}:  # blending the others would leave the path
+            together = [c.part is part for c in channels]
+            jumps[:, together] = jumps[:, together].any(axis=1, keepdims=True)
         self._slopes: Floats = np.where(np.array(blended, bool) & ~jumps, steps, 0).astype(dtype)
         self._quanta = np.array([channels[at].quantum or 0 for at in self._summed])
         self._steps = values[:, self._summed]

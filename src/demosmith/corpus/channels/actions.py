@@ -78,6 +78,7 @@ def infer_actions(
         if answer and hint.part is not Part.HAND
     )
     mostly_relative = stated.relative if stated else votes[True] > votes[False]
+    mostly_relative |= not (stated or votes) and sum(_is_tapped(signals, at) for at in range(len(names))) > 1
     hints = _believed(hints, proven)
     grippers = _grippers(hints, signals, proven, mostly_relative)
     arms = [column for column in range(len(names)) if column not in grippers]
@@ -107,7 +108,9 @@ def infer_actions(
         else:
             moves = signals.travel(column, relative=False) > TAKES_PART * farthest
             odd = ignored[column] and moves and votes.total() > 0 and hint.kind is Kind.POSITION
-            kind = _unproven_kind(None if odd else hint.kind, signals, column, mostly_relative)
+            # The angles of a hand whose place is absolute are so too.
+            named = hint.kind or (Kind.POSITION if hint.angular and votes[False] > votes[True] else None)
+            kind = _unproven_kind(None if odd else named, signals, column, mostly_relative)
         follower = answer.follower.name if answer and answer.kind.relative == kind.relative else None
         part = hint.part or (Part.END_EFFECTOR if hint.linear or hint.angular else Part.ARM)
         quantum = signals.tap_size(column) if kind is Kind.DELTA else None
@@ -151,6 +154,17 @@ def _believed(hints: Sequence[Hint], proven: Sequence[Response | None]) -> list[
     ]
 
 
+def _is_keyed(signals: Signals, column: int) -> bool:
+    """Whether it goes both ways from a rest at zero."""
+    values = signals.values[:, column]
+    return bool(values.min() < 0 < values.max() and signals.share_at_zero(column) > 0.2)
+
+
+def _is_tapped(signals: Signals, column: int) -> bool:
+    """Single taps between zeros keep their values, count and sum as steps, so that is right whatever they are."""
+    return signals.share_at_zero(column) > 0.5 and signals.tap_size(column) is not None
+
+
 def _is_coded(signals: Signals, column: int) -> bool:
     """Whether a gripper takes only a few commands."""
     if signals.switches(column):
@@ -165,14 +179,14 @@ def _is_code(hint: Hint, signals: Signals, column: int) -> bool:
     levels = signals.levels(column)
     if levels is None or len(levels) < 2 or hint.kind not in (None, Kind.DELTA) or hint.linear or hint.is_angle:
         return False
-    is_step = levels.min() < 0 and signals.centred_on_zero(column)
+    is_step = _is_keyed(signals, column) or _is_tapped(signals, column)
     return bool((levels % 1 == 0).all() and not is_step and not (hint.kind and signals.centred_on_zero(column)))
 
 
 def _unproven_kind(named: Kind | None, signals: Signals, column: int, mostly_relative: bool) -> Kind:
     if named:
         return named
-    if mostly_relative and signals.centred_on_zero(column):
+    if _is_tapped(signals, column) or (mostly_relative and signals.centred_on_zero(column)):
         return Kind.DELTA
     return Kind.POSITION if np.ptp(signals.values[:, column]) <= NEGLIGIBLE else Kind.UNKNOWN
 
@@ -197,7 +211,9 @@ def _grippers(
     for column, (hint, answer) in enumerate(zip(hints, proven, strict=True)):
         if hint.linear or hint.angular or hint.kind not in (None, Kind.POSITION) or (answer and answer.kind.relative):
             continue
-        keyed = mostly_relative and signals.centred_on_zero(column) and len(np.unique(signals.values[:, column])) > 2
+        keyed = _is_keyed(signals, column)
+        if _is_tapped(signals, column) or signals.period(column, hint.is_angle):
+            continue
         if column in arm_ends:
             follows_gripper = answer is not None and answer.follower.kind is Kind.GRIPPER
             rests = signals.dwells(column) and (answer is not None or mostly_relative) and not keyed

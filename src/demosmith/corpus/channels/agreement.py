@@ -10,7 +10,9 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus.channels.evidence import Signals
 
-LAGS_IN_SECONDS = (0, 0.05, 0.1, 0.2, 0.35)
+LAGS_IN_SECONDS = (0, 0.05, 0.1, 0.2, 0.35, 0.5)
+# Steps are summed over this long, since a controller spreads each one over several frames.
+WINDOW_SECONDS = 0.3
 # Scores of agreement.
 IGNORED, LIKELY, DERIVATIVE, CERTAIN, EXACT = 0.5, 0.8, 0.9, 0.95, 0.999
 
@@ -19,23 +21,24 @@ IGNORED, LIKELY, DERIVATIVE, CERTAIN, EXACT = 0.5, 0.8, 0.9, 0.95, 0.999
 class Agreement:
     """How each of A leading channels relates to each of S following ones, at the best lag: (A, S).
 
-    `level` is the correlation with the follower's value. `change` is the cosine with its next step,
-    which is `gain` times the leader.
+    `level` is the correlation with the follower's value. `change` is the cosine with its motion over the next
+    `window` frames, which is `gain` times the leader's sum.
     """
 
     leaders: Signals
     followers: Signals
     lags: Sequence[int]
+    window: int = 1
 
     @classmethod
     def of_controller(cls, commands: Signals, readings: Signals, fps: float) -> Self:
-        return cls(commands, readings, sorted({round(seconds * fps) for seconds in LAGS_IN_SECONDS} | {1}))
+        lags = sorted({round(seconds * fps) for seconds in LAGS_IN_SECONDS} | {1})
+        return cls(commands, readings, lags, max(round(WINDOW_SECONDS * fps), 2))
 
     @cached_property
     def level(self) -> Floats:
         level = self._zeros()
-        for led, followed in self._pairs():
-            reached = np.vstack([track[:-1] for track in followed])
+        for led, reached in self._pairs(self.leaders.episodes, self.followers.episodes):
             level = np.maximum(level, _cosines(_centred(led), _centred(reached)))
         return level
 
@@ -75,18 +78,22 @@ class Agreement:
     @cached_property
     def _changes(self) -> tuple[Floats, Floats]:
         change = gain = self._zeros()
-        for led, followed in self._pairs():
-            moved = np.vstack([np.diff(track, axis=0) for track in followed])
+        sums = [np.cumsum(own, axis=0) - own for own in self.leaders.episodes]
+        told, went = (
+            [own[self.window :] - own[: -self.window] for own in tracks] for tracks in (sums, self.followers.episodes)
+        )
+        for led, moved in self._pairs(told, went):
             cosines, slopes = _cosines(led, moved), led.T @ moved / np.maximum(_squares(led), 1e-300)[:, None]
             gain, change = np.where(cosines > change, slopes, gain), np.maximum(change, cosines)
         return change, gain
 
-    def _pairs(self) -> Iterator[tuple[Floats, list[Floats]]]:
-        """At each lag, the leaders' rows, and the followers' episodes with one row more each."""
-        episodes = list(zip(self.leaders.episodes, self.followers.episodes, strict=True))
+    def _pairs(self, leading: Sequence[Floats], following: Sequence[Floats]) -> Iterator[tuple[Floats, Floats]]:
+        """At each lag, the leading rows, and the rows that follow them."""
         for lag in self.lags:
-            if pairs := [(a[: -lag - 1], s[lag:]) for a, s in episodes if len(a) > lag + 2]:
-                yield np.vstack([a for a, _ in pairs]), [s for _, s in pairs]
+            if pairs := [
+                (a[: len(a) - lag], s[lag:]) for a, s in zip(leading, following, strict=True) if len(a) > 2 * lag + 2
+            ]:
+                yield np.vstack([a for a, _ in pairs]), np.vstack([s for _, s in pairs])
 
     def _zeros(self) -> Floats:
         return np.zeros((self.leaders.episodes[0].shape[1], self.followers.episodes[0].shape[1]))

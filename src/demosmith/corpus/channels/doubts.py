@@ -29,6 +29,9 @@ def check_clear(channels: Channels, hints: Sequence[Hint], actions: Signals, fps
         "they look like positions, but rest only at zero, as steps do": _resting(
             channels, hints, actions, fps, guessed
         ),
+        "nothing follows them, and they rest only at zero": [
+            at for at in unknown if actions.rests_only_at_zero(at, fps)
+        ],
         "they are called steps, but never come near zero": _restless(channels, actions, guessed),
     }
     for reason, found in doubts.items():
@@ -51,7 +54,8 @@ def _resting(
     parts: dict[object, list[int]] = defaultdict(list)
     for column in guessed:
         if channels.action[column].kind in (Kind.POSITION, Kind.ROTATION) and not channels.action[column].wraps:
-            parts[hints[column].part or column].append(column)
+            unproven_turn = hints[column].angular and not channels.action[column].follows
+            parts[(hints[column].part, unproven_turn) if hints[column].part else column].append(column)
     for part, columns in parts.items():
         if all(actions.rests_only_at_zero(column, fps) for column in columns):
             called_position = hints[columns[0]].kind is Kind.POSITION

@@ -1,6 +1,6 @@
 """Decide what a dataset's channels are, or say what the user has to write down."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from demosmith.arrays import Floats
@@ -12,11 +12,15 @@ from demosmith.corpus.channels.evidence import Signals
 from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.channels.model import Channel, Channels, Kind, Part, rotation_groups
 from demosmith.corpus.channels.names import Hint
-from demosmith.corpus.channels.orientations import absolute_triples, with_angle_triples, with_rotation_followers
+from demosmith.corpus.channels.orientations import (
+    absolute_triples,
+    with_angle_triples,
+    with_orientations,
+    with_rotation_followers,
+)
 from demosmith.corpus.channels.other_columns import infer_other_columns, other_columns
 from demosmith.corpus.channels.presets import read_hints
 from demosmith.corpus.channels.state import infer_state, with_seams
-from demosmith.corpus.rotations import Form
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import ChannelError, some_of
 
@@ -45,7 +49,7 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     action = infer_actions(corpus.action.names, hints, actions, answers, ignored, stated.kind)
     action = _with_triples(action, hints, found, corpus.fps)
     if not (stated.kind and stated.kind.relative):
-        action = _with_orientations(action, hints, absolute_triples(actions, state, states))
+        action = with_orientations(action, hints, absolute_triples(actions, state, states))
     action = with_seams(with_rotation_followers(action, state, actions, states), hints, actions)
     action = stated.applied("action", with_activity(stated.applied("action", action), actions))
 
@@ -80,16 +84,6 @@ def _with_triples(action: list[Channel], hints: Sequence[Hint], found: Agreement
     for group in rotation_groups(triples):
         if not (group.relative and (differences | found.leaders.constant)[group.columns].all()):
             action[group.columns] = triples[group.columns]
-    return action
-
-
-def _with_orientations(action: list[Channel], hints: Sequence[Hint], triples: Mapping[int, Form]) -> list[Channel]:
-    for start, form in triples.items():
-        span = slice(start, start + 3)
-        named_otherwise = any(hint.linear or hint.part not in (None, Part.END_EFFECTOR) for hint in hints[span])
-        taken = any(c.form and (c.kind is Kind.ROTATION or c.form.width > 3) for c in action[span])
-        if not (named_otherwise or taken):
-            action[span] = [Channel(c.name, Kind.ROTATION, Part.END_EFFECTOR, form=form) for c in action[span]]
     return action
 
 

@@ -1,6 +1,6 @@
 """Find the runs of channels that together spell a rotation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,12 +31,13 @@ def unit_forms(signals: Signals, hints: Sequence[Hint]) -> dict[int, Form]:
             varying = np.count_nonzero(~signals.constant[span])
             if not other and (varying > 1 or named == form.width):
                 error = _unit_error(signals.values[:: max(len(signals.values) // ROWS_COMPARED, 1), span], form)
-                if error < UNIT_TOLERANCE:
+                # Small steps beside a gripper of ±1 have unit length too.
+                if error < UNIT_TOLERANCE and (named or not any(_is_sign(signals, column) for column in span)):
                     candidates.append((-form.width, -named, -varying, error, start, form))
     found: dict[int, Form] = {}
     for *_, start, form in sorted(candidates):
         if all(start + form.width <= at or at + taken.width <= start for at, taken in found.items()):
-            found[start] = _ordered(form, hints[start], signals.values[:, start])
+            found[start] = _ordered(form, hints[start : start + 4], signals.values[:, start])
     return found
 
 
@@ -47,9 +48,10 @@ def absolute_triples(actions: Signals, state: Sequence[Channel], states: Signals
     """
     rows = slice(None, None, max(len(actions.values) // ROWS_COMPARED, 1))
     measured = [
-        quaternions_of(states.values[rows], group)
+        quaternions_of(states.values[rows], replace(group, form=form))
         for group in rotation_groups(state)
         if not group.relative and state[group.columns.start].part is not Part.SCENE
+        for form in ((Form.QUATERNION, Form.QUATERNION_WXYZ) if group.form.width == 4 else (group.form,))
     ]
     candidates = []
     for start in range(actions.values.shape[1] - 2):
@@ -67,6 +69,23 @@ def absolute_triples(actions: Signals, state: Sequence[Channel], states: Signals
         if all(abs(start - taken) >= 3 for taken in found):
             found[start] = form
     return found
+
+
+def with_orientations(channels: Sequence[Channel], hints: Sequence[Hint], triples: Mapping[int, Form]) -> list[Channel]:
+    """Join the `triples` into rotations, unless their names or another rotation claim them."""
+    joined = list(channels)
+    for start, form in triples.items():
+        span = slice(start, start + 3)
+        named_otherwise = any(hint.linear or hint.part in (Part.ARM, Part.HAND, Part.BODY) for hint in hints[span])
+        taken = any(c.form and (c.kind is Kind.ROTATION or c.form.width > 3) for c in joined[span])
+        if not (named_otherwise or taken):
+            part = hints[start].part or Part.END_EFFECTOR
+            joined[span] = [Channel(c.name, Kind.ROTATION, part, form=form) for c in joined[span]]
+            # The three unnamed values before an orientation are its position.
+            for column in range(max(start - 3, 0), start):
+                if hints[column].part is None and joined[column].part is Part.ARM:
+                    joined[column] = replace(joined[column], part=part)
+    return joined
 
 
 def _flip_error(signals: Signals, span: slice) -> float:
@@ -168,6 +187,10 @@ def _smoother_form(signals: Signals, span: slice, radians: float) -> Form:
     return min(Form.EULER, Form.AXIS_ANGLE, key=roughness)
 
 
+def _is_sign(signals: Signals, column: int) -> bool:
+    return not signals.constant[column] and bool(np.isin(signals.values[:, column], (-1, 1)).all())
+
+
 def _unit_error(values: Floats, form: Form) -> float:
     values = values[values.any(axis=1)]  # recorders write zeros until the first reading
     if not len(values):
@@ -178,7 +201,8 @@ def _unit_error(values: Floats, form: Form) -> float:
     return float(np.abs(rows @ rows.swapaxes(1, 2) - np.eye(rows.shape[1])).max())
 
 
-def _ordered(form: Form, first: Hint, values: Floats) -> Form:
-    """The order only matters for relative quaternions, whose scalar part stays near 1."""
-    scalar_first = first.scalar_part or np.abs(values).min() > 0.95
+def _ordered(form: Form, hints: Sequence[Hint], values: Floats) -> Form:
+    """Blending does not depend on the order. Composing does, and a small turn's scalar part stays near 1."""
+    named = any(hint.scalar_part for hint in hints)
+    scalar_first = hints[0].scalar_part if named else np.abs(values).min() > 0.95
     return Form.QUATERNION_WXYZ if form is Form.QUATERNION and scalar_first else form

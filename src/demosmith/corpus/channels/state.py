@@ -10,7 +10,7 @@ from demosmith.corpus.channels.agreement import EXACT, Derivative, derivatives
 from demosmith.corpus.channels.evidence import NEGLIGIBLE, Signals
 from demosmith.corpus.channels.model import Channel, Kind, Part
 from demosmith.corpus.channels.names import Hint
-from demosmith.corpus.channels.orientations import unit_forms, with_angle_triples
+from demosmith.corpus.channels.orientations import absolute_triples, unit_forms, with_angle_triples, with_orientations
 
 # A velocity may be in degrees or millimetres where its position is in radians or metres, or the reverse.
 _UNIT_RATIOS = (1, 180 / np.pi, np.pi / 180, 1e3, 1e-3)
@@ -63,6 +63,7 @@ def infer_readings(
             channels[column] = Channel(names[column], Kind.ROTATION, channels[column].part, form=form)
     triples = with_angle_triples(channels, hints, signals, fps)
     channels = [old if old.kind.relative else new for old, new in zip(channels, triples, strict=True)]
+    channels = with_orientations(channels, hints, absolute_triples(signals, (), signals))
     return with_seams(channels, hints, signals)
 
 
@@ -86,7 +87,7 @@ def _reading(name: str, hint: Hint, signals: Signals, column: int, rate: Kind | 
     else:
         kind = hint.kind or Kind.POSITION
     switches = kind in (Kind.GRIPPER, Kind.POSITION) and signals.switches(column)
-    on_off = switches and signals.travel(column, False) > 0.5 and not signals.period(column, hint.is_angle)
+    on_off = switches and signals.travel(column, False) > 0.5 and not (hint.linear or hint.is_angle)
     return Channel(name, kind, hint.part or Part.ARM, on_off=bool(on_off), angular=hint.angular)
 
 
