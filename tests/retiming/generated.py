@@ -34,7 +34,11 @@ class Recording:
     columns: dict = field(default_factory=dict)
 
     def write(self, root):
-        stacked = {key: [np.hstack(own) for own in zip(*(b.tracks for b in blocks), strict=True)] for key, blocks in self.columns.items() if blocks}  # fmt: skip
+        stacked = {
+            key: [np.hstack(own) for own in zip(*(b.tracks for b in blocks), strict=True)]
+            for key, blocks in self.columns.items()
+            if blocks
+        }
         names = {key: [n for b in blocks for n in b.names] for key, blocks in self.columns.items()}
         actions, states = stacked.pop("action"), stacked.pop("observation.state", None)
         named = dict(names=names["action"], state_names=names["observation.state"]) if self.description["named"] else {}
@@ -79,7 +83,10 @@ def generate(seed):
         moves, turns = [size * (path + [2, 0, 1.5]) for path in paths(3)], [0.4 * path for path in paths(3)]  # noqa: RUF005
         base = Rotation.from_rotvec([[np.pi, 0, 0], [2.2, 2.2, 0], [0.3, 0.2, 1]][rng.integers(3)])
         told |= dict(form=form, measured=measured)
-        for vector, own, spelling, angles in ((action, moves, form, turns), (state, followed(moves), measured, followed(turns))):  # fmt: skip
+        for vector, own, spelling, angles in (
+            (action, moves, form, turns),
+            (state, followed(moves), measured, followed(turns)),
+        ):
             spell, read, names = SPELLINGS[spelling]
             vector.append(Block("position", list("xyz"), noisy(own, size)))
             vector.append(Block("rotation", names, [spell(Rotation.from_rotvec(a) * base) for a in angles], read))

@@ -13,7 +13,7 @@ from demosmith.corpus.shards import fingerprint
 from demosmith.fit.rules import read_profiles
 from demosmith.jobs import Job, Workers
 from demosmith.progress import Progress, silent
-from demosmith.storage import check_output, check_page, save_page, write_file
+from demosmith.storage import check_file, check_page, save_page, write_file
 from demosmith.tables import csv_text
 
 
@@ -55,7 +55,7 @@ def audit(
     corpus = open_at_rate(dataset, stated.columns, fps, lenient=True)
     roots = [part.root for part in corpus.parts]
     for path in filter(None, (csv, exclusions)):
-        check_output(Path(path), roots)
+        check_file(Path(path), roots)
     if html:
         check_page(Path(html), roots)
     known = read_labels(corpus, labels)

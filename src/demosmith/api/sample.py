@@ -17,7 +17,7 @@ from demosmith.corpus.shards import fingerprint
 from demosmith.errors import UsageError
 from demosmith.jobs import Job, Workers
 from demosmith.progress import Progress, silent
-from demosmith.storage import check_output, write_file
+from demosmith.storage import check_file, write_file
 from demosmith.subsets.pipeline import Request, Strategy, draw_subset
 from demosmith.subsets.result import Subset
 from demosmith.subsets.sizes import Size, parse_bytes
@@ -68,7 +68,7 @@ def sample(
     refuse_same_file({"--out": out, "--files": files})
     corpus = open_at_rate(dataset, stated.columns, fps)
     for path in filter(None, (out, files)):
-        check_output(Path(path), [part.root for part in corpus.parts])
+        check_file(Path(path), [part.root for part in corpus.parts])
     listed = corpus.meta.episodes
     chosen = None if isinstance(exclude, tuple) and not exclude else select_episodes(corpus, exclude=exclude)
     rows = np.arange(len(listed)) if chosen is None else np.searchsorted(listed.indices, chosen)

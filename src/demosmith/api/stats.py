@@ -17,7 +17,7 @@ from demosmith.corpus.vectors import numeric_columns
 from demosmith.errors import some_of
 from demosmith.jobs import Job, Workers
 from demosmith.progress import Progress, silent
-from demosmith.storage import check_output, write_file
+from demosmith.storage import check_file, write_file
 
 # A shard's histograms take megabytes, so it is worth several batches.
 VALUES_A_SHARD = 16_000_000
@@ -46,7 +46,7 @@ def stats(
     """
     corpus = open_corpus(dataset, fps=1)  # no figure here depends on the rate
     if out:
-        check_output(Path(out), [corpus.root])
+        check_file(Path(out), [corpus.root])
     meta, chosen = corpus.meta, select_episodes(corpus, subset, episodes, exclude)
     first = corpus.table(chosen[0], numeric_columns(meta))
     keys = [key for key in first.column_names if key in meta.features]

@@ -54,6 +54,11 @@ class Fault(Enum):
         "The list of episodes and the rows name different tasks",
         "Loaders go by the rows. If those are right, `demosmith export` writes a list that agrees.",
     )
+    SHARED_TASK_TEXT = Description(
+        "warning",
+        "Different tasks share one text",
+        "Give each a text of its own, if the policy reads language. `demosmith debias` keeps the pace of each.",
+    )
     FAILED_EPISODE = Description("warning", "Episodes are marked as failed", _LEAVE_OUT, spoils=True)
     NO_LANGUAGE = Description("note", "Episodes have no task text", "Add one, if the policy reads language.")
     NONSTANDARD = Description("note", "The dataset departs from its format in a way that demosmith reads", _REPAIR)
@@ -63,6 +68,11 @@ class Fault(Enum):
     WRONG_INDICES = Description("error", "A column of indices is wrong", _REPAIR)
     UNKNOWN_TASK = Description("error", "Rows name a task that is not listed", "Add it to the list of tasks.", True)
     CLOCK_RESTART = Description("error", "The clock goes back, as when two takes share an index", _LEAVE_OUT, True)
+    DROPPED_FRAMES = Description(
+        "warning",
+        "Frames were dropped, so the robot seems faster than it was",
+        "`demosmith debias` goes by the timestamps, and `demosmith export` fills the frames in.",
+    )
     TIMESTAMPS = Description(
         "warning", "Timestamps are not frame ÷ fps, so loaders fail or take wrong pictures", _REPAIR
     )
@@ -80,6 +90,11 @@ class Fault(Enum):
         "warning",
         "A quaternion changes sign, which a policy sees as a jump",
         "Make its sign continuous, or train on another form of rotation.",
+    )
+    ANGLE_WRAPS = Description(
+        "warning",
+        "An angle wraps around, which a policy sees as a jump",
+        "Calibrate the joint so that its seam lies outside the task, or unwrap it, or leave the episodes out.",
     )
     ACTION_IS_STATE = Description(
         "note", "Actions are copies of the state", "Expect a policy to lag behind, or to stall."
@@ -128,9 +143,10 @@ class Fault(Enum):
 
 # Where an episode shows the first, the others only follow from it.
 EXPLAINS = {
-    Fault.CLOCK_RESTART: (Fault.TIMESTAMPS, Fault.WRONG_INDICES),
+    Fault.CLOCK_RESTART: (Fault.TIMESTAMPS, Fault.DROPPED_FRAMES, Fault.WRONG_INDICES),
     Fault.VIDEO_LENGTH: (Fault.VIDEO_OFFSETS, Fault.OFFSET_DRIFT, Fault.VIDEO_TIMING, Fault.SPARE_FRAMES),
     Fault.WRONG_LENGTH: (Fault.ROW_RANGES, Fault.WRONG_INDICES, Fault.VIDEO_OFFSETS, Fault.ANNOTATION_RANGES),
+    Fault.DROPPED_FRAMES: (Fault.TIMESTAMPS, Fault.VIDEO_TIMING, Fault.OUT_OF_STEP, Fault.SHORT_EPISODE),
     Fault.UNKNOWN_TASK: (Fault.TASK_CONFLICT,),
     Fault.ROW_RANGES: (Fault.WRONG_INDICES,),
     Fault.OTHER_UNITS: (Fault.STUCK_SENSOR, Fault.OUT_OF_STEP, Fault.NO_MOTION, Fault.OPENING_PAUSE),

@@ -10,6 +10,8 @@ from demosmith.corpus import Episode
 from demosmith.corpus.channels import Channel, Kind, Part
 from demosmith.corpus.motion import MotionReader
 from demosmith.corpus.rate import all_steps, net_speeds
+from demosmith.corpus.task_groups import outline_of
+from demosmith.retiming.values import filled_in
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,12 @@ class Movement:
     speed: float
     hand_travel: float | None
     base_travel: float | None
+    outline: Floats
 
 
 def movement_of(episode: Episode, reader: MotionReader) -> Movement:
     channels = reader.gauge.channels
+    episode = filled_in(episode, channels)
     steps = all_steps(episode, channels)
     motion = reader.read(episode, steps)
 
@@ -39,6 +43,7 @@ def movement_of(episode: Episode, reader: MotionReader) -> Movement:
         motion.moving_speed,
         travel(Part.END_EFFECTOR, 3),
         travel(Part.BASE, 2),
+        outline_of(motion),
     )
 
 

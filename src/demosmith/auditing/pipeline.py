@@ -17,6 +17,7 @@ from demosmith.auditing.normalisation import check_presence, check_spread, check
 from demosmith.auditing.norms import Norms, learn_norms, sample_of
 from demosmith.auditing.result import AuditResult, EpisodeFacts
 from demosmith.auditing.scan import Scanned, Scanner
+from demosmith.auditing.shared_texts import shared_texts
 from demosmith.corpus import Corpus
 from demosmith.corpus.channels import Channel, Kind
 from demosmith.corpus.channels.file import ChannelsFile
@@ -54,15 +55,25 @@ def audit_corpus(
     lengths = _lengths(corpus, corpus.meta.episodes.indices, whole)
     facts = EpisodeFacts(corpus.meta.episodes.indices, lengths, labels, whole.movements)
     symptoms += short_episodes(facts, corpus.fps)
+    symptoms += shared_texts(facts, whole.task_ids)
     symptoms += (
         Symptom(Fault.NO_LANGUAGE, "its task is empty", index)
-        for index in facts.indices[labels.tasks.codes < 0].tolist()
+        for index in facts.indices[
+            corpus.meta.corrected_tasks(corpus.meta.episode_tasks, whole.tasks).codes < 0
+        ].tolist()
     )
     channels = norms.channels if norms else None
     composition = composition_of(corpus, facts, channels, profiles)
     identity = Identity.of(corpus.parts, reads_rows=job is not None)
     return AuditResult(
-        corpus, job is None, composition, findings_of(symptoms), facts, channels, identity, _notes(corpus)
+        corpus,
+        job is None,
+        composition,
+        findings_of(symptoms),
+        facts,
+        channels,
+        identity,
+        [*_notes(corpus), *labels.notes],
     )
 
 

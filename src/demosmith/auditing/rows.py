@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from demosmith.auditing.faults import Fault
 from demosmith.auditing.findings import Symptom
-from demosmith.corpus import Corpus
+from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.features import BOOKKEEPING
 from demosmith.corpus.files import file_name
 from demosmith.corpus.lerobot.reader import LeRobotCorpus
@@ -38,6 +38,13 @@ def check_rows(corpus: Corpus, index: int, values: Values) -> Iterator[Symptom]:
     yield from _indices(corpus, index, values, stated.fields.get("dataset_from_index"))
     if "timestamp" in values:
         yield from _clock(values["timestamp"][:, 0], corpus.fps)
+
+
+def dropped_frames(episode: Episode, fps: float) -> Iterator[Symptom]:
+    if episode.spans is not None:
+        frame = int(np.argmax(episode.spans > 1))
+        measured = f"its {len(episode)} rows span {episode.spans.sum() / fps:.2f} s, with a gap after frame {frame}"
+        yield Symptom(Fault.DROPPED_FRAMES, measured, frame=frame)
 
 
 def _columns(corpus: Corpus, values: Values) -> Iterator[Symptom]:

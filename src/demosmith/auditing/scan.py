@@ -15,7 +15,7 @@ from demosmith.auditing.findings import Symptom, cause_of
 from demosmith.auditing.movement import Movement, movement_of
 from demosmith.auditing.normalisation import Spread
 from demosmith.auditing.norms import Norms
-from demosmith.auditing.rows import Values, check_rows
+from demosmith.auditing.rows import Values, check_rows, dropped_frames
 from demosmith.auditing.signals import SignalChecks
 from demosmith.corpus import Camera, Corpus, Episode
 from demosmith.corpus.columns import column_values
@@ -42,6 +42,7 @@ class Scanned:
     first_index: dict[int, int] = field(default_factory=dict)
     hashes: dict[int, bytes] = field(default_factory=dict)
     tasks: dict[int, str] = field(default_factory=dict)
+    task_ids: dict[int, str] = field(default_factory=dict)
     judged: Counter[str] = field(default_factory=Counter)
     movements: dict[int, Movement] = field(default_factory=dict)
     stillness: list[Stillness] = field(default_factory=list)
@@ -53,6 +54,7 @@ class Scanned:
         self.first_index |= other.first_index
         self.hashes |= other.hashes
         self.tasks |= other.tasks
+        self.task_ids |= other.task_ids
         self.judged += other.judged
         self.movements |= other.movements
         self.stillness += other.stillness
@@ -96,6 +98,9 @@ class Scanner:
     def _scan_rows(self, index: int, part: Corpus, episode: Episode, values: Values, found: Scanned) -> None:
         own = episode.index
         symptoms = [*check_rows(part, own, values), *_annotation_ranges(part, own, len(episode))]
+        symptoms += dropped_frames(episode, part.fps)
+        if episode.task_id:
+            found.task_ids[index] = episode.task_id
         if episode.task != part.meta.task_of(own):
             found.tasks[index] = episode.task
         found.rows[index] = len(episode)
@@ -107,7 +112,7 @@ class Scanner:
             symptoms += self._signals.check(episode) if self._signals and len(episode) > 2 else ()
             if not any(symptom.fault in _DISTORTING for symptom in symptoms):
                 taken = slice(index * 7919 % self.row_stride, None, self.row_stride)
-                actions, states = (Spread(v[taken].astype(np.float32), v.min(axis=0), v.max(axis=0)) for v in vectors)
+                actions, states = (Spread(v[taken].copy(), v.min(axis=0), v.max(axis=0)) for v in vectors)
                 found.spreads.append((actions, states))
                 if self.motions and index in self.timed and len(episode) > 2:
                     found.movements[index] = movement_of(episode, self.motions)
@@ -139,10 +144,11 @@ class Scanner:
 
 
 def _read(part: Corpus, index: int) -> tuple[Episode, Values]:
-    rows = part.table(index, [*numeric_columns(part.meta), *BOOKKEEPING])
+    keys = [*numeric_columns(part.meta), *BOOKKEEPING]
+    rows = part.table(index, [*keys, *part.episode_columns])
     episode = part.episode_from(index, rows)
     with reading_episode(part.file(index), index):
-        values = {key: column_values(rows[key]) for key in rows.column_names}
+        values = {key: column_values(rows[key]) for key in rows.column_names if key in keys}
         if texts := [key for key in BOOKKEEPING if key in values and values[key].dtype == object]:
             raise ValueError(f"its column {texts[0]} does not hold numbers")
     # Channel by channel in memory, since every check runs along time.

@@ -11,8 +11,10 @@ from demosmith.auditing.faults import Fault
 from demosmith.auditing.findings import Symptom
 from demosmith.auditing.norms import UNITS_APART, Habits, Norms, comparable
 from demosmith.corpus import Episode
-from demosmith.corpus.channels import Channel, Kind, Part, rotation_groups
+from demosmith.corpus.channels import Channel, Kind, Part, Rule, rotation_groups
+from demosmith.corpus.channels.evidence import Signals
 from demosmith.corpus.motion import runs
+from demosmith.corpus.rotations import Form
 from demosmith.errors import some_of
 
 # A reading is stuck if it repeats exactly for this long, while its command covers this share of its range.
@@ -35,6 +37,17 @@ class _Vector:
     @cached_property
     def quaternions(self) -> list[slice]:
         return [group.columns for group in rotation_groups(self.channels) if group.form.width == 4]
+
+    @cached_property
+    def angles(self) -> Ints:
+        """The robot's values that may wrap."""
+        return np.flatnonzero(
+            [
+                (c.rule in (Rule.BLENDED, Rule.WRAPPING) or (c.rule is Rule.ROTATION and c.form is Form.EULER))
+                and c.part not in (Part.HAND, Part.SCENE, Part.OTHER)
+                for c in self.channels
+            ]
+        )
 
 
 class SignalChecks:
@@ -62,6 +75,7 @@ class SignalChecks:
         for vector, values in ((self._action, episode.actions), (self._state, episode.states)):
             yield from _other_units(vector, values)
             yield from _flips(vector, values)
+            yield from _wraps(vector, values)
         yield from self._stillness(episode)
         tracks = self._norms.followers.tracks(episode)
         yield from self._stuck(episode, *tracks)
@@ -171,3 +185,16 @@ def _flips(vector: _Vector, values: Floats) -> Iterator[Symptom]:
             measured = f"{vector.channels[columns.start].name} flips {len(flips)} times, first at frame {flips[0] + 1}"
             place = (vector.role, columns.start + int(np.abs(values[flips[0], columns]).argmax()))
             yield Symptom(Fault.QUATERNION_FLIPS, measured, subject=vector.role, frame=int(flips[0]) + 1, channel=place)
+
+
+def _wraps(vector: _Vector, values: Floats) -> Iterator[Symptom]:
+    jumps = np.abs(np.diff(values[:, vector.angles], axis=0))
+    reach = (vector.habits.high - vector.habits.low)[vector.angles]
+    for place in np.flatnonzero(jumps.max(axis=0) > 0.7 * reach).tolist():
+        column = int(vector.angles[place])
+        channel = vector.channels[column]
+        if channel.wraps or Signals([values]).period(column):
+            frame = int(jumps[:, place].argmax()) + 1
+            before, after = values[frame - 1 : frame + 1, column]
+            measured = f"its {vector.role}'s {channel.name} goes from {before:.4g} to {after:.4g} at frame {frame}"
+            yield Symptom(Fault.ANGLE_WRAPS, measured, frame=frame, channel=(vector.role, column))

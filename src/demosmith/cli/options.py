@@ -20,7 +20,7 @@ Datasets = Annotated[
     ),
 ]
 Fps = Annotated[float | None, Option(help="The frame rate, for a format that stores none.")]
-Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of scenes, operators or skills, by episode.")]
+Labels = Annotated[Path | None, Option(metavar="FILE", help="Each episode's task, scene, operator or skills.")]
 Subset = Annotated[
     Path | None, Option(metavar="FILE", help="Only the episodes that this file lists.", rich_help_panel=_WHICH)
 ]

@@ -1,7 +1,7 @@
 """Tell apart tasks that share one text: by an id, or by paths and speeds that have nothing in common."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -17,6 +17,13 @@ SEPARATION, DISTANCE = 3.0, 0.5
 SPEED_RATIO, SPEED_ERRORS = 1.3, 3.0
 
 
+def by_task(tasks: Mapping[int, str], episodes: Iterable[int]) -> dict[str, list[int]]:
+    members = defaultdict(list)
+    for index in episodes:
+        members[tasks[index]].append(index)
+    return dict(members)
+
+
 def split_by_id(texts: Mapping[int, str], ids: Mapping[int, str]) -> dict[int, str]:
     """Episode → its text, with its id where the text has several. An id that names single takes is no task's."""
     members: dict[str, list[str]] = defaultdict(list)
@@ -30,7 +37,7 @@ def with_id(text: str, task_id: str) -> str:
     return f"{text} (id {task_id})"
 
 
-def with_path(text: str, group: int) -> str:
+def _with_path(text: str, group: int) -> str:
     return f"{text} (path {group + 1})"
 
 
@@ -42,7 +49,27 @@ def outline_of(motion: Motion) -> Floats:
     return (points - points.mean(axis=0)).ravel().astype(np.float32)
 
 
-def path_groups(outlines: Sequence[Floats], speeds: Sequence[float]) -> Floats | None:
+def fit_path_groups(
+    tasks: Mapping[int, str], outlines: Mapping[int, Floats], speeds: Mapping[int, float]
+) -> dict[str, Floats]:
+    """Task → the outline of each of its groups, for the tasks that have several."""
+    members = by_task(tasks, outlines)
+    found = {task: _path_groups([outlines[n] for n in own], [speeds[n] for n in own]) for task, own in members.items()}
+    return {task: groups for task, groups in found.items() if groups is not None}
+
+
+def split_by_path(
+    tasks: Mapping[int, str], outlines: Mapping[int, Floats], groups: Mapping[str, Floats]
+) -> dict[int, str]:
+    return {
+        index: _with_path(task, _nearest_group(outlines[index], groups[task]))
+        if task in groups and index in outlines
+        else task
+        for index, task in tasks.items()
+    }
+
+
+def _path_groups(outlines: Sequence[Floats], speeds: Sequence[float]) -> Floats | None:
     """The mean outline of each group, if one task's episodes take clearly other paths at clearly other speeds."""
     if len(outlines) < 2 * FEWEST_EPISODES:
         return None
@@ -61,7 +88,7 @@ def path_groups(outlines: Sequence[Floats], speeds: Sequence[float]) -> Floats |
     return None
 
 
-def nearest_group(outline: Floats, groups: Floats) -> int:
+def _nearest_group(outline: Floats, groups: Floats) -> int:
     return int(np.linalg.norm(groups - outline, axis=1).argmin())
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from demosmith.corpus.files import bytes_needed, column_share
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.remote.cache import cache_limit
+from demosmith.corpus.task_groups import by_task
 from demosmith.jobs import Job
 from demosmith.pace.cameras import wants_pictures
 from demosmith.pace.draft import draft_episode
@@ -20,7 +21,6 @@ from demosmith.pace.pipeline import FRAMES_A_SHARD, MadePlan, Planner
 from demosmith.pace.predictions import Subject
 from demosmith.pace.recording import MOST_PEERS, Recording
 from demosmith.pace.request import Request
-from demosmith.pace.tasks import by_task
 from demosmith.pace.vision.student import SKETCH_WIDTH
 from demosmith.retiming.plan_format import EPISODE, FRAME
 
@@ -54,7 +54,10 @@ class Estimate:
 def estimate(request: Request, job: Job, workers: int) -> Estimate:
     """`job` runs the probe, and so many `workers` would run the whole."""
     corpus, episodes, settings, saved = request.corpus, request.episodes, request.settings, request.saved
-    tasks = {index: "" if settings.pool_tasks else corpus.meta.task_of(index) for index in episodes}
+    in_rows = corpus.tasks_in_rows()
+    tasks = {
+        index: "" if settings.pool_tasks else in_rows.get(index) or corpus.meta.task_of(index) for index in episodes
+    }
     members, frames = request.comparable(by_task(tasks, tasks)), sum(corpus.lengths[index] for index in episodes)
     made, setting_up, a_frame = _probe(request, max(members.values(), key=len)[:PROBED_EPISODES], job)
     seconds = FIXED_SECONDS + setting_up + a_frame * frames / min(workers, max(frames // FRAMES_A_SHARD, 1))

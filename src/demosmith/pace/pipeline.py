@@ -22,7 +22,7 @@ from demosmith.corpus.channels.other_columns import other_columns
 from demosmith.corpus.reached import with_reached_poses
 from demosmith.corpus.shards import cut, regrouped, run_on
 from demosmith.corpus.survey import Survey, survey
-from demosmith.corpus.task_groups import FEWEST_EPISODES
+from demosmith.corpus.task_groups import FEWEST_EPISODES, by_task, fit_path_groups, split_by_id, split_by_path, with_id
 from demosmith.errors import some_of
 from demosmith.jobs import Job, Results
 from demosmith.pace.alignment import Peers
@@ -36,7 +36,6 @@ from demosmith.pace.recording import MOST_PEERS, Measurements, Recording, Yardst
 from demosmith.pace.request import Request
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.targets import Gist, TaskPace, mean_rate
-from demosmith.pace.tasks import by_task, fit_path_groups, labelled_tasks, split_by_path
 from demosmith.pace.vision.student import Student, View
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.check import check_retiming
@@ -195,7 +194,12 @@ class Planner:
     def _labelled_tasks(self, surveyed: Survey) -> dict[int, str]:
         if self._settings.pool_tasks:
             return dict.fromkeys(surveyed.episodes, "")
-        return labelled_tasks(surveyed, self._saved.task_names if self._saved else None)
+        texts = {index: own.task for index, own in surveyed.episodes.items()}
+        ids = {index: own.task_id for index, own in surveyed.episodes.items()}
+        if not self._saved:
+            return split_by_id(texts, ids)
+        known = self._saved.task_names
+        return {index: name if (name := with_id(text, ids[index])) in known else text for index, text in texts.items()}
 
     def _measure(self, surveyed: Survey, tasks: Mapping[int, str]) -> tuple[Recording, Measurements]:
         corpus, saved = self._corpus, self._saved

@@ -25,7 +25,7 @@ from demosmith.pace.pose import PoseReader, fit_pose_reader
 from demosmith.pace.scene import STATE, Scene, candidate_columns
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.settings import Settings
-from demosmith.retiming.values import retime
+from demosmith.retiming.values import filled_in, retime
 
 MOST_PEERS = 12
 
@@ -52,10 +52,7 @@ def read_take(corpus: Corpus, index: int, channels: Channels, reached: bool, oth
             values[key] = np.nan_to_num(column_values(rows[key]).astype(np.float64))
     filled = None if episode.spans is None else Clock.recorded(len(episode), episode.spans)
     if filled:
-        actions = retime(episode.actions, channels.action, filled, commands=True)
-        episode = replace(
-            episode, spans=None, actions=actions, states=retime(episode.states, channels.state, filled, False)
-        )
+        episode = filled_in(episode, channels)
         values = {key: retime(own, channels.other[key], filled, False) for key, own in values.items()}
     return Take(episode, {STATE: episode.states, **values}, filled)
 

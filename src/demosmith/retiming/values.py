@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
-from demosmith.corpus.channels import Channel, Part, Rule
+from demosmith.corpus.base import Episode
+from demosmith.corpus.channels import Channel, Channels, Part, Rule
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.discrete import code_frames, moved_events
 from demosmith.retiming.tracks import Track
@@ -45,6 +46,16 @@ def retime(
         elif channel.rule is Rule.HELD:
             result[:, column] = own[clock.reached_frames if commands else clock.nearest_frames, 0]
     return result
+
+
+def filled_in(episode: Episode, channels: Channels) -> Episode:
+    """With the frames that the recorder dropped, so that every row lasts one frame."""
+    if episode.spans is None:
+        return episode
+    clock = Clock.recorded(len(episode), episode.spans)
+    actions = retime(episode.actions, channels.action, clock, commands=True)
+    states = retime(episode.states, channels.state, clock, commands=False)
+    return replace(episode, actions=actions, states=states, spans=None)
 
 
 def in_whole_numbers(channels: Sequence[Channel]) -> list[Channel]:

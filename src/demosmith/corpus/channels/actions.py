@@ -44,10 +44,11 @@ def responses(
         if follower.kind.relative:
             return [Response(follower, follower.kind, found.level[row, column], namesake)]
         relative = Kind.VELOCITY if 0.7 < found.gain[row, column] * fps < 1.4 else Kind.DELTA
-        # A reading that another command sets is not moved by this one.
+        # A reading that another command sets does not answer to this one.
         free = found.commanded_by[column] in (-1, row)
+        own = namesake or found.same_unit[row, column]
         return [
-            Response(follower, Kind.POSITION, found.level[row, column], namesake),
+            Response(follower, Kind.POSITION, found.level[row, column] * (free or own), namesake),
             Response(follower, relative, found.change[row, column] * free, namesake),
         ]
 

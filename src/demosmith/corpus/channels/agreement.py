@@ -63,11 +63,14 @@ class Agreement:
     def commanded_by(self) -> Ints:
         """(S,): the leader whose level each follower reads, or −1.
 
-        Among many smooth channels some agree by chance, so a leader claims only the follower that matches it best.
+        Among many smooth channels some agree by chance, so beyond those in its own unit, a leader claims only the
+        follower that matches it best.
         """
         leaders = np.full(self.level.shape[1], -1)
         if not len(leaders):
             return leaders
+        alike = self.same_unit.any(axis=0)
+        leaders[alike] = (self.level * self.same_unit).argmax(axis=0)[alike]
         best_change = self.change.max(axis=0)
         for leader in np.argsort(self.level.max(axis=1)).tolist():
             follower = int(np.argmax(self.level[leader] + 0.01 * self.same_unit[leader]))

@@ -32,7 +32,7 @@ def check_clear(channels: Channels, hints: Sequence[Hint], actions: Signals, fps
         "nothing follows them, and they rest only at zero": [
             at for at in unknown if actions.rests_only_at_zero(at, fps)
         ],
-        "they are called steps, but never come near zero": _restless(channels, actions, guessed),
+        "they are called steps, but do not rest at zero": _restless(channels, actions, guessed),
     }
     for reason, found in doubts.items():
         if names := [channels.action[column].name for column in found]:
@@ -73,15 +73,19 @@ def _stops_on_the_way(actions: Signals, columns: Sequence[int]) -> bool:
 
 
 def _restless(channels: Channels, actions: Signals, guessed: Sequence[int]) -> Iterator[int]:
-    """Unproven steps of a hand, if one of them varies but stays far from zero, as a height above the floor does."""
+    """Unproven steps of a hand that stay far from zero, as a height does, or that idle there before they move."""
     unproven = [
         column
         for column in guessed
         if (channel := channels.action[column]).kind is Kind.DELTA and channel.part is Part.END_EFFECTOR
         if not channel.follows
+        and any(np.ptp(own[:, column]) > 0.02 * actions.peaks[column] for own in actions.episodes)
     ]
-    for column in unproven:
-        varies = any(np.ptp(episode[:, column]) > 0.02 * actions.peaks[column] for episode in actions.episodes)
-        if varies and np.abs(actions.values[:, column]).min() > 0.5 * actions.peaks[column]:
-            yield from unproven
-            return
+    if not unproven:
+        return
+    peaks = actions.peaks[unproven]
+    far = (np.abs(actions.values[:, unproven]).min(axis=0) > 0.5 * peaks).any()
+    idle = np.median([(np.ptp(own[:5, unproven], axis=0) / peaks).max() for own in actions.episodes]) < 0.005
+    keyed = all(actions.levels(column) is not None for column in unproven)
+    if far or (idle and not keyed and not all(map(actions.starts_at_zero, unproven))):
+        yield from unproven

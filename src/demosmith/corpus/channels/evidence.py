@@ -97,6 +97,10 @@ class Signals:
     def share_at_zero(self, column: int) -> float:
         return float(np.mean(np.abs(self.values[:, column]) <= NEAR_ZERO * self.peaks[column]))
 
+    def starts_at_zero(self, column: int) -> bool:
+        """As a step does, since most episodes start from rest."""
+        return bool(np.median([abs(episode[0, column]) for episode in self.episodes]) <= 0.2 * self.peaks[column])
+
     def rests_only_at_zero(self, column: int, fps: float) -> bool:
         """Whether it comes to rest at zero and hardly anywhere else, as a step or a velocity does.
 
@@ -161,19 +165,22 @@ class Signals:
         if span <= NEGLIGIBLE or not len(seams) or (np.abs(np.abs(changes) / span - 0.5) < 0.2).any():
             return None
         shortest = np.abs(changes[seams]).min()
-        if usual := [period for period in PERIODS if 0.8 * period < shortest <= span <= 1.001 * period]:
-            return usual[0]
+        usual = next((period for period in PERIODS if 0.8 * period < shortest <= span <= 1.001 * period), None)
+        leaps = np.abs(self.changes[seams]) > 0.2 * self.spans
+        if np.median(leaps.sum(axis=1)) - 1 > 0.3 * (np.count_nonzero(~self.constant) - 1):
+            return usual  # the whole arm jumps, as from one take to the next
+
         ordinary = np.pad(np.where(np.abs(changes) > 0.7 * span, 0, changes), 1)
         onward = -np.sign(changes[seams]) * (ordinary[seams] + ordinary[seams + 2]) / 2
         period = max(float(np.median(np.abs(changes[seams]) + onward)), span)
         tolerance = max(np.abs(onward).max() / 2, 0.01 * period)
-        options = [*OTHER_PERIODS, float(f"{period:.2g}")]
+        options = [*PERIODS, *OTHER_PERIODS, float(f"{period:.2g}")]
         known = next((own for own in options if span <= 1.001 * own and abs(own - period) <= tolerance), None)
         values = self.values[:, column]
         from_seam = np.minimum(values - values.min(), values.max() - values)
-        passes_through = np.median(onward) > 1e-3 * span and from_seam.max() > 0.05 * span
-        hovers = is_angle and known in OTHER_PERIODS and self.levels(column) is None
-        return known or float(f"{period * 1.0005:.4g}") if passes_through or hovers else None
+        if np.median(onward) > 1e-3 * span and from_seam.max() > 0.05 * span:
+            return known or usual or float(f"{period * 1.0005:.4g}")
+        return usual or (known if is_angle and known in OTHER_PERIODS and self.levels(column) is None else None)
 
     def echoes(self) -> Mask:
         """Which channels repeat what another one read a frame earlier."""

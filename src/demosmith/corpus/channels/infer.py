@@ -53,6 +53,7 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     action = with_seams(with_rotation_followers(action, state, actions, states), hints, actions)
     action = stated.applied("action", with_activity(stated.applied("action", action), actions))
 
+    state = _without_false_codes(state, action)
     state = _with_step_readings(state, [channel.kind if channel.kind.relative else None for channel in action], found)
     state = stated.applied("state", _without_idle_readings(_with_gripper_readings(state, action), states))
     channels = Channels(Columns(corpus.action.columns, corpus.state.columns), tuple(action), tuple(state))
@@ -72,9 +73,16 @@ def _with_step_readings(state: Sequence[Channel], steps: Sequence[Kind | None], 
         channel = state[column]
         kind = steps[leader] if leader >= 0 else None
         adds_up = found.change[:, column].max() >= LIKELY and not found.same_unit[leader, column]
-        if kind and channel.kind is Kind.POSITION and not adds_up:
+        from_rest = found.followers.starts_at_zero(column) or found.followers.share_at_zero(column) > 0.2
+        if kind and channel.kind is Kind.POSITION and from_rest and not adds_up:
             marked[column] = Channel(channel.name, kind, channel.part, channel.active, angular=channel.angular)
     return marked
+
+
+def _without_false_codes(state: Sequence[Channel], action: Sequence[Channel]) -> list[Channel]:
+    """A place that steps lead to is no code, however few of them it takes."""
+    moved = {channel.follows for channel in action if channel.kind.relative}
+    return [replace(channel, on_off=False) if channel.name in moved else channel for channel in state]
 
 
 def _with_triples(action: list[Channel], hints: Sequence[Hint], found: Agreement, fps: float) -> list[Channel]:

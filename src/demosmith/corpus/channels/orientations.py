@@ -58,7 +58,7 @@ def absolute_triples(actions: Signals, state: Sequence[Channel], states: Signals
         span = slice(start, start + 3)
         if actions.peaks[span].max() > 1.01 * rotations.TURN or np.count_nonzero(~actions.constant[span]) < 2:
             continue
-        if (error := _flip_error(actions, span)) < FOLLOWS_WITHIN:
+        if (error := _flip_error(actions, span)) < LARGEST_TURN:
             candidates.append((error, start, Form.AXIS_ANGLE))
         for form in (Form.AXIS_ANGLE, Form.EULER) if measured else ():
             commanded = rotations.to_quaternions(actions.values[rows, span], form)

@@ -22,7 +22,7 @@ def infer_state(
     """`commanded` marks the values that follow the level of a command."""
     found = derivatives(signals, signals)
     # A value and its supposed velocity are not both commanded, unless that is exactly so of many.
-    exact = [any(own.score > EXACT and own.source != at for own in found[at]) for at in np.flatnonzero(commanded)]
+    exact = [any(_is_exact(own, fps) for own in found[at]) for at in np.flatnonzero(commanded)]
     both_commanded = sum(exact) > len(exact) / 4
     rates = []
     for column, hint in enumerate(hints):
@@ -31,7 +31,7 @@ def infer_state(
             for own in found[column]
             if own.source != column
             and not (hint.angular and not hint.kind and not hints[own.source].angular)
-            and (not (commanded[column] and commanded[own.source]) or (both_commanded and own.score > EXACT))
+            and (not (commanded[column] and commanded[own.source]) or (both_commanded and _is_exact(own, fps)))
         ]
         rates.append(rate_kind(options, fps, any_scale=bool(commanded[column])))
     channels = infer_readings(names, hints, signals, fps, rates)
@@ -41,6 +41,10 @@ def infer_state(
         replace(channel, active=bool(active[column]) and channel.part is not Part.OTHER)
         for column, channel in enumerate(channels)
     ]
+
+
+def _is_exact(found: Derivative, fps: float) -> bool:
+    return found.score > EXACT and abs(found.scale / fps - 1) < 0.02
 
 
 def rate_kind(options: Sequence[Derivative], fps: float, any_scale: bool) -> Kind | None:
