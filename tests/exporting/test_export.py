@@ -338,7 +338,7 @@ def test_a_kill_leaves_no_dataset_and_the_next_run_cleans_up(tmp_path, stamped):
         "import demosmith, os, sys\n"
         "def dying(items, label, total):\n"
         "    yield next(iter(items))\n"
-        "    os.kill(os.getpid(), 9)\n"
+        "    label == 'Writing' and os.kill(os.getpid(), 9)\n"
         "demosmith.export(sys.argv[1], sys.argv[2], progress=dying)"
     )
     assert subprocess.run([sys.executable, "-c", program, stamped, tmp_path / "new"]).returncode == -9

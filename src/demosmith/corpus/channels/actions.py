@@ -39,6 +39,8 @@ def responses(
         if channel.active and channel.kind is not Kind.UNKNOWN and channel.part not in (Part.SCENE, Part.OTHER)
     ]
 
+    best_change = found.change.max(axis=0)
+
     def options(row: int, column: int) -> list[Response]:
         follower, namesake = state[column], hints[row].subject == state_hints[column].subject
         if follower.kind.relative:
@@ -47,9 +49,11 @@ def responses(
         # A reading that another command sets does not answer to this one.
         free = found.commanded_by[column] in (-1, row)
         own = namesake or found.same_unit[row, column]
+        # It agrees by chance if another reading takes this command's very values, or another command moves it better.
+        rival = not own and (found.same_unit[row].any() or best_change[column] > found.change[row, column] + 0.02)
         return [
             Response(follower, Kind.POSITION, found.level[row, column] * (free or own), namesake),
-            Response(follower, relative, found.change[row, column] * free, namesake),
+            Response(follower, relative, found.change[row, column] * (free and not rival), namesake),
         ]
 
     return [

@@ -13,6 +13,8 @@ from demosmith.corpus.channels.evidence import Signals
 LAGS_IN_SECONDS = (0, 0.05, 0.1, 0.2, 0.35, 0.5)
 # Steps are summed over this long, since a controller spreads each one over several frames.
 WINDOW_SECONDS = 0.3
+# A follower takes its leader's values if it is off by at most this share of their deviation.
+SAME_VALUES = 0.3
 # Scores of agreement.
 IGNORED, LIKELY, DERIVATIVE, CERTAIN, EXACT = 0.5, 0.8, 0.9, 0.95, 0.999
 
@@ -35,12 +37,9 @@ class Agreement:
         lags = sorted({round(seconds * fps) for seconds in LAGS_IN_SECONDS} | {1})
         return cls(commands, readings, lags, max(round(WINDOW_SECONDS * fps), 2))
 
-    @cached_property
+    @property
     def level(self) -> Floats:
-        level = self._zeros()
-        for led, reached in self._pairs(self.leaders.episodes, self.followers.episodes):
-            level = np.maximum(level, _cosines(_centred(led), _centred(reached)))
-        return level
+        return self._levels[0]
 
     @property
     def change(self) -> Floats:
@@ -53,11 +52,7 @@ class Agreement:
     @cached_property
     def same_unit(self) -> Mask:
         """(A, S): whether the follower takes the leader's very values, and not only their shape."""
-        led, followed = self.leaders.values, self.followers.values
-        spread = led.std(axis=0)[:, None]
-        offset = np.abs(led.mean(axis=0)[:, None] - followed.mean(axis=0))
-        alike = (offset <= 0.25 * spread) & (np.abs(spread - followed.std(axis=0)) <= 0.1 * spread)
-        return alike & (self.level >= CERTAIN)
+        return self._levels[1] <= SAME_VALUES**2
 
     @cached_property
     def commanded_by(self) -> Ints:
@@ -77,6 +72,20 @@ class Agreement:
             if self.same_unit[leader, follower] or self.level[leader, follower] >= max(CERTAIN, best_change[follower]):
                 leaders[follower] = leader
         return leaders
+
+    @cached_property
+    def _levels(self) -> tuple[Floats, Floats]:
+        """Also the mean squared difference of the two, as a share of the leader's variance."""
+        level, error = self._zeros(), self._zeros() + np.inf
+        for led, reached in self._pairs(self.leaders.episodes, self.followers.episodes):
+            offsets = len(led) * np.subtract.outer(led.mean(axis=0), reached.mean(axis=0)) ** 2
+            led, reached = _centred(led), _centred(reached)
+            products, own, theirs = led.T @ reached, _squares(led)[:, None], _squares(reached)
+            level = np.maximum(level, products / np.maximum(np.sqrt(own * theirs), 1e-300))
+            error = np.minimum(
+                error, np.where(own > 0, (own - 2 * products + theirs + offsets) / (own + 1e-30), np.inf)
+            )
+        return level, error
 
     @cached_property
     def _changes(self) -> tuple[Floats, Floats]:

@@ -23,7 +23,9 @@ def check_clear(channels: Channels, hints: Sequence[Hint], actions: Signals, fps
     guessed = [column for column in moving if not stated.gives_kind(channels.action[column].name)]
     unknown = [column for column in guessed if channels.action[column].kind is Kind.UNKNOWN]
     clear = [column for column in moving if channels.action[column].kind is not Kind.UNKNOWN]
-    mostly_unknown = not clear or (len(unknown) > 1 and len(unknown) >= len(clear))
+    beside_steps = {channels.action[at].part for at in clear if channels.action[at].kind.relative}
+    lost_steps = any(channels.action[at].part in beside_steps and actions.share_at_zero(at) > 0.2 for at in unknown)
+    mostly_unknown = lost_steps or not clear or (len(unknown) > 1 and len(unknown) >= len(clear))
     doubts = {
         "their names do not say, and no state value follows them": unknown if mostly_unknown else [],
         "they look like positions, but rest only at zero, as steps do": _resting(

@@ -95,7 +95,9 @@ def _flip_error(signals: Signals, span: slice) -> float:
         before, after = episode[:-1, span], episode[1:, span]
         jumps = np.linalg.norm(after - before, axis=1) > np.pi
         off_seam = np.abs(np.linalg.norm(before[jumps], axis=1) - np.pi)
-        errors += (off_seam + np.linalg.norm(before[jumps] + after[jumps], axis=1)).tolist()
+        as_flip = np.linalg.norm(before[jumps] + after[jumps], axis=1)
+        as_wrap = np.linalg.norm(rotations.wrapped(after[jumps] - before[jumps], rotations.TURN), axis=1)
+        errors += np.where(as_flip < as_wrap, off_seam + as_flip, np.pi).tolist()
     return float(np.median(errors)) if errors else np.inf
 
 
