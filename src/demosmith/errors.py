@@ -57,6 +57,10 @@ class OffsetError(FrameCountError):
     """The metadata puts an episode past the end of its video."""
 
 
+class MalformedError(ValueError):
+    """Content that breaks its format. The `reading` block around it adds the file's name and the remedy."""
+
+
 class InternalError(DemosmithError):
     """demosmith's own code failed while it read a file. It says nothing of the dataset itself."""
 

@@ -96,6 +96,16 @@ def test_an_array_that_some_episodes_lack_is_kept_and_marked(tmp_path):
     assert [record.fields["stored_width.force"] for record in corpus.meta.episodes.values()] == [0, 1, 1, 0]
 
 
+def test_a_merge_names_the_arrays_in_which_its_sources_differ(tmp_path):
+    first = demos(tmp_path / "a.hdf5", {"forces": RAMP * np.ones(3), "rewards": RAMP[:, 0]})
+    second = demos(tmp_path / "b.hdf5", {"forces": RAMP * np.ones(6), "rewards": RAMP[:, 0]})
+    result = demosmith.export([first, second], tmp_path / "out", fps=20)
+    merged = open_corpus(tmp_path / "out")
+    assert "forces" not in merged.meta.features
+    assert any("differ in them: forces" in note for note in result.notes)
+    np.testing.assert_allclose(column(merged, 1, "next.reward"), RAMP)
+
+
 def test_a_short_state_is_its_episodes_fault_and_a_final_observation_is_none(tmp_path):
     episodes = [{"obs/joint_pos": np.arange(rows)} for rows in (FRAMES + 1, FRAMES + 1, 7)]
     corpus = open_corpus(demos(tmp_path / "d.hdf5", *episodes), fps=30)

@@ -180,7 +180,7 @@ def test_an_option_is_used_or_refused(tmp_path, run):
     for arguments, message in [
         (["--model", paper, "--method", "warp"], "brings its own"),
         (["--bounds", "0.6", "1.4"], "--bounds belongs"),
-        (["--encoder", "none", "--cameras", "top"], "--cameras is for pictures"),
+        (["--encoder", "none", "--cameras", "top"], "--cameras would have no effect"),
     ]:
         status, _, err = run("debias", source, "--out", out, *arguments)
         assert (status, message in err) == (2, True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from demosmith.api.arguments import refuse_unused
 from demosmith.corpus import Places, open_at_rate
 from demosmith.corpus.channels.file import read_channels_file
 from demosmith.corpus.files import listing
@@ -121,13 +122,11 @@ def _request(
 def _check_used(settings: Settings, device: str) -> None:
     if settings.bounds != Settings.bounds and settings.method is not Method.PAPER:
         raise UsageError("--bounds belongs to the paper's rule.\nAdd --method paper, or leave it out.")
-    blind = "--encoder none" if settings.encoder.lower() == "none" else "--inputs pose"
-    of_cameras = {
-        "--cameras": settings.cameras,
-        "--picture-every": settings.picture_every is not None,
-        "--device": device != "auto",
-        "--encoder": settings.encoder.lower() not in ("none", Settings.encoder),
-    }
-    if blind == "--encoder none" or settings.inputs is Inputs.POSE:
-        for option in filter(of_cameras.__getitem__, of_cameras):
-            raise UsageError(f"{option} is for pictures, and with {blind} none is looked at.\nLeave one of them out.")
+    if settings.encoder.lower() == "none" or settings.inputs is Inputs.POSE:
+        of_cameras = {
+            "--cameras": settings.cameras,
+            "--picture-every": settings.picture_every is not None,
+            "--device": device != "auto",
+            "--encoder": settings.encoder.lower() not in ("none", Settings.encoder),
+        }
+        refuse_unused(of_cameras, "with --encoder none or --inputs pose, which look at no picture")

@@ -24,7 +24,7 @@ from demosmith.corpus.files import file_name
 from demosmith.corpus.motion import MotionReader
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.vectors import numeric_columns
-from demosmith.errors import DatasetError, FrameCountError, OffsetError
+from demosmith.errors import DatasetError, FrameCountError, MalformedError, OffsetError
 
 # Such episodes would distort the corpus's statistics and its figures of motion.
 _DISTORTING = (Fault.NOT_FINITE, Fault.OTHER_UNITS)
@@ -150,7 +150,7 @@ def _read(part: Corpus, index: int) -> tuple[Episode, Values]:
     with reading_episode(part.file(index), index):
         values = {key: column_values(rows[key]) for key in rows.column_names if key in keys}
         if texts := [key for key in BOOKKEEPING if key in values and values[key].dtype == object]:
-            raise ValueError(f"its column {texts[0]} does not hold numbers")
+            raise MalformedError(f"its column {texts[0]} does not hold numbers")
     # Channel by channel in memory, since every check runs along time.
     return replace(
         episode, actions=np.asfortranarray(episode.actions), states=np.asfortranarray(episode.states)

@@ -20,7 +20,7 @@ from demosmith.corpus.gaps import TIMESTAMPS, spans_in
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.skills import Segment, listed_segments
 from demosmith.corpus.vectors import Columns, Vector, find_vectors
-from demosmith.errors import DatasetError, UsageError, some_of
+from demosmith.errors import DatasetError, MalformedError, UsageError, some_of
 
 if TYPE_CHECKING:
     from demosmith.corpus.video import Clip
@@ -208,7 +208,7 @@ class Corpus(ABC):
     def _stored_pictures(self, index: int, camera: str, frames: Ints) -> Iterator[bytes | Picture]:
         stored = self.table(index, [camera])[camera].take(frames).to_pylist()
         if not all(isinstance(picture, dict) and picture.get("bytes") for picture in stored):
-            raise ValueError("a row holds no picture")
+            raise MalformedError("a row holds no picture")
         return (picture["bytes"] for picture in stored)
 
     def _decoded(
@@ -238,7 +238,7 @@ class Corpus(ABC):
             with reading_episode(self.file(index), index):
                 stored = column_values(rows[column])
                 if stored.dtype == object:
-                    raise ValueError(f"its column {column} does not hold numbers")
+                    raise MalformedError(f"its column {column} does not hold numbers")
             if stored.shape[1] != place.stop - place.start:
                 raise DatasetError(
                     f"{column} has {stored.shape[1]} values a frame, but the metadata declares "

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from demosmith.errors import MalformedError
+
 
 def column_values(column: pa.ChunkedArray) -> NDArray[Any]:
     """A column of numbers, or of nested lists of them, as (rows, width). Nulls become NaN."""
@@ -16,7 +18,7 @@ def column_values(column: pa.ChunkedArray) -> NDArray[Any]:
     while hasattr(values.type, "value_type"):
         ragged = not pa.types.is_fixed_size_list(values.type) and len(values.value_lengths().unique()) > 1
         if values.null_count or ragged:
-            raise ValueError("its rows differ in width")
+            raise MalformedError("its rows differ in width")
         values = values.flatten()
     return values.to_numpy(zero_copy_only=False).reshape(len(column), -1)
 

@@ -1,6 +1,5 @@
 """Turn a failure to read a file into one message, and keep faults of demosmith apart from faults of the file."""
 
-import dis
 import errno
 import json
 import re
@@ -11,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from demosmith.errors import DamagedFileError, DatasetError, DemosmithError, InternalError, UsageError
+from demosmith.errors import DamagedFileError, DatasetError, DemosmithError, InternalError, MalformedError, UsageError
 
 LARGEST_JSON, LARGEST_JSON_LINES = 200_000_000, 2_000_000_000  # bytes
 RESTORE = "Restore it if you have a backup."
@@ -23,7 +22,7 @@ _OF_THE_MACHINE = {errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE, errno.
 
 
 def reading(path: Path, subject: str = "", remedy: str = "") -> AbstractContextManager[None]:
-    """A block that reads `path`. Code in it reports malformed content with `raise ValueError(cause)`.
+    """A block that reads `path`. Code in it reports malformed content with `raise MalformedError(cause)`.
 
     That, and what the system or a parser raises, is a `DamagedFileError`. Anything else is an `InternalError`.
     `subject` goes before the message, and `remedy` continues its last sentence.
@@ -90,24 +89,14 @@ def _reading(path: Path, damaged: Callable[[str], DamagedFileError]) -> Iterator
 
 
 def _is_of_the_file(error: Exception) -> bool:
-    if isinstance(error, OSError):
+    if isinstance(error, OSError | MalformedError):
         return True
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     # A compiled module's frames may have no globals, but have a file name like av/error.py.
     packages = [re.split(r"[./\\]", frame.f_globals.get("__name__") or frame.f_code.co_filename)[0] for frame in frames]
-    if packages[-1] == "demosmith":
-        return isinstance(error, ValueError) and _is_raised_on_purpose(error)
     # Only what ran after our own code last did.
     called = packages[len(packages) - packages[::-1].index("demosmith") :]
     return not isinstance(error, AttributeError) and not _PARSERS.isdisjoint(called)
-
-
-def _is_raised_on_purpose(error: Exception) -> bool:
-    """Whether it comes from a `raise` statement, and not from an operation that failed."""
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    return last is not None and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
 def _cause(error: Exception) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from demosmith.errors import MalformedError
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -45,13 +47,13 @@ def _ranges(duration: Any) -> Iterator[tuple[int, int]]:
             yield from _ranges(part)
     elif duration and not (isinstance(duration, list) and None in duration):
         if not isinstance(duration, list) or len(duration) != 2:
-            raise ValueError(f"the frame_duration {duration} is not a start and an end")
+            raise MalformedError(f"the frame_duration {duration} is not a start and an end")
         yield _frame(duration[0]), _frame(duration[1])
 
 
 def _entries(entries: Any) -> Sequence[Mapping[str, Any]]:
     if entries and not (isinstance(entries, list | tuple) and all(isinstance(entry, Mapping) for entry in entries)):
-        raise ValueError("its segments are not a list of objects")
+        raise MalformedError("its segments are not a list of objects")
     return entries or ()
 
 
@@ -59,7 +61,7 @@ def _frame(value: Any) -> int:
     try:
         return int(value)
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"a segment starts or ends at {value!r}, which is no frame") from error
+        raise MalformedError(f"a segment starts or ends at {value!r}, which is no frame") from error
 
 
 def _label(label: Any) -> str:

@@ -13,6 +13,7 @@ from av.video.reformatter import VideoReformatter
 
 from demosmith.arrays import Floats, Ints, Picture, sides_of
 from demosmith.corpus.places import readable
+from demosmith.errors import MalformedError
 
 # Recorders often stop the camera a moment after the table.
 SPARE_FRAMES = 2
@@ -87,7 +88,7 @@ class Clip:
 def open_video(path: Path) -> Iterator[av.container.InputContainer]:
     with readable(path) as source, av.open(source, "r") as container:
         if not container.streams.video or container.streams.video[0].codec_context is None:
-            raise ValueError("it has no video stream")
+            raise MalformedError("it has no video stream")
         yield container
 
 
@@ -101,7 +102,7 @@ def index_video(path: Path) -> VideoIndex:
             if packet.pts is not None and not packet.is_discard
         )
         if not shown or stream.time_base is None:
-            raise ValueError("it has no frames")
+            raise MalformedError("it has no frames")
         ticks, is_key, stored_at = np.array(shown, dtype=np.int64).T
         coding = stream.codec_context
         return VideoIndex(
@@ -138,7 +139,7 @@ def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
                 tick = video.ticks[number]
                 frame = next((found for found in frames if (found.pts or 0) >= tick), None)
                 if frame is None or frame.pts != tick:
-                    raise ValueError(f"frame {number} does not decode")
+                    raise MalformedError(f"frame {number} does not decode")
                 position = number
             yield frame
 

@@ -13,7 +13,7 @@ from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, flat_names, is_depth, is_numeric
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.reading import reading_episode
-from demosmith.errors import DatasetError, some_of
+from demosmith.errors import DatasetError, MalformedError, some_of
 from demosmith.exporting.depth import depth_arrays, details_of, holds_floats
 
 Features = dict[str, dict[str, Any]]
@@ -56,7 +56,7 @@ def _as_stored(key: str, declared: Mapping[str, Any], column: pa.ChunkedArray) -
         return {"dtype": "string", "shape": [1], "names": None}
     values = column_values(column)
     if values.dtype == object:
-        raise ValueError(f"its column {key} is not in meta/info.json, and holds neither numbers nor text")
+        raise MalformedError(f"its column {key} is not in meta/info.json, and holds neither numbers nor text")
     shape = declared.get("shape") or ()
     shape = list(shape) if shape and math.prod(shape) == values.shape[1] else [values.shape[1]]
     return {"names": None, **declared, "dtype": values.dtype.name, "shape": shape}
@@ -71,7 +71,7 @@ def conformed(rows: pa.Table, features: Mapping[str, Mapping[str, Any]]) -> pa.T
         elif feature["dtype"] == "image":
             stored = rows[key].combine_chunks()
             if stored.field("bytes").null_count:
-                raise ValueError(f"{key} refers to picture files instead of holding them")
+                raise MalformedError(f"{key} refers to picture files instead of holding them")
             columns[key] = pa.StructArray.from_arrays(
                 [stored.field("bytes").cast(pa.binary()), stored.field("path").cast(pa.string())], ["bytes", "path"]
             )
@@ -83,7 +83,7 @@ def conformed(rows: pa.Table, features: Mapping[str, Mapping[str, Any]]) -> pa.T
 def _numbers(key: str, column: pa.ChunkedArray, feature: Mapping[str, Any]) -> pa.Array:
     values, shape = column_values(column), list(feature["shape"])
     if values.shape[1] != math.prod(shape):
-        raise ValueError(f"{key} has {values.shape[1]} values a frame here, and {math.prod(shape)} elsewhere")
+        raise MalformedError(f"{key} has {values.shape[1]} values a frame here, and {math.prod(shape)} elsewhere")
     numbers = pa.array(np.ravel(values)).cast(feature["dtype"])
     for width in reversed([] if shape == [1] else shape):
         numbers = pa.FixedSizeListArray.from_arrays(numbers, width)

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from demosmith.corpus.columns import column_like, column_values
 from demosmith.corpus.places import readable
 from demosmith.corpus.reading import read_json, reading
+from demosmith.errors import MalformedError
 
 MODALITY_FILE = "meta/modality.json"
 SUBTASKS_FILE = "meta/subtasks.parquet"
@@ -56,7 +57,7 @@ def modality_entries(path: Path, section: str) -> dict[str, dict[str, Any]]:
     with reading(path):
         entries = (modality.get(section) or {}) if isinstance(modality, dict) else None
         if not isinstance(entries, dict) or not all(isinstance(entry or {}, dict) for entry in entries.values()):
-            raise ValueError(f"its {section} does not map names to entries")
+            raise MalformedError(f"its {section} does not map names to entries")
     return {name: entry or {} for name, entry in entries.items()}
 
 

@@ -53,10 +53,7 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, jo
     )
     if not len(allowed):
         raise UsageError("every episode of those tasks is excluded.\nExclude fewer, or choose other --tasks.")
-    needs_clusters = request.by in (Strategy.SCENARIO, Strategy.DIVERSE) and not labels.scenes.names
-    if not needs_clusters:
-        _refuse_picture_options(request)
-    else:
+    if request.by in (Strategy.SCENARIO, Strategy.DIVERSE) and not labels.scenes.names:
         labels = _with_image_clusters(corpus, rows, labels, request, job, notes)
     if labels.scenes_from and request.by in (Strategy.SCENARIO, Strategy.DIVERSE):
         notes.append(f"Scenes come from {labels.scenes_from}.")
@@ -79,20 +76,6 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, jo
         bytes=storage.bytes_of(chosen) if storage else None,
         notes=notes,
     )
-
-
-def _refuse_picture_options(request: Request) -> None:
-    """For a subset that looks at no picture."""
-    if request.encoder.model.lower() not in ("siglip", "none"):
-        raise UsageError(
-            "--encoder is for --by scenario or diverse where no scene is labelled, and no picture is looked at here.\n"
-            "Leave it out."
-        )
-    if request.cameras and not (request.size.bytes or request.lists_files):
-        raise UsageError(
-            "--cameras chooses the videos that --bytes and --files count, and neither is given.\n"
-            "Leave it out, and give it to `export` to keep only those cameras."
-        )
 
 
 def _order(

@@ -20,7 +20,7 @@ from demosmith.corpus.reading import read_json, reading, reading_episode
 from demosmith.corpus.vectors import Columns
 from demosmith.corpus.video import SPARE_FRAMES, Clip, index_video
 from demosmith.corpus.video_writing import stream_details
-from demosmith.errors import DatasetError, frame_count_error, some_of
+from demosmith.errors import DatasetError, MalformedError, frame_count_error, some_of
 
 FPS = 30
 _PARTS = ("joint/position", "effector/position", "end/position", "end/orientation", "head/position", "waist/position")
@@ -150,7 +150,7 @@ def _every_frame(file: h5py.File, name: str, length: int) -> NDArray[Any]:
     if not len(frames):
         frames = _stored(file, _INDICES[0])
     if len(values) and (len(frames) != len(values) or not 0 <= frames.min() <= frames.max() < length):
-        raise ValueError(f"the index of {name} does not give a frame for each of its rows")
+        raise MalformedError(f"the index of {name} does not give a frame for each of its rows")
     if name == _GRIPPERS and len(values):  # its state is in millimetres, so the last command holds instead
         return values[np.maximum(np.searchsorted(frames, np.arange(length), side="right") - 1, 0)]
     filled = _uncommanded(file, name, length)
@@ -188,7 +188,7 @@ def _entries(root: Path, files: Mapping[int, Path]) -> dict[int, dict[str, Any]]
         with reading(path):
             own = read_json(path) if path.is_file() else []
             if not isinstance(own, list) or not all(isinstance(one, dict) and "episode_id" in one for one in own):
-                raise ValueError("it is no list of episodes, each with an episode_id")
+                raise MalformedError("it is no list of episodes, each with an episode_id")
             listed |= {int(entry["episode_id"]): entry for entry in own}
             names[task] = str(own[0].get("task_name", f"task {task}")) if own else f"task {task}"
     return {

@@ -20,7 +20,7 @@ from demosmith.corpus.formats.fields import plain_text, with_fields
 from demosmith.corpus.formats.pictures import depth_as_grey
 from demosmith.corpus.reading import is_lfs_pointer, reading_episode
 from demosmith.corpus.vectors import Columns
-from demosmith.errors import DatasetError, UsageError, some_of
+from demosmith.errors import DatasetError, MalformedError, UsageError, some_of
 
 if TYPE_CHECKING:
     from demosmith.corpus.formats.layout import Layout
@@ -183,5 +183,5 @@ def camera_feature(shape: Sequence[int]) -> dict[str, Any]:
 def whole(stored: Any) -> NDArray[Any]:
     """A stored array, unless its header claims an absurd size."""
     if stored.size > MOST_VALUES or max(stored.shape[:1], default=0) > LONGEST_EPISODE:
-        raise ValueError(f"an array of shape {stored.shape} is past the limit")
+        raise MalformedError(f"an array of shape {stored.shape} is past the limit")
     return np.asarray(stored[...])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from demosmith.corpus.formats.fields import plain_text
 from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, Array
 from demosmith.corpus.formats.pictures import decoded
+from demosmith.errors import MalformedError
 
 _PACKED = ("bytes", "zlib")
 _NUMBERS = ("bool", "float16", "float32", "float64", *(f"{sign}int{8 << n}" for sign in ("", "u") for n in range(4)))
@@ -45,7 +46,7 @@ class Leaf:
         if self.encoding in _PACKED and self.kind == "tensor":
             stored = np.frombuffer(b"".join(map(self._unpacked, stored)), self.dtype)
         if len(stored) % math.prod(self.shape) or isinstance(stored[0], bytes) != (self.kind == "text"):
-            raise ValueError("a record does not hold what features.json declares")
+            raise MalformedError("a record does not hold what features.json declares")
         values = np.array(list(stored), object) if self.kind == "text" else np.array(stored).astype(self.dtype)
         return values.reshape(-1, *self.shape)
 
@@ -62,9 +63,9 @@ class Leaf:
         try:
             unpacked = zlib.decompressobj().decompress(step, size) if self.encoding == "zlib" else step
         except zlib.error as error:
-            raise ValueError(error) from error
+            raise MalformedError(error) from error
         if len(unpacked) != size:
-            raise ValueError("a record does not hold what features.json declares")
+            raise MalformedError("a record does not hold what features.json declares")
         return unpacked
 
 

@@ -9,6 +9,8 @@ from typing import Any, BinaryIO
 import crc32c
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
+from demosmith.errors import MalformedError
+
 LARGEST_RECORD = 2**31 - 1  # protobuf's own limit
 _HEADER, _CHECKSUM = struct.Struct("<QI"), struct.Struct("<I")
 _Field = descriptor_pb2.FieldDescriptorProto
@@ -39,11 +41,11 @@ def read_example(path: Path, offset: int) -> Mapping[str, Any]:
         length = _length_at(file, offset)
         payload, checksum = file.read(length or 0), file.read(_CHECKSUM.size)
     if length is None or checksum != _CHECKSUM.pack(_masked_checksum(payload)):
-        raise ValueError("its record is missing, or fails its checksum")
+        raise MalformedError("its record is missing, or fails its checksum")
     try:
         entries = _example_class().FromString(payload).features.entries
     except message.DecodeError as error:
-        raise ValueError("its record is no tf.train.Example") from error
+        raise MalformedError("its record is no tf.train.Example") from error
     return {
         entry.key: entry.feature.bytes.value or entry.feature.floats.value or entry.feature.integers.value
         for entry in entries

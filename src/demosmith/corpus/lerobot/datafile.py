@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from demosmith.arrays import Ints
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.places import as_remote
+from demosmith.errors import MalformedError
 
 READ_AHEAD = 2**21  # bytes
 
@@ -36,18 +37,18 @@ class DataFile:
     @cached_property
     def rows_by_episode(self) -> dict[int, range]:
         if "episode_index" not in self.columns:
-            raise ValueError("it has no column episode_index")
+            raise MalformedError("it has no column episode_index")
         if not self.footer.num_rows:
             return {}
         episodes = self._episodes_of_groups()
         if episodes is None:
             episodes = column_values(self.read(range(self.footer.num_rows), ["episode_index"])[0])[:, 0]
         if episodes.dtype.kind not in "iuf" or not np.isfinite(episodes).all():
-            raise ValueError("some rows have no number as their episode_index")
+            raise MalformedError("some rows have no number as their episode_index")
         bounds = [0, *(np.flatnonzero(np.diff(episodes)) + 1).tolist(), len(episodes)]
         runs = {int(episodes[start]): range(start, stop) for start, stop in pairwise(bounds)}
         if len(runs) < len(bounds) - 1:
-            raise ValueError("the rows of an episode are not next to each other")
+            raise MalformedError("the rows of an episode are not next to each other")
         return runs
 
     def _episodes_of_groups(self) -> Ints | None:

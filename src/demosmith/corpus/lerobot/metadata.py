@@ -21,7 +21,7 @@ from demosmith.corpus.lerobot.rescue import Repairs, Rescue
 from demosmith.corpus.places import readable
 from demosmith.corpus.reading import EXPORT_SAVES, RESTORE, is_lfs_pointer, read_json, read_lines, reading
 from demosmith.corpus.statistics import Statistics
-from demosmith.errors import DamagedFileError, DatasetError
+from demosmith.errors import DamagedFileError, DatasetError, MalformedError
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _LOCATING = re.compile(r"dataset_(from|to)_index|(data|videos/.+)/((chunk|file)_index|(from|to)_timestamp)")
@@ -109,7 +109,7 @@ def read_statistics(meta: Catalog, keys: Sequence[str]) -> dict[str, Statistics]
     stored = read_json(path) if keys and path.is_file() else {}
     with reading(path):
         if not isinstance(stored, dict) or not all(isinstance(stored.get(key) or {}, dict) for key in keys):
-            raise ValueError("it does not give each feature's figures by name")
+            raise MalformedError("it does not give each feature's figures by name")
         return {key: {name: _figure(value) for name, value in stored[key].items()} for key in keys if stored.get(key)}
 
 
@@ -124,7 +124,7 @@ def _figure(value: Any) -> Any:
     try:
         return np.array(value)
     except ValueError as error:
-        raise ValueError("a figure has rows of unequal length") from error
+        raise MalformedError("a figure has rows of unequal length") from error
 
 
 def _read_info(root: Path) -> dict[str, Any]:
@@ -175,7 +175,7 @@ def _read_json_lines(path: Path, damage: dict[Path, str]) -> list[dict[str, Any]
             if isinstance(line, dict) and line.get(key) is not None:
                 lines.append(line)
             elif is_lfs_pointer(path):
-                raise ValueError("it is no list")
+                raise MalformedError("it is no list")
             else:
                 damage.setdefault(path, f"{path} cannot be read (line {number} is cut short, or has no {key}).")
     return lines
@@ -195,7 +195,7 @@ def _read_episode_tables(paths: Paths, damage: dict[Path, str]) -> Lines:
                     "Correct total_episodes there, if these are the right files."
                 )
             if "episode_index" not in file.schema_arrow.names:
-                raise ValueError("it has no column episode_index")
+                raise MalformedError("it has no column episode_index")
             tables.append(file.read([column.name for column in file.schema_arrow if _is_usable(column)]))
     with reading(folder):
         return pa.concat_tables(tables, promote_options="permissive") if tables else []
@@ -216,7 +216,7 @@ def _read_tasks(path: Path, damage: dict[Path, str]) -> dict[int, str]:
             text = line.get("task", line.get("__index_level_0__", ...))
             number = str(line.get("task_index")).removesuffix(".0")
             if text is ... or not number.removeprefix("-").isdecimal():
-                raise ValueError("an entry lacks its task_index or its text")
+                raise MalformedError("an entry lacks its task_index or its text")
             tasks[int(number)] = str(text)
     return tasks
 

@@ -15,7 +15,7 @@ from demosmith.corpus.lerobot.datafile import DataFile
 from demosmith.corpus.lerobot.paths import File, Paths
 from demosmith.corpus.lerobot.placement import Line, offset_columns, place_in_videos
 from demosmith.corpus.reading import is_lfs_pointer, reading
-from demosmith.errors import DamagedFileError, counted, some_of
+from demosmith.errors import DamagedFileError, MalformedError, counted, some_of
 
 ROW_RANGE = ("dataset_from_index", "dataset_to_index")
 # A total that promises more lost episodes than this is itself wrong.
@@ -218,7 +218,9 @@ class Rescue:
     def _read_table(self, file: File) -> dict[int, _Rows]:
         table = DataFile(self._files[file], ())
         if not 0 < table.footer.num_rows <= LONGEST_EPISODE:
-            raise ValueError(f"it has {table.footer.num_rows:,} rows, and a table may have 1 to {LONGEST_EPISODE:,}")
+            raise MalformedError(
+                f"it has {table.footer.num_rows:,} rows, and may have 1 to {LONGEST_EPISODE:,}"
+            )
         ranges = table.rows_by_episode if self._paths.joined else {file[1]: range(table.footer.num_rows)}
         columns = [name for name in ("index", "task_index") if name in table.columns]
         found = {}
