@@ -65,7 +65,10 @@ def _lines(scoring: Scoring) -> Iterator[str]:
 
 def _prompt(scoring: Scoring, keypad: Keypad) -> str:
     if keypad.refused:
-        return f"{keypad.refused!r} is not a score, and no key counts until you take it back.\n[u] undo   [q] quit"
+        return (
+            f"{keypad.refused!r} is not a score, and no key counts until you take it back.\n"
+            "Type 1, 5 or 0 for each step, or end a decimal with Enter.\n[u] undo   [q] quit"
+        )
     if not scoring.trial:
         return "[u] undo   [q] quit"
     return f"[1] done   [5] half done   [0] failed   [u] undo   [q] quit   {keypad.unfinished}".rstrip()

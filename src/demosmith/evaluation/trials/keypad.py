@@ -17,24 +17,30 @@ class Keypad:
 
     def __init__(self, scoring: Scoring) -> None:
         self._scoring = scoring
-        self._scored_key = ""
+        # The number that the last key scored, and all the keys since the last Enter or space.
+        self._scored = ""
+        self._word = ""
         self.unfinished = ""
         self.refused = ""
 
     def press(self, key: str) -> None:
-        previous = self._scored_key
-        self._scored_key = ""
+        previous = self._scored
+        stands_alone = previous == self._word
+        self._scored = ""
+        self._word = self._word + key if key.isnumeric() or key in _MARKS else ""
         if key in _UNDO_KEYS:
             self._undo()
         elif self.refused:
             return
         elif self.unfinished:
             self._finish_decimal(key)
+        elif "." in previous and key.isdecimal() and (stands_alone or key == "0"):
+            self._extend_decimal(previous + key, stands_alone)
         elif key in _SCORE_KEYS and self._scoring.trial:
             self._scoring.score(_SCORE_KEYS[key])
-            self._scored_key = key
+            self._scored = key
         elif key in _MARKS:
-            self._begin_number(previous, key)
+            self._begin_number("" if "." in previous else previous, key)
         elif key.isnumeric() or key in ("%", "-"):
             self.refused = key
 
@@ -57,5 +63,14 @@ class Keypad:
         self.unfinished = ""
         if number.replace(".", "", 1).isdecimal() and float(number) in SCORES:
             self._scoring.score(float(number))
+            self._scored = number
         else:
+            self.refused = number
+
+    def _extend_decimal(self, number: str, stands_alone: bool) -> None:
+        # Alone, `0.50` is one number. Among keys that run on, as in `10.50`, the 0 may be the next score.
+        if stands_alone and number.endswith("0"):
+            self._scored = number
+        else:
+            self._scoring.undo()
             self.refused = number
