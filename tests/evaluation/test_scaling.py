@@ -114,6 +114,7 @@ COUNTS = [(10, 1, 6), (25, 3, 9), (50, 7, 12), (100, 16, 20)]
     [
         ("demos,score,trials", "{size},{share:.2f},{trials}"),
         ("demos;Success (%);n", "{size};{percent:.1f};{trials}"),
+        ("demos,score,n_eval_episodes", "{size},{share:.2f},{trials}"),
         ("demos,score", "{size},{won}/{trials}"),
         ("demos,successes", "{size},{won} of {trials}"),
         ("demos,successes,trials", "{size},{won},{trials}"),
@@ -148,6 +149,56 @@ def test_policies_are_never_pooled_unasked(fitted):
     assert fitted("demos,score,scorer\n" + TWO_POLICIES).fits == pooled.fits
 
 
+def with_column(name, cells):
+    rows = zip(TWO_POLICIES.splitlines(), cells.split(","), strict=True)
+    return f"demos,score,{name}\n" + "".join(f"{row.rpartition(',')[0]},{cell}\n" for row, cell in rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("debiased", "0,0,0,1,1,1"),
+        ("debiased", "x,x,x,,,"),
+        ("warm_start", "no,,,yes,,"),
+        ("lr", "1e-4,1e-4,1e-4,3e-4,3e-4,3e-4"),
+        ("run", "act,act,act,dp,dp,dp"),
+        ("run_name", "act_10,act_20,act_40,dp_10,dp_20,dp_40"),
+        ("trial_type", "seen,seen,seen,new,new,new"),
+        ("time_limit", "0.5,0.5,0.5,2,2,2"),
+        ("loss", "l1,l1,l1,mse,mse,mse"),
+    ],
+)
+def test_a_column_that_splits_the_rows_into_series_is_asked_about(fitted, name, cells):
+    with pytest.raises(UsageError, match=rf"(?s)'{name}' differs.*--group-column.*--ignore-column"):
+        fitted(with_column(name, cells))
+    assert len(fitted(with_column(name, cells), ignore_columns=[name]).fits) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("seed", "42,42,42,43,43,43"),
+        ("Run #", "1,1,1,2,2,2"),
+        ("run", "run 1,run 1,run 1,run 2,run 2,run 2"),
+        ("Notes (free text)", "ok,ok,slipped,,ok,"),
+        ("std", "0.05,0.05,0.04,0.05,0.04,0.04"),
+        ("grip_force", "1.2,3.1,1.2,2.4,0.7,2.2"),
+        ("epochs", "100,100,100,100,100,100"),
+        ("id", "1,2,3,4,5,6"),
+    ],
+)
+def test_repeats_notes_and_measurements_pass(fitted, name, cells):
+    assert fitted(with_column(name, cells)).fits == fitted(with_column("blank", ",,,,,")).fits
+
+
+@pytest.mark.parametrize("name", ["n_episodes", "runs", "Versuche"])
+def test_a_column_that_may_count_trials_is_asked_about(fitted, name):
+    rows = "10,0.2,5\n25,0.4,5\n50,0.6,5\n100,0.7,10\n"
+    with pytest.raises(UsageError, match=rf"(?s)'{name}' may be the number of trials.*--trials-column"):
+        fitted(f"demos,score,{name}\n{rows}")
+    assert fitted(f"demos,score,{name}\n{rows}", trials_column=name) == fitted(f"demos,score,trials\n{rows}")
+
+
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
@@ -159,6 +210,8 @@ def test_policies_are_never_pooled_unasked(fitted):
         ("demos,score,trials\n10,0.5,9B\n", {}, "which is the limit"),
         ("demos,score,trails\n10,0.5,4\n", {}, "misspelling of `trials`"),
         ("policy,demos,score\nact,10,0.2\n,20,0.3\ndp,10,0.4\n,20,0.6\n", {}, "line 3: the policy is empty"),
+        (PAPER, {"ignore_columns": ["score"]}, "no unused column"),
+        ("demos,score,arm,task\n10,.2,a,x\n20,.3,a,x\n10,.4,a,y\n", {"group_column": "arm"}, "'task' differs"),
         (PAPER, {"stand_in": 500}, "the table has none"),
         (PAPER, {"baseline": "all"}, "the table has one"),
     ],

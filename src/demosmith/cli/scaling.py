@@ -25,6 +25,15 @@ def scaling(
         str | None,
         Option(metavar="NAME|none", help="`none` pools all rows.", show_default="group", rich_help_panel=_COLUMNS),
     ] = None,
+    trials_column: Annotated[
+        str | None, Option(metavar="NAME", show_default="trials", rich_help_panel=_COLUMNS)
+    ] = None,
+    ignore_column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="A column that has no bearing on the fit. May be repeated.", rich_help_panel=_COLUMNS
+        ),
+    ] = None,
     html: options.Html = None,
     json: options.Json = False,
 ) -> None:
@@ -39,6 +48,8 @@ def scaling(
         size_column=size_column,
         score_column=score_column,
         group_column=group_column,
+        trials_column=trials_column,
+        ignore_columns=ignore_column or (),
         html=html,
     )
     say_notes(result.notes)

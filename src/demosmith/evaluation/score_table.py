@@ -2,38 +2,38 @@
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from demosmith.errors import UsageError, some_of
 from demosmith.evaluation.scaling import Observation
+from demosmith.evaluation.unused_columns import Column, check_no_count, check_one_series, series_in, unread_columns
 from demosmith.numerals import Numerals
 from demosmith.tables import Row, Table, check_spelling, heading, label_key, plain_cell, read_table
 
 MOST_TRIALS = 5_000_000
 _COUNT_HEADINGS = ("successes", "n_successes", "num_successes", "n_success", "num_success", "success_count")
+_TRIAL_WORDS = ("trials", "rollouts", "attempts", "eval_episodes", "eval_trials", "eval_rollouts")
 _HEADINGS = {
     "size": ("demos", "demonstrations", "episodes", "size"),
     "score": ("score", "success_rate", "success", "score_percent", *_COUNT_HEADINGS),
     "group": ("group",),
-    "trials": ("trials", "n_trials", "num_trials", "rollouts", "n_rollouts", "attempts", "eval_episodes", "n"),
+    "trials": (*(prefix + word for word in _TRIAL_WORDS for prefix in ("", "n_", "num_", "total_")), "n"),
 }
 _POLICY_HEADINGS = ("policy", "method", "model", "algorithm")
-# Words in the headings of columns that tell repeats of one measurement apart.
-_REPEATS = re.compile(r"\b(seed|run|trial|rep(eat)?|start|date|day|time|scorer|note|comment|outcome|failure)s?\b")
 _FRACTION = re.compile(r"(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9})")
 
 
 def read_scores(
-    path: Path, size: str | None, score: str | None, group: str | None
+    path: Path, size: str | None, score: str | None, group: str | None, trials: str | None, ignored: Sequence[str]
 ) -> tuple[list[Observation], list[str]]:
     """The observations, and notes. The columns are `demos`, `score` and perhaps `group`, unless they are named here.
 
     A row that counts its trials gives one observation for each. The `group` `none` pools all rows.
+    Any other column that could change the fit is refused, unless it is `ignored`.
     """
     is_pooled = group is not None and group.lower() == "none"
-    given = {"size": size, "score": score, "group": None if is_pooled else group}
+    given = {"size": size, "score": score, "trials": trials, "group": None if is_pooled else group}
     named = {column: (name,) for column, name in given.items() if name}
     taken = {heading(name) for (name,) in named.values()}
     headings = {column: [name for name in names if name not in taken] or names for column, names in _HEADINGS.items()}
@@ -44,24 +44,29 @@ def read_scores(
     )
     if not table.rows:
         raise UsageError(f"{path} has no rows below its header.\nGive a row for each size, or for each trial.")
-    unread = list(table.unread)
+    unused = _less_ignored(path, unread_columns(table), ignored)
     missing = [column for column in headings if column not in table.columns]
-    check_spelling(path, (name for name in unread if not _tells_repeats(name)), missing)
+    check_spelling(path, (column.name for column in unused if not column.is_incidental), missing)
     numerals = Numerals(table, ["size", "score"])
     sizes = [numerals.read(row, "size", whole=True) for row in table.rows]
     groups = _names([row.cells.get("group", "all") for row in table.rows], table.rows, "group")
-    if group is None and (place := _policy_column(table, groups, sizes)) is not None:
-        groups = _names([plain_cell(row.others[place]) for row in table.rows], table.rows, table.unread[place])
-        unread.remove(table.unread[place])
-    if group is None:
-        _check_one_series(table, groups, sizes)
+    policy = _policy_column(unused) if group is None and len(set(groups)) == 1 else None
+    if policy and series_in(policy, groups, sizes):
+        place = table.unread.index(policy.name)
+        groups = _names([plain_cell(row.others[place]) for row in table.rows], table.rows, policy.name)
+        unused.remove(policy)
+    scored = list(_scores(table, numerals))
+    if any(len(scores) == 1 and scores[0][0] % 1 for scores in scored) and "trials" not in table.columns:
+        check_no_count(table, unused)
+    if not is_pooled:
+        check_one_series(table, unused, groups, sizes)
     observations: list[Observation] = []
-    for name, demos, scores in zip(groups, sizes, _scores(table, numerals), strict=True):
+    for name, demos, scores in zip(groups, sizes, scored, strict=True):
         for value, count in scores:
             if len(observations) + count > MOST_TRIALS:
                 raise UsageError(f"{path} has more than {MOST_TRIALS:,} trials, which is the limit.\nCheck the counts.")
             observations += [Observation(name, demos, value)] * count
-    return observations, [f"These columns are not used: {some_of(unread)}."] if unread else []
+    return observations, [f"These columns are not used: {some_of(own.name for own in unused)}."] if unused else []
 
 
 def _names(cells: Sequence[str], rows: Sequence[Row], column: str) -> list[str]:
@@ -73,41 +78,18 @@ def _names(cells: Sequence[str], rows: Sequence[Row], column: str) -> list[str]:
     return [spellings.setdefault(label_key(cell), cell) for cell in cells]
 
 
-def _tells_repeats(name: str) -> bool:
-    return bool(_REPEATS.search(heading(name).replace("_", " ")))
+def _policy_column(columns: Sequence[Column]) -> Column | None:
+    """The column that stands for `group` in a table with no groups."""
+    policies = (column for column in columns if heading(column.name).removesuffix("_name") in _POLICY_HEADINGS)
+    return next((column for column in policies if len(set(column.cells)) > 1), None)
 
 
-def _is_policy(name: str) -> bool:
-    return heading(name).removesuffix("_name") in _POLICY_HEADINGS
-
-
-def _policy_column(table: Table, groups: Sequence[str], sizes: Sequence[float]) -> int | None:
-    """The place of the unread column that stands for `group` in a table with no groups."""
-    places = (place for place, name in enumerate(table.unread) if _is_policy(name))
-    return next((p for p in places if _series(table, p, groups, sizes)), None) if len(set(groups)) == 1 else None
-
-
-def _check_one_series(table: Table, groups: Sequence[str], sizes: Sequence[float]) -> None:
-    for place, name in enumerate(table.unread):
-        if not _tells_repeats(name) and (series := _series(table, place, groups, sizes)):
-            raise UsageError(
-                f"{table.rows[0].path}: one fit would pool rows whose {name[:60]!r} differs ({some_of(series, 4)}).\n"
-                "Give --group-column the column to fit by, or `none` for one fit. To fit by two, join them in one."
-            )
-
-
-def _series(table: Table, place: int, groups: Sequence[str], sizes: Sequence[float]) -> list[str]:
-    """The names into which an unread column splits a group, if one of them spans several sizes."""
-    spans: dict[str, dict[str, set[float]]] = defaultdict(lambda: defaultdict(set))
-    is_policy = _is_policy(table.unread[place])
-    cell = ""
-    for row, group, size in zip(table.rows, groups, sizes, strict=True):
-        cell = label_key(plain_cell(row.others[place])) or cell  # merged cells are saved in their first row only
-        # Numbers, such as a standard error, repeat by chance.
-        if is_policy or any(map(str.isalpha, cell)):
-            spans[group][cell].add(size)
-    split = (names for names in spans.values() if len(names) > 1 and max(map(len, names.values())) > 1)
-    return [name[:40] for name in next(split, {})]
+def _less_ignored(path: Path, columns: Sequence[Column], ignored: Sequence[str]) -> list[Column]:
+    for name in ignored:
+        if heading(name) not in (heading(column.name) for column in columns):
+            unused = some_of(column.name[:60] for column in columns) or "none"
+            raise UsageError(f"--ignore-column {name} is no unused column of {path}.\nThose are: {unused}.")
+    return [column for column in columns if heading(column.name) not in map(heading, ignored)]
 
 
 def _scores(table: Table, numerals: Numerals) -> Iterator[list[tuple[float, int]]]:
