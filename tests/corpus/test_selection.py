@@ -11,7 +11,7 @@ from demosmith.corpus import open_corpus
 from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.selection import select_episodes
 from demosmith.errors import UsageError
-from tests.builders import write_dataset
+from tests.builders import edit_json, write_dataset
 
 
 def corpus_of(folder, lengths, level=1.0):
@@ -91,6 +91,30 @@ def test_a_file_is_refused_for_another_dataset_but_not_for_a_moved_one(tmp_path,
     for name in ("subset.json", "bad.json"):
         with pytest.raises(UsageError, match=r"is of another dataset \(d\)"):
             select_episodes(other, exclude=tmp_path / name)
+
+
+def test_a_file_stays_valid_when_episodes_are_added_at_the_end(tmp_path):
+    first = corpus_of(tmp_path / "first", [9] * 5)
+    subset = demosmith.sample(first.root, tmp_path / "subset.json", count=2).episodes
+    resumed = corpus_of(tmp_path / "resumed", [9] * 5 + [7, 8])
+    more = corpus_of(tmp_path / "more", [7, 8], level=50)
+    for grown in (resumed, [first, more]):
+        assert select_episodes(grown, tmp_path / "subset.json") == subset
+        assert select_episodes(grown, exclude=tmp_path / "subset.json") == sorted(set(range(7)) - set(subset))
+    assert resumed.notes == {"subset.json was made for the first 5 of these 7 episodes."}
+    for other in (corpus_of(tmp_path / "other", [9] * 7, level=50), [more, first]):
+        with pytest.raises(UsageError, match="is of another dataset"):
+            select_episodes(other, exclude=tmp_path / "subset.json")
+
+
+def test_exclusions_of_lost_episodes_do_not_drop_those_recorded_in_their_place(tmp_path):
+    crashed = corpus_of(tmp_path / "crashed", [5, 6, 7]).root
+    edit_json(crashed / "meta/info.json", lambda info: info.update(total_episodes=4))
+    (crashed / "meta/episodes/chunk-000/file-001.parquet").write_bytes(b"PAR1 cut short")
+    assert demosmith.audit(crashed, exclusions=tmp_path / "bad.json").bad_episodes == [3]
+    assert demosmith.export(crashed, tmp_path / "saved", exclude=tmp_path / "bad.json").episodes == 3
+    with pytest.raises(UsageError, match="it had lost episode 3"):
+        select_episodes(corpus_of(tmp_path / "resumed", [5, 6, 7, 8]), exclude=tmp_path / "bad.json")
 
 
 def test_files_of_format_1_open_and_exclusions_are_never_kept(tmp_path):

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.columns import column_values, content_hash
+from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError
 
@@ -22,6 +23,7 @@ class Identity(BaseModel):
     """`lengths` is a hash of every episode's number and length.
 
     Where they tell little, `samples` has a hash of the `column` in the first, the middle and the last episode.
+    `unlisted` are episodes that a crash took from the list, and whose numbers a later recording may use again.
     """
 
     name: str
@@ -29,25 +31,33 @@ class Identity(BaseModel):
     lengths: str
     column: str = ""
     samples: dict[int, str] = {}
+    unlisted: list[int] = []
 
     @classmethod
     def of(cls, parts: Sequence[Corpus], reads_rows: bool = True) -> Self:
         numbers, lengths = numbers_and_lengths(parts)
-        digest = hashlib.blake2b(np.array([numbers, lengths], "<i8").tobytes(), digest_size=12).hexdigest()
-        identity = cls(name=" + ".join(part.root.name for part in parts), episodes=len(numbers), lengths=digest)
+        name = " + ".join(part.root.name for part in parts)
+        identity = cls(name=name, episodes=len(numbers), lengths=_digest(numbers, lengths))
+        if len(parts) == 1 and isinstance(meta := parts[0].meta, Metadata):
+            identity.unlisted = sorted(index for index in meta.repairs.lost if index not in meta.episodes)
         if reads_rows and len(np.unique(lengths)) < TELLING_LENGTHS:
             identity.column = parts[0].action.columns[0]
-            identity.samples = _samples(parts, identity.column)
+            identity.samples = _samples(parts, identity.column, len(numbers))
         return identity
 
     def difference(self, parts: Sequence[Corpus]) -> str:
-        """How the `parts` differ from this dataset, or ''. A sample that cannot be read proves nothing."""
-        other = self.of(parts, reads_rows=False)
-        if other.episodes != self.episodes:
-            return f"it had {self.episodes:,} episodes, and this one has {other.episodes:,}"
-        if other.lengths != self.lengths:
+        """How the `parts` differ from this dataset, or '' if they begin with it, as a resumed recording does.
+
+        A sample that cannot be read proves nothing.
+        """
+        numbers, lengths = numbers_and_lengths(parts)
+        if len(numbers) < self.episodes:
+            return f"it had {self.episodes:,} episodes, and this one has {len(numbers):,}"
+        if _digest(numbers[: self.episodes], lengths[: self.episodes]) != self.lengths:
             return "its episodes had other lengths or numbers"
-        for number, digest in _samples(parts, self.column).items() if self.samples else ():
+        if len(reused := np.intersect1d(numbers, self.unlisted)):
+            return f"it had lost episode {int(reused[0])}, and this one has an episode of that number"
+        for number, digest in _samples(parts, self.column, self.episodes).items() if self.samples else ():
             if self.samples.get(number, digest) != digest:
                 return f"its episode {number} had other actions"
         return ""
@@ -59,11 +69,16 @@ def numbers_and_lengths(parts: Sequence[Corpus]) -> tuple[Ints, Ints]:
     return parts[0].meta.episodes.indices if len(parts) == 1 else np.arange(len(lengths)), lengths
 
 
-def _samples(parts: Sequence[Corpus], column: str) -> dict[int, str]:
+def _digest(numbers: Ints, lengths: Ints) -> str:
+    return hashlib.blake2b(np.array([numbers, lengths], "<i8").tobytes(), digest_size=12).hexdigest()
+
+
+def _samples(parts: Sequence[Corpus], column: str, count: int) -> dict[int, str]:
+    """Among the first `count` episodes."""
     numbers, _ = numbers_and_lengths(parts)
     starts = np.cumsum([0, *(len(part.meta.episodes) for part in parts)])
     samples = {}
-    for row in sorted({0, len(numbers) // 2, len(numbers) - 1}):
+    for row in sorted({0, count // 2, count - 1}):
         at = int(starts.searchsorted(row, side="right")) - 1
         index = int(parts[at].meta.episodes.indices[row - starts[at]])
         with suppress(DatasetError), reading_episode(parts[at].root, index):

@@ -132,6 +132,10 @@ def _read_file(path: Path, parts: Sequence[Corpus], to_keep: bool) -> Iterable[i
             f"{path} is of another dataset{name}: {difference}.\n"
             f"An export numbers its episodes anew. Make a file for this one with `demosmith {command}`."
         )
+    if stored.dataset and stored.dataset.episodes < len(numbers):
+        parts[0].notes.add(
+            f"{path.name} was made for the first {stored.dataset.episodes:,} of these {len(numbers):,} episodes."
+        )
     return stored.episodes
 
 
