@@ -60,6 +60,30 @@ def test_failed_episodes_are_named(root, flags, spoilt):
     assert result.bad_episodes == spoilt
 
 
+@pytest.mark.parametrize(
+    ("name", "peaks", "spoilt"),
+    [
+        ("is_success", None, [1]),
+        ("success", [True, False, True], [1]),
+        ("next.success", [1.0, 0.0, np.nan], [1]),
+        ("next.success", [False] * 3, []),
+        ("grasp_success", [True, False, True], []),
+        ("success", [1, 0, 2], []),
+    ],
+)
+def test_success_flags_of_other_names_and_of_each_frame(tmp_path, name, peaks, spoilt):
+    with h5py.File(tmp_path / "d.hdf5", "w") as file:
+        for at in range(3):
+            demo = file.create_group(f"data/demo_{at}")
+            demo["actions"] = np.linspace([0, at], [1, 5], 20)
+            if peaks:
+                demo[name] = (np.arange(20) == 15) * peaks[at]
+            else:
+                demo.attrs[name] = at != 1
+    findings = demosmith.audit(tmp_path / "d.hdf5", fps=20).findings
+    assert [finding.episodes for finding in findings if finding.id == "failed-episode"] == [spoilt] * len(spoilt)
+
+
 def test_the_notes_of_the_reader_are_shown(root, tmp_path, run):
     edit_parquet(root / LISTING, lambda lines: [line.pop("data/file_index") for line in lines])
     assert "The list of episodes lacks data/file_index" in run("audit", root, "--html", tmp_path / "a.html")[1]
@@ -77,18 +101,25 @@ def test_statistics_of_a_format_without_a_task_index(tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "audit --meta-only --workers 2",
+        "audit --meta-only --cluster scheduler.json",
         "audit --profile p.yaml",
         "sample --count 2 --cameras top",
         "sample --count 2 --encoder other/model",
-        "sample --count 2 --device cpu",
-        "sample --count 2 --workers 2",
+        "sample --count 2 --device cuda",
+        "sample --count 2 --cluster scheduler.json",
+        "debias --out plan --encoder none --device cuda",
     ],
 )
 def test_an_option_that_would_do_nothing_is_refused(root, run, arguments):
     command, *options = arguments.split()
     status, _, errors = run(command, root, *options)
     assert (status, f"{options[-2]} would have no effect" in errors) == (2, True)
+
+
+def test_limits_that_a_run_keeps_are_accepted(root, tmp_path):
+    assert demosmith.sample(root, count=2, workers=2, device="cpu") == demosmith.sample(root, count=2)
+    assert demosmith.audit(root, meta_only=True, workers=2).findings == demosmith.audit(root, meta_only=True).findings
+    assert demosmith.debias(root, tmp_path / "plan", encoder="none", device="cpu", pool_tasks=True).plan.is_dir()
 
 
 def test_two_outputs_cannot_share_a_file(root, tmp_path, run):

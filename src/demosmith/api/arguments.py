@@ -5,6 +5,9 @@ from pathlib import Path
 
 from demosmith.errors import UsageError
 
+# A run that encodes no picture honours these, as it does any limit on --workers.
+DEVICES_WITHOUT_GPU = ("auto", "cpu", "onnx")
+
 
 def refuse_unused(given: Mapping[str, object], where: str) -> None:
     """`given` has a true value for each option that was given."""

@@ -44,11 +44,7 @@ def audit(
             state_columns=stated.state_columns,
         )
         refuse_unused(
-            {
-                "--workers": workers not in (None, 1),
-                "--cluster": cluster,
-                "what --channels says of the values": describes_values,
-            },
+            {"--cluster": cluster, "what --channels says of the values": describes_values},
             "with --meta-only, which reads no rows",
         )
     refuse_same_file({"--html": html, "--csv": csv, "--exclusions": exclusions})

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from demosmith.api.arguments import refuse_unused
+from demosmith.api.arguments import DEVICES_WITHOUT_GPU, refuse_unused
 from demosmith.corpus import Places, open_at_rate
 from demosmith.corpus.channels.file import read_channels_file
 from demosmith.corpus.files import listing
@@ -126,7 +126,7 @@ def _check_used(settings: Settings, device: str) -> None:
         of_cameras = {
             "--cameras": settings.cameras,
             "--picture-every": settings.picture_every is not None,
-            "--device": device != "auto",
+            "--device": device not in DEVICES_WITHOUT_GPU,
             "--encoder": settings.encoder.lower() not in ("none", Settings.encoder),
         }
         refuse_unused(of_cameras, "with --encoder none or --inputs pose, which look at no picture")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from demosmith.api.arguments import refuse_same_file, refuse_unused
+from demosmith.api.arguments import DEVICES_WITHOUT_GPU, refuse_same_file, refuse_unused
 from demosmith.corpus import Places, open_at_rate
 from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
 from demosmith.corpus.identity import Identity
@@ -83,8 +83,7 @@ def sample(
         refuse_unused(
             {
                 "--encoder": encoder.lower() not in ("siglip", "none"),
-                "--device": device != "auto",
-                "--workers": workers not in (None, 1),
+                "--device": device not in DEVICES_WITHOUT_GPU,
                 "--cluster": cluster,
                 "--cameras": cameras is not None and not (bytes or files),
             },

@@ -18,6 +18,7 @@ from demosmith.auditing.norms import Norms, learn_norms, sample_of
 from demosmith.auditing.result import AuditResult, EpisodeFacts
 from demosmith.auditing.scan import Scanned, Scanner
 from demosmith.auditing.shared_texts import shared_texts
+from demosmith.auditing.success import failed_episodes
 from demosmith.corpus import Corpus
 from demosmith.corpus.channels import Channel, Kind
 from demosmith.corpus.channels.file import ChannelsFile
@@ -46,7 +47,7 @@ def audit_corpus(
     for part, numbers in _numbered(corpus):
         scanned = scans.get(part.root, Scanned())
         symptoms += _renumbered(_check_part(part, numbers, scanned), corpus, part, numbers)
-        symptoms += _renumbered(_failed(part), corpus, part, numbers)
+        symptoms += _renumbered(failed_episodes(part, job), corpus, part, numbers)
         symptoms += _lost(corpus, part)
         scanned.symptoms = with_dead_cameras([*scanned.symptoms, *frozen(scanned.stillness)], scanned.judged)
         whole.add(scanned)
@@ -93,17 +94,6 @@ def _lost(corpus: Corpus, part: Corpus) -> Iterator[Symptom]:
     elif lost:
         cause = cause_of(next(iter(lost.values())), part.root)
         yield Symptom(Fault.LOST_EPISODES, f"{part.root.name} lost {counted(len(lost), 'episode')}: {cause}")
-
-
-def _failed(part: Corpus) -> Iterator[Symptom]:
-    episodes = part.meta.episodes
-    if "success" not in episodes.names:
-        return
-    failed = [index for index in episodes if episodes[index].fields.get("success") in (False, "false", "False")]
-    if len(failed) == len(episodes) > 1:
-        yield Symptom(Fault.FAILED_EPISODE, "all of them are", remedy="See whether the recorder ever sets the flag.")
-    else:
-        yield from (Symptom(Fault.FAILED_EPISODE, "its success flag is false", index) for index in failed)
 
 
 def _scan(
