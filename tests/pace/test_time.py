@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import demosmith
-from demosmith.corpus.gaps import frame_spans
+from demosmith.corpus.gaps import frame_spans, without_false_gaps
 from demosmith.errors import UsageError
 from tests.builders import CAMERA, edit_parquet, number_in, write_dataset
 from tests.exporting.test_export import decoded
@@ -43,6 +43,13 @@ def test_rounding_jitter_drift_and_a_clock_that_was_set_are_no_dropped_frames(ti
 def test_dropped_frames_are_found(kept, jitter):
     spans = frame_spans(kept / 30 + np.random.default_rng(1).uniform(-jitter, jitter, len(kept)), 30)
     np.testing.assert_allclose(np.cumsum(spans)[:-1], kept[1:] - kept[0], atol=0.3)
+
+
+@pytest.mark.parametrize("row", [0, 90, 198])
+def test_a_gap_holds_time_only_if_the_robot_moved_on(row):
+    spans, places = np.where(row == FRAMES, 30.0, 1.0), curve(np.linspace(0, 0.5, 229))
+    assert without_false_gaps(spans, places[:200]) is None
+    assert without_false_gaps(spans, np.delete(places, range(row + 1, row + 30), axis=0)).sum() == 229
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +124,9 @@ def test_a_throw_keeps_its_speed_and_the_carry_before_it_does_not(tmp_path, meth
     assert np.ptp([len(rows["action"]) for rows in exported]) < 25
 
 
-@pytest.mark.parametrize(("column", "noise"), [("observation.environment_state", 0), ("scale", 0.01), (None, 0)])
+@pytest.mark.parametrize(
+    ("column", "noise"), [("observation.environment_state", 0), ("scale", 0.01), ("force", 0), (None, 0)]
+)
 def test_a_hold_stays_while_the_scene_changes_and_goes_once_it_does_not(tmp_path, column, noise):
     rng = np.random.default_rng(0)
     takes = [perform(rng, speed, frames=60, idle=(0, 200)) for speed in (0.7, 1, 1.2, 1.4)]

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 import demosmith
 from demosmith.errors import ChannelError, PlanError
 from tests.builders import edit_json, write_dataset
-from tests.planted import NAMES, curve, following, operators, write_takes
+from tests.planted import FPS, NAMES, curve, following, operators, write_takes
 from tests.retiming.rows import episodes_of, resampled, retimed
 from tests.trainers.test_debiased import loader
 
@@ -49,6 +49,66 @@ def test_steps_whose_readings_are_steps_too_are_not_taken_for_positions(tmp_path
         demosmith.debias(source, tmp_path / "plan")
     for rows in retimed(source, channels=stated(tmp_path, "actions: relative")):
         np.testing.assert_allclose([rows["action"].sum(axis=0), 2 * rows[STATE].sum(axis=0)], [[1, -2]] * 2, atol=1e-4)
+
+
+@pytest.mark.parametrize("names", [None, ["x", "y"], ["a.pos", "b.pos"]])
+def test_steps_that_never_rest_are_known_by_growing_with_the_pace(tmp_path, names):
+    places = [np.sin(np.linspace(0, 1, frames)[:, None] ** 2 * [2, 3]) for frames in LENGTHS]
+    actions = [100 * np.diff(own, axis=0) for own in places]
+    source = write_dataset(tmp_path / "d", actions, [following(own, 1) for own in actions], names=names)
+    with pytest.raises(ChannelError, match="grow with the pace"):
+        resampled(source, 40)
+
+
+def test_every_small_velocity_beside_an_arm_is_asked_about(tmp_path):
+    actions = [np.column_stack([path(2 * frames), 0.3 * strokes(2 * frames)]) for frames in LENGTHS]
+    source = write_dataset(tmp_path / "d", actions, [following(own, 1) for own in actions], names=None)
+    with pytest.raises(ChannelError, match="action_4: position, action_5: position"):
+        resampled(source, 40)
+
+
+def test_a_joint_whose_home_is_zero_is_a_position(tmp_path):
+    bumps = [30 * np.pad(np.hanning(frames // 4), (frames // 2, frames))[:frames] for frames in LENGTHS]
+    actions = [np.column_stack([bump, path(len(bump))]) for bump in bumps]
+    source = write_dataset(tmp_path / "d", actions, [following(own, 1) for own in actions], names=None)
+    assert [rows["action"][:, 0].max() for rows in resampled(source, 40)] == pytest.approx([30] * 4, rel=0.03)
+
+
+def test_a_steady_turn_that_nothing_reads_keeps_its_sum(tmp_path):
+    places = [path(frames)[:, :3] / 100 for frames in LENGTHS]
+    actions = [np.column_stack([np.diff(own, axis=0), np.full(len(own) - 1, 1 / (len(own) - 1))]) for own in places]
+    source = write_dataset(tmp_path / "d", actions, [own[:-1] for own in places], names=None)
+    assert [rows["action"][:, 3].sum() for rows in resampled(source, 40)] == pytest.approx([1] * 4, rel=1e-4)
+
+
+@pytest.mark.parametrize("fps", [10, 60])
+def test_further_columns_of_unusual_recorders(tmp_path, fps):
+    actions = [path(2 * frames) for frames in LENGTHS]
+    bonuses = [np.isin(np.arange(len(own)), [20, 41, 77]) * 1.0 for own in actions]
+    more = {
+        "reward_with_cost": [own - 0.01 for own in bonuses],
+        "reward_with_gap": [np.append(own[:-1], np.nan) for own in bonuses],
+        "reward_that_lasts_once": [np.append(bonuses[0][:-20], np.ones(20)), *bonuses[1:]],
+        "tool_speed": [np.clip(200.0 * np.arange(len(own)) - 5000, 0, 2000) for own in actions],
+        "base_action": [strokes(len(own)) for own in actions],
+    }
+    source = write_dataset(tmp_path / "d", actions, names=NAMES[:4], more=more)
+    exported = resampled(source, fps)
+    assert [rows["reward_that_lasts_once"].sum() for rows in exported] == [23, 3, 3, 3]
+    for rows in exported:
+        assert (np.sum(rows["reward_with_cost"] > 0), np.nansum(rows["reward_with_gap"])) == (3, 3)
+        assert rows["tool_speed"].max() == 2000
+        np.testing.assert_allclose(rows["base_action"].sum(axis=0) * FPS / fps, [1, -2], atol=1e-4)
+
+
+def test_a_glitch_hides_no_wrap(tmp_path):
+    wrists = [(np.linspace(60, 125, 3 * frames) + 100) % 200 - 100 for frames in LENGTHS]
+    actions = [np.column_stack([path(len(wrist)) + 200, wrist]) for wrist in wrists]
+    actions[0][30, 4] = 2047
+    states = [following(own, 1) for own in actions]
+    source = write_dataset(tmp_path / "d", actions, states, names=[f"joint_{n}.pos" for n in range(5)])
+    for rows in resampled(source, 50)[1:]:
+        assert np.abs(rows["action"][:, 4]).min() >= 60
 
 
 def test_steps_that_are_called_so_need_no_question(tmp_path):

@@ -16,7 +16,7 @@ from demosmith.arrays import Floats, Ints, Picture, sides_of
 from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, is_depth
-from demosmith.corpus.gaps import TIMESTAMPS, spans_in
+from demosmith.corpus.gaps import TIMESTAMPS, spans_in, without_false_gaps
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.skills import Segment, listed_segments
 from demosmith.corpus.vectors import Columns, Vector, find_vectors
@@ -162,14 +162,10 @@ class Corpus(ABC):
 
     def episode_from(self, index: int, rows: pa.Table) -> Episode:
         """The episode in rows that are already read."""
-        return Episode(
-            index,
-            self.task_in(index, rows),
-            self._values(index, rows, self.action),
-            self._values(index, rows, self.state),
-            self._spans(index, rows),
-            self._task_id(index, rows),
-        )
+        task = self.task_in(index, rows)
+        actions = self._values(index, rows, self.action)
+        states = self._values(index, rows, self.state)
+        return Episode(index, task, actions, states, self._spans(index, rows, states), self._task_id(index, rows))
 
     def rows(self, index: int, columns: Sequence[str]) -> pa.Table:
         """Those of the episode's `columns` that exist, with a `task_index` even if the file has none."""
@@ -223,9 +219,10 @@ class Corpus(ABC):
                 ).convert("RGB")
                 yield np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC) if side else picture)
 
-    def _spans(self, index: int, rows: pa.Table) -> Floats | None:
+    def _spans(self, index: int, rows: pa.Table, states: Floats) -> Floats | None:
         with reading_episode(self.file(index), index):
-            return spans_in(rows, self.fps)
+            spans = spans_in(rows, self.fps)
+        return None if spans is None else without_false_gaps(spans, states)
 
     def _task_id(self, index: int, rows: pa.Table) -> str:
         if TASK_ID in rows.column_names:

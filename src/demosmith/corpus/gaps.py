@@ -9,9 +9,11 @@ from demosmith.corpus.columns import column_values
 # LeRobot's column, and what the readers of other formats call theirs.
 TIMESTAMPS = ("timestamp", "timestamp_recorded")
 # A mean period up to this many frames is a clock that drifts. Past the second, the stamps are in another unit.
-DRIFT, SLOWEST = 1.25, 8
+DRIFT, SLOWEST = 1.15, 30
 # A longer gap is a clock that was set, and no time in which the robot moved.
 LONGEST_GAP_SECONDS = 10
+# From this many frames on, a gap is long enough for the motion to show whether time passed.
+TELLING_GAP = 6
 
 
 def spans_in(rows: pa.Table, fps: float) -> Floats | None:
@@ -50,3 +52,21 @@ def frame_spans(timestamps: Floats, fps: float) -> Floats | None:
     else:
         spans = np.where(gaps, np.rint(1 + rises), 1)
     return np.append(spans, 1).astype(np.float32) if (spans > 1).any() else None
+
+
+def without_false_gaps(spans: Floats, states: Floats) -> Floats | None:
+    """A gap over which a moving robot took one ordinary step is a recorder that was paused, and holds no motion.
+
+    One beside the first or the last row is a stale stamp, unless the robot moved further than that.
+    """
+    if not states.any() or len(spans) < 4:
+        return spans
+    steps = np.linalg.norm(np.diff(states, axis=0) / np.maximum(np.ptp(states, axis=0), 1e-12), axis=1)
+    speeds = steps / spans[:-1]
+    padded = np.pad(speeds, 1)
+    beside = np.maximum(padded[:-2], padded[2:])
+    telling = beside > 0.25 * np.median(speeds)
+    telling[[0, -1]] = True
+    false = telling & (spans[:-1] >= TELLING_GAP) & (steps <= 2 * beside)
+    spans = np.where(np.append(false, False), np.float32(1), spans)
+    return spans if (spans > 1).any() else None

@@ -51,7 +51,9 @@ def _with_gaps(corpus: Corpus, episodes: Sequence[int]) -> list[int]:
     found = []
     for index in episodes:
         with reading_episode(corpus.file(index), index):
-            found += [] if spans_in(corpus.table(index, TIMESTAMPS), corpus.fps) is None else [index]
+            spans = spans_in(corpus.table(index, TIMESTAMPS), corpus.fps)
+        if spans is not None and corpus.episode(index).spans is not None:
+            found.append(index)
     return found
 
 

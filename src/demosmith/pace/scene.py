@@ -9,7 +9,7 @@ import numpy as np
 from demosmith.arrays import Floats, Mask
 from demosmith.corpus.channels import Channel, Channels, Kind, Part, Rule
 from demosmith.corpus.channels.evidence import NEGLIGIBLE
-from demosmith.corpus.channels.names import is_command, says_event
+from demosmith.corpus.channels.names import is_command
 from demosmith.corpus.motion import Motion, runs
 from demosmith.corpus.rate import smoothed
 from demosmith.corpus.steps import steps_of
@@ -108,7 +108,7 @@ def _candidates(channels: Channels) -> dict[str, list[int]]:
     def may_be_scene(channel: Channel, column: str) -> bool:
         if channel.name in followers or channel.part not in (Part.SCENE, Part.ARM, Part.OTHER) or not channel.active:
             return False
-        return channel.kind in (Kind.POSITION, Kind.ROTATION) or (channel.rule is Rule.HELD and says_event(column))
+        return channel.kind in (Kind.POSITION, Kind.ROTATION) or (channel.rule is Rule.HELD and column != STATE)
 
     columns = [STATE, *(key for key in channels.other if not is_command(key))]
     found = {key: [at for at, c in enumerate(_vector(channels, key)) if may_be_scene(c, key)] for key in columns}
@@ -122,7 +122,7 @@ def _measured(
     span = max(float(np.ptp(np.cumsum(track))) for track in tracks)
     bends = np.concatenate([np.abs(np.diff(track)) for track in tracks])
     held = np.concatenate([hold[1:] & hold[:-1] for hold in holds])
-    if span <= NEGLIGIBLE or not len(bends):
+    if span <= (NEGLIGIBLE if column == STATE else 0) or not len(bends):
         return None
     noise = np.quantile(bends[held] if held.any() else bends, 0.9) / (1.645 * np.sqrt(6))
     for seconds in (SMOOTHING_SECONDS, NOISY_SMOOTHING_SECONDS):
@@ -134,7 +134,7 @@ def _measured(
 
 
 def _is_process(value: SceneValue, tracks: Sequence[Floats], holds: Sequence[Mask], fps: float) -> bool:
-    """It changes during holds, in several episodes; and unlike a clock or a battery, it also rests."""
+    """It changes during holds, and not only by the way; and unlike a clock or a battery, it also rests."""
     seen = resting = 0
     for track, whole_hold in zip(tracks, holds, strict=True):
         # The robot's own joints go on settling for a while.
@@ -145,7 +145,8 @@ def _is_process(value: SceneValue, tracks: Sequence[Floats], holds: Sequence[Mas
         lasts = np.count_nonzero(changing & hold) >= PROCESS_SECONDS * fps
         seen += bool(lasts and abs(track[changing & hold].sum()) >= PROCESS_SHARE * value.span)
         resting += int(np.sum(~changing))
-    return seen >= min(3, len(tracks) / 2) and resting > 0.1 * sum(map(len, tracks))
+    changed = sum(np.ptp(np.cumsum(track)) >= PROCESS_SHARE * value.span for track in tracks)
+    return seen >= min(3, changed / 2) and resting > 0.1 * sum(map(len, tracks))
 
 
 def _flag_changes(channels: Channels, values: Values, count: int) -> Mask:

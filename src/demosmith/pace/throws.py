@@ -6,7 +6,7 @@ from demosmith.arrays import Mask
 from demosmith.corpus.motion import Motion, runs
 
 # A release: the hand covers this share of its range within this time.
-RELEASE_SHARE, RELEASE_SECONDS = 0.4, 0.2
+RELEASE_SHARE, RELEASE_SECONDS = 0.3, 0.2
 # The arm is fast at this many times its median speed, and this share of its top speed.
 FAST, NEAR_TOP = 1.5, 0.6
 # The run-up lasts while the arm has half its speed at the release, within these bounds.

@@ -101,7 +101,7 @@ def _numbers(column: pa.ChunkedArray, rules: set[Rule]) -> NDArray[Any] | None:
     values = column_values(column)
     if values.dtype.kind not in "biuf":
         raise ValueError("it does not hold numbers")
-    return values if np.isfinite(values).all() else None
+    return values if rules == {Rule.EVENT} or np.isfinite(values).all() else None
 
 
 def _changes(values: Floats, channels: Sequence[Channel], column: int) -> int:

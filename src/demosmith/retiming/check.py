@@ -15,7 +15,7 @@ from demosmith.corpus import rotations
 from demosmith.corpus.base import Episode
 from demosmith.corpus.channels import Channel, Part, Rule
 from demosmith.corpus.channels.agreement import CERTAIN, DERIVATIVE, LIKELY, Agreement
-from demosmith.corpus.channels.evidence import NEGLIGIBLE, Signals
+from demosmith.corpus.channels.evidence import NEGLIGIBLE, Signals, baseline
 from demosmith.corpus.channels.orientations import absolute_triples
 from demosmith.corpus.columns import column_values
 from demosmith.errors import ChannelError, some_of
@@ -201,7 +201,11 @@ def _values(vector: _Retimed, column: int, followed: bool) -> Iterator[Breach]:
     if channel.rule is Rule.STEP and not channel.form:
         size = max(np.abs(old).sum() for old, _ in vector.pairs(column))
         if any(abs(new.sum() - old.sum()) > 1e-4 * size for old, new in vector.pairs(column)):
-            yield vector.breach(column, "its steps would not keep their sum in the column's type", "held")
+            yield vector.breach(
+                column,
+                "its steps would not keep their sum in the column's type, which a higher frame rate may mend",
+                "held",
+            )
     if channel.rule in (Rule.CODE, Rule.EVENT):
         if not all(_keeps_counts(old, new, channel.rule) for old, new in vector.pairs(column)):
             yield vector.breach(column, "not all of its values would be kept", "held")
@@ -224,7 +228,7 @@ def _looks_coded(channel: Channel, signals: Signals, column: int, levels: Floats
 
 def _keeps_counts(old: Floats, new: Floats, rule: Rule) -> bool:
     if rule is Rule.EVENT:
-        return np.array_equal(old[old != 0], new[new != 0])
+        return np.array_equal(old[old != baseline(old)], new[new != baseline(old)])
     recorded = np.isin(new, old).all()
     noisy = switches(old[:, None]).sum() < np.count_nonzero(np.diff(old))
     return bool(recorded and (noisy or np.count_nonzero(np.diff(old)) == np.count_nonzero(np.diff(new))))

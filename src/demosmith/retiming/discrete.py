@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Ints, Mask
+from demosmith.corpus.channels.evidence import baseline
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.tracks import ON_FRAME
 
@@ -39,13 +40,14 @@ def code_frames(values: NDArray[Any], clock: Clock) -> Ints:
 
 
 def moved_events(values: NDArray[Any], clock: Clock) -> NDArray[Any]:
-    """Each row that is not zero appears once. A burst stays in one piece, and one that ends the episode still does."""
-    happens = values.any(axis=1)
+    """Each row off the baseline appears once. A burst stays in one piece, and one that ends the episode still does."""
+    usual = np.array(list(map(baseline, values.T)), values.dtype)
+    happens = (values != usual).any(axis=1)
     frames = np.flatnonzero(happens)
     starts, stops = np.flatnonzero(np.diff(happens, prepend=False, append=False)).reshape(-1, 2).T
     new_starts = np.where(stops == len(values), len(clock) - (stops - starts), _first_frames(clock, starts))
     wanted = frames + np.repeat(new_starts - starts, stops - starts)
-    result = np.zeros((len(clock), values.shape[1]), values.dtype)
+    result = np.tile(usual, (len(clock), 1))
     result[_distinct(wanted, len(clock))] = values[frames]
     return result
 

@@ -13,6 +13,7 @@ from demosmith.corpus.channels.model import Channel, Kind, Part, Rule, rotation_
 from demosmith.corpus.channels.names import Hint
 from demosmith.corpus.channels.orientations import LARGEST_TURN, unit_forms
 from demosmith.corpus.channels.state import is_setting
+from demosmith.corpus.channels.step_evidence import grow_with_pace
 
 # What a shared name adds to a score of agreement with the state.
 PREFERENCE = 0.1
@@ -191,7 +192,8 @@ def _is_code(hint: Hint, signals: Signals, column: int) -> bool:
 def _unproven_kind(named: Kind | None, signals: Signals, column: int, mostly_relative: bool) -> Kind:
     if named:
         return named
-    if _is_tapped(signals, column) or (mostly_relative and signals.centred_on_zero(column)):
+    like_steps = mostly_relative and (signals.centred_on_zero(column) or grow_with_pace(signals, [column]))
+    if like_steps or _is_tapped(signals, column):
         return Kind.DELTA
     return Kind.POSITION if np.ptp(signals.values[:, column]) <= NEGLIGIBLE else Kind.UNKNOWN
 
@@ -204,7 +206,7 @@ def _grippers(
     for column, (hint, answer) in enumerate(zip(hints, proven, strict=True)):
         # `gripper_delta` is often a code, such as 0 to close, 1 to stay and 2 to open.
         adds_up = answer is not None and answer.kind.relative and answer.score >= CERTAIN
-        coded = hint.part is Part.HAND and hint.kind is Kind.DELTA and _is_coded(signals, column)
+        coded = hint.part is Part.HAND and hint.kind and hint.kind.relative and _is_coded(signals, column)
         steps = adds_up and signals.share_at_zero(column) > 0.2
         if (hint.kind is Kind.GRIPPER or coded) and not steps:
             named.add(column)

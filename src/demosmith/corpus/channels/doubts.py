@@ -5,34 +5,33 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from demosmith.corpus.channels.evidence import NEAR_ZERO, Signals
+from demosmith.corpus.channels.evidence import Signals
 from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.channels.model import Channels, Kind, Part
 from demosmith.corpus.channels.names import Hint
+from demosmith.corpus.channels.step_evidence import behave_like_steps, grow_with_pace, is_held_key, rests_only_at_zero
 from demosmith.errors import ChannelError, some_of
 
 
 def check_clear(channels: Channels, hints: Sequence[Hint], actions: Signals, fps: float, stated: ChannelsFile) -> None:
     if stated.kind:
         return
-    moving = [
-        column
-        for column, channel in enumerate(channels.action)
-        if channel.active and channel.part not in (Part.HAND, Part.OTHER)
-    ]
+    # Steps that were taken for positions seem to travel next to nothing, so idle channels count too.
+    arms = [column for column, channel in enumerate(channels.action) if channel.part not in (Part.HAND, Part.OTHER)]
+    moving = [column for column in arms if channels.action[column].active or _moves(actions, column)]
     guessed = [column for column in moving if not stated.gives_kind(channels.action[column].name)]
     unknown = [column for column in guessed if channels.action[column].kind is Kind.UNKNOWN]
     clear = [column for column in moving if channels.action[column].kind is not Kind.UNKNOWN]
     beside_steps = {channels.action[at].part for at in clear if channels.action[at].kind.relative}
-    lost_steps = any(channels.action[at].part in beside_steps and actions.share_at_zero(at) > 0.2 for at in unknown)
+    lost_steps = any(channels.action[at].part in beside_steps for at in unknown)
     mostly_unknown = lost_steps or not clear or (len(unknown) > 1 and len(unknown) >= len(clear))
     doubts = {
         "their names do not say, and no state value follows them": unknown if mostly_unknown else [],
-        "they look like positions, but rest only at zero, as steps do": _resting(
-            channels, hints, actions, fps, guessed
+        "they look like positions, but rest only at zero or grow with the pace, as steps do": sorted(
+            set(guessed).intersection(_like_steps(channels, hints, actions, fps, moving))
         ),
         "nothing follows them, and they rest only at zero": [
-            at for at in unknown if actions.rests_only_at_zero(at, fps)
+            at for at in unknown if rests_only_at_zero(actions, at, fps)
         ],
         "they are called steps, but do not rest at zero": _restless(channels, actions, guessed),
     }
@@ -41,7 +40,7 @@ def check_clear(channels: Channels, hints: Sequence[Hint], actions: Signals, fps
             lines = (
                 "the line `actions: absolute` (targets to reach) or `actions: relative` (deltas or velocities)"
                 if len(names) > len(moving) / 2 or found is unknown
-                else f"`action: {{{names[0]}: position}}` or `action: {{{names[0]}: delta}}`, and so for each of them,"
+                else f"`action: {{{', '.join(f'{name}: position' for name in names)}}}`, or the same with `delta`,"
             )
             raise ChannelError(
                 f"it is unclear whether the actions are absolute or relative ({some_of(names)}): {reason}.\n"
@@ -49,29 +48,26 @@ def check_clear(channels: Channels, hints: Sequence[Hint], actions: Signals, fps
             )
 
 
-def _resting(
-    channels: Channels, hints: Sequence[Hint], actions: Signals, fps: float, guessed: Sequence[int]
+def _moves(actions: Signals, column: int) -> bool:
+    is_noise = actions.only_jitters(column, relative=False) and actions.only_jitters(column, relative=True)
+    return actions.moves_in_most_episodes(column) and not is_noise
+
+
+def _like_steps(
+    channels: Channels, hints: Sequence[Hint], actions: Signals, fps: float, moving: Sequence[int]
 ) -> Iterator[int]:
-    """One joint of a named part may well have its home at zero. The whole part must rest there."""
+    """One joint of a named part may well have its home at zero, so a part is judged as a whole."""
     parts: dict[object, list[int]] = defaultdict(list)
-    for column in guessed:
+    for column in moving:
         if channels.action[column].kind in (Kind.POSITION, Kind.ROTATION) and not channels.action[column].wraps:
             unproven_turn = hints[column].angular and not channels.action[column].follows
-            parts[(hints[column].part, unproven_turn) if hints[column].part else column].append(column)
-    for part, columns in parts.items():
-        if all(actions.rests_only_at_zero(column, fps) for column in columns):
-            called_position = hints[columns[0]].kind is Kind.POSITION
-            if isinstance(part, int) or not called_position or _stops_on_the_way(actions, columns):
-                yield from columns
-
-
-def _stops_on_the_way(actions: Signals, columns: Sequence[int]) -> bool:
-    """Whether all are at zero at once for much of the time between their first move and their last."""
-    shares = []
-    for episode in actions.episodes:
-        moving = np.flatnonzero((np.abs(episode[:, columns]) > NEAR_ZERO * actions.peaks[columns]).any(axis=1))
-        shares += [1 - len(moving) / (np.ptp(moving) + 1)] if len(moving) else []
-    return bool(np.median(shares) > 0.15)
+            parts[hints[column].part, unproven_turn].append(column)
+    for columns in parts.values():
+        if behave_like_steps(actions, columns, fps, called_positions=hints[columns[0]].kind is Kind.POSITION):
+            yield from columns
+        elif not hints[columns[0]].part:  # unnamed values may belong to several parts
+            resting = (at for at in columns if rests_only_at_zero(actions, at, fps))
+            yield from (at for at in resting if is_held_key(actions, at) or grow_with_pace(actions, [at]) is not False)
 
 
 def _restless(channels: Channels, actions: Signals, guessed: Sequence[int]) -> Iterator[int]:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from demosmith.arrays import Floats, Mask
 
@@ -15,7 +17,9 @@ PERIODS, OTHER_PERIODS = (2 * np.pi, 360.0, 4096.0), (1.0, 2.0, np.pi, 100.0, 20
 MOST_CODES = 8
 # Within this share of its peak, a value is at zero.
 NEAR_ZERO = 0.05
-REST_SECONDS, LONGEST_EVENT_SECONDS = 0.25, 0.5
+LONGEST_EVENT_SECONDS = 0.5
+# Wild values are glitches of a sensor if they make up less than this share of the frames.
+RARE = 0.002
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,18 @@ class Signals:
     @cached_property
     def peaks(self) -> Floats:
         return np.abs(self.values).max(axis=0)
+
+    def without_glitches(self) -> Self:
+        """With each rare, lone value far outside its channel's range replaced by a neighbour."""
+        medians = list(map(_medians_of_three, self.episodes))
+        ranges = np.ptp(np.vstack(medians), axis=0)
+        wild = [np.abs(track - median) > 2 * ranges for track, median in zip(self.episodes, medians, strict=True)]
+        counts = np.vstack(wild).sum(axis=0)
+        # A single tap between zeros is meant.
+        glitchy = (counts <= max(RARE * len(self.values), 1)) & (np.mean(self.values == 0, axis=0) < 0.5) & (ranges > 0)
+        if not counts[glitchy].any():
+            return self
+        return type(self)([np.where(w & glitchy, m, t) for w, m, t in zip(wild, medians, self.episodes, strict=True)])
 
     def levels(self, column: int) -> Floats | None:
         """The values that the channel takes, if they are few and recur."""
@@ -101,25 +117,9 @@ class Signals:
         """As a step does, since most episodes start from rest."""
         return bool(np.median([abs(episode[0, column]) for episode in self.episodes]) <= 0.2 * self.peaks[column])
 
-    def rests_only_at_zero(self, column: int, fps: float) -> bool:
-        """Whether it comes to rest at zero and hardly anywhere else, as a step or a velocity does.
-
-        A held key rests at its own value too, but it leaves zero in one jump.
-        """
-        margin, window = NEAR_ZERO * self.peaks[column], max(round(REST_SECONDS * fps), 2)
-        at_zero = elsewhere = frames = 0
-        departures = []
-        for track in (episode[:, column] for episode in self.episodes):
-            size = np.abs(track)
-            if len(track) <= window or size.max() <= 3 * margin:
-                continue
-            steady = np.abs(track[window:] - track[:-window]) <= margin
-            at_zero += int(np.sum(steady & (size[window:] <= margin)))
-            elsewhere += int(np.sum(steady & (size[window:] > 3 * margin)))
-            frames += len(track)
-            departures += size[1:][(size[:-1] <= margin) & (size[1:] > margin)].tolist()
-        keyed = len(departures) > 1 and np.median(departures) > 0.5 * self.peaks[column]
-        return bool(at_zero > 0.05 * frames and (keyed or elsewhere <= 0.2 * at_zero))
+    def moves_in_most_episodes(self, column: int) -> bool:
+        ranges = np.array([np.ptp(episode[:, column]) for episode in self.episodes])
+        return bool(np.median(ranges) > max(0.2 * self.spans[column], NEGLIGIBLE))
 
     def tap_size(self, column: int) -> float | None:
         """The size of a step that comes in single taps, of which every value is a whole multiple."""
@@ -131,15 +131,22 @@ class Signals:
         return size if whole and self.burst_lengths(column).mean() < 2 else None
 
     def burst_lengths(self, column: int) -> Floats:
-        """The frames in each run of values that are not zero."""
-        edges = [np.diff(episode[:, column] != 0, prepend=False, append=False) for episode in self.episodes]
+        """The frames in each run of values that differ from the baseline."""
+        tracks = (episode[:, column] for episode in self.episodes)
+        edges = [np.diff(track != baseline(track), prepend=False, append=False) for track in tracks]
         return np.diff(np.flatnonzero(np.concatenate(edges)))[::2].astype(float)
 
-    def is_event(self, column: int, fps: float) -> bool:
-        """Whether it is zero but for brief bursts."""
-        bursts = self.burst_lengths(column)
-        brief = len(bursts) and bursts.max() <= max(LONGEST_EVENT_SECONDS * fps, 2)
-        return bool(brief and bursts.sum() < 0.25 * len(self.values))
+    def is_event(self, column: int, fps: float, called_so: bool) -> bool:
+        """Whether it is zero but for brief bursts.
+
+        What is `called_so` may have a few long bursts, be frequent, and rest at another value, such as a cost a frame.
+        """
+        bursts, longest = self.burst_lengths(column), LONGEST_EVENT_SECONDS * fps
+        if not len(bursts):
+            return called_so and not self.peaks[column]
+        if called_so:
+            return bool(np.median(bursts) <= max(longest, 5) and bursts.sum() < 0.5 * len(self.values))
+        return bool(bursts.max() <= max(longest, 2) and np.mean(self.values[:, column] != 0) < 0.25)
 
     def changes_rarely(self, column: int, fps: float) -> bool:
         """At most twice a second in every episode, so that each change has a frame of its own at any usual rate."""
@@ -187,3 +194,15 @@ class Signals:
         before, after = (np.vstack([episode[cut] for episode in self.episodes]) for cut in np.s_[:-1, 1:])
         earlier = {column.tobytes() for column in before.T}
         return np.array([column.tobytes() in earlier for column in after.T], bool) & self.changes.any(axis=0)
+
+
+def baseline(track: NDArray[Any]) -> Any:
+    """What an episode's events stand out from: zero, or the usual value of one that is never zero."""
+    return 0 if (track == 0).any() else np.sort(track)[len(track) // 2]
+
+
+def _medians_of_three(track: Floats) -> Floats:
+    if len(track) < 3:
+        return track
+    before, after = np.vstack([track[2:3], track[:-1]]), np.vstack([track[1:], track[-3:-2]])
+    return np.clip(track, np.minimum(before, after), np.maximum(before, after))

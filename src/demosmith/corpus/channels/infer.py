@@ -10,7 +10,7 @@ from demosmith.corpus.channels.agreement import EXACT, IGNORED, LIKELY, Agreemen
 from demosmith.corpus.channels.doubts import check_clear
 from demosmith.corpus.channels.evidence import Signals
 from demosmith.corpus.channels.file import ChannelsFile
-from demosmith.corpus.channels.model import Channel, Channels, Kind, Part, rotation_groups
+from demosmith.corpus.channels.model import Channel, Channels, Kind, Part, Rule, rotation_groups
 from demosmith.corpus.channels.names import Hint
 from demosmith.corpus.channels.orientations import (
     absolute_triples,
@@ -35,12 +35,16 @@ def infer_all_channels(corpus: Corpus, sample: Sequence[Episode], stated: Channe
 def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFile | None = None) -> Channels:
     """What the user `stated` comes first, then clear evidence in the `sample`, then names and presets."""
     stated = stated or ChannelsFile()
-    actions, states = Signals([e.actions for e in sample]), Signals([e.states for e in sample])
+    recorded_actions = Signals([episode.actions for episode in sample])
+    recorded_states = Signals([episode.states for episode in sample])
+    actions = recorded_actions.without_glitches()
+    states = recorded_states.without_glitches()
     hints = read_hints(corpus.action, corpus.robot, is_action=True)
     state_hints = read_hints(corpus.state, corpus.robot, is_action=False)
     found = Agreement.of_controller(actions, states, corpus.fps)
 
     state = infer_state(corpus.state.names, state_hints, states, corpus.fps, found.commanded_by >= 0)
+    state = _with_glitches_unblended(state, recorded_states, states)
     steps = [hint.kind if _is_named_step(hint, actions, at) else None for at, hint in enumerate(hints)]
     state = stated.applied("state", _with_step_readings(state, steps, found))
 
@@ -51,6 +55,7 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     if not (stated.kind and stated.kind.relative):
         action = with_orientations(action, hints, absolute_triples(actions, state, states))
     action = with_seams(with_rotation_followers(action, state, actions, states), hints, actions)
+    action = _with_glitches_unblended(action, recorded_actions, actions)
     action = stated.applied("action", with_activity(stated.applied("action", action), actions))
 
     state = _without_false_codes(state, action)
@@ -60,6 +65,15 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     _check_consistent(channels)
     check_clear(channels, hints, actions, corpus.fps, stated)
     return channels
+
+
+def _with_glitches_unblended(channels: Sequence[Channel], recorded: Signals, cleaned: Signals) -> list[Channel]:
+    return [
+        replace(channel, jump=channel.jump or float(f"{span:.3g}"))
+        if channel.rule is Rule.BLENDED and span < recorded_span
+        else channel
+        for channel, span, recorded_span in zip(channels, cleaned.spans, recorded.spans, strict=True)
+    ]
 
 
 def _is_named_step(hint: Hint, actions: Signals, column: int) -> bool:

@@ -14,6 +14,7 @@ from demosmith.corpus.channels.model import Channel, Channels, Kind, Part
 from demosmith.corpus.channels.names import Hint, is_command, read_names, says_event
 from demosmith.corpus.channels.orientations import with_angle_triples
 from demosmith.corpus.channels.state import infer_readings, rate_kind
+from demosmith.corpus.channels.step_evidence import behave_like_steps
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, flat_names
 
@@ -34,12 +35,12 @@ def infer_other_columns(
     """A channel for each value of those `keys` that exist. A column that is not of numbers, or is wide, has one."""
     narrow = [key for key in keys if np.prod(corpus.meta.features.get(key, {}).get("shape") or 1) <= WIDEST_BLENDED]
     found: dict[str, tuple[Channel, ...]] = {}
-    found |= {key: (Channel(key, Kind.UNKNOWN, Part.OTHER),) for key in keys if key not in narrow}
+    found |= {key: (Channel(key, Kind.UNKNOWN, Part.OTHER, active=False),) for key in keys if key not in narrow}
     tables = [corpus.table(episode.index, narrow) for episode in sample] if narrow else []
     robot = Signals([np.hstack([episode.actions, episode.states]) for episode in sample])
     for key in narrow:
         if columns := [table[key] for table in tables if key in table.column_names]:
-            tracks = _numbers(columns) if len(columns) == len(sample) else None
+            tracks = _numbers(columns, says_event(key)) if len(columns) == len(sample) else None
             found[key] = (
                 _numeric(key, corpus, Signals(tracks), robot, channels, _is_whole(columns[0]))
                 if tracks
@@ -48,14 +49,15 @@ def infer_other_columns(
     return {key: found[key] for key in keys if key in found}
 
 
-def _numbers(columns: Sequence[pa.ChunkedArray]) -> list[Floats] | None:
-    """None for text, ragged lists, and columns with gaps."""
+def _numbers(columns: Sequence[pa.ChunkedArray], sparse: bool) -> list[Floats] | None:
+    """None for text, ragged lists, and columns with gaps. A gap in a `sparse` column counts as zero."""
     try:
         tracks = [column_values(column) for column in columns]
     except ValueError:
         return None
     if any(track.dtype.kind not in "biuf" or track.shape[1] != tracks[0].shape[1] for track in tracks):
         return None
+    tracks = list(map(np.nan_to_num, tracks)) if sparse else tracks
     usable = 0 < tracks[0].shape[1] <= WIDEST_BLENDED and all(np.isfinite(track).all() for track in tracks)
     return [track.astype(np.float64) for track in tracks] if usable else None
 
@@ -112,6 +114,8 @@ def _rates(
     vector = [*known.action, *known.state]
     sources = Signals([np.hstack(pair) for pair in zip(robot.episodes, signals.episodes, strict=True)])
     found, level = derivatives(signals, sources), Agreement(robot, signals, [0, 1]).level
+    # A command that nothing answers to, such as a base's, shows only by itself what it is.
+    unread_steps = is_command(key) and behave_like_steps(signals, list(range(len(hints))), fps)
     rates: list[Kind | None] = []
     for column, hint in enumerate(hints):
         twin = vector[int(level[:, column].argmax())] if level[:, column].max() >= CERTAIN else None
@@ -124,6 +128,8 @@ def _rates(
         ]
         if twin and level[:, column].max() >= max((own.score for own in options), default=0):
             rates.append(twin.kind if twin.kind.relative else None)
+        elif unread_steps and not options and hint.kind is None and (hint.part is Part.BASE or len(hints) > 1):
+            rates.append(Kind.VELOCITY if hint.part is Part.BASE else Kind.DELTA)
         else:
             rates.append(rate_kind(options, fps, any_scale=is_command(key)))
     return rates
@@ -131,7 +137,6 @@ def _rates(
 
 def _flag_kind(key: str, signals: Signals, column: int, fps: float) -> Kind | None:
     """An event or a code, if the value is one. One that never happens in the sample goes by its name."""
-    never = not signals.peaks[column]
-    if signals.is_event(column, fps) or (never and says_event(key)):
+    if signals.is_event(column, fps, says_event(key)):
         return Kind.EVENT
     return Kind.CODE if signals.changes_rarely(column, fps) else None

@@ -86,13 +86,20 @@ def _reading(name: str, hint: Hint, signals: Signals, column: int, rate: Kind | 
         return Channel(name, Kind.POSITION, Part.OTHER)
     if rate and (hint.kind is None or hint.kind.relative or hint.kind is Kind.GRIPPER):
         kind = hint.kind if hint.kind and hint.kind.relative else rate
-    elif hint.kind is Kind.VELOCITY and is_setting(signals, column):
+    elif hint.kind is Kind.VELOCITY and (is_setting(signals, column) or _is_motor_speed(hint, signals, column)):
         return Channel(name, Kind.POSITION, Part.OTHER)
     else:
         kind = hint.kind or Kind.POSITION
     switches = kind in (Kind.GRIPPER, Kind.POSITION) and signals.switches(column)
     on_off = switches and signals.travel(column, False) > 0.5 and not (hint.linear or hint.is_angle)
     return Channel(name, kind, hint.part or Part.ARM, on_off=bool(on_off), angular=hint.angular)
+
+
+def _is_motor_speed(hint: Hint, signals: Signals, column: int) -> bool:
+    """A spindle or a pump runs one way, at the speed that was set. A base that a held key drives is the robot."""
+    values, changes = signals.values[:, column], signals.changes[:, column]
+    steady = np.mean(changes == 0) - np.mean(values == 0) > 0.3
+    return bool(steady and values.min() >= 0 and hint.part is not Part.BASE and not (hint.linear or hint.angular))
 
 
 def is_setting(signals: Signals, column: int) -> bool:

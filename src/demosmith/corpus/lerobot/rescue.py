@@ -218,9 +218,7 @@ class Rescue:
     def _read_table(self, file: File) -> dict[int, _Rows]:
         table = DataFile(self._files[file], ())
         if not 0 < table.footer.num_rows <= LONGEST_EPISODE:
-            raise MalformedError(
-                f"it has {table.footer.num_rows:,} rows, and may have 1 to {LONGEST_EPISODE:,}"
-            )
+            raise MalformedError(f"it has {table.footer.num_rows:,} rows, and may have 1 to {LONGEST_EPISODE:,}")
         ranges = table.rows_by_episode if self._paths.joined else {file[1]: range(table.footer.num_rows)}
         columns = [name for name in ("index", "task_index") if name in table.columns]
         found = {}
