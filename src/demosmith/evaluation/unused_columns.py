@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from demosmith.errors import UsageError, some_of
 from demosmith.tables import Table, heading, label_key, plain_cell
@@ -69,8 +68,9 @@ def series_in(column: Column, groups: Sequence[str], sizes: Sequence[float]) -> 
     spans: dict[str, dict[str, set[float]]] = defaultdict(lambda: defaultdict(set))
     # Merged cells are saved in their first row only. With one value, the blanks are the other series.
     are_merged = len(set(column.cells) - {""}) > 1
-    cells = accumulate(column.cells, lambda above, cell: cell or above) if are_merged else column.cells
-    for cell, group, size in zip(cells, groups, sizes, strict=True):
+    cell = ""
+    for stored, group, size in zip(column.cells, groups, sizes, strict=True):
+        cell = stored or (cell if are_merged else "")
         # `act_10` and `act_25` are one series.
         spans[group][re.sub(rf"(?<=[^\d.,]){size:.0f}(?!\d)", "", cell)].add(size)
     are_numbers = all(map(_NUMBERED.fullmatch, column.cells))
