@@ -13,7 +13,7 @@ from PIL import Image
 import demosmith
 from demosmith.corpus import open_corpus
 from demosmith.errors import DatasetError, UsageError
-from tests.builders import CAMERA, edit_json, numbered_picture
+from tests.builders import CAMERA, edit_json, edit_parquet, numbered_picture, write_dataset
 from tests.exporting.datasets import all_rows, depth_recording, edit_lines, files_in, firsts, info_of, put, small
 
 
@@ -124,6 +124,84 @@ def test_a_merge_keeps_validation_episodes_apart(tmp_path):
     assert members == {"train": [0, 1, 10, 12, 20], "val": [2, 11], "test": [30]}
 
 
+@pytest.mark.parametrize(
+    ("info", "splits", "note"),
+    [
+        ({"splits": {"train": "0:3"}}, {"train": "0:3"}, "with 2 episodes in none. lerobot loads all"),
+        ({"splits": {"train": "0:3"}, "total_episodes": 3}, {"train": "0:5"}, "episodes 3, 4. They join it"),
+        ({"splits": {"train": "0:3", "val": "3:"}}, {"train": "0:3", "val": "3:5"}, "lerobot loads all"),
+        ({"splits": {"train": "0:100"}}, {"train": "0:5"}, ""),
+    ],
+)
+def test_episodes_outside_the_training_range_stay_outside_unless_it_is_stale(tmp_path, info, splits, note):
+    result = demosmith.export(with_info(small(tmp_path / "d", count=5), **info), tmp_path / "out")
+    assert info_of(result.out)["splits"] == splits
+    assert note in result.notes[-1] if note else not result.notes
+
+
+def test_masks_that_end_in_a_split_keep_it_apart(tmp_path):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(tmp_path / "d.hdf5", "w") as file:
+        for number in range(3):
+            file[f"data/demo_{number}/actions"] = np.full((5, 2), number)
+        file["mask/better_train"] = [b"demo_1", b"demo_2"]
+        file["mask/better_valid"] = [b"demo_0"]
+    out = demosmith.export(tmp_path / "d.hdf5", tmp_path / "out", fps=10).out
+    assert (info_of(out)["splits"], firsts(out)) == ({"valid": "0:1", "train": "1:3"}, [0, 1, 2])
+
+
+@pytest.mark.parametrize("version", ["v3.0", "v2.1"])
+def test_a_column_that_only_some_episodes_have_is_not_dropped(tmp_path, version):
+    source = small(tmp_path / "d", count=4, version=version, per_file=2)
+    tables = sorted(source.glob("data/*/*"))
+    for path in tables[len(tables) // 2 :]:
+        edit_parquet(path, lambda rows: [row.update({"next.reward": 1.0}) for row in rows])
+    with pytest.raises(DatasetError, match=r"next\.reward is missing in episodes 0-1\."):
+        demosmith.export(source, tmp_path / "out")
+    assert firsts(demosmith.export(source, tmp_path / "out", exclude=[0, 1]).out, "next.reward") == [1, 1]
+
+
+def test_frame_numbers_are_moved_and_doubtful_numbers_named(tmp_path):
+    ramp = np.linspace([0.0, 0.0], [1.0, 2.0], 41)
+    source = write_dataset(tmp_path / "d", [ramp], version="v2.1", names=["joint_1.pos", "joint_2.pos"])
+    kept = {"success_at": 20, "dropped_frames": 4, "reference_frame": 2, "operator_id": 3, "seed": 9000}
+    old = {"graspFrame": 20, "keyframes": [8, 40], "num_frames": 41, "steps": [{"start": 8, "end": 41}]}
+    edit_lines(source, [old | kept])
+    result = demosmith.export(source, tmp_path / "out", fps=5, format="v2.1")
+    line = json.loads((result.out / "meta/episodes.jsonl").read_text())
+    new = {"graspFrame": 5, "keyframes": [2, 10], "num_frames": 11, "steps": [{"start": 2, "end": 11}], "length": 11}
+    assert {key: line[key] for key in new | kept} == new | kept
+    assert any("clock: success_at, dropped_frames, reference_frame." in note for note in result.notes)
+
+
+def depth_takes(root, *values):
+    h5py = pytest.importorskip("h5py")
+    root.mkdir()
+    for episode, value in enumerate(values):
+        with h5py.File(root / f"episode_{episode}.hdf5", "w") as file:
+            file["action"] = np.zeros((4, 14))
+            file["observations/images_depth/top"] = np.full((4, 9, 9), value)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("values", "unit"),
+    [([0.0, 1500.0], "mm"), ([np.uint16(1500), 900.0], "mm"), ([1.5, np.inf], "m"), ([np.uint8(200)], None)],
+)
+def test_the_unit_of_depth_comes_from_its_values(tmp_path, values, unit):
+    out = demosmith.export(depth_takes(tmp_path / "d", *values), tmp_path / "out", fps=10).out
+    assert info_of(out)["features"]["observation.images.top_depth"]["info"].get("depth_unit") == unit
+
+
+@pytest.mark.parametrize("millimetres", [np.uint16(1500), 1500.0])
+def test_depth_arrays_in_two_units_make_no_single_feature(tmp_path, millimetres):
+    with pytest.raises(DatasetError, match="metres in episodes 1-2, and in millimetres in episode 0"):
+        demosmith.export(depth_takes(tmp_path / "d", millimetres, 1.5, 1.5), tmp_path / "out", fps=10)
+    sources = [depth_takes(tmp_path / "a", 1.5), depth_takes(tmp_path / "b", millimetres)]
+    with pytest.raises(DatasetError, match="cannot be merged: the depth"):
+        demosmith.export(sources, tmp_path / "out", fps=10)
+
+
 def with_depth(root, values, unit):
     """One episode, whose camera holds depth pictures."""
     small(root, count=1, video="png")
@@ -222,6 +300,7 @@ def test_an_option_that_would_do_nothing_is_refused(run, tmp_path):
 def test_the_advice_in_a_merge_leaves_out_the_damaged_episode(tmp_path, damaged):
     sources = [small(tmp_path / "a", video="mpeg4"), small(tmp_path / "b", first=3, video="mpeg4")]
     next(sources[1].rglob(damaged)).unlink()
+    put(sources[1], {".cache/huggingface/download/meta/a.metadata": ""})
     number = 3 + int(damaged[-5])
     with pytest.raises(DatasetError, match=rf"(?s)episode {number}, camera.*{damaged}.*--exclude {number}\b"):
         demosmith.export(sources, tmp_path / "out")

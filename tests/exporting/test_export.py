@@ -220,7 +220,7 @@ def test_labels_annotations_and_unknown_things_move_with_their_frames(tmp_path, 
         {"grade": "D", "episode_index": 1},
     ]
     assert (info_of(out)["lab"], info_of(out)["splits"]) == ("B2", {"train": "0:1", "val": "1:2"})
-    assert "relative_stats.json" in result.notes[0]
+    assert any("relative_stats.json" in note for note in result.notes)
     assert (out / "LICENSE").read_text() == "MIT"
     card = (out / "README.md").read_text()
     assert "license: mit" in card

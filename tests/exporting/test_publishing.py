@@ -13,7 +13,7 @@ import demosmith
 from demosmith.errors import DatasetError, UsageError
 from demosmith.exporting.local_paths import LocalPaths
 from tests.builders import CAMERA, edit_json, edit_parquet
-from tests.exporting.datasets import edit_lines, files_in, info_of, put, small
+from tests.exporting.datasets import all_rows, edit_lines, files_in, info_of, put, small
 
 
 def header_of(root):
@@ -85,6 +85,16 @@ def test_a_merge_keeps_the_terms_of_every_source(tmp_path):
     assert (out / "LICENSE").read_text() == "MIT"
     assert (out / header["license_link"]).read_text() == "Research only"
     assert files_in(demosmith.export(out, tmp_path / "again").out) >= {"LICENSE", "LICENSE-2"}
+
+
+def test_licence_files_arrive_by_any_usual_name_and_private_ones_do_not(tmp_path):
+    licences = {"LICENSE-data.txt", "license-mit.txt", "DATA_LICENSE", "COPYING.LESSER", "LICENSES/CC-BY-4.0.txt"}
+    private = {"mosek_license.txt", "DRIVERS_LICENSE.pdf", "LICENSE.dat", "license.py", "LICENSES/solver.lic"}
+    sources = [put(small(tmp_path / name), dict.fromkeys(licences | private, name)) for name in "ab"]
+    result = demosmith.export(sources, tmp_path / "out")
+    assert files_in(result.out) & (licences | private) == licences
+    assert result.files_left_out == [sorted(private)] * 2
+    assert (result.out / "LICENSES/CC-BY-4.0-2.txt").read_text() == "b"
 
 
 def test_a_header_that_cannot_be_read_is_refused_and_a_rule_is_no_header(tmp_path):
@@ -167,11 +177,14 @@ def test_the_terms_of_another_format_arrive(tmp_path, place, quoted):
 @pytest.mark.parametrize("version", ["v3.0", "v2.1"])
 def test_no_local_path_is_published(tmp_path, version):
     home = "/home/someone/cups"
-    source = small(tmp_path / "d", count=1, video="png")
+    source = small(tmp_path / "d", count=1, video="png", tasks=[f"replay {home}/0.bag"])
+    line = json.dumps({"call": json.dumps({"root": home})})
+    put(source, {"more/a.csv": f"{home}/é.bag,{home}/1.bag".encode("utf-16"), "more/a.jsonl": line, "more/a.yml": home})
     put(source, {"README.md": f"Recorded to {home}.", "annotations/episode_000000.json": json.dumps([home])})
     (source / "scores").mkdir()
     pq.write_table(
-        pa.table({"score": [1]}, metadata={"info": json.dumps({"model": home})}), source / "scores/a.parquet"
+        pa.table({"score": [1], "of": [home]}, metadata={"info": json.dumps({"model": home})}),
+        source / "scores/a.parquet",
     )
     edit_lines(source, [{"raw": {"files": [f"{home}/0.bag"]}}])
 
@@ -179,19 +192,24 @@ def test_no_local_path_is_published(tmp_path, version):
         for row in rows:
             row[CAMERA]["path"] = f"{home}/frame.png"
             row["bag"] = f"{home}/0.bag"
+            row["raw"] = [{"files": [f"{home}/0.png"]}]
 
     def name_root(info):
         info["root"] = str(source)
+        info["features"]["raw"] = {"dtype": "language", "shape": [1]}
         info["features"][CAMERA]["calibration"] = "C:\\Users\\someone\\top.json"
 
     edit_parquet(source / "data/chunk-000/episode_000000.parquet", name_files)
     edit_json(source / "meta/info.json", name_root)
-    out = demosmith.export(source, tmp_path / "out", format=version).out
+    out = demosmith.export(source, tmp_path / "out", format=version, include="more").out
+    assert (out / "more/a.csv").read_text(encoding="utf-8") == "é.bag,1.bag"
+    assert json.loads(json.loads((out / "more/a.jsonl").read_text())["call"]) == {"root": "cups"}
+    assert all_rows(out)["raw"][0].as_py() == [{"files": ["0.png"]}]
     assert (info_of(out)["root"], info_of(out)["features"][CAMERA]["calibration"]) == ("d", "top.json")
     assert "scores/a.parquet" in files_in(out)
     for path in (out / name for name in files_in(out)):
         table = pq.read_table(path) if path.suffix == ".parquet" else None
-        text = f"{table.to_pydict()}{table.schema.metadata}" if table else path.read_text()
+        text = f"{table.to_pydict()}{table.schema.metadata}" if table else path.read_text(encoding="utf-8")
         assert "someone" not in text
         assert str(tmp_path) not in text
 
@@ -204,6 +222,9 @@ def test_no_local_path_is_published(tmp_path, version):
         ("record --root=/mnt/disk/cups --fps 30", "record --root=cups --fps 30"),
         ('{"from": "D:/my robots/cups"}', '{"from": "cups"}'),
         ("file:///srv/cups", "cups"),
+        (r"In C:\Users\Some One\my data (old)\cups, and D:\x\y.", "In cups, and y."),
+        (r"In C:\Users\Some One and /Users/some one/My Data/cups", "In ~ and cups"),
+        ("In /mnt/disk/cups at 2 m/s", "In cups at 2 m/s"),
         *((same, same) for same in ("/dev/ttyACM0", "/camera/color/raw", "https://x.org/home/a", "m/s", "data/*/a")),
     ],
 )

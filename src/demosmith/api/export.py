@@ -15,21 +15,15 @@ from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import UsageError, some_of
+from demosmith.exporting.depth_units import check_depth_units, depth_units, with_true_units
 from demosmith.exporting.folder import SourceFolder
-from demosmith.exporting.losses import camera_names, loss_notes, open_source
+from demosmith.exporting.losses import camera_names, loss_notes, open_source, unlisted_notes
 from demosmith.exporting.numbering import numberings
 from demosmith.exporting.origin import Origin
 from demosmith.exporting.pipeline import Exporter
 from demosmith.exporting.result import ExportResult
 from demosmith.exporting.retimers import retimer_for
-from demosmith.exporting.schema import (
-    check_depth_units,
-    depth_units,
-    kept_cameras,
-    merged_features,
-    real_features,
-    without_unshared,
-)
+from demosmith.exporting.schema import check_columns, kept_cameras, merged_features, real_features, without_unshared
 from demosmith.exporting.side_files import check_included
 from demosmith.exporting.sources import Source
 from demosmith.jobs import Job, Workers
@@ -89,10 +83,13 @@ def export(
     needed = list(dict.fromkeys(name for corpus in corpora for name in camera_names(corpus, cameras)))
     lost = [corpus.lost_with(needed) for corpus in corpora]
     notes = [note for own, causes in zip(numbered, lost, strict=True) for note in loss_notes(own, causes)]
+    notes += [note for own in numbered for note in unlisted_notes(own)]
     chosen = _chosen(corpora, plans, subset, episodes, [exclude, *itertools.chain(*left_out)], needed, notes)
     used = [at for at, indices in enumerate(chosen) if indices]
     around = {at: SourceFolder(corpora[at], places[at]) for at in used}
     check_included(patterns, list(around.values()))
+    for at in used:
+        check_columns(numbered[at], chosen[at], needed)
 
     def identity() -> object:
         inputs = [*map(fingerprint, corpora), *(listing(own.folder) for own in plans if own)]
@@ -174,7 +171,9 @@ def _layout(
         own_notes: list[str] = []
         first = origin.source.episodes[0]
         with origin.numbering.in_errors():
-            features.append(real_features(corpus, first, kept_cameras(corpus, cameras, own_notes), own_notes))
+            stored = real_features(corpus, first, kept_cameras(corpus, cameras, own_notes), own_notes)
+        features.append(with_true_units(origin.numbering, origin.source.episodes, stored, own_notes))
+        with origin.numbering.in_errors():
             units.append(depth_units(corpus, first, features[-1]) if len(origins) > 1 else {})
         notes += map(origin.numbering.note, own_notes)
     merged = merged_features(corpora, without_unshared(corpora, features, notes), resampled=fps is not None)

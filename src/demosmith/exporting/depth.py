@@ -35,13 +35,6 @@ def depth_column(maps: Iterable[NDArray[Any]], as_floats: bool) -> pa.ChunkedArr
     return pictures if isinstance(pictures, pa.ChunkedArray) else pa.chunked_array([pictures])
 
 
-def holds_floats(corpus: Corpus, episode: int, camera: str) -> bool:
-    """Of a depth camera that is kept as arrays or as pictures in the table."""
-    if camera in depth_arrays(corpus):
-        return next(corpus.depth_maps(episode, camera, np.array([0]))).dtype.kind == "f"
-    return Image.open(io.BytesIO(corpus.table(episode, [camera])[camera][0]["bytes"].as_py())).mode == "F"
-
-
 def _encoded(values: NDArray[Any], as_floats: bool) -> bytes:
     stored = io.BytesIO()
     if values.dtype == np.uint16 and not as_floats:

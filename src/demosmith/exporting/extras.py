@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from demosmith.corpus.catalog import Catalog
 from demosmith.errors import DatasetError, some_of
-from demosmith.exporting.annotations import is_by_episode, may_be_by_episode, moved
+from demosmith.exporting.annotations import Annotations, is_by_episode, may_be_by_episode
 from demosmith.retiming.clock import Clock
 
 _STANDARD_INFO = re.compile(
@@ -21,9 +21,9 @@ _EPISODE_LIST = re.compile(r"(\w+_)?(episodes|episode_(indices|indexes|ids))")
 class Extras:
     """Of one source. `renumbers` says whether any of its episodes gets another number, or is left out."""
 
-    def __init__(self, meta: Catalog, fps: float, renumbers: bool) -> None:
+    def __init__(self, meta: Catalog, annotations: Annotations, renumbers: bool) -> None:
         self._meta = meta
-        self._fps = (meta.fps, fps)
+        self._annotations = annotations
         further = {key: value for key, value in meta.info.items() if not _STANDARD_INFO.fullmatch(key)}
         self._maps = {key: value for key, value in further.items() if is_by_episode(key, value, meta)}
         self._lists = {key: set(value) for key, value in further.items() if _lists_episodes(key, value)}
@@ -35,13 +35,13 @@ class Extras:
         """Give the further fields of its line."""
         for key, values in self._maps.items():
             if str(old) in values:
-                self.by_episode[key][str(new)] = moved(values[str(old)], clock, self._fps, key)
+                self.by_episode[key][str(new)] = self._annotations.moved(values[str(old)], clock, key)
         for key, members in self._lists.items():
             if old in members:
                 self.by_episode[key].append(new)
         fields = self._meta.episodes[old].fields
         further = {key: value for key, value in fields.items() if not _STANDARD_FIELD.fullmatch(key)}
-        return dict(moved(further, clock, self._fps))
+        return dict(self._annotations.moved(further, clock))
 
     def notes(self) -> Iterator[str]:
         if self._unclear:

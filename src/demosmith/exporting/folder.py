@@ -9,12 +9,9 @@ from demosmith.corpus.base import Corpus
 from demosmith.corpus.files import episode_files
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.places import Place, as_remote, hub_snapshots, locate
+from demosmith.exporting.licences import LICENCE_FOLDER, is_licence
 
 _CARD = re.compile(r"README\.md", re.IGNORECASE)
-_LICENCE = re.compile(
-    r"(LICEN[CS]E|COPYING|NOTICE|CITATION)(?-i:([-_.](?!KEY|TOKEN)[A-Z\d][A-Za-z\d]*)*)(\.(txt|md|rst|pdf|cff|bib))?",
-    re.IGNORECASE,
-)
 _METADATA = r"meta/(info|stats|demosmith)\.json"
 _V3_METADATA = r"meta/(tasks|episodes/[^/]+/[^/]+)\.parquet"
 _V2_METADATA = r"meta/(tasks|episodes|episodes_stats)\.jsonl"
@@ -54,7 +51,7 @@ class SourceFolder:
         ancestors |= {_real(folder)}
         for path in _visible(folder):
             name = prefix + path.name
-            if self._is_read(name) or (not prefix and _states_terms(path)):
+            if self._is_read(name) or _states_terms(path, name):
                 continue
             if not self._belongs(path, name) or _real(path) in ancestors:
                 if name not in _bulk_folders(self._corpus):
@@ -65,13 +62,19 @@ class SourceFolder:
                 self.files[name] = path
 
     def _find_terms(self, folder: Path) -> None:
-        for path in filter(_states_terms, _visible(folder)):
-            if not self._belongs(path, path.name):
-                self.unfollowed.append(path.name)
-            elif _CARD.fullmatch(path.name):
+        paths = _visible(folder)
+        for inner in (path for path in tuple(paths) if LICENCE_FOLDER.fullmatch(path.name) and path.is_dir()):
+            paths += _visible(inner) if self._belongs(inner, inner.name) else []
+        for path in paths:
+            name = path.relative_to(folder).as_posix()
+            if not _states_terms(path, name):
+                continue
+            if not self._belongs(path, name):
+                self.unfollowed.append(name)
+            elif _CARD.fullmatch(name):
                 self.card = self.card or path
             else:
-                self.licences.setdefault(path.name, path)
+                self.licences.setdefault(name, path)
 
     def _belongs(self, path: Path, name: str) -> bool:
         if as_remote(path):
@@ -132,8 +135,10 @@ def _dataset_name(root: Path) -> str:
     return root.parent.name if _RLDS_VERSION.fullmatch(root.name) else root.name
 
 
-def _states_terms(path: Path) -> bool:
-    return bool(_CARD.fullmatch(path.name) or _LICENCE.fullmatch(path.name)) and not path.is_dir()
+def _states_terms(path: Path, name: str) -> bool:
+    folder = name.rpartition("/")[0]
+    at_the_top = not folder or LICENCE_FOLDER.fullmatch(folder)
+    return bool(at_the_top and (_CARD.fullmatch(name) or is_licence(name))) and not path.is_dir()
 
 
 def _visible(folder: Path) -> list[Path]:

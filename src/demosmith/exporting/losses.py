@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from demosmith.corpus import choose_cameras, open_corpus
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.lerobot.metadata import Metadata
+from demosmith.corpus.lerobot.reader import LeRobotCorpus
+from demosmith.corpus.lerobot.unlisted import unlisted_tables
 from demosmith.corpus.places import Place, as_remote, hub_snapshots
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import DatasetError, counted, some_of
@@ -53,16 +55,38 @@ def loss_notes(numbering: Numbering, lost: Mapping[int, str]) -> Iterator[str]:
         yield numbering.note(f"info.json counts {total:,} episodes, but the dataset lists only {known:,}.")
 
 
+def unlisted_notes(numbering: Numbering) -> Iterator[str]:
+    """Such episodes are not brought back unasked, since their owner may have deleted them."""
+    corpus = numbering.corpus
+    tables = unlisted_tables(corpus) if isinstance(corpus, LeRobotCorpus) else {}
+    names = {path: path.relative_to(corpus.root).as_posix() for path in tables}
+    if episodes := sorted({index for own in tables.values() for index in own}):
+        holders = some_of(names[path] for path, own in tables.items() if own)
+        note = (
+            f"Episodes that have rows but no line in meta/, and are left out: {some_of(episodes, 50)} (in {holders})."
+        )
+        if episodes[-1] > max(corpus.lengths):
+            note += (
+                " If a crash left the last ones unlisted, set total_episodes in meta/info.json to "
+                f"{episodes[-1] + 1}. The export then rebuilds them."
+            )
+        yield numbering.note(note)
+    if unread := [names[path] for path, own in tables.items() if not own]:
+        yield numbering.note(
+            f"Tables that meta/ does not list and that cannot be read are left out: {some_of(unread)}."
+        )
+
+
 def _lacks_files(corpus: Corpus, index: int, cameras: Sequence[str]) -> bool:
     """A recorder creates an episode's table before it lists the episode, but may encode its videos later."""
-    videos = [corpus.video_file(index, camera) for camera in cameras] if _is_download(corpus) else []
+    videos = [corpus.video_file(index, camera) for camera in cameras] if is_download(corpus) else []
     return any(path and not path.exists() for path in (corpus.file(index), *videos))
 
 
-def _is_download(corpus: Corpus) -> bool:
+def is_download(corpus: Corpus) -> bool:
     return not as_remote(corpus.root) and bool(hub_snapshots(corpus.root) or (corpus.root / _DOWNLOAD_CACHE).is_dir())
 
 
 def _is_downloading(corpus: Corpus) -> bool:
     folders = [corpus.root / _DOWNLOAD_CACHE, *(own.parent.parent / "blobs" for own in hub_snapshots(corpus.root))]
-    return _is_download(corpus) and any(any(folder.rglob("*.incomplete")) for folder in folders)
+    return is_download(corpus) and any(any(folder.rglob("*.incomplete")) for folder in folders)

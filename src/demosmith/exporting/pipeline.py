@@ -19,6 +19,7 @@ from demosmith.corpus.lerobot.writing.listings import write_indexed_texts
 from demosmith.corpus.shards import cut, noted, noting
 from demosmith.corpus.video import Clip, whole_clip
 from demosmith.errors import DatasetError, some_of
+from demosmith.exporting.annotations import Annotations
 from demosmith.exporting.card import CARD_FILE, dataset_card
 from demosmith.exporting.extras import Extras, merged_info, own_field_types
 from demosmith.exporting.local_paths import LocalPaths
@@ -43,9 +44,11 @@ class _Part:
     """A source, and what it brings beside its rows and videos."""
 
     origin: Origin
+    annotations: Annotations
     extras: Extras
     files: SideFiles
     task_columns: set[str]
+    tasks: Mapping[int, str]
     subtasks: Mapping[int, str]
 
 
@@ -65,7 +68,7 @@ class Exporter:
         self._destination = Destination(folder, layout, self._paths)
         self._terms = read_terms([source.corpus for source in self._sources], [own.folder for own in origins])
         self._parts = [self._part(origin, include) for origin in origins]
-        self._tasks = TextList(text for source in self._sources for text in _tasks_of(source))
+        self._tasks = TextList(text for part in self._parts for text in _tasks_of(part))
         self._subtasks = TextList(text for part in self._parts for _, text in sorted(part.subtasks.items()))
         self.copied = self.encoded = 0
 
@@ -96,12 +99,15 @@ class Exporter:
         in_place = [(0, index) for index in range(len(corpus.lengths))]
         renumbers = bool(corpus.lost_with(())) or self.arrangement.episodes != in_place
         unchanged = not renumbers and not origin.source.retimer
+        annotations = Annotations(corpus.fps, self._layout.fps)
         return _Part(
             origin,
-            Extras(corpus.meta, self._layout.fps, renumbers),
-            SideFiles(origin.folder, corpus.meta, self._destination, include, unchanged),
+            annotations,
+            Extras(corpus.meta, annotations, renumbers),
+            SideFiles(origin.folder, corpus.meta, annotations, self._destination, include, unchanged),
             task_columns(self._layout.features, origin.folder.files.get(MODALITY_FILE)),
-            read_subtasks(origin.folder.files.get(SUBTASKS_FILE)),
+            self._paths.removed(dict(corpus.meta.tasks), "the tasks"),
+            self._paths.removed(read_subtasks(origin.folder.files.get(SUBTASKS_FILE)), "the sub-tasks"),
         )
 
     def _writer(self) -> DatasetWriter:
@@ -122,11 +128,13 @@ class Exporter:
     def _write_side_files(self) -> None:
         for terms in self._terms:
             for name, content in terms.files.items():
+                (self._folder / name).parent.mkdir(exist_ok=True)
                 (self._folder / name).write_bytes(content)
         self._destination.write_tables()
         for part in self._parts:
             part.files.finish()
-            self._notes += map(part.origin.numbering.note, [*part.files.notes(), *part.extras.notes()])
+            notes = [*part.files.notes(), *part.extras.notes(), *part.annotations.notes()]
+            self._notes += map(part.origin.numbering.note, notes)
         if self._subtasks.texts:
             write_indexed_texts(self._folder / SUBTASKS_FILE, "subtask", self._subtasks.texts)
         card = dataset_card(self._origins, self._terms, self._layout, self._paths, self._notes)
@@ -197,7 +205,7 @@ class Exporter:
             path.unlink()
 
     def _rows(self, part: _Part, piece: Piece) -> pa.Table:
-        tasks = part.origin.source.corpus.meta.tasks
+        tasks = part.tasks
         if unknown := set(piece.rows["task_index"].unique().to_pylist()) - set(tasks):
             raise DatasetError(
                 f"its task_index has {some_of(unknown)}, which the list of tasks lacks.\nAdd the task to that list.",
@@ -210,16 +218,16 @@ class Exporter:
 
     def _fields(self, part: _Part, piece: Piece, number: int) -> dict[str, Any]:
         fields = part.extras.add_episode(piece.index, number, piece.clock)
-        tasks = part.origin.source.corpus.meta.tasks
+        tasks = part.tasks
         if type(task := fields.get("task_index")) is int and task in tasks:
             fields["task_index"] = self._tasks.number(tasks[task])
         return {key: self._paths.removed(value, f"the episodes' {key}") for key, value in fields.items()}
 
 
-def _tasks_of(source: Source) -> list[str]:
+def _tasks_of(part: _Part) -> list[str]:
     """In the source's order. A subset keeps only those that its episodes list."""
+    source = part.origin.source
     meta = source.corpus.meta
     listed = {text for index in source.episodes for text in meta.episodes[index].tasks}
-    return [
-        text for _, text in sorted(meta.tasks.items()) if text in listed or len(source.episodes) == len(meta.episodes)
-    ]
+    whole = len(source.episodes) == len(meta.episodes)
+    return [part.tasks[number] for number, text in sorted(meta.tasks.items()) if whole or text in listed]

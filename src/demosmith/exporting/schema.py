@@ -1,6 +1,7 @@
 """The columns that an export has: what the rows really hold, in the types that loaders expect."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,25 +11,62 @@ import pyarrow as pa
 from demosmith.corpus import choose_cameras
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.columns import column_values
-from demosmith.corpus.features import BOOKKEEPING, flat_names, is_depth, is_numeric
+from demosmith.corpus.features import BOOKKEEPING, flat_names, is_numeric
+from demosmith.corpus.files import episode_files
 from demosmith.corpus.lerobot.metadata import Metadata
+from demosmith.corpus.lerobot.reader import LeRobotCorpus
 from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError, MalformedError, some_of
-from demosmith.exporting.depth import depth_arrays, details_of, holds_floats
+from demosmith.exporting.depth import depth_arrays, details_of
+from demosmith.exporting.losses import is_download
+from demosmith.exporting.numbering import Numbering
 
 Features = dict[str, dict[str, Any]]
+_PANDAS_INDEX = "__index_level_0__"
 
 
 def kept_cameras(corpus: Corpus, names: Sequence[str] | None, notes: list[str]) -> list[str]:
     cameras = choose_cameras(corpus, names)
     absent = [camera.name for camera in cameras if not camera.present]
     if absent and (names or len(absent) == len(cameras)):
+        remedy = "Download them" if is_download(corpus) else "If they were never encoded, encode them with the recorder"
         raise DatasetError(
             f"{corpus.root} has no video files for {some_of(absent)}.\n"
-            "Download them, or choose other --cameras; `--cameras none` exports the rows alone."
+            f"{remedy}, or choose other --cameras; `--cameras none` exports the rows alone."
         )
     notes += [f"Camera {name} is declared but has no files, so it is left out." for name in absent]
     return [camera.name for camera in cameras if camera.present]
+
+
+def _uneven_columns(corpus: Corpus, episodes: Sequence[int], cameras: Sequence[str]) -> dict[str, list[int]]:
+    """Column → the episodes whose tables lack it, though others have it. Only the tables' footers are read."""
+    if not isinstance(corpus, LeRobotCorpus):
+        return {}
+    unused = {*BOOKKEEPING, _PANDAS_INDEX, *corpus.meta.keys_of("video")}
+    unused |= set(corpus.meta.keys_of("image")) - set(cameras)
+    codes = dict(zip(corpus.lengths, episode_files(corpus, [])[0].codes.tolist(), strict=True))
+    by_file = defaultdict(list)
+    for index in episodes:
+        by_file[codes[index]].append(index)
+    by_columns: dict[frozenset[str], list[int]] = defaultdict(list)
+    for residents in by_file.values():
+        by_columns[frozenset(corpus.tables.columns(residents[0])) - unused] += residents
+    return {
+        key: sorted(index for columns, own in by_columns.items() if key not in columns for index in own)
+        for key in sorted(frozenset.union(*by_columns) - frozenset.intersection(*by_columns))
+    }
+
+
+def check_columns(numbering: Numbering, episodes: Sequence[int], cameras: Sequence[str]) -> None:
+    """Any value that filled the gap would pass for a recorded one."""
+    with numbering.in_errors():
+        uneven = _uneven_columns(numbering.corpus, episodes, cameras)
+    if uneven:
+        gaps = (f"{key} is missing in {numbering.ranges(own)}" for key, own in uneven.items())
+        raise DatasetError(
+            f"the episodes of {numbering.corpus.root} differ in their columns: {'; '.join(list(gaps)[:8])}.\n"
+            "Export them apart, with --episodes and --exclude, or give all tables the same columns."
+        )
 
 
 def real_features(corpus: Corpus, episode: int, cameras: Sequence[str], notes: list[str]) -> Features:
@@ -37,7 +75,7 @@ def real_features(corpus: Corpus, episode: int, cameras: Sequence[str], notes: l
     dropped = {camera.name for camera in corpus.cameras} - set(cameras)
     features = {}
     for key in dict.fromkeys([*declared, *rows.column_names]):
-        if key in BOOKKEEPING or key in dropped or key == "__index_level_0__":
+        if key in BOOKKEEPING or key in dropped or key == _PANDAS_INDEX:
             continue
         if key in depth_arrays(corpus):
             features[key] = {"names": ["height", "width", "channels"], **declared[key], "dtype": "image"}
@@ -129,31 +167,6 @@ def merged_features(corpora: Sequence[Corpus], features: Sequence[Features], res
         else feature
         for key, feature in features[0].items()
     }
-
-
-def depth_units(corpus: Corpus, episode: int, features: Features) -> dict[str, str]:
-    """What the values of each depth feature count, as far as that can be told."""
-    units = {}
-    for key, feature in features.items():
-        details = details_of(feature)
-        if "video.depth_max" in details or not (is_depth(key, feature) or "depth_unit" in details):
-            continue  # lerobot's depth video is scaled in metres, whatever was recorded
-        units[key] = str(details.get("depth_unit") or "no stated unit")
-        if feature["dtype"] == "image" and not details.get("depth_unit"):
-            with reading_episode(corpus.file(episode), episode):
-                units[key] += ", as floats" if holds_floats(corpus, episode, key) else ", as whole numbers"
-    return units
-
-
-def check_depth_units(corpora: Sequence[Corpus], units: Sequence[Mapping[str, str]]) -> None:
-    for corpus, own in zip(corpora, units, strict=True):
-        for key, unit in own.items():
-            if unit != units[0].get(key, unit):
-                raise DatasetError(
-                    f"the sources cannot be merged: the depth {key} is in {units[0][key]} in {corpora[0].root}, and "
-                    f"in {unit} in {corpus.root}.\nLeave that camera out with --cameras, or export them apart. "
-                    "If the units are the same, state it as the feature's info.depth_unit in each meta/info.json."
-                )
 
 
 def _outline(feature: Mapping[str, Any] | None) -> str:

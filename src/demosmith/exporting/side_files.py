@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -16,13 +17,14 @@ from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.places import copy_file
 from demosmith.corpus.reading import read_json, reading
-from demosmith.errors import DamagedFileError, UsageError, some_of
-from demosmith.exporting.annotations import moved
+from demosmith.errors import DamagedFileError, DatasetError, UsageError, some_of
+from demosmith.exporting.annotations import Annotations
 from demosmith.exporting.folder import SourceFolder
 from demosmith.exporting.local_paths import LocalPaths
 from demosmith.exporting.side_tables import Entry, SideTable, parquet_columns, read_side_table
 from demosmith.exporting.tasks import MODALITY_FILE, SUBTASKS_FILE, modality_entries
 from demosmith.retiming.clock import Clock
+from demosmith.textfiles import read_text
 
 # GR00T's description of the columns, and BEHAVIOR-1K's files for each episode.
 _DEFINED = re.compile(rf"{re.escape(MODALITY_FILE)}|(annotations|meta/episodes)/([^/]+/)*episode_\d+\.json")
@@ -37,6 +39,7 @@ _RESERVED = re.compile(
     r"|meta/((info|stats|demosmith)\.json|(episodes|episodes_stats|tasks)\.jsonl|tasks\.parquet)",
     re.IGNORECASE,
 )
+_TEXT_SUFFIX = re.compile(r"\.(csv|tsv|txt|md|rst|log|jsonl?|ya?ml|toml|ini|cfg|conf|xml|urdf|xacro|launch|py|sh)")
 _EPISODE_NUMBER = re.compile(r"(?<![^/])episode[_-](\d+)")
 
 
@@ -63,19 +66,22 @@ class Destination:
 
     def copy_without_paths(self, name: str, source: Path) -> bool:
         """As `copy`. Programs note in such files where their inputs were."""
-        if source.suffix == ".json":
-            content = _json_or_none(source)
+        suffix = source.suffix.lower()
+        if suffix == ".json" and (content := _json_or_none(source)) is not None:
             changed = json.dumps(self._paths.removed(content, name)) != json.dumps(content)
             return self.write(name, content) if changed else self.copy(name, source)
-        if source.suffix != ".parquet":
-            return self.copy(name, source)
         draft = self._folder / ".side-file"
         copy_file(source, draft)
-        with reading(source):
-            stored = {key: text.decode("latin-1") for key, text in (pq.read_schema(draft).metadata or {}).items()}
-        if (cleaned := self._paths.removed(stored, name)) != stored:
-            metadata = {key: text.encode("latin-1") for key, text in cleaned.items()}
-            pq.write_table(pq.read_table(draft).replace_schema_metadata(metadata), draft)
+        if suffix == ".parquet":
+            with reading(source):
+                table = pq.read_table(draft)
+            if (cleaned := self._paths.removed_from_table(table, name)) is not table:
+                pq.write_table(cleaned, draft)
+        elif _TEXT_SUFFIX.fullmatch(suffix):
+            with suppress(DatasetError):  # it is no text after all
+                text = read_text(draft, failure=DatasetError)
+                if (shortened := self._paths.removed_from_file(text, name)) != text:
+                    draft.write_text(shortened, encoding="utf-8")
         return self._place(name, draft)
 
     def open_table(self, name: str, table: SideTable) -> bool:
@@ -105,12 +111,18 @@ class SideFiles:
     """Of one source. `unchanged` says that the export has this source's rows, numbers and timing, and no others."""
 
     def __init__(
-        self, folder: SourceFolder, meta: Catalog, out: Destination, include: Sequence[str], unchanged: bool
+        self,
+        folder: SourceFolder,
+        meta: Catalog,
+        annotations: Annotations,
+        out: Destination,
+        include: Sequence[str],
+        unchanged: bool,
     ) -> None:
         self._folder = folder
         self._meta = meta
         self._out = out
-        self._fps = (meta.fps, out.layout.fps)
+        self._annotations = annotations
         self._of_episodes: dict[int, list[str]] = defaultdict(list)
         self._tables: dict[str, SideTable] = {}
         self._whole: list[str] = []
@@ -119,6 +131,7 @@ class SideFiles:
         self._reserved: list[str] = []
         self._stale: list[str] = []
         self._clashing: list[str] = []
+        self._unmoved: list[str] = []
         for name in folder.files:
             if name != SUBTASKS_FILE:
                 self._sort(name, any(_matches(name, pattern) for pattern in include))
@@ -130,7 +143,7 @@ class SideFiles:
     def add_episode(self, old: int, new: int, clock: Clock | None) -> None:
         for name, table in self._tables.items():
             for entry in table.by_episode.get(old, ()):
-                self._out.add_entry(name, moved(entry, clock, self._fps, name) | {table.column: new})
+                self._out.add_entry(name, self._annotations.moved(entry, clock, name) | {table.column: new})
         # BEHAVIOR-1K names its files by an id that stays with the episode.
         own_id = self._meta.episodes[old].fields.get("raw_episode_id")
         has_id = str(own_id).isdecimal()
@@ -157,6 +170,7 @@ class SideFiles:
             (self._folder.unfollowed, "Left out, because they lead outside the dataset or cannot be read: {}."),
             (self._clashing, "Left out, because an earlier source has another file of the same name: {}."),
             (asked_for, "Copied as they are, so any episode or frame numbers in them are the source's: {}."),
+            (_by_folder(self._unmoved), "Not retimed, so any frame numbers or times in them are the source's: {}."),
         ):
             if names:
                 yield note.format(some_of(names, 20))
@@ -185,8 +199,9 @@ class SideFiles:
     def _add_episode_file(self, name: str, target: str, old: int, new: int, clock: Clock | None) -> bool:
         path = self._folder.files[name]
         if path.suffix != ".json" or (clock is None and _json_or_none(path) is None):
+            self._unmoved += [name] if clock else []
             return self._out.copy_without_paths(target, path)
-        content = moved(read_json(path), clock, self._fps)
+        content = self._annotations.moved(read_json(path), clock)
         if isinstance(content, dict) and content.get("episode_index") == old:
             content |= {"episode_index": new}
         return self._out.write(target, content)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from demosmith.corpus.catalog import Catalog
-from demosmith.errors import some_of
+from demosmith.corpus.lerobot.metadata import Metadata
+from demosmith.errors import counted, some_of
 from demosmith.exporting.sources import Source
 
 TRAIN = "train"
@@ -42,8 +43,19 @@ def arrange(sources: Sequence[Source], notes: list[str]) -> Arrangement:
     if ranges is None:
         ranges = _ranges([splits_of[episode][:1] for episode in order])
         notes.append("The splits overlap in a way that ranges cannot state, so each episode keeps only its smallest.")
+    if len({splits_of[episode] for episode in order}) > 1:
+        notes.append(_held_out_note(ranges or {}, sum(not names for names in splits_of.values())))
     runs = [(at, [index for _, index in run]) for at, run in itertools.groupby(order, lambda episode: episode[0])]
     return Arrangement(runs, ranges or {})
+
+
+def _held_out_note(ranges: Mapping[str, str], unassigned: int) -> str:
+    stated = some_of(f"{name} {span}" for name, span in ranges.items())
+    rest = f", with {counted(unassigned, 'episode')} in none" if unassigned else ""
+    return (
+        f"The splits are {stated}{rest}. lerobot loads all episodes, whatever the splits: "
+        "choose the training ones with --dataset.episodes."
+    )
 
 
 def _splits(meta: Catalog, episodes: Sequence[int], notes: list[str]) -> dict[int, tuple[str, ...]]:
@@ -52,9 +64,19 @@ def _splits(meta: Catalog, episodes: Sequence[int], notes: list[str]) -> dict[in
     named = {index: (name,) for index, record in fields if isinstance(name := record.fields.get("split"), str) and name}
     stated = meta.info.get("splits")
     stated = stated if isinstance(stated, dict) else {}
-    if len(stated) <= 1 and not named:  # a single range is often out of date
-        return dict.fromkeys(episodes, tuple(stated) or (TRAIN,))
     members = {name: _members(span, int(meta.episodes.indices[-1]) + 1) for name, span in stated.items()}
+    if len(stated) <= 1 and not named:
+        only = next(iter(stated), TRAIN)
+        own = members.get(only) or ()
+        outside = [index for index in episodes if index not in own]
+        if not outside or not any(index in own for index in meta.episodes):
+            return dict.fromkeys(episodes, (only,))
+        given = f"The only split in info.json, {only} {stated[only]}, omits the source's episodes {some_of(outside)}"
+        rebuilt = len(meta.repairs.rebuilt) if isinstance(meta, Metadata) else 0
+        if len(own) in (meta.info.get("total_episodes"), len(meta.episodes) - rebuilt):
+            notes.append(f"{given}. They join it, since it has as many episodes as the metadata knows of.")
+            return dict.fromkeys(episodes, (only,))
+        notes.append(f"{given}, so they stay out of it. If they were just recorded later, correct that range.")
     if unclear := [name for name, own in members.items() if own is None]:
         notes.append(f"Splits that name no range or list of episodes are left out: {some_of(unclear)}.")
     known = sorted(((name, own) for name, own in members.items() if own is not None), key=lambda pair: len(pair[1]))

@@ -40,7 +40,8 @@ class Terms:
 
 def read_terms(corpora: Sequence[Corpus], folders: Sequence[SourceFolder]) -> list[Terms]:
     """Licence files of one name that differ between sources become LICENSE, LICENSE-2 and so on."""
-    taken: dict[str, bytes] = {}
+    # No file can have the name of another source's folder.
+    taken = {name.partition("/")[0].lower(): b"/" for folder in folders for name in folder.licences if "/" in name}
     terms = []
     for corpus, folder in zip(corpora, folders, strict=True):
         header, body = _read_card(folder)
@@ -103,5 +104,5 @@ def _free_name(name: str, content: bytes, taken: dict[str, bytes]) -> str:
     # Some file systems do not tell letter case apart.
     while taken.setdefault(name.lower(), content) != content:
         number += 1
-        name = f"{path.stem}-{number}{path.suffix}"
+        name = path.with_stem(f"{path.stem}-{number}").as_posix()
     return name

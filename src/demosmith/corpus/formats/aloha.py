@@ -108,7 +108,7 @@ def _layout(inventory: Inventory) -> Layout:
             if key != STATE:
                 layout.pad(name)
             layout.add_vector(key, [name], [f"{part}.{suffix}" for part in _PARTS])
-    layout.add_rest(_key, {"u": "mm", "i": "mm"})
+    layout.add_rest(_key, {"u": "mm", "i": "mm", "f": "m"})
     return layout
 
 

@@ -90,7 +90,7 @@ class Layout:
     def add_rest(self, key_of: Callable[[str], str], depth_units: dict[str, str] | None = None) -> None:
         """Every other array becomes a camera or a column, or is named as left out.
 
-        `key_of` gives an array's column. `depth_units` are by NumPy's kind of number, where the format fixes them.
+        `key_of` gives an array's column. `depth_units` are by NumPy's kind of number, where the format has a habit.
         """
         for name, array in self.arrays.items():
             if name in self._placed or not array.per_frame:
@@ -106,7 +106,9 @@ class Layout:
             elif colour:
                 self.add_camera(camera, colour, [name])
             elif depth:
-                self.add_depth(camera, depth, [name], (depth_units or {}).get(array.dtype.kind))
+                # Eight bits hold grey levels, and no distances.
+                unit = (depth_units or {}).get(array.dtype.kind) if array.dtype.itemsize > 1 else None
+                self.add_depth(camera, depth, [name], unit)
         rest = [name for name in self.arrays if name not in self._placed]
         self.leave_out([name for name in rest if not self.arrays[name].per_frame], "they have no row for each frame")
         self.leave_out(

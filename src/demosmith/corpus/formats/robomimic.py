@@ -206,12 +206,13 @@ def _masks(file: h5py.File) -> dict[str, list[str]]:
 
 
 def _mask_fields(masks: Sequence[str]) -> dict[str, Any]:
-    """A demonstration that two splits list is held out."""
+    """`better_valid` counts as `valid` where no plain split lists the demonstration. One that two list is held out."""
     fields: dict[str, Any] = {}
     for name in masks:
         if re.fullmatch(r"(\w+_)?operator_?\d+", name):
             fields["operator"] = name
-    if splits := [name for name in _SPLITS if name in masks]:
+    words = {word for name in masks for word in re.split(r"[-_]", name.lower())}
+    if splits := [name for name in _SPLITS if name in masks] or [name for name in _SPLITS if name in words]:
         fields["split"] = splits[-1]
     if others := [name for name in masks if name not in fields.values()]:
         fields["masks"] = others

@@ -78,13 +78,19 @@ class LeRobotCorpus(Corpus):
             raise
 
     def _cut_episodes(self, camera: str | None) -> dict[int, str]:
-        """Those that cannot be read from a file that is cut short, or from the last file if it was never written."""
+        """Those that cannot be read from a file that is cut short, or from a video or last table that is not there."""
         files = episode_files(self, [camera] if camera else [])[-1]
-        cut = {}
+        cut: dict[int, str] = {}
         for code in range(files.count):
             path = files.path(code)
-            suspect = may_be_cut(path) if path and path.exists() else not path or 0 < code == files.codes[-1]
-            for index in self.meta.episodes.indices[files.codes == code].tolist() if suspect else ():
+            missing = path is not None and not path.exists()
+            if not (missing or path is None or may_be_cut(path)):
+                continue
+            residents = self.meta.episodes.indices[files.codes == code].tolist()
+            if missing and camera:  # a recorder may put off encoding, and never get to it
+                cut |= dict.fromkeys(residents, f"the video of {camera} was never encoded, or was not copied here.")
+                continue
+            for index in residents if not missing or 0 < code == files.codes[-1] else ():
                 try:
                     self._read_end(index, camera)
                 except DatasetError as error:

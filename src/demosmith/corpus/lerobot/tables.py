@@ -39,6 +39,11 @@ class EpisodeTables:
                 raise self._far_too_long(path, len(rows), stated, episode)
             return file.read(rows, [name for name in file.columns if columns is None or name in columns])
 
+    def columns(self, episode: int) -> list[str]:
+        path = self.holder(episode)
+        with reading_episode(path, episode):
+            return self._open(path).columns
+
     def holder(self, episode: int) -> Path:
         """The file that really holds the episode."""
         path = self._meta.data_file(episode)
