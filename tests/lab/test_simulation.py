@@ -55,12 +55,15 @@ def test_the_ceiling_follows_the_same_path():
     assert np.linalg.norm(steady[:, None] - slow, axis=2).min(axis=1).max() < 0.01
 
 
-@pytest.mark.parametrize(("method", "succeeds"), [("warp", True), ("uniform", False)])
-def test_erasing_the_needed_pause_is_punished(tmp_path, method, succeeds):
+@pytest.mark.parametrize(
+    ("method", "sees_scene", "succeeds"), [("warp", False, True), ("uniform", True, True), ("uniform", False, False)]
+)
+def test_erasing_the_needed_pause_is_punished(tmp_path, method, sees_scene, succeeds):
     world = world_of("fill-and-place")
     demos = [demonstrate(world, Pacing.OPERATOR, 1000, number) for number in range(6)]
     recorded = record(tmp_path / "d", "fill", demos, Actions.ABSOLUTE)
-    plan = demosmith.debias(recorded, tmp_path / "plan", method=method).plan
+    (tmp_path / "channels.yaml").write_text("{}" if sees_scene else "state: {filled: {active: false}}")
+    plan = demosmith.debias(recorded, tmp_path / "plan", method=method, channels=tmp_path / "channels.yaml").plan
     retimed, outcomes = open_corpus(demosmith.export(recorded, tmp_path / "out", plan=plan).out), []
     for index, demo in enumerate(demos):
         world.restart(demo.start)

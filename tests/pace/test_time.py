@@ -144,9 +144,12 @@ def test_a_hold_stays_while_the_scene_changes_and_goes_once_it_does_not(tmp_path
         assert durations[-100:].sum() < 45
 
 
-def test_a_hesitation_with_an_object_in_hand_still_goes(tmp_path):
+@pytest.mark.parametrize("tremor", [0, 0.05])
+def test_a_hesitation_with_an_object_in_hand_still_goes(tmp_path, tremor):
     rng = np.random.default_rng(0)
     takes = [perform(rng, 1, pauses=[(place, 40)]) for place in (0.2, 0.4, 0.6, 0.8)]
+    for take in takes:
+        take.actions[:, :3] += tremor * np.sin(0.8 * np.arange(len(take.actions)))[:, None]
     more = {"observation.environment_state": [following(take.actions)[:, :3] / 100 for take in takes]}
     result = demosmith.debias(write_takes(tmp_path / "d", takes, more=more), tmp_path / "plan")
     assert result.removed["hesitation"] > 0.8 * 160

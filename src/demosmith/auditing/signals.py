@@ -1,6 +1,6 @@
 """Faults in the numbers of one episode."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from demosmith.auditing.norms import UNITS_APART, Habits, Norms, comparable
 from demosmith.corpus import Episode
 from demosmith.corpus.channels import Channel, Kind, Part, Rule, rotation_groups
 from demosmith.corpus.channels.evidence import Signals
+from demosmith.corpus.channels.names import read_name
 from demosmith.corpus.motion import runs
 from demosmith.corpus.rotations import Form
 from demosmith.errors import some_of
@@ -29,6 +30,8 @@ class _Vector:
     role: str
     channels: Sequence[Channel]
     habits: Habits
+    # Values that no name and no command shows to be the robot's, and not an object's.
+    unexplained: Collection[str] = ()
 
     @cached_property
     def groups(self) -> list[Ints]:
@@ -45,6 +48,7 @@ class _Vector:
             [
                 (c.rule in (Rule.BLENDED, Rule.WRAPPING) or (c.rule is Rule.ROTATION and c.form is Form.EULER))
                 and c.part not in (Part.HAND, Part.SCENE, Part.OTHER)
+                and c.name not in self.unexplained
                 for c in self.channels
             ]
         )
@@ -58,7 +62,9 @@ class SignalChecks:
             if norms.channels
             else ([Channel(name, Kind.UNKNOWN) for name in names] for names in (action_names, state_names))
         )
-        self._action, self._state = _Vector("action", action, norms.action), _Vector("state", state, norms.state)
+        unexplained = {c.name for c in state if not read_name(c.name).is_angle} - {c.follows for c in action}
+        self._action = _Vector("action", action, norms.action)
+        self._state = _Vector("state", state, norms.state, unexplained)
         self._moving = np.concatenate([np.zeros(0, int), *self._action.groups])
         self._relative = np.array([channel.kind.relative for channel in action])[self._moving]
         sensors = [at for group in self._state.groups for at in group if state[at].part is not Part.HAND]

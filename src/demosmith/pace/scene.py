@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Floats, Mask
 from demosmith.corpus.channels import Channel, Channels, Kind, Part, Rule
@@ -22,6 +23,7 @@ DEVIATIONS, SLOWEST_CHANGE = 5.0, 0.01
 SMOOTHING_SECONDS, NOISY_SMOOTHING_SECONDS, VISIBLE_CHANGE = 0.06, 0.5, 0.05
 # What is carried or pushed moves with the arm: by up to this many times as much, each as a share of its range.
 CARRIED = 3.0
+CARRIED_SECONDS = 0.25
 # A process goes on for this long, and this share of its range, while the arm holds still and has settled.
 PROCESS_SECONDS, PROCESS_SHARE, SETTLING_SECONDS = 0.5, 0.25, 0.5
 
@@ -73,10 +75,12 @@ class Scene:
         """The steps in which anything changes that the arm does not explain, and those in which a process runs."""
         changing, running = _flag_changes(channels, values, len(motion)), np.zeros(len(motion), bool)
         steps = {key: steps_of(values[key], _vector(channels, key)) for key in self._columns & values.keys()}
+        # An object trembles with the hand that holds it, and a little later.
+        arm = maximum_filter1d(np.linalg.norm(motion.steps, axis=1), 2 * round(CARRIED_SECONDS * motion.fps) + 1)
         for value in self.values:
             if value.column in steps:
                 speeds = np.abs(smoothed(steps[value.column][:, value.place], value.frames))
-                changing |= speeds > value.threshold + CARRIED * value.span * motion.speeds / self.reach
+                changing |= speeds > value.threshold + CARRIED * value.span * arm / self.reach
                 running |= value.process & (speeds > value.threshold)
         return changing | running, running
 
