@@ -11,7 +11,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 import demosmith
-from demosmith.pace.vision.features import Looker
+from demosmith.pace.rate_model.image_features import Looker
 from demosmith.vision.checkpoint import find_checkpoint
 from demosmith.vision.choice import DEFAULT_MODEL
 from tests.planted import perform, write_takes
@@ -69,7 +69,7 @@ def compare(dataset, dense, small_encoder):
     }
     gains = {}
     for name, (options, context) in variants.items():
-        with context, patch("demosmith.pace.vision.features.PICTURES_A_TASK", 300):
+        with context, patch("demosmith.pace.rate_model.image_features.PICTURES_A_TASK", 300):
             results = [debiased(dataset, seed=seed, **options) for seed in SEEDS]
         seeing, pose = np.mean([(own.r2, own.r2_of("pose")) for own in results], axis=0)
         gains[name] = seeing - pose

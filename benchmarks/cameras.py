@@ -17,8 +17,8 @@ from benchmarks.corpora import corpora_folder
 from benchmarks.household import household
 from benchmarks.measuring import command, fastest
 from demosmith.corpus import open_corpus
-from demosmith.machine import usable_cores
-from demosmith.pace.vision.features import Looker
+from demosmith.pace.rate_model.image_features import Looker
+from demosmith.running.machine import usable_cores
 from demosmith.vision.choice import DEFAULT_MODEL
 from demosmith.vision.encoder import load_encoder
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.measuring import fastest
 from demosmith.corpus import open_corpus
-from demosmith.corpus.channels import Channel, Kind
-from demosmith.corpus.rate import chunk_rates
+from demosmith.motion.channels import Channel, Kind
+from demosmith.motion.rate import chunk_rates
 from demosmith.pace.lengths import best_lengths
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.timing import Timing

@@ -10,8 +10,8 @@ import zarr
 
 import demosmith
 from demosmith.corpus import open_corpus
-from demosmith.corpus.channels.infer import infer_channels
 from demosmith.errors import DamagedFileError, DatasetError
+from demosmith.motion.channels.infer import infer_channels
 from tests.builders import number_in, numbered_picture
 
 FRAMES = 40

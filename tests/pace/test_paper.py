@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter1d
 
 import demosmith
-from demosmith.corpus.rate import chunk_rates
+from demosmith.motion.rate import chunk_rates
 from demosmith.pace.lengths import best_lengths, longest_allowed
 from tests import literal
 from tests.builders import write_dataset

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from demosmith.corpus.channels import Channel, Kind
-from demosmith.corpus.rotations import Form
+from demosmith.motion.channels import Channel, Kind
+from demosmith.motion.rotations import Form
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.timing import Timing
 from demosmith.retiming.tracks import Track

@@ -16,7 +16,7 @@ import pytest
 from demosmith.corpus import open_corpus
 from demosmith.corpus.shards import fingerprint
 from demosmith.errors import DatasetError, UsageError
-from demosmith.jobs import Job, Workers
+from demosmith.running.job import Job, Workers
 
 COMMANDS = ["audit", "stats", "debias", "export"]
 
@@ -157,7 +157,7 @@ def test_workers_that_join_late_are_given_shards(dask):
 
 
 def test_bad_places_to_run(filmed, run, monkeypatch):
-    monkeypatch.setattr("demosmith.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("demosmith.running.cluster.CONNECT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert (
             "no Dask scheduler answers"

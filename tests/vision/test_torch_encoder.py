@@ -4,7 +4,7 @@ import pytest
 import demosmith
 from demosmith.corpus import open_corpus
 from demosmith.errors import UsageError
-from demosmith.machine import one_ahead
+from demosmith.running.machine import one_ahead
 from demosmith.vision.choice import EncoderChoice
 from tests.builders import numbered_picture
 

@@ -7,14 +7,14 @@ from demosmith.api.arguments import refuse_same_file, refuse_unused
 from demosmith.auditing.pipeline import audit_corpus
 from demosmith.auditing.result import EPISODE_COLUMNS, AuditResult
 from demosmith.corpus import Places, open_at_rate
-from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
 from demosmith.corpus.labels import read_labels
 from demosmith.corpus.shards import fingerprint
-from demosmith.fit.rules import read_profiles
-from demosmith.jobs import Job, Workers
-from demosmith.progress import Progress, silent
-from demosmith.storage import check_file, check_page, save_page, write_file
-from demosmith.tables import csv_text
+from demosmith.files.outputs import check_file, check_page, save_page, write_file
+from demosmith.files.tables import csv_text
+from demosmith.method_fit.rules import read_profiles
+from demosmith.motion.channels.file import ChannelsFile, read_channels_file
+from demosmith.running.job import Job, Workers
+from demosmith.running.progress import Progress, silent
 
 
 def audit(

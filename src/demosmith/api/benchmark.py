@@ -90,9 +90,9 @@ def benchmark_report(
     """The composition study of a BEHAVIOR-1K checkout. `html` is the page to write."""
     from demosmith.benchmark.composition.evidence import gather
     from demosmith.benchmark.composition.study import compose
-    from demosmith.fit.rules import read_profiles
+    from demosmith.files.outputs import check_page, save_page
+    from demosmith.method_fit.rules import read_profiles
     from demosmith.report.composition import composition_page
-    from demosmith.storage import check_page, save_page
 
     if html:
         check_page(Path(html), [Path(source) for source in (root, demos) if source])

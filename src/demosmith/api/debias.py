@@ -8,22 +8,22 @@ from typing import Any
 
 from demosmith.api.arguments import DEVICES_WITHOUT_GPU, refuse_unused
 from demosmith.corpus import Places, open_at_rate
-from demosmith.corpus.channels.file import read_channels_file
 from demosmith.corpus.files import listing
 from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
 from demosmith.errors import UsageError
-from demosmith.jobs import Job, Workers
+from demosmith.files.outputs import check_output, staged_folder
+from demosmith.motion.channels.file import read_channels_file
 from demosmith.pace.estimate import Estimate, estimate
-from demosmith.pace.fitted import load_model
+from demosmith.pace.model import load_model
 from demosmith.pace.pipeline import Planner
 from demosmith.pace.request import Request
 from demosmith.pace.result import DebiasResult
-from demosmith.progress import Progress, silent
 from demosmith.report.debias import debias_page
 from demosmith.retiming.plan_format import REPORT_FILE
 from demosmith.retiming.settings import Inputs, Method, Settings
-from demosmith.storage import check_output, staged_folder
+from demosmith.running.job import Job, Workers
+from demosmith.running.progress import Progress, silent
 from demosmith.vision.choice import EncoderChoice
 
 
@@ -87,7 +87,7 @@ def debias_estimate(
 
 def demo(out: str | Path, *, seed: int = 0, progress: Progress = silent) -> DebiasResult:
     """Write a small simulated recording to `out/simulated`, and debias it into `out/plan`. Downloads nothing."""
-    from demosmith.simulated import write_simulated_recording  # it takes a second to import
+    from demosmith.lab.demo_recording import write_simulated_recording  # it takes a second to import
 
     out = Path(out).expanduser().absolute()
     Settings(seed=seed)

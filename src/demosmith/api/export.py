@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.channels.file import read_channels_file
 from demosmith.corpus.files import listing
 from demosmith.corpus.lerobot.writing import Layout, Version
 from demosmith.corpus.places import Place, as_remote, listed
@@ -26,10 +25,11 @@ from demosmith.exporting.retimers import retimer_for
 from demosmith.exporting.schema import check_columns, kept_cameras, merged_features, real_features, without_unshared
 from demosmith.exporting.side_files import check_included
 from demosmith.exporting.sources import Source
-from demosmith.jobs import Job, Workers
-from demosmith.progress import Progress, silent
+from demosmith.files.outputs import check_output, staged_folder, work_path
+from demosmith.motion.channels.file import read_channels_file
 from demosmith.retiming.plan import Plan, load_plan
-from demosmith.storage import check_output, staged_folder, work_path
+from demosmith.running.job import Job, Workers
+from demosmith.running.progress import Progress, silent
 
 FASTEST = 1000
 

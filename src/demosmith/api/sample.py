@@ -9,15 +9,15 @@ import numpy as np
 
 from demosmith.api.arguments import DEVICES_WITHOUT_GPU, refuse_same_file, refuse_unused
 from demosmith.corpus import Places, open_at_rate
-from demosmith.corpus.channels.file import ChannelsFile, read_channels_file
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import read_labels
 from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
 from demosmith.errors import UsageError
-from demosmith.jobs import Job, Workers
-from demosmith.progress import Progress, silent
-from demosmith.storage import check_file, write_file
+from demosmith.files.outputs import check_file, write_file
+from demosmith.motion.channels.file import ChannelsFile, read_channels_file
+from demosmith.running.job import Job, Workers
+from demosmith.running.progress import Progress, silent
 from demosmith.subsets.pipeline import Request, Strategy, draw_subset
 from demosmith.subsets.result import Subset
 from demosmith.subsets.sizes import Size, parse_bytes

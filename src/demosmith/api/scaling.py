@@ -7,7 +7,7 @@ from pathlib import Path
 from demosmith.errors import UsageError
 from demosmith.evaluation.scaling import ScalingResult, scaling_of
 from demosmith.evaluation.score_table import read_scores
-from demosmith.storage import save_page
+from demosmith.files.outputs import save_page
 
 
 def scaling(

@@ -15,9 +15,9 @@ from demosmith.corpus.shards import cut, fingerprint, run_on
 from demosmith.corpus.statistics import Batch, ShardWork, Statistics, as_lists, merged_statistics, shaped
 from demosmith.corpus.vectors import numeric_columns
 from demosmith.errors import some_of
-from demosmith.jobs import Job, Workers
-from demosmith.progress import Progress, silent
-from demosmith.storage import check_file, write_file
+from demosmith.files.outputs import check_file, write_file
+from demosmith.running.job import Job, Workers
+from demosmith.running.progress import Progress, silent
 
 # A shard's histograms take megabytes, so it is worth several batches.
 VALUES_A_SHARD = 16_000_000

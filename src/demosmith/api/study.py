@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from demosmith.corpus import open_corpus
 from demosmith.errors import DatasetError, UsageError, missing_extra
+from demosmith.files.outputs import check_output, check_place, write_file
+from demosmith.files.text import read_text
 from demosmith.lab.cells import run_cells, seeds_of
 from demosmith.lab.tasks import DEVELOPMENT, HELD_OUT, TASKS
-from demosmith.progress import Progress, silent
-from demosmith.storage import check_output, check_place, write_file
-from demosmith.textfiles import read_text
+from demosmith.running.progress import Progress, silent
 
 if TYPE_CHECKING:
     from demosmith.lab.debias_study.findings import Findings

@@ -13,7 +13,7 @@ from demosmith.evaluation.trials.records import Record, open_ledger, read_record
 from demosmith.evaluation.trials.schedule import SCHEDULE_FILE, draw_schedule, read_key, read_schedule, to_json
 from demosmith.evaluation.trials.scoring import Scoring
 from demosmith.evaluation.trials.sheet import SHEET_FILE, read_sheet, sheet_csv
-from demosmith.storage import check_file, check_output, check_page, save_page, staged_folder, write_file
+from demosmith.files.outputs import check_file, check_output, check_page, save_page, staged_folder, write_file
 
 
 def trials_plan(

@@ -13,8 +13,8 @@ from demosmith.auditing.findings import Symptom
 from demosmith.auditing.rows import TOLERANCE
 from demosmith.corpus import Camera, Corpus
 from demosmith.corpus.lerobot.metadata import Metadata
-from demosmith.corpus.motion import runs
 from demosmith.corpus.video import Clip
+from demosmith.motion.activity import runs
 
 LOOKS_A_SECOND, FEWEST_LOOKS, MOST_LOOKS, THUMBNAIL = 2, 8, 60, 48
 # Levels out of 255: the brightest pixel of a black picture, and what coding alone changes in a frozen one.

@@ -13,9 +13,9 @@ from demosmith.auditing.findings import Symptom
 from demosmith.auditing.result import EpisodeFacts
 from demosmith.corpus import Corpus
 from demosmith.corpus.catalog import Coded
-from demosmith.corpus.channels import Channels, Kind, Part
 from demosmith.corpus.labels import Skills
-from demosmith.fit.rules import MethodFit, Profile, method_fit
+from demosmith.method_fit.rules import MethodFit, Profile, method_fit
+from demosmith.motion.channels import Channels, Kind, Part
 
 MOST_LISTED = 1000
 # An episode is very short below this share of its task's median, or below this many seconds.

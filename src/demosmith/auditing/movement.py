@@ -7,10 +7,10 @@ import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.corpus import Episode
-from demosmith.corpus.channels import Channel, Kind, Part
-from demosmith.corpus.motion import MotionReader
-from demosmith.corpus.rate import all_steps, net_speeds
-from demosmith.corpus.task_groups import outline_of
+from demosmith.motion.activity import MotionReader
+from demosmith.motion.channels import Channel, Kind, Part
+from demosmith.motion.rate import all_steps, net_speeds
+from demosmith.motion.task_groups import outline_of
 from demosmith.retiming.values import filled_in
 
 

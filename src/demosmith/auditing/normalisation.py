@@ -12,12 +12,12 @@ from demosmith.arrays import Floats
 from demosmith.auditing.faults import Fault
 from demosmith.auditing.findings import Symptom, cause_of
 from demosmith.corpus import Corpus
-from demosmith.corpus.channels import Channel
-from demosmith.corpus.channels.evidence import NEGLIGIBLE
 from demosmith.corpus.lerobot.metadata import Metadata, read_statistics
 from demosmith.corpus.reading import read_lines
 from demosmith.corpus.statistics import QUANTILES, quantiles_of
 from demosmith.errors import DatasetError, some_of
+from demosmith.motion.channels import Channel
+from demosmith.motion.channels.evidence import NEGLIGIBLE
 
 STATS_FILE = "meta/stats.json"
 EPISODE_STATS_FILE = "meta/episodes_stats.jsonl"

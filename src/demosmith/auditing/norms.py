@@ -11,12 +11,12 @@ from demosmith.arrays import Floats, Ints, Mask
 from demosmith.auditing.faults import Fault
 from demosmith.auditing.findings import Symptom
 from demosmith.corpus import Corpus, Episode
-from demosmith.corpus.channels import Channel, Channels, Kind, Part
-from demosmith.corpus.channels.file import ChannelsFile
-from demosmith.corpus.channels.infer import infer_channels
-from demosmith.corpus.channels.presets import read_hints
 from demosmith.corpus.survey import SAMPLE_EPISODES
 from demosmith.errors import ChannelError, DatasetError, some_of
+from demosmith.motion.channels import Channel, Channels, Kind, Part
+from demosmith.motion.channels.file import ChannelsFile
+from demosmith.motion.channels.infer import infer_channels
+from demosmith.motion.channels.presets import read_hints
 
 FEWEST_SAMPLED, SAMPLE_FRAMES = 9, 30_000
 # Radians and degrees differ by 57, metres and centimetres by 100. No way of doing a task differs by this much.

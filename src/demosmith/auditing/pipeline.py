@@ -20,17 +20,17 @@ from demosmith.auditing.scan import Scanned, Scanner
 from demosmith.auditing.shared_texts import shared_texts
 from demosmith.auditing.success import failed_episodes
 from demosmith.corpus import Corpus
-from demosmith.corpus.channels import Channel, Kind
-from demosmith.corpus.channels.file import ChannelsFile
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
 from demosmith.corpus.lerobot.metadata import Metadata
-from demosmith.corpus.motion import fit_motion_reader
-from demosmith.corpus.rate import fit_gauge
 from demosmith.corpus.shards import cut, run_on
 from demosmith.errors import ChannelError, counted
-from demosmith.fit.rules import Profile
-from demosmith.jobs import Job
+from demosmith.method_fit.rules import Profile
+from demosmith.motion.activity import fit_motion_reader
+from demosmith.motion.channels import Channel, Kind
+from demosmith.motion.channels.file import ChannelsFile
+from demosmith.motion.rate import fit_rate_metric
+from demosmith.running.job import Job
 
 FRAMES_A_SHARD, FILMED_FRAMES_A_SHARD = 250_000, 10_000
 MOST_TIMED, MOST_KEPT_VALUES = 300, 2_000_000
@@ -108,7 +108,7 @@ def _scan(
         symptoms += oddities
         with suppress(ChannelError):  # nothing moves
             if norms.channels:
-                motions = fit_motion_reader(fit_gauge(norms.channels, sample, corpus.fps), sample, corpus.fps)
+                motions = fit_motion_reader(fit_rate_metric(norms.channels, sample, corpus.fps), sample, corpus.fps)
     episodes = corpus.meta.episodes
     values = int(episodes.lengths.sum()) * (len(corpus.action.names) + len(corpus.state.names))
     scanner = Scanner(corpus, norms, motions, values // MOST_KEPT_VALUES + 1, _timed(episodes.indices, labels))

@@ -11,10 +11,10 @@ from demosmith.arrays import Ints
 from demosmith.auditing.findings import Finding
 from demosmith.auditing.movement import Movement
 from demosmith.corpus import Corpus
-from demosmith.corpus.channels import Channels
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
 from demosmith.corpus.selection import exclusion_json
+from demosmith.motion.channels import Channels
 
 if TYPE_CHECKING:
     from demosmith.auditing.composition import Composition

@@ -21,10 +21,10 @@ from demosmith.corpus import Camera, Corpus, Episode
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING
 from demosmith.corpus.files import file_name
-from demosmith.corpus.motion import MotionReader
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.vectors import numeric_columns
 from demosmith.errors import DatasetError, FrameCountError, MalformedError, OffsetError
+from demosmith.motion.activity import MotionReader
 
 # Such episodes would distort the corpus's statistics and its figures of motion.
 _DISTORTING = (Fault.NOT_FINITE, Fault.OTHER_UNITS)

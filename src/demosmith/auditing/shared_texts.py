@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from demosmith.auditing.faults import Fault
 from demosmith.auditing.findings import Symptom
 from demosmith.auditing.result import EpisodeFacts
-from demosmith.corpus.task_groups import by_task, fit_path_groups, split_by_id, split_by_path
 from demosmith.errors import some_of
+from demosmith.motion.task_groups import by_task, fit_path_groups, split_by_id, split_by_path
 
 
 def shared_texts(facts: EpisodeFacts, ids: Mapping[int, str]) -> Iterator[Symptom]:

@@ -11,12 +11,12 @@ from demosmith.auditing.faults import Fault
 from demosmith.auditing.findings import Symptom
 from demosmith.auditing.norms import UNITS_APART, Habits, Norms, comparable
 from demosmith.corpus import Episode
-from demosmith.corpus.channels import Channel, Kind, Part, Rule, rotation_groups
-from demosmith.corpus.channels.evidence import Signals
-from demosmith.corpus.channels.names import read_name
-from demosmith.corpus.motion import runs
-from demosmith.corpus.rotations import Form
 from demosmith.errors import some_of
+from demosmith.motion.activity import runs
+from demosmith.motion.channels import Channel, Kind, Part, Rule, rotation_groups
+from demosmith.motion.channels.evidence import Signals
+from demosmith.motion.channels.names import read_name
+from demosmith.motion.rotations import Form
 
 # A reading is stuck if it repeats exactly for this long, while its command covers this share of its range.
 STUCK_SECONDS, STUCK_TRAVEL = 1.0, 0.2

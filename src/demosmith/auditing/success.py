@@ -15,7 +15,7 @@ from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.shards import cut, run_on
 from demosmith.corpus.vectors import numeric_columns
 from demosmith.errors import DatasetError
-from demosmith.jobs import Job
+from demosmith.running.job import Job
 
 FRAMES_A_SHARD = 250_000
 # Of the whole episode: not `grasp_success`, `subtask.success` or `success_rate`.

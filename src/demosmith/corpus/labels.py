@@ -13,7 +13,7 @@ from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.catalog import Coded, EpisodeList
 from demosmith.errors import DatasetError, UsageError, some_of
-from demosmith.tables import Row, check_spelling, label_key, read_table
+from demosmith.files.tables import Row, check_spelling, label_key, read_table
 
 SCENE_TEXT = "init_scene_text"
 _SCENE_FIELDS = ("scene", "scene_id", "scene_name", "scene_model", SCENE_TEXT)

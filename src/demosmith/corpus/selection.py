@@ -15,7 +15,7 @@ from demosmith.corpus.combined import merged_number
 from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.identity import Identity, numbers_and_lengths
 from demosmith.errors import DatasetError, UsageError, some_of
-from demosmith.textfiles import read_text
+from demosmith.files.text import read_text
 
 SUBSET_FORMAT_VERSION = 2
 # A subset's file may name a table and several videos for each episode.

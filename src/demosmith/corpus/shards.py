@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.files import listing
-from demosmith.jobs import Job, Results
+from demosmith.running.job import Job, Results
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")

@@ -11,7 +11,7 @@ from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.columns import content_hash
 from demosmith.corpus.shards import cut, run_on
 from demosmith.errors import DatasetError
-from demosmith.jobs import Job
+from demosmith.running.job import Job
 
 SAMPLE_EPISODES = 64
 SAMPLE_FRAMES = 60_000

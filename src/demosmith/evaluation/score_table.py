@@ -8,8 +8,8 @@ from pathlib import Path
 from demosmith.errors import UsageError, some_of
 from demosmith.evaluation.scaling import Observation
 from demosmith.evaluation.unused_columns import Column, check_no_count, check_one_series, series_in, unread_columns
-from demosmith.numerals import Numerals
-from demosmith.tables import Row, Table, check_spelling, heading, label_key, plain_cell, read_table
+from demosmith.files.numerals import Numerals
+from demosmith.files.tables import Row, Table, check_spelling, heading, label_key, plain_cell, read_table
 
 MOST_TRIALS = 5_000_000
 _COUNT_HEADINGS = ("successes", "n_successes", "num_successes", "n_success", "num_success", "success_count")

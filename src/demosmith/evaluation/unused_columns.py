@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from demosmith.errors import UsageError, some_of
-from demosmith.tables import Table, heading, label_key, plain_cell
+from demosmith.files.tables import Table, heading, label_key, plain_cell
 
 # A heading is known by its last word, since `eval_seed` is a seed and `seed_policy` is not.
 _SUFFIX = r"s?(_(id|idx|index|no|nr|num|number|name|value|type|mode|reason|position|pose?|s|sec|seconds))?"

@@ -31,8 +31,8 @@ from demosmith.exporting.sources import Source
 from demosmith.exporting.splits import arrange
 from demosmith.exporting.tasks import MODALITY_FILE, SUBTASKS_FILE, TextList, read_subtasks, task_columns
 from demosmith.exporting.terms import read_terms
-from demosmith.jobs import Job
-from demosmith.storage import check_space
+from demosmith.files.outputs import check_space
+from demosmith.running.job import Job
 
 # Frames are written with a keyframe every other frame, which often takes more room than the source did.
 ROOM_TO_SPARE = 1.2

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from functools import partial
 
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.channels.file import ChannelsFile
-from demosmith.corpus.channels.infer import infer_all_channels
-from demosmith.corpus.channels.other_columns import other_columns
 from demosmith.corpus.features import BOOKKEEPING
 from demosmith.corpus.gaps import TIMESTAMPS, spans_in
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.shards import cut, run_on
 from demosmith.corpus.survey import survey
 from demosmith.errors import some_of
-from demosmith.jobs import Job
+from demosmith.motion.channels.file import ChannelsFile
+from demosmith.motion.channels.infer import infer_all_channels
+from demosmith.motion.channels.other_columns import other_columns
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.check import check_retiming
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.plan import Plan
+from demosmith.running.job import Job
 
 # One column is read so fast that starting workers pays only for a very large corpus.
 FRAMES_A_SHARD = 5_000_000

@@ -23,8 +23,8 @@ from demosmith.exporting.folder import SourceFolder
 from demosmith.exporting.local_paths import LocalPaths
 from demosmith.exporting.side_tables import Entry, SideTable, parquet_columns, read_side_table
 from demosmith.exporting.tasks import MODALITY_FILE, SUBTASKS_FILE, modality_entries
+from demosmith.files.text import read_text
 from demosmith.retiming.clock import Clock
-from demosmith.textfiles import read_text
 
 # GR00T's description of the columns, and BEHAVIOR-1K's files for each episode.
 _DEFINED = re.compile(rf"{re.escape(MODALITY_FILE)}|(annotations|meta/episodes)/([^/]+/)*episode_\d+\.json")

@@ -18,7 +18,7 @@ from demosmith.corpus.places import readable
 from demosmith.corpus.reading import read_json, read_json_lines, reading
 from demosmith.errors import DatasetError
 from demosmith.exporting.annotations import is_by_episode
-from demosmith.textfiles import read_text
+from demosmith.files.text import read_text
 
 Entry = dict[str, Any]
 _EPISODE_COLUMNS = ("episode_index", "episode", "episode_id")

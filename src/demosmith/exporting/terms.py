@@ -12,8 +12,8 @@ from demosmith.corpus.base import Corpus
 from demosmith.corpus.reading import read_json, reading
 from demosmith.errors import DatasetError
 from demosmith.exporting.folder import SourceFolder
-from demosmith.textfiles import read_text
-from demosmith.userfiles import LARGEST_YAML, load_yaml
+from demosmith.files.text import read_text
+from demosmith.files.yaml_files import LARGEST_YAML, load_yaml
 
 _HEADER = re.compile(r"\A(?P<before>\s*)---[ \t]*\n(?P<yaml>.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _TERM = re.compile(r"licen[cs]e\w*|extra_gated\w*|gated|viewer")

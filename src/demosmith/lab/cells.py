@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from demosmith.errors import UsageError
-from demosmith.machine import usable_cores
-from demosmith.progress import Progress
-from demosmith.storage import write_file
+from demosmith.files.outputs import write_file
+from demosmith.running.machine import usable_cores
+from demosmith.running.progress import Progress
 
 CELL_FORMAT_VERSION = 1
 

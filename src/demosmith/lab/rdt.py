@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from demosmith.arrays import Floats, Mask
-from demosmith.corpus.unified import WIDTH
 from demosmith.lab.datasets import CHUNK
 from demosmith.lab.policies import FLOW_STEPS, time_features
+from demosmith.lab.unified import WIDTH
 
 HIDDEN, HEADS, LAYERS, STEPS_A_TOKEN = 64, 4, 2, 8
 BATCH, STEP_SIZE, WARM_UP = 64, 3e-3, 30

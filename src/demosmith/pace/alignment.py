@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from demosmith.arrays import Floats, Ints
-from demosmith.corpus.motion import Motion
-from demosmith.corpus.rate import smoothed
 from demosmith.corpus.skills import Segment
+from demosmith.motion.activity import Motion
+from demosmith.motion.rate import smoothed
 
 FEWEST_POINTS, MOST_POINTS = 16, 1024
 POINTS_PER_SECOND = 8

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
-from demosmith.corpus.motion import Motion
-from demosmith.corpus.rate import all_steps, chunk_rates
+from demosmith.motion.activity import Motion
+from demosmith.motion.rate import all_steps, chunk_rates
 from demosmith.pace.alignment import Peers, route_of
+from demosmith.pace.episodes import Recording
 from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, cut_pauses, find_pauses, waits
-from demosmith.pace.recording import Recording
 from demosmith.pace.throws import run_ups
 from demosmith.pace.warp import AlignedPace, aligned_pace
 from demosmith.retiming.clock import Clock

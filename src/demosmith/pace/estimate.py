@@ -12,17 +12,17 @@ import numpy as np
 from demosmith.corpus.files import bytes_needed, column_share
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.remote.cache import cache_limit
-from demosmith.corpus.task_groups import by_task
-from demosmith.jobs import Job
-from demosmith.pace.cameras import wants_pictures
+from demosmith.motion.task_groups import by_task
 from demosmith.pace.draft import draft_episode
-from demosmith.pace.fitted import FittedModel
+from demosmith.pace.episodes import MOST_PEERS, Recording
+from demosmith.pace.model import FittedModel
 from demosmith.pace.pipeline import FRAMES_A_SHARD, MadePlan, Planner
-from demosmith.pace.predictions import Subject
-from demosmith.pace.recording import MOST_PEERS, Recording
+from demosmith.pace.rate_model.cameras import wants_pictures
+from demosmith.pace.rate_model.keyframes import SKETCH_WIDTH
+from demosmith.pace.rate_model.model import Subject
 from demosmith.pace.request import Request
-from demosmith.pace.vision.student import SKETCH_WIDTH
 from demosmith.retiming.plan_format import EPISODE, FRAME
+from demosmith.running.job import Job
 
 PROBED_EPISODES, PROBED_PICTURES = 12, 3
 # Reading, checking and hashing, as a share of the stages that are timed.
@@ -102,7 +102,7 @@ def _looking(
     request: Request, cameras: Sequence[str], members: Mapping[str, Sequence[int]], probed: int
 ) -> tuple[float, int, int]:
     """One core's seconds, the pictures to encode, and the frames between thumbnails."""
-    from demosmith.pace.vision.features import Looker
+    from demosmith.pace.rate_model.image_features import Looker
 
     corpus, encoder = request.corpus, request.encoder.load()
     looker = Looker(corpus, cameras, request.encoder, request.settings.picture_every)

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.corpus.channels import Channel, Channels, Kind, rotation_groups
-from demosmith.corpus.channels.evidence import NEGLIGIBLE
+from demosmith.motion.channels import Channel, Channels, Kind, rotation_groups
+from demosmith.motion.channels.evidence import NEGLIGIBLE
 
 
 @dataclass(frozen=True)

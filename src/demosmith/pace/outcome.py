@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
-from demosmith.corpus.motion import runs
-from demosmith.corpus.rate import chunk_rates
+from demosmith.motion.activity import runs
+from demosmith.motion.rate import chunk_rates
 from demosmith.pace.draft import Draft
 from demosmith.retiming.timing import Timing
 

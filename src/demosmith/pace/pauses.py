@@ -8,8 +8,8 @@ from enum import StrEnum
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
-from demosmith.corpus.motion import Motion, runs
 from demosmith.corpus.skills import Segment
+from demosmith.motion.activity import Motion, runs
 from demosmith.pace.alignment import Alignment, Peers, Route
 
 FINAL_HOLD = 0.5  # seconds

@@ -15,34 +15,34 @@ from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
 from demosmith.corpus import Corpus, Episode
-from demosmith.corpus.channels import Kind
-from demosmith.corpus.channels.file import channels_yaml
-from demosmith.corpus.channels.infer import infer_all_channels
-from demosmith.corpus.channels.other_columns import other_columns
-from demosmith.corpus.reached import with_reached_poses
 from demosmith.corpus.shards import cut, regrouped, run_on
 from demosmith.corpus.survey import Survey, survey
-from demosmith.corpus.task_groups import FEWEST_EPISODES, by_task, fit_path_groups, split_by_id, split_by_path, with_id
 from demosmith.errors import some_of
-from demosmith.jobs import Job, Results
+from demosmith.motion.channels import Kind
+from demosmith.motion.channels.file import channels_yaml
+from demosmith.motion.channels.infer import infer_all_channels
+from demosmith.motion.channels.other_columns import other_columns
+from demosmith.motion.reached import with_reached_poses
+from demosmith.motion.task_groups import FEWEST_EPISODES, by_task, fit_path_groups, split_by_id, split_by_path, with_id
 from demosmith.pace.alignment import Peers
-from demosmith.pace.cameras import choose_inputs
 from demosmith.pace.draft import Draft, draft_episode
-from demosmith.pace.fitted import FittedModel
-from demosmith.pace.model import assign_folds
+from demosmith.pace.episodes import MOST_PEERS, Measurements, Recording, Yardstick
+from demosmith.pace.model import FittedModel
 from demosmith.pace.outcome import Outcome
-from demosmith.pace.predictions import Subject, fit_rate_model
-from demosmith.pace.recording import MOST_PEERS, Measurements, Recording, Yardstick
+from demosmith.pace.rate_model.cameras import choose_inputs
+from demosmith.pace.rate_model.keyframes import Student, View
+from demosmith.pace.rate_model.mlp import assign_folds
+from demosmith.pace.rate_model.model import Subject, fit_rate_model
 from demosmith.pace.request import Request
 from demosmith.pace.result import DebiasResult
 from demosmith.pace.targets import Gist, TaskPace, mean_rate
-from demosmith.pace.vision.student import Student, View
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.check import check_retiming
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.plan_format import CHANNELS_FILE, EPISODE, text_hash, write_plan_files
 from demosmith.retiming.settings import Inputs, Method, Settings
 from demosmith.retiming.timing import Timing, frame_rows, timing_of
+from demosmith.running.job import Job, Results
 
 FRAMES_A_SHARD, MOST_DRAWN = 60_000, 250
 
@@ -234,7 +234,7 @@ class Planner:
         return dict(zip(members, itertools.chain.from_iterable(found), strict=True))
 
     def _look(self, members: Mapping[str, Sequence[int]]) -> Mapping[str, Student]:
-        from demosmith.pace.vision.features import Looker
+        from demosmith.pace.rate_model.image_features import Looker
 
         seen = Looker(self._corpus, self._cameras, self._request.encoder, self._settings.picture_every).look_at(
             members, self._job

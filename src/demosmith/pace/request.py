@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from demosmith.corpus import Corpus
-from demosmith.corpus.channels.file import ChannelsFile
-from demosmith.corpus.task_groups import FEWEST_EPISODES
 from demosmith.errors import DatasetError, some_of
-from demosmith.pace.cameras import usable_cameras
-from demosmith.pace.fitted import FittedModel
+from demosmith.motion.channels.file import ChannelsFile
+from demosmith.motion.task_groups import FEWEST_EPISODES
+from demosmith.pace.model import FittedModel
+from demosmith.pace.rate_model.cameras import usable_cameras
 from demosmith.retiming.settings import Settings
 from demosmith.vision.choice import EncoderChoice
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from demosmith.corpus.channels import Channel, Channels
+from demosmith.motion.channels import Channel, Channels
 from demosmith.pace.draft import SETTLING
 from demosmith.pace.limits import limited_channels
 from demosmith.pace.outcome import Outcome

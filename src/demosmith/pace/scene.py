@@ -8,12 +8,12 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Floats, Mask
-from demosmith.corpus.channels import Channel, Channels, Kind, Part, Rule
-from demosmith.corpus.channels.evidence import NEGLIGIBLE
-from demosmith.corpus.channels.names import is_command
-from demosmith.corpus.motion import Motion, runs
-from demosmith.corpus.rate import smoothed
-from demosmith.corpus.steps import steps_of
+from demosmith.motion.activity import Motion, runs
+from demosmith.motion.channels import Channel, Channels, Kind, Part, Rule
+from demosmith.motion.channels.evidence import NEGLIGIBLE
+from demosmith.motion.channels.names import is_command
+from demosmith.motion.rate import smoothed
+from demosmith.motion.steps import steps_of
 from demosmith.retiming.discrete import switches
 
 STATE = "(state)"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from demosmith.arrays import Mask
-from demosmith.corpus.motion import Motion, runs
+from demosmith.motion.activity import Motion, runs
 
 # A release: the hand covers this share of its range within this time.
 RELEASE_SHARE, RELEASE_SECONDS = 0.3, 0.2

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
-from demosmith.corpus.motion import Motion
-from demosmith.corpus.rate import smoothed
+from demosmith.motion.activity import Motion
+from demosmith.motion.rate import smoothed
 from demosmith.pace.alignment import Alignment, Peers, Route
 
 # Changes of pace that are quicker than this belong to the movement, not to the operator.

@@ -6,8 +6,8 @@ from itertools import groupby
 import numpy as np
 from rich.filesize import decimal
 
-from demosmith.corpus.channels import Channel, Channels, Kind, Part
 from demosmith.errors import counted
+from demosmith.motion.channels import Channel, Channels, Kind, Part
 from demosmith.pace.estimate import Estimate
 from demosmith.pace.result import DebiasResult
 from demosmith.report.audit_wording import duration

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Corpus, Episode
-from demosmith.corpus.channels import Channel, Channels, Kind, Rule
-from demosmith.corpus.channels.names import is_command
-from demosmith.corpus.channels.other_columns import LANGUAGE_EVENTS, infer_other_columns, text_codes
 from demosmith.corpus.columns import column_like, column_values
 from demosmith.corpus.vectors import Vector
 from demosmith.errors import ChannelError
+from demosmith.motion.channels import Channel, Channels, Kind, Rule
+from demosmith.motion.channels.names import is_command
+from demosmith.motion.channels.other_columns import LANGUAGE_EVENTS, infer_other_columns, text_codes
 from demosmith.retiming import language
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.discrete import TooFewFramesError, code_frames, moved_events

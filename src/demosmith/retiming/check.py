@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.corpus import rotations
 from demosmith.corpus.base import Episode
-from demosmith.corpus.channels import Channel, Part, Rule
-from demosmith.corpus.channels.agreement import CERTAIN, DERIVATIVE, LIKELY, Agreement
-from demosmith.corpus.channels.evidence import NEGLIGIBLE, Signals, baseline
-from demosmith.corpus.channels.orientations import absolute_triples
 from demosmith.corpus.columns import column_values
 from demosmith.errors import ChannelError, some_of
+from demosmith.motion import rotations
+from demosmith.motion.channels import Channel, Part, Rule
+from demosmith.motion.channels.agreement import CERTAIN, DERIVATIVE, LIKELY, Agreement
+from demosmith.motion.channels.evidence import NEGLIGIBLE, Signals, baseline
+from demosmith.motion.channels.orientations import absolute_triples
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.discrete import switches

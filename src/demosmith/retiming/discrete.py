@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Ints, Mask
-from demosmith.corpus.channels.evidence import baseline
+from demosmith.motion.channels.evidence import baseline
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.tracks import ON_FRAME
 

@@ -14,11 +14,11 @@ import numpy as np
 from demosmith.arrays import Floats, Mask
 from demosmith.corpus import Episode, open_corpus
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.channels import Channels
 from demosmith.corpus.columns import content_hash
 from demosmith.corpus.places import listed, locate
-from demosmith.corpus.reached import with_reached_poses
 from demosmith.errors import PlanError, UsageError
+from demosmith.motion.channels import Channels
+from demosmith.motion.reached import with_reached_poses
 from demosmith.retiming.plan_format import CHANNELS_FILE, damaged, read_plan_files, text_hash
 from demosmith.retiming.settings import Method, Settings
 from demosmith.retiming.timing import Timing, timing_of
@@ -152,7 +152,7 @@ class Plan:
             "channels_hash"
         ):
             return
-        from demosmith.corpus.channels.file import read_channels_file  # loaders otherwise need no YAML
+        from demosmith.motion.channels.file import read_channels_file  # loaders otherwise need no YAML
 
         if read_channels_file(path).changes(self.channels):
             command = shlex.join(["demosmith", "debias", *map(str, self._places), "--channels", str(path)])

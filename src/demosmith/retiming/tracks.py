@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from demosmith.arrays import Floats, Ints
-from demosmith.corpus import rotations
-from demosmith.corpus.channels import Channel, RotationGroup, Rule, rotation_groups
-from demosmith.corpus.rotations import Form
-from demosmith.corpus.steps import quaternions_of, steps_of
+from demosmith.motion import rotations
+from demosmith.motion.channels import Channel, RotationGroup, Rule, rotation_groups
+from demosmith.motion.rotations import Form
+from demosmith.motion.steps import quaternions_of, steps_of
 
 # Moments this close to a whole frame are that frame, so rounding cannot delay a switch or blend a value.
 ON_FRAME = 1e-6

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Episode
-from demosmith.corpus.channels import Channel, Channels, Part, Rule
+from demosmith.motion.channels import Channel, Channels, Part, Rule
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.discrete import code_frames, moved_events
 from demosmith.retiming.tracks import Track

@@ -13,7 +13,7 @@ from demosmith.arrays import Floats, Ints
 from demosmith.corpus import Camera, Corpus
 from demosmith.corpus.catalog import Coded
 from demosmith.corpus.shards import run_on
-from demosmith.jobs import Job
+from demosmith.running.job import Job
 from demosmith.vision.cache import CachedEncoder
 from demosmith.vision.choice import PROCESSES_A_GPU, EncoderChoice
 

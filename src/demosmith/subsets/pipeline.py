@@ -11,7 +11,7 @@ from demosmith.arrays import Floats, Ints
 from demosmith.corpus import Corpus, choose_cameras
 from demosmith.corpus.labels import Labels, Skills
 from demosmith.errors import UsageError, nearest
-from demosmith.jobs import Job
+from demosmith.running.job import Job
 from demosmith.subsets import orders
 from demosmith.subsets.result import Coverage, Subset
 from demosmith.subsets.sizes import Size, Storage

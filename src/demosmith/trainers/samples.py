@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demosmith.corpus.channels.other_columns import other_columns
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, is_numeric
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.statistics import Batch, Statistics, corpus_statistics, shaped
 from demosmith.errors import UsageError
+from demosmith.motion.channels.other_columns import other_columns
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.plan import Plan

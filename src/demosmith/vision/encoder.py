@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
-from demosmith.storage import cache_folder, whole_file
+from demosmith.files.outputs import cache_folder, whole_file
 from demosmith.vision.checkpoint import Checkpoint, find_checkpoint, unusable
 from demosmith.vision.choice import DEFAULT_MODEL
 from demosmith.vision.graph import Graph

@@ -10,7 +10,7 @@ from demosmith.benchmark.composition.evidence import NEEDS, Evidence
 from demosmith.benchmark.composition.parts import Section
 from demosmith.benchmark.protocols import ACTION_RATE, PHYSICS_RATE, PROTOCOLS
 from demosmith.errors import some_of
-from demosmith.fit.rules import Profile, method_fit
+from demosmith.method_fit.rules import Profile, method_fit
 
 VERY_SHORT, AGREES_WITHIN = 40, 1  # seconds
 RULES = "built in, from the evaluator"

@@ -18,7 +18,7 @@ from demosmith.benchmark.protocols import PROTOCOLS
 from demosmith.benchmark.results import Result, read_result
 from demosmith.benchmark.scoring import Score, check_denominators, score
 from demosmith.errors import BenchmarkError
-from demosmith.userfiles import load_yaml
+from demosmith.files.yaml_files import load_yaml
 
 TASK_LINES, STUDY_TABLE = "2026-challenge-task-instances/metadata/task.jsonl", "composition-study/tasks.json"
 DEMOS = ("2026-challenge-demos", "2025-challenge-demos")

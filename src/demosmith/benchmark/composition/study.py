@@ -11,7 +11,7 @@ from demosmith.benchmark.composition.evidence import NEEDS, Evidence
 from demosmith.benchmark.composition.leaderboard import leaderboard
 from demosmith.benchmark.composition.parts import Section
 from demosmith.benchmark.protocols import ACTION_RATE
-from demosmith.fit.rules import Profile
+from demosmith.method_fit.rules import Profile
 
 
 @dataclass(frozen=True)

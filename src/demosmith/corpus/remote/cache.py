@@ -10,7 +10,7 @@ from typing import BinaryIO
 from filelock import FileLock
 
 from demosmith.errors import UsageError
-from demosmith.storage import cache_folder, whole_file
+from demosmith.files.outputs import cache_folder, whole_file
 
 DEFAULT_GIGABYTES = 10.0
 # Eviction looks at every entry, so it makes room for many more.

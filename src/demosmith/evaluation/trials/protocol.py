@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from demosmith.errors import UsageError
-from demosmith.userfiles import UserModel, read_yaml
+from demosmith.files.yaml_files import UserModel, read_yaml
 
 MOST_TRIALS, MOST_STEPS = 50_000, 30
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from demosmith.evaluation.trials.protocol import MOST_STEPS
 from demosmith.evaluation.trials.records import SCORES, Record
 from demosmith.evaluation.trials.schedule import Schedule, Trial, is_code
-from demosmith.numerals import Numerals
-from demosmith.tables import Row, csv_text, label_key, plain_cell, read_table
+from demosmith.files.numerals import Numerals
+from demosmith.files.tables import Row, csv_text, label_key, plain_cell, read_table
 
 SHEET_FILE = "sheet.csv"
 _STEPS = [f"step {number}" for number in range(1, MOST_STEPS + 1)]

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.corpus.channels import Kind, Part
-from demosmith.corpus.unified import UnifiedSpace
 from demosmith.lab.cells import Cell, Results
 from demosmith.lab.datasets import CHUNK
 from demosmith.lab.diversity_studies.reporting import StudyReport, panel
@@ -17,6 +15,8 @@ from demosmith.lab.tabletop.arms import ELBOW, GANTRY, POLAR, SCARA, WRISTED, De
 from demosmith.lab.tabletop.chores import HELD_OUT, PRETRAINING, Chore
 from demosmith.lab.tabletop.scenes import Scene, Setup
 from demosmith.lab.tabletop.table import HAND, OPENING, Table, demonstrate, roll_out, scene_inputs
+from demosmith.lab.unified import UnifiedSpace
+from demosmith.motion.channels import Kind, Part
 
 SEEDS, TARGET = 4, ELBOW
 SOURCES = {"many robots": (ELBOW, SCARA, POLAR, GANTRY), "one robot": (WRISTED,), "no pre-training": ()}

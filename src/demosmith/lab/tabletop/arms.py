@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.corpus.channels import Channel, Kind, Part
 from demosmith.lab.world import FPS
+from demosmith.motion.channels import Channel, Kind, Part
 
 SUBSTEPS, DAMPING, SETTLING_TRIES = 2, 1e-4, 40
 _GRIPPER = Channel("gripper", Kind.GRIPPER, Part.HAND)

@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import demosmith
+from demosmith.files.tables import csv_text
 from demosmith.lab.datasets import debiased_chunks, recorded_chunks, write_dataset
 from demosmith.lab.policies import Examples, Head, Policy, Size
 from demosmith.lab.tabletop.chores import HELD_OUT, PRETRAINING, TARGET_SKILLS
 from demosmith.lab.tabletop.scenes import DISTRACTORS, Scene, Setup
 from demosmith.lab.tabletop.table import STATE_NAMES, Table, Take, demonstrate, roll_out, scene_inputs
 from demosmith.lab.world import FPS
-from demosmith.tables import csv_text
 
 SCENES, SCENES_A_TASK = 40, 5
 CONDITIONS = ("in domain", "new objects and surroundings", "distractors")

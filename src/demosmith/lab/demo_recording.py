@@ -1,0 +1,108 @@
+"""A small simulated recording: operators of known speed move a block onto a mat."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import av
+import numpy as np
+import pyarrow as pa
+from PIL import Image, ImageDraw
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import lfilter
+
+from demosmith.arrays import Floats
+from demosmith.corpus.columns import vector_column
+from demosmith.corpus.features import vector_feature
+from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
+from demosmith.corpus.lerobot.writing.writer import write_json
+from demosmith.corpus.video import whole_clip
+from demosmith.corpus.video_writing import encode_clip
+from demosmith.running.progress import Progress
+
+FPS = 20
+OPERATOR_SPEEDS = {"A": 0.6, "B": 0.85, "C": 1.15, "D": 1.5}
+EPISODES_EACH = 6
+NAMES = ("ee.x", "ee.y", "ee.z", "gripper")
+TASK = "SIMULATED: put the block on the mat"
+# Each camera shows two axes of the 0.6 m cube in which the hand moves.
+CAMERAS = {"observation.images.top": [0, 1], "observation.images.side": [0, 2]}
+PIXELS, METRES = 96, 0.6
+CARD = """\
+# Simulated demonstrations
+
+`demosmith demo` generated this dataset. No robot and no person took part. Four simulated operators move
+a block onto a mat, each at their own speed; `meta/simulation.json` lists the speed of every episode.
+"""
+
+
+@dataclass(frozen=True)
+class Take:
+    actions: Floats
+    states: Floats
+    block: Floats
+    mat: Floats
+
+
+def write_simulated_recording(root: Path, seed: int, progress: Progress) -> None:
+    rng = np.random.default_rng(seed)
+    operators = rng.permutation(list(OPERATOR_SPEEDS) * EPISODES_EACH).tolist()
+    features = {"action": vector_feature(NAMES), "observation.state": vector_feature(NAMES)}
+    features |= {camera: {"dtype": "video"} for camera in CAMERAS}
+    with (
+        DatasetWriter(root, Layout(Version.V3, FPS, "simulated", features), [TASK]) as writer,
+        TemporaryDirectory() as scratch,
+    ):
+        for operator in progress(operators, "Simulating", len(operators)):
+            take = _perform(OPERATOR_SPEEDS[operator], rng)
+            columns = {"action": take.actions, "observation.state": take.states}
+            rows = {key: vector_column(values.astype(np.float32)) for key, values in columns.items()}
+            clips = {
+                camera: whole_clip(
+                    encode_clip((_picture(take, t, axes) for t in range(len(take.states))), Path(scratch, camera), FPS)
+                )
+                for camera, axes in CAMERAS.items()
+            }
+            writer.add(pa.table({**rows, "task_index": np.zeros(len(take.actions), np.int64)}), clips)
+        writer.finish()
+    truth = [{"episode": at, "operator": name, "speed": OPERATOR_SPEEDS[name]} for at, name in enumerate(operators)]
+    write_json(root / "meta" / "simulation.json", truth)
+    (root / "README.md").write_text(CARD, encoding="utf-8")
+
+
+def _perform(speed: float, rng: np.random.Generator) -> Take:
+    block, mat = (
+        np.array([x, y, 0.03]) + rng.uniform(-0.04, 0.04, 3) * [1, 1, 0] for x, y in ((0.15, 0.4), (0.45, 0.25))
+    )
+    home, up = np.array([0.3, 0.08, 0.35]), np.array([0, 0, 0.12])
+    # Where to, how fast in metres a second, and the gripper's opening. Everyone descends slowly.
+    moves = [(block + up, 0.25, 1), (block, 0.08, 1), (block, 0, 0), (block + up, 0.2, 0)]
+    moves += [(mat + up, 0.25, 0), (mat, 0.08, 0), (mat, 0, 1), (mat + 2 * up, 0.25, 1)]
+    actions = [np.append(home, 1)] * rng.integers(FPS // 2, 2 * FPS)
+    for goal, nominal, opening in moves:
+        start, end = actions[-1], np.append(goal, opening)
+        seconds = np.linalg.norm(goal - start[:3]) / (nominal * speed * rng.lognormal(0, 0.08)) if nominal else 0.6
+        shares = np.linspace(0, 1, max(round(seconds * FPS), 2) + 1)[1:]
+        hesitates = np.ones(len(shares), int)
+        hesitates[rng.integers(len(shares))] += rng.integers(FPS // 2, FPS) * (nominal > 0.1 and rng.random() < 0.25)
+        actions += list(start + np.repeat(shares, hesitates)[:, None] * (end - start))
+    actions += [actions[-1]] * rng.integers(FPS // 2, 2 * FPS)
+    commands = gaussian_filter1d(np.array(actions), 1.0, axis=0) + rng.normal(0, 2e-4, (len(actions), 4)) * [1, 1, 1, 0]
+    states = commands[0] + lfilter([0, 0.7], [1, -0.3], commands - commands[0], axis=0)
+    held = np.flatnonzero(states[:, 3] < 0.3)
+    return Take(commands, states, states[np.clip(np.arange(len(states)), held[0], held[-1]), :3], mat)
+
+
+def _picture(take: Take, frame: int, axes: list[int]) -> av.VideoFrame:
+    picture = Image.new("RGB", (PIXELS, PIXELS), "whitesmoke")
+    draw = ImageDraw.Draw(picture)
+
+    def box(centre: Floats, half_width: float, half_height: float) -> list[float]:
+        x, y = centre[axes] * [1, -1] * PIXELS / METRES + [0, PIXELS]
+        return [x - half_width, y - half_height, x + half_width, y + half_height]
+
+    draw.rectangle(box(take.mat, 9, 9 if axes[1] == 1 else 2), "seagreen")
+    draw.rectangle(box(take.block[frame], 3, 3), "tomato")
+    draw.rectangle(box(take.states[frame], 4 + 4 * take.states[frame, 3], 5), outline="black")
+    draw.text((2, 1), "SIMULATED", "gray")
+    return av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")

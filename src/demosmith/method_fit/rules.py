@@ -1,0 +1,103 @@
+"""Set the facts of a corpus against what each method has been shown to handle."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from demosmith.errors import UsageError
+from demosmith.files.yaml_files import UserModel, keyword, read_yaml
+
+FORMAT_VERSION = 1
+# What a profile can have rules on. A yes or no is 1 or 0.
+FACTS = {
+    "demos_per_task": "Demonstrations a task",
+    "episode_steps": "Steps in a typical episode",
+    "action_values": "Values in an action",
+    "mixed_control": "Positions and velocities mixed",
+    "image_side": "Longest side of a picture",
+    "skill_text": "Skill text for each segment",
+    "tasks": "Tasks",
+    "frames": "Frames",
+    "fps": "Control rate, Hz",
+}
+Facts = Mapping[str, float | bool | None]
+
+
+class Rule(UserModel):
+    """It applies if the fact meets every condition that is given."""
+
+    verdict: Annotated[Literal["fits", "workable", "outside"], BeforeValidator(keyword)]
+    reason: str = ""
+    at_least: float = -float("inf")
+    up_to: float = float("inf")
+    when: bool | None = None
+
+    def applies(self, fact: float) -> bool:
+        return self.at_least <= fact <= self.up_to and self.when in (None, bool(fact))
+
+
+class Profile(UserModel):
+    """For each fact, the first rule that applies gives the verdict."""
+
+    format_version: Annotated[int, Field(le=FORMAT_VERSION)] = FORMAT_VERSION
+    name: str
+    about: str = ""
+    rules: dict[Annotated[str, BeforeValidator(keyword)], list[Rule]]
+
+    @field_validator("rules")
+    @classmethod
+    def _known_facts(cls, rules: dict[str, list[Rule]]) -> dict[str, list[Rule]]:
+        if unknown := [fact for fact in rules if fact not in FACTS]:
+            raise ValueError(f"{unknown[0]} is not one of the facts, {', '.join(FACTS)}")
+        return rules
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`verdict` is `unknown` if the fact is, or if no rule speaks to it."""
+
+    verdict: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class FitRow:
+    fact: str
+    label: str
+    value: float | bool | None
+    verdicts: Mapping[str, Verdict]
+
+
+@dataclass(frozen=True)
+class MethodFit:
+    """`methods` maps each name to what it is."""
+
+    methods: Mapping[str, str]
+    rows: Sequence[FitRow]
+
+
+def read_profiles(more: Iterable[str | Path] = ()) -> list[Profile]:
+    """Those that ship with demosmith, then the user's files and folders. A later one replaces its namesake."""
+    paths = [Path(__file__).parent / "profiles", *map(Path, more)]
+    if empty := [path for path in paths if path.is_dir() and not any(path.glob("*.y*ml"))]:
+        raise UsageError(f"{empty[0]} holds no .yaml file.\nGive --profile a profile, or a folder of them.")
+    files = [file for path in paths for file in (sorted(path.glob("*.y*ml")) if path.is_dir() else [path])]
+    return list(
+        {profile.name: profile for profile in (read_yaml(file, Profile, UsageError) for file in files)}.values()
+    )
+
+
+def method_fit(facts: Facts, profiles: Sequence[Profile]) -> MethodFit:
+    def judged(profile: Profile, fact: str) -> Verdict:
+        value = facts.get(fact)
+        rule = next((rule for rule in profile.rules.get(fact, ()) if value is not None and rule.applies(value)), None)
+        return Verdict(rule.verdict, rule.reason) if rule else Verdict("unknown", "")
+
+    rows = [
+        FitRow(fact, label, facts.get(fact), {p.name: judged(p, fact) for p in profiles})
+        for fact, label in FACTS.items()
+    ]
+    return MethodFit({profile.name: profile.about for profile in profiles}, rows)

@@ -1,0 +1,172 @@
+"""The meaning of each value in the action and state vectors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from typing import Any, Self
+
+from demosmith.corpus.vectors import Columns
+from demosmith.errors import ChannelError
+from demosmith.motion.rotations import Form
+
+
+class Rule(StrEnum):
+    """How a value is carried onto a new clock. `docs/channels.md` explains each."""
+
+    BLENDED = "blended"
+    WRAPPING = "wrapping"
+    ROTATION = "rotation"
+    STEP = "step"
+    RATE = "rate"
+    CODE = "code"
+    EVENT = "event"
+    HELD = "held"
+
+
+class Kind(StrEnum):
+    """What a value means. Its rule follows from that."""
+
+    POSITION = "position"
+    DELTA = "delta"
+    VELOCITY = "velocity"
+    ROTATION = "rotation"
+    GRIPPER = "gripper"
+    CODE = "code"
+    EVENT = "event"
+    UNKNOWN = "unknown"
+
+    @property
+    def relative(self) -> bool:
+        """Whether the values add up to a position."""
+        return self in (Kind.DELTA, Kind.VELOCITY)
+
+
+_RULES = {
+    Kind.DELTA: Rule.STEP,
+    Kind.VELOCITY: Rule.RATE,
+    Kind.ROTATION: Rule.ROTATION,
+    Kind.CODE: Rule.CODE,
+    Kind.EVENT: Rule.EVENT,
+    Kind.UNKNOWN: Rule.HELD,
+}
+
+
+class Part(StrEnum):
+    END_EFFECTOR = "end_effector"
+    ARM = "arm"
+    HAND = "hand"
+    BASE = "base"
+    BODY = "body"
+    SCENE = "scene"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One value of a vector. `docs/channels.md` explains each field."""
+
+    name: str
+    kind: Kind
+    part: Part = Part.ARM
+    active: bool = True
+    on_off: bool = False
+    angular: bool = False
+    form: Form | None = None
+    radians: float = 1.0
+    wraps: float | None = None
+    follows: str | None = None
+    jump: float | None = None
+    quantum: float | None = None
+    check: bool = True
+
+    @property
+    def rule(self) -> Rule:
+        if self.on_off:
+            return Rule.CODE
+        return _RULES.get(self.kind, Rule.WRAPPING if self.wraps else Rule.BLENDED)
+
+    @property
+    def stepwise(self) -> bool:
+        """Whether only recorded values may be used, never blends of them."""
+        return self.rule in (Rule.CODE, Rule.EVENT, Rule.HELD)
+
+    @property
+    def unit(self) -> tuple[Part, bool, bool]:
+        """Channels with equal units are comparable, and share a scale."""
+        return self.part, self.kind.relative, self.angular or self.form is not None
+
+    def details(self) -> dict[str, Any]:
+        """The kind, and each other field that is not at its default, as plain values."""
+        stated = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        changed = {field.name for field in fields(self)[1:] if stated[field.name] != field.default}
+        return {
+            name: value.value if isinstance(value, StrEnum) else value
+            for name, value in stated.items()
+            if name in changed
+        }
+
+    @classmethod
+    def from_details(cls, name: str, details: Mapping[str, Any]) -> Self:
+        enums = {"kind": Kind, "part": Part, "form": Form}
+        stated: dict[str, Any] = {key: enums[key](v) if key in enums else v for key, v in details.items()}
+        return cls(name, **stated)
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The meaning of a dataset's action, its state, and each `other` column."""
+
+    columns: Columns
+    action: tuple[Channel, ...]
+    state: tuple[Channel, ...]
+    other: Mapping[str, tuple[Channel, ...]] = field(default_factory=dict)
+
+    def state_position(self, channel: Channel) -> int | None:
+        """Where the state holds the value that follows this action channel."""
+        return next((at for at, other in enumerate(self.state) if other.name == channel.follows), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "action_columns": list(self.columns.action or ()),
+            "state_columns": list(self.columns.state or ()),
+            "action": {channel.name: channel.details() for channel in self.action},
+            "state": {channel.name: channel.details() for channel in self.state},
+            "other": {key: {channel.name: channel.details() for channel in own} for key, own in self.other.items()},
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        def vector(lines: Mapping[str, Any]) -> tuple[Channel, ...]:
+            return tuple(Channel.from_details(name, details) for name, details in lines.items())
+
+        columns = Columns(tuple(stored["action_columns"]), tuple(stored["state_columns"]))
+        other = {key: vector(lines) for key, lines in stored.get("other", {}).items()}
+        return cls(columns, vector(stored["action"]), vector(stored["state"]), other)
+
+
+@dataclass(frozen=True)
+class RotationGroup:
+    """Neighbouring channels that together spell one rotation."""
+
+    columns: slice
+    form: Form
+    radians: float
+    relative: bool
+
+
+def rotation_groups(channels: Sequence[Channel]) -> list[RotationGroup]:
+    groups = []
+    start = 0
+    while start < len(channels):
+        first = channels[start]
+        width = first.form.width if first.form else 1
+        if first.form:
+            alike = [c for c in channels[start : start + width] if (c.form, c.kind) == (first.form, first.kind)]
+            if len(alike) < width:
+                raise ChannelError(
+                    f"{first.name} starts a rotation in the form {first.form}, which takes {width} "
+                    f"neighbouring channels.\nGive all {width} the same kind and form."
+                )
+            groups.append(RotationGroup(slice(start, start + width), first.form, first.radians, first.kind.relative))
+        start += width
+    return groups

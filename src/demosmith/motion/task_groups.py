@@ -1,0 +1,98 @@
+"""Tell apart tasks that share one text: by an id, or by paths and speeds that have nothing in common."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from demosmith.arrays import Floats
+from demosmith.motion.activity import Motion
+
+FEWEST_EPISODES = 3
+OUTLINE_POINTS, MOST_COMPARED, MOST_GROUPS = 8, 200, 8
+# Groups lie apart by this many times the gaps within them, and by this share of a path's size.
+SEPARATION, DISTANCE = 3.0, 0.5
+# Their speeds differ by this factor, and by more than their spread explains.
+SPEED_RATIO, SPEED_ERRORS = 1.3, 3.0
+
+
+def by_task(tasks: Mapping[int, str], episodes: Iterable[int]) -> dict[str, list[int]]:
+    members = defaultdict(list)
+    for index in episodes:
+        members[tasks[index]].append(index)
+    return dict(members)
+
+
+def split_by_id(texts: Mapping[int, str], ids: Mapping[int, str]) -> dict[int, str]:
+    """Episode → its text, with its id where the text has several. An id that names single takes is no task's."""
+    members: dict[str, list[str]] = defaultdict(list)
+    for index, text in texts.items():
+        members[text].append(ids.get(index, ""))
+    shared = {text for text, own in members.items() if 1 < len(set(own)) <= len(own) / FEWEST_EPISODES}
+    return {index: with_id(text, ids.get(index, "")) if text in shared else text for index, text in texts.items()}
+
+
+def with_id(text: str, task_id: str) -> str:
+    return f"{text} (id {task_id})"
+
+
+def _with_path(text: str, group: int) -> str:
+    return f"{text} (path {group + 1})"
+
+
+def outline_of(motion: Motion) -> Floats:
+    """A few points, evenly spaced along the path, around their mean: its shape, whatever its place and pace."""
+    travelled = np.concatenate([[0.0], np.cumsum(motion.speeds)])
+    frames = np.searchsorted(travelled, np.linspace(0, travelled[-1], OUTLINE_POINTS)).clip(max=len(motion))
+    points = motion.path[frames]
+    return (points - points.mean(axis=0)).ravel().astype(np.float32)
+
+
+def fit_path_groups(
+    tasks: Mapping[int, str], outlines: Mapping[int, Floats], speeds: Mapping[int, float]
+) -> dict[str, Floats]:
+    """Task → the outline of each of its groups, for the tasks that have several."""
+    members = by_task(tasks, outlines)
+    found = {task: _path_groups([outlines[n] for n in own], [speeds[n] for n in own]) for task, own in members.items()}
+    return {task: groups for task, groups in found.items() if groups is not None}
+
+
+def split_by_path(
+    tasks: Mapping[int, str], outlines: Mapping[int, Floats], groups: Mapping[str, Floats]
+) -> dict[int, str]:
+    return {
+        index: _with_path(task, _nearest_group(outlines[index], groups[task]))
+        if task in groups and index in outlines
+        else task
+        for index, task in tasks.items()
+    }
+
+
+def _path_groups(outlines: Sequence[Floats], speeds: Sequence[float]) -> Floats | None:
+    """The mean outline of each group, if one task's episodes take clearly other paths at clearly other speeds."""
+    if len(outlines) < 2 * FEWEST_EPISODES:
+        return None
+    chosen = np.linspace(0, len(outlines) - 1, min(len(outlines), MOST_COMPARED)).astype(int)
+    points, log_speeds = np.array([outlines[at] for at in chosen], float), np.log(np.array(speeds)[chosen])
+    tree = linkage(points, "single")
+    gaps, size = tree[::-1, 2], np.median(np.linalg.norm(points, axis=1))
+    for count in range(2, min(MOST_GROUPS, len(points) // FEWEST_EPISODES) + 1):
+        if gaps[count - 2] < max(SEPARATION * gaps[count - 1], DISTANCE * size):
+            continue
+        labels = fcluster(tree, count, "maxclust")
+        groups = [labels == label for label in dict.fromkeys(labels.tolist())]
+        groups = [group for group in groups if group.sum() >= FEWEST_EPISODES]
+        if len(groups) > 1 and _speeds_differ([log_speeds[group] for group in groups]):
+            return np.array([points[group].mean(axis=0) for group in groups])
+    return None
+
+
+def _nearest_group(outline: Floats, groups: Floats) -> int:
+    return int(np.linalg.norm(groups - outline, axis=1).argmin())
+
+
+def _speeds_differ(log_speeds: Sequence[Floats]) -> bool:
+    slow, *_, fast = sorted(log_speeds, key=np.mean)
+    error = np.sqrt(slow.var(ddof=1) / len(slow) + fast.var(ddof=1) / len(fast))
+    return bool(fast.mean() - slow.mean() > max(np.log(SPEED_RATIO), SPEED_ERRORS * error))

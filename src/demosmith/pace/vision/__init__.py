@@ -1,1 +1,0 @@
-"""Frozen image features for the rate model."""

@@ -1,0 +1,241 @@
+"""Run a function on each shard of some work: inline, in a pool of processes, or on a Dask cluster.
+
+Shards are cut by the data alone and their results are read in order, so no result depends on who computed it.
+"""
+
+import os
+import pickle
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache, partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from demosmith.errors import UsageError
+from demosmith.running.checkpoints import Checkpoints
+from demosmith.running.cluster import Cluster, connected
+from demosmith.running.machine import usable_cores
+from demosmith.running.progress import Progress, silent
+
+Shard = TypeVar("Shard")
+Result = TypeVar("Result")
+# Shards that are handed out for each worker, so that none waits for its next one.
+QUEUED = 2
+_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # loky would take a worker that loads an encoder for one that leaks, replace it, and warn the user.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",
+}
+
+
+@dataclass(frozen=True)
+class Workers:
+    """A `count` of local processes, by default one a core; or the address of a Dask scheduler."""
+
+    count: int | None = None
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.count is not None and (self.count < 1 or self.cluster):
+            raise UsageError(f"--workers is {self.count}.\nGive 1 or more; with --cluster, leave it out.")
+
+
+@dataclass(frozen=True)
+class Results(Generic[Result]):
+    """Each shard's result, in order. They are read one at a time, as often as needed."""
+
+    count: int
+    read: Callable[[int], Result]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Result]:
+        return map(self.read, range(self.count))
+
+
+class Job:
+    """One run of a command. Finished shards are kept until it ends well, so that a rerun continues.
+
+    `identity` gives all that the results depend on, and is called only if there is something to keep. That is
+    kept in the cache, or in the folder `shelves`.
+    """
+
+    def __init__(
+        self,
+        identity: Callable[[], object],
+        workers: Workers | None = None,
+        progress: Progress = silent,
+        shelves: Path | None = None,
+    ) -> None:
+        self.progress = progress
+        self._identity, self._workers, self._shelves = identity, workers or Workers(), shelves
+        self._processes = self._workers.count or usable_cores()
+        self._stack = ExitStack()
+        self._pools: dict[int, Executor] = {}
+        self._cluster: Cluster | None = None
+        self._stages = 0
+
+    def __enter__(self) -> Self:
+        if self._workers.cluster:
+            self._cluster = self._stack.enter_context(connected(self._workers.cluster))
+        # The matrices are small, so more threads only wait for each other; and one gives the same sums anywhere.
+        self._stack.enter_context(threadpool_limits(1))
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+
+    @property
+    def width(self) -> int:
+        """How many shards are worked on at once."""
+        return self._cluster.width if self._cluster else self._processes
+
+    def warm_up(self, module: str) -> None:
+        """Start the workers now, so that they import what they will need while this process prepares."""
+        for _ in range(self.width if self.width > 1 else 0):
+            self._executor().submit(_import, module)
+
+    @contextmanager
+    def narrowed(self, most: int | None) -> Iterator[None]:
+        """Use at most so many local processes for a while, unless their number was chosen."""
+        usual = self._processes
+        self._processes = min(usual, most) if most and self._workers == Workers() else usual
+        yield
+        self._processes = usual
+
+    def run(
+        self, work: Callable[[Shard], Result], shards: Iterable[Shard], label: str, count: int | None = None
+    ) -> Results[Result]:
+        """`work` and the shards must pickle. Give their `count` if they are made as they are needed."""
+        count = len(shards) if isinstance(shards, Sized) else count or 0
+        readers = list(self._finished(work, shards, label, count, lambda _: False))
+        return Results(count, lambda number: readers[number]())
+
+    def stream(
+        self,
+        work: Callable[[Shard], Result],
+        shards: Iterable[Shard],
+        label: str,
+        count: int,
+        is_light: Callable[[Shard], bool],
+    ) -> Iterator[Result]:
+        """As `run`, but each result is given once, as soon as its turn has come. A light shard is done right here."""
+        return (read() for read in self._finished(work, shards, label, count, is_light))
+
+    def _finished(
+        self,
+        work: Callable[[Shard], Result],
+        shards: Iterable[Shard],
+        label: str,
+        count: int,
+        is_light: Callable[[Shard], bool],
+    ) -> Iterable[Callable[[], Result]]:
+        self._stages += 1
+        if count <= 1:
+            return (partial(_itself, work(shard)) for shard in self.progress(shards, label, count))
+        return self.progress(self._in_order(work, shards, self._stages, is_light), label, count)
+
+    def _in_order(
+        self, work: Callable[[Shard], Result], shards: Iterable[Shard], stage: int, is_light: Callable[[Shard], bool]
+    ) -> Iterator[Callable[[], Result]]:
+        turns: deque[tuple[str, Callable[[], Result]]] = deque()
+        running: dict[str, Future[bytes]] = {}
+        packed = cache(lambda: pickle.dumps(work))
+        for number, shard in enumerate(shards):
+            name, light = f"{stage}-{number}", is_light(shard)
+            turns.append((name, partial(work, shard) if light else partial(self._read, name)))
+            if not light and not self._shelf.has(name):
+                if self._processes == 1 and not self._cluster:
+                    self._shelf.put(name, pickle.dumps(work(shard)))
+                else:
+                    with _watching_workers():
+                        running[name] = self._executor().submit(_work_on, packed(), pickle.dumps(shard))
+            while turns and (turns[0][0] not in running or len(running) >= QUEUED * self.width):
+                yield from self._advance(turns, running)
+        while turns:
+            yield from self._advance(turns, running)
+
+    def _advance(
+        self, turns: deque[tuple[str, Callable[[], Result]]], running: dict[str, Future[bytes]]
+    ) -> Iterator[Callable[[], Result]]:
+        """Shelve what has finished. A failure waits for its turn, so that the same one is always reported."""
+        first = turns[0][0]
+        if first in running and not running[first].done():
+            wait([own for own in running.values() if not own.done()] + [running[first]], return_when=FIRST_COMPLETED)
+        for name, outcome in list(running.items()):
+            if outcome.done() and (name == first or not (outcome.cancelled() or outcome.exception())):
+                with _watching_workers():
+                    self._shelf.put(name, running.pop(name).result())
+        if first not in running:
+            yield turns.popleft()[1]
+
+    def _read(self, name: str) -> Any:
+        return pickle.loads(self._shelf.get(name))
+
+    @cached_property
+    def _shelf(self) -> Checkpoints:
+        return self._stack.enter_context(Checkpoints(self._identity(), self._shelves))
+
+    def _executor(self) -> Executor:
+        if self._cluster:
+            return self._cluster.executor
+        if self.width not in self._pools:
+            # Unlike multiprocessing, loky does not run the user's script again in each worker.
+            from loky import ProcessPoolExecutor
+
+            pool = ProcessPoolExecutor(self.width, initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT)
+            self._stack.callback(pool.shutdown, kill_workers=True)
+            self._pools[self.width] = pool
+        return self._pools[self.width]
+
+
+@contextmanager
+def _watching_workers() -> Iterator[None]:
+    try:
+        yield
+    except BrokenExecutor as error:
+        raise UsageError(
+            "a worker stopped, perhaps for want of memory.\nRun the same command to continue, with fewer --workers."
+        ) from error
+
+
+def _import(module: str) -> None:
+    import_module(module)
+
+
+def _itself(result: Result) -> Result:
+    return result
+
+
+def _work_on(work: bytes, shard: bytes) -> bytes:
+    return pickle.dumps(_unpacked(threading.get_ident(), work)(pickle.loads(shard)))
+
+
+@lru_cache(8)
+def _unpacked(thread: int, work: bytes) -> Callable[[Any], Any]:
+    """Once a stage in each thread, so that what the work sets up is kept from shard to shard."""
+    function = pickle.loads(work)
+    threadpool_limits(1)
+    return function
+
+
+def _follow(parent: int) -> None:
+    """The parent ends its workers. If it is killed outright, they end themselves."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
