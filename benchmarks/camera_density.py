@@ -11,7 +11,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 import demosmith
-from demosmith.pace.rate_model.image_features import Looker
+from demosmith.pace.rate_model.image_features import FeatureExtractor
 from demosmith.vision.checkpoint import find_checkpoint
 from demosmith.vision.choice import DEFAULT_MODEL
 from tests.planted import perform, write_takes
@@ -44,13 +44,13 @@ def write_half_resolution(folder):
 
 def reallotted(weights):
     """A third of the pictures, shared between the episodes by these weights."""
-    usual = Looker.picture_counts
+    usual = FeatureExtractor.picture_counts
 
-    def counts(looker, members):
-        own = usual(looker, members)
+    def counts(extractor, members):
+        own = usual(extractor, members)
         return {index: sum(own.values()) / 3 * weights[index] / sum(weights.values()) for index in own}
 
-    return patch.object(Looker, "picture_counts", counts)
+    return patch.object(FeatureExtractor, "picture_counts", counts)
 
 
 def debiased(dataset, **options):

@@ -17,7 +17,7 @@ from benchmarks.corpora import corpora_folder
 from benchmarks.household import household
 from benchmarks.measuring import command, fastest
 from demosmith.corpus import open_corpus
-from demosmith.pace.rate_model.image_features import Looker
+from demosmith.pace.rate_model.image_features import FeatureExtractor
 from demosmith.running.machine import usable_cores
 from demosmith.vision.choice import DEFAULT_MODEL
 from demosmith.vision.encoder import load_encoder
@@ -66,15 +66,15 @@ def compare(dataset):
             "--json",
             DEMOSMITH_CACHE=f"{scratch}/cache",
         )
-    result, looker = json.loads(run.output), Looker(corpus, cameras, None, None)
-    counts = looker.picture_counts({"": list(corpus.lengths)})
+    result, extractor = json.loads(run.output), FeatureExtractor(corpus, cameras, None, None)
+    counts = extractor.picture_counts({"": list(corpus.lengths)})
     pictures = max(result["images_encoded"], round(len(cameras) * sum(counts.values())))
     a_picture = 1 / encoder_speed / len(cameras)
     # A generated video repeats itself, so what the cache saved is charged again.
     seconds = run.seconds + (pictures - result["images_encoded"]) * a_picture
     probed = list(corpus.lengths)[: max(5000 // corpus.lengths[first], 1)]
     scanning = fastest(
-        lambda: [looker.scan(n, camera, counts[n], encoder.size) for camera in cameras for n in probed], 1
+        lambda: [extractor.scan(n, camera, counts[n], encoder.size) for camera in cameras for n in probed], 1
     )
     scanning *= result["frames"] / sum(corpus.lengths[n] for n in probed) / usable_cores()
     speed = result["frames"] / seconds

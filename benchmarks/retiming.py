@@ -8,7 +8,7 @@ from benchmarks.measuring import fastest
 from demosmith.corpus import open_corpus
 from demosmith.motion.channels import Channel, Kind
 from demosmith.motion.rate import chunk_rates
-from demosmith.pace.lengths import best_lengths
+from demosmith.pace.methods.paper import best_lengths
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.timing import Timing
 from demosmith.retiming.tracks import Track

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 
 import demosmith
 from demosmith.motion.rate import chunk_rates
-from demosmith.pace.lengths import best_lengths, longest_allowed
+from demosmith.pace.methods.paper import best_lengths, longest_allowed
 from tests import literal
 from tests.builders import write_dataset
 from tests.neighbours import REAL_SETS, neighbour_r2

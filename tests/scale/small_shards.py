@@ -5,7 +5,7 @@ from importlib import import_module
 SIZES = {
     "corpus.survey.FRAMES_A_SHARD": 300,
     "pace.episodes.FRAMES_A_SHARD": 200,
-    "pace.rate_model.model.FRAMES_A_SHARD": 500,
+    "pace.rate_model.training.FRAMES_A_SHARD": 500,
     "pace.rate_model.image_features.FRAMES_A_SHARD": 300,
     "auditing.pipeline.FILMED_FRAMES_A_SHARD": 150,
     "exporting.pipeline.FILMED_FRAMES_A_SHARD": 150,

@@ -15,13 +15,15 @@ from demosmith.errors import UsageError
 from demosmith.files.outputs import check_output, staged_folder
 from demosmith.motion.channels.file import read_channels_file
 from demosmith.pace.estimate import Estimate, estimate
-from demosmith.pace.model import load_model
-from demosmith.pace.pipeline import Planner
+from demosmith.pace.methods import load_method
+from demosmith.pace.model_format import load_model
+from demosmith.pace.pipeline import make_plan
+from demosmith.pace.rate_model.cameras import usable_cameras
 from demosmith.pace.request import Request
 from demosmith.pace.result import DebiasResult
 from demosmith.report.debias import debias_page
 from demosmith.retiming.plan_format import REPORT_FILE
-from demosmith.retiming.settings import Inputs, Method, Settings
+from demosmith.retiming.settings import Inputs, Settings
 from demosmith.running.job import Job, Workers
 from demosmith.running.progress import Progress, silent
 from demosmith.vision.choice import EncoderChoice
@@ -58,7 +60,7 @@ def debias(
         return "debias", fingerprint(request.corpus), request.episodes, request.stated, request.settings, device, files
 
     with Job(identity, Workers(workers, cluster), progress) as job, staged_folder(out) as folder:
-        made = Planner(request, job).plan(out)
+        made = make_plan(request, out, job)
         made.check()
         (folder / REPORT_FILE).write_text(debias_page(made.result), encoding="utf-8")
         made.write(folder)
@@ -107,20 +109,21 @@ def _request(
     options: Mapping[str, Any],
 ) -> Request:
     stated, saved = read_channels_file(channels), load_model(Path(model).expanduser()) if model else None
-    settings = saved.yardstick.settings if saved else Settings(**options)
+    settings = saved.robot.settings if saved else Settings(**options)
     if saved and (channels or replace(settings, **options) != settings):
         raise UsageError("--model brings its own channels and options.\nLeave the others out.")
     if not saved:
         _check_used(settings, device)
-    corpus = open_at_rate(dataset, saved.yardstick.channels.columns if saved else stated.columns, fps)
+    corpus = open_at_rate(dataset, saved.robot.channels.columns if saved else stated.columns, fps)
     if saved:
         saved.check_fits(corpus)
     chosen = select_episodes(corpus, *selection)
-    return Request(corpus, chosen, stated, settings, EncoderChoice(settings.encoder, device), saved)
+    cameras = list(saved.rate_model.cameras) if saved else usable_cameras(corpus, settings)
+    return Request(corpus, chosen, stated, settings, cameras, EncoderChoice(settings.encoder, device), saved)
 
 
 def _check_used(settings: Settings, device: str) -> None:
-    if settings.bounds != Settings.bounds and settings.method is not Method.PAPER:
+    if settings.bounds != Settings.bounds and load_method(settings).whole_episode:
         raise UsageError("--bounds belongs to the paper's rule.\nAdd --method paper, or leave it out.")
     if settings.encoder.lower() == "none" or settings.inputs is Inputs.POSE:
         of_cameras = {

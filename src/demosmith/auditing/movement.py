@@ -26,7 +26,7 @@ class Movement:
 
 
 def movement_of(episode: Episode, reader: MotionReader) -> Movement:
-    channels = reader.gauge.channels
+    channels = reader.metric.channels
     episode = filled_in(episode, channels)
     steps = all_steps(episode, channels)
     motion = reader.read(episode, steps)

@@ -68,9 +68,8 @@ class Followers:
                 channel.kind.relative and not channels.state[follower].kind.relative,
                 channel.part is Part.HAND,
             )
-            for column, channel in enumerate(channels.action if channels else ())
-            if channels and channel.active and not (channel.form or channel.wraps)
-            if (follower := channels.state_position(channel)) is not None
+            for column, follower in (channels.pairs().items() if channels else ())
+            if channels and not ((channel := channels.action[column]).form or channel.wraps)
         ]
         commanded, measured, relative, hands = np.array(pairs, int).reshape(-1, 4).T
         return cls(commanded, measured, relative > 0, hands > 0)

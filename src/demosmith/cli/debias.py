@@ -10,7 +10,7 @@ import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_notes
 from demosmith.errors import UsageError
-from demosmith.retiming.settings import Inputs, Method, Settings
+from demosmith.retiming.settings import Inputs, MethodName, Settings
 
 if TYPE_CHECKING:
     from demosmith.pace.result import DebiasResult
@@ -30,7 +30,7 @@ def debias(
         Option(metavar="PLAN", help="Apply this plan's fitted model, and fit nothing.", rich_help_panel=_MODEL),
     ] = None,
     method: Annotated[
-        Method,
+        MethodName,
         Option(
             case_sensitive=False,
             help="warp gives each episode a new clock; paper is the published rule.",

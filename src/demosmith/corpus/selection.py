@@ -16,6 +16,7 @@ from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.identity import Identity, numbers_and_lengths
 from demosmith.errors import DatasetError, UsageError, some_of
 from demosmith.files.text import read_text
+from demosmith.files.versions import check_version
 
 SUBSET_FORMAT_VERSION = 2
 # A subset's file may name a table and several videos for each episode.
@@ -142,9 +143,8 @@ def _read_file(path: Path, parts: Sequence[Corpus], to_keep: bool) -> Iterable[i
 def _parse_json(text: str) -> _EpisodeFile:
     try:
         content = json.loads(text)
-        version = content.get("format_version")
-        if isinstance(version, int) and version > SUBSET_FORMAT_VERSION:
-            raise UsageError("it was written by a newer demosmith.\nUpgrade demosmith.")
+        if isinstance(version := content.get("format_version"), int):
+            check_version("it", version, SUBSET_FORMAT_VERSION)
         return _EpisodeFile.model_validate(content)
     except ValidationError as error:
         field = error.errors()[0]["loc"][0]

@@ -38,6 +38,14 @@ class Survey:
     sample: tuple[Episode, ...]
 
     @property
+    def texts(self) -> dict[int, str]:
+        return {index: summary.task for index, summary in self.episodes.items()}
+
+    @property
+    def task_ids(self) -> dict[int, str]:
+        return {index: summary.task_id for index, summary in self.episodes.items()}
+
+    @property
     def frames(self) -> int:
         return sum(summary.length for summary in self.episodes.values())
 

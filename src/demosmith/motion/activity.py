@@ -31,7 +31,7 @@ def runs(mask: Mask) -> list[slice]:
 
 @dataclass(frozen=True)
 class Motion:
-    """One episode. Step t leads from frame t to t + 1, and distances are in the gauge's typical steps.
+    """One episode. Step t leads from frame t to t + 1, and distances are in the metric's typical steps.
 
     `hands` is (N, H), each hand value as a share of its range. `busy` marks steps in which something
     outside the rate moves, and `settling` those in which a switched gripper is on its way.
@@ -113,28 +113,33 @@ class SecondaryGroup:
 
 @dataclass(frozen=True)
 class MotionReader:
-    gauge: RateMetric
-    bystanders: tuple[SecondaryGroup, ...]
+    metric: RateMetric
+    secondary_groups: tuple[SecondaryGroup, ...]
     fps: float
 
     def read(self, episode: Episode, steps: tuple[Floats, Floats] | None = None) -> Motion:
-        channels = self.gauge.channels
+        channels = self.metric.channels
         steps = steps or all_steps(episode, channels)
         busy = np.zeros(len(episode), bool)
         gripping: Mask | None = None
         hands: list[Floats] = [np.empty((len(episode), 0))]
-        for bystander in self.bystanders:
-            group = bystander.group
-            moves = net_speeds(group.of(*steps), self.fps) > bystander.busy_above
+        for secondary in self.secondary_groups:
+            group = secondary.group
+            moves = net_speeds(group.of(*steps), self.fps) > secondary.busy_above
             busy |= moves
             if group.part is Part.HAND and group.in_state:
                 gripping = moves if gripping is None else gripping | moves
             elif group.part is Part.HAND and not channels.action[group.columns[0]].kind.relative:
-                hands.append(smoothed(group.of(episode.actions, episode.states), 0.06 * self.fps) / bystander.span)
+                hands.append(smoothed(group.of(episode.actions, episode.states), 0.06 * self.fps) / secondary.span)
         switched = np.count_nonzero(steps[0][:, [channel.rule is Rule.CODE for channel in channels.action]], axis=1) > 0
         settling = self._settling(switched, gripping)
         return Motion(
-            self.fps, self.gauge.origin(episode), self.gauge.steps(*steps), np.hstack(hands), busy | settling, settling
+            self.fps,
+            self.metric.origin(episode),
+            self.metric.steps(*steps),
+            np.hstack(hands),
+            busy | settling,
+            settling,
         )
 
     def _settling(self, switched: Mask, gripping: Mask | None) -> Mask:
@@ -147,27 +152,27 @@ class MotionReader:
         return settling
 
 
-def fit_motion_reader(gauge: RateMetric, sample: Sequence[Episode], fps: float) -> MotionReader:
-    steps = [all_steps(episode, gauge.channels) for episode in sample]
-    bystanders = []
-    for group in _groups_outside(gauge, gauge.channels):
+def fit_motion_reader(metric: RateMetric, sample: Sequence[Episode], fps: float) -> MotionReader:
+    steps = [all_steps(episode, metric.channels) for episode in sample]
+    secondary_groups = []
+    for group in _groups_outside(metric, metric.channels):
         tracks = [group.of(*pair) for pair in steps]
         span = max(float(np.ptp(np.cumsum(track, axis=0), axis=0).max()) for track in tracks)
         typical = typical_speed(np.concatenate([net_speeds(track, fps) for track in tracks]))
         if span > 0:
-            bystanders.append(SecondaryGroup(group, span, max(BUSY_SPEED * typical, BUSY_RANGE * span / fps)))
-    return MotionReader(gauge, tuple(bystanders), fps)
+            secondary_groups.append(SecondaryGroup(group, span, max(BUSY_SPEED * typical, BUSY_RANGE * span / fps)))
+    return MotionReader(metric, tuple(secondary_groups), fps)
 
 
-def _groups_outside(gauge: RateMetric, channels: Channels) -> list[UnitGroup]:
+def _groups_outside(metric: RateMetric, channels: Channels) -> list[UnitGroup]:
     """Other action channels, and the readings of those that take part: an arm arrives after its command."""
     commanded = [at for at, channel in enumerate(channels.action) if channel.active]
-    followers = {channels.action[at].follows for at in commanded}
+    followers = channels.pairs().values()
     measured = [
         at
         for at, channel in enumerate(channels.state)
-        if channel.active and (channel.name in followers or channel.kind is Kind.GRIPPER)
+        if channel.active and (at in followers or channel.kind is Kind.GRIPPER)
     ]
     groups = unit_groups(channels.action, commanded, False) + unit_groups(channels.state, measured, True)
-    in_rate = {(group.in_state, column) for group in gauge.groups for column in group.columns}
+    in_rate = {(group.in_state, column) for group in metric.groups for column in group.columns}
     return [group for group in groups if (group.in_state, group.columns[0]) not in in_rate]

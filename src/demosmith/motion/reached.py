@@ -47,11 +47,9 @@ def check_reachable(channels: Channels, sample: Sequence[Episode]) -> None:
 
 
 def _pairs(channels: Channels) -> list[tuple[int, int]]:
+    commands = channels.action
     return [
-        (column, follower)
-        for column, channel in enumerate(channels.action)
-        if channel.kind in (Kind.POSITION, Kind.ROTATION)
-        and channel.active
-        and channel.part is not Part.HAND
-        and (follower := channels.state_position(channel)) is not None
+        (command, reading)
+        for command, reading in channels.pairs().items()
+        if commands[command].kind in (Kind.POSITION, Kind.ROTATION) and commands[command].part is not Part.HAND
     ]

@@ -1,46 +1,89 @@
-"""How many frames the robot trails its commands by."""
+"""How the robot responds to its commands: the one measurement of the controller's lag."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from scipy import fft
 
+from demosmith.arrays import Floats
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Channels, Kind, Part
 from demosmith.motion.rate import all_steps, smoothed
 
-LONGEST_SECONDS, SMOOTHING_SECONDS = 0.6, 0.15
-# A shorter lag moves an observation by about as little as choosing the nearest picture does.
-SHORTEST_LAG = 2.2
+# Delays are tried up to this many seconds either way, so that a state that is out of step shows too.
+LONGEST_DELAY = 3.0
+SMOOTHING_SECONDS = 0.15
 
 
-def measure_lag(channels: Channels, sample: Sequence[Episode], fps: float) -> float:
-    """The delay at which the arm's measured steps are most like its commanded ones, or 0 if it is negligible."""
-    pairs = [
-        (column, follower)
-        for column, channel in enumerate(channels.action)
-        if channel.active
-        and channel.part in (Part.ARM, Part.END_EFFECTOR)
-        and not channel.form
-        and (follower := channels.state_position(channel)) is not None
-        and channels.state[follower].kind is Kind.POSITION
-    ]
-    if not pairs:
-        return 0.0
-    commanded, measured = map(list, zip(*pairs, strict=True))
-    delays = np.arange(round(LONGEST_SECONDS * fps) + 2)
-    steps = [all_steps(episode, channels) for episode in sample]
-    followed = smoothed(np.vstack([states[:, measured] for _, states in steps]), SMOOTHING_SECONDS * fps)
+@dataclass(frozen=True)
+class ControllerResponse:
+    """The arm's `commands` and `readings` (columns, in pairs), and the typical `lag` between them in frames.
 
-    def likeness_at(delay: int) -> float:
-        delayed = [np.pad(actions[:, commanded], [(delay, 0), (0, 0)])[: len(actions)] for actions, _ in steps]
-        led = smoothed(np.vstack(delayed), SMOOTHING_SECONDS * fps)
-        sizes = np.linalg.norm(led, axis=0) * np.linalg.norm(followed, axis=0)
-        return float(np.sum(np.sum(led * followed, axis=0) / np.maximum(sizes, 1e-300)))
+    `correlation` says how well they match at that lag, up to 1. It is 0 where no reading follows a command.
+    `scales` is (2, pairs): the RMS step of each command and of each reading.
+    """
 
-    likeness = np.array([likeness_at(delay) for delay in delays.tolist()])
-    best = int(likeness.argmax())
-    if not 0 < best < delays[-1]:
-        return 0.0
-    before, peak, after = likeness[best - 1 : best + 2]
-    lag = best + 0.5 * (before - after) / (before - 2 * peak + after)  # the top of a parabola through the three
-    return round(float(lag), 2) if lag >= SHORTEST_LAG else 0.0
+    channels: Channels
+    fps: float
+    commands: list[int]
+    readings: list[int]
+    scales: Floats
+    lag: float = 0.0
+    correlation: float = 0.0
+
+    @classmethod
+    def fit(cls, channels: Channels, sample: Sequence[Episode], fps: float) -> Self:
+        pairs = _arm_pairs(channels)
+        response = cls(channels, fps, list(pairs), list(pairs.values()), np.ones((2, len(pairs))))
+        steps = [response._steps(episode) for episode in sample]
+        scales = np.maximum(np.sqrt(np.mean(np.concatenate(steps, axis=1) ** 2, axis=1)), 1e-30)
+        response = replace(response, scales=scales)
+        curves = [response._correlations(episode_steps) for episode_steps in steps]
+        lag, correlation = peak(np.average(curves, axis=0, weights=list(map(len, sample))))
+        return replace(response, lag=lag, correlation=correlation)
+
+    def correlations(self, episode: Episode) -> Floats:
+        """c[d] = Σ_t a[t] · s[t + d] / (‖a‖ ‖s‖) for the commanded steps a and the measured steps s, d = −L … L."""
+        return self._correlations(self._steps(episode))
+
+    def _steps(self, episode: Episode) -> Floats:
+        """(2, N, pairs), smoothed."""
+        action_steps, state_steps = all_steps(episode, self.channels)
+        steps = action_steps[:, self.commands], state_steps[:, self.readings]
+        return np.stack([smoothed(side, SMOOTHING_SECONDS * self.fps) for side in steps])
+
+    def _correlations(self, steps: Floats) -> Floats:
+        longest = round(LONGEST_DELAY * self.fps)
+        commanded, measured = (side / (np.linalg.norm(side) or 1) for side in steps / self.scales[:, None])
+        size = fft.next_fast_len(len(commanded) + 2 * longest, real=True)
+        spectrum = fft.rfft(commanded.T, size).conj() * fft.rfft(measured.T, size)
+        circular = fft.irfft(spectrum.sum(axis=0), size)
+        return np.concatenate([circular[size - longest :], circular[: longest + 1]])
+
+
+def peak(correlations: Floats) -> tuple[float, float]:
+    """The delay of the highest correlation, refined by a parabola through its neighbours; and that correlation."""
+    best = int(correlations.argmax())
+    if not 0 < best < len(correlations) - 1:
+        return 0.0, 0.0
+    before, highest, after = correlations[best - 1 : best + 2].tolist()
+    offset = 0.5 * (before - after) / (before - 2 * highest + after)
+    return round(best + offset - len(correlations) // 2, 2), highest
+
+
+def _arm_pairs(channels: Channels) -> dict[int, int]:
+    """The arm's commands whose readings are positions. A robot with no such arm is judged by all but its hands."""
+    pairs = {
+        command: reading
+        for command, reading in channels.pairs().items()
+        if channels.action[command].part is not Part.HAND and not channels.action[command].form
+    }
+    arm = {
+        command: reading
+        for command, reading in pairs.items()
+        if channels.action[command].part in (Part.ARM, Part.END_EFFECTOR)
+        and channels.state[reading].kind is Kind.POSITION
+    }
+    return arm or pairs

@@ -13,14 +13,16 @@ from demosmith.corpus.files import bytes_needed, column_share
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.remote.cache import cache_limit
 from demosmith.motion.task_groups import by_task
-from demosmith.pace.draft import draft_episode
-from demosmith.pace.episodes import MOST_PEERS, Recording
-from demosmith.pace.model import FittedModel
-from demosmith.pace.pipeline import FRAMES_A_SHARD, MadePlan, Planner
-from demosmith.pace.rate_model.cameras import wants_pictures
+from demosmith.pace.drafting import draft_episode
+from demosmith.pace.episodes import FRAMES_A_SHARD, MAX_PEERS, EpisodeReader
+from demosmith.pace.fitting import comparable_tasks
+from demosmith.pace.model import PaceModel
+from demosmith.pace.new_plan import NewPlan
+from demosmith.pace.pipeline import make_plan
 from demosmith.pace.rate_model.keyframes import SKETCH_WIDTH
-from demosmith.pace.rate_model.model import Subject
+from demosmith.pace.rate_model.model import EpisodeInputs
 from demosmith.pace.request import Request
+from demosmith.pace.reusing import known_tasks
 from demosmith.retiming.plan_format import EPISODE, FRAME
 from demosmith.running.job import Job
 
@@ -29,8 +31,9 @@ PROBED_EPISODES, PROBED_PICTURES = 12, 3
 SURVEYING = 0.1
 # Starting the program and its workers, and drawing the report.
 FIXED_SECONDS = 4
-# Bytes on the shelf for each frame, its draft and its timing; and the bytes of a report.
-SHELVED, REPORT = 57, 5_000_000
+# For each frame's draft and timing.
+CHECKPOINT_BYTES = 57
+REPORT_BYTES = 5_000_000
 Value = TypeVar("Value")
 
 
@@ -52,75 +55,75 @@ class Estimate:
 
 
 def estimate(request: Request, job: Job, workers: int) -> Estimate:
-    """`job` runs the probe, and so many `workers` would run the whole."""
-    corpus, episodes, settings, saved = request.corpus, request.episodes, request.settings, request.saved
+    """`job` debiases a few episodes as a probe. The whole run would have this many `workers`."""
+    corpus = request.corpus
+    episodes = request.episodes
     in_rows = corpus.tasks_in_rows()
-    tasks = {
-        index: "" if settings.pool_tasks else in_rows.get(index) or corpus.meta.task_of(index) for index in episodes
-    }
-    members, frames = request.comparable(by_task(tasks, tasks)), sum(corpus.lengths[index] for index in episodes)
-    made, setting_up, a_frame = _probe(request, max(members.values(), key=len)[:PROBED_EPISODES], job)
-    seconds = FIXED_SECONDS + setting_up + a_frame * frames / min(workers, max(frames // FRAMES_A_SHARD, 1))
-    pictures, working, probed = 0, SHELVED * frames, made.result.outcomes[0].index
-    if cameras := request.cameras([]) if saved or wants_pictures(settings, made.result.fallback or 0) else []:
-        looking, pictures, stride = _looking(request, cameras, members, probed)
-        seconds += looking / workers
-        working += 2 * SKETCH_WIDTH * len(cameras) * frames // stride
+    tasks = {n: "" if request.settings.pool_tasks else in_rows.get(n) or corpus.meta.task_of(n) for n in episodes}
+    members = by_task(tasks, tasks)
+    members = known_tasks(request.saved, members) if request.saved else comparable_tasks(members)
+    frames = sum(corpus.lengths[index] for index in episodes)
+    probe, setup_seconds, frame_seconds = _probe(request, max(members.values(), key=len)[:PROBED_EPISODES], job)
+    seconds = FIXED_SECONDS + setup_seconds + frame_seconds * frames / min(workers, max(frames // FRAMES_A_SHARD, 1))
+    working = CHECKPOINT_BYTES * frames
+    probed = probe.result.outcomes[0].index
+
+    pictures = 0
+    cameras = request.cameras if request.saved or probe.result.method.needs_pictures(probe.result.fallback or 0) else []
+    if cameras:
+        camera_seconds, pictures = _camera_cost(request, members, probed)
+        seconds += camera_seconds / workers
+        working += 2 * SKETCH_WIDTH * len(cameras) * frames // request.extractor.stride
+
     rows, *videos = bytes_needed(corpus, episodes, cameras) if as_remote(corpus.root) else [0]
     download = round(rows * column_share(corpus, probed) + sum(videos)) if rows else 0
     working += min(download, round(cache_limit()))
-    stored = FRAME.itemsize * frames + EPISODE.itemsize * len(episodes) + _peer_bytes(made.model, members) + REPORT
-    return Estimate(len(episodes), frames, workers, seconds, pictures, download, working, stored)
+    stored = FRAME.itemsize * frames + EPISODE.itemsize * len(episodes) + _peer_bytes(probe.model, members)
+    return Estimate(len(episodes), frames, workers, seconds, pictures, download, working, stored + REPORT_BYTES)
 
 
-def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[MadePlan, float, float]:
-    """Debias a few episodes without pictures. Gives the seconds that this took, and those that grow with each frame."""
-    saved = request.saved and replace(request.saved, rates=request.saved.rates.blind())
-    blind = request.settings if saved else replace(request.settings, encoder="none", inputs=None, pool_tasks=True)
-    planner = Planner(replace(request, episodes=episodes, settings=blind, saved=saved), job)
-    made, setting_up = _timed(lambda: planner.plan(Path()))
-    model, tasks = made.model, {outcome.index: made.result.tasks[outcome.index] for outcome in made.result.outcomes}
-    recording = Recording(request.corpus, model.yardstick)
+def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[NewPlan, float, float]:
+    """Debias a few episodes without pictures. Also gives the seconds that this took, and those of each frame."""
+    saved = request.saved and replace(request.saved, rate_model=request.saved.rate_model.without_cameras())
+    settings = request.settings if saved else replace(request.settings, pool_tasks=True)
+    small = replace(request, episodes=episodes, settings=settings, cameras=(), saved=saved)
+    plan, setup_seconds = _timed(lambda: make_plan(small, Path(), job))
+    tasks = {outcome.index: plan.result.tasks[outcome.index] for outcome in plan.result.outcomes}
+    reader = EpisodeReader(request.corpus, plan.model.robot)
 
-    def stages() -> object:
-        recording.measured([list(tasks)], job)
-        drafts = {index: draft_episode(recording, index, model.tasks[task].peers) for index, task in tasks.items()}
-        return model.retime(request.corpus, frozenset(), [Subject(drafts[n], task, 0, ()) for n, task in tasks.items()])
+    def stages() -> None:
+        reader.measure(tasks, job)
+        for index, task in tasks.items():
+            draft = draft_episode(reader, index, plan.model.tasks[task].peers)
+            plan.model.retime(request.corpus, frozenset(), [EpisodeInputs(draft, task, 0, ())])
 
     frames = sum(request.corpus.lengths[index] for index in tasks)
-    return made, setting_up, _timed(stages)[1] * (1 + SURVEYING) / frames
+    return plan, setup_seconds, _timed(stages)[1] * (1 + SURVEYING) / frames
 
 
-def _peer_bytes(probed: FittedModel, members: Mapping[str, Sequence[int]]) -> int:
+def _peer_bytes(probed: PaceModel, members: Mapping[str, Sequence[int]]) -> int:
     """Most of a saved model, if there are many tasks."""
     peers = next(iter(probed.tasks.values())).peers
-    a_peer = len(pickle.dumps(peers.routes[0])) if peers else 0
-    return a_peer * sum(min(len(own), MOST_PEERS) for own in members.values())
+    size = len(pickle.dumps(peers.routes[0])) if peers else 0
+    return size * sum(min(len(indices), MAX_PEERS) for indices in members.values())
 
 
-def _looking(
-    request: Request, cameras: Sequence[str], members: Mapping[str, Sequence[int]], probed: int
-) -> tuple[float, int, int]:
-    """One core's seconds, the pictures to encode, and the frames between thumbnails."""
-    from demosmith.pace.rate_model.image_features import Looker
-
-    corpus, encoder = request.corpus, request.encoder.load()
-    looker = Looker(corpus, cameras, request.encoder, request.settings.picture_every)
-    counts = looker.picture_counts(members)
-    for camera in cameras:
-        corpus.clip(probed, camera)  # so that no download is timed
-    scanning = _timed(lambda: [looker.scan(probed, camera, counts[probed], encoder.size) for camera in cameras])[1]
+def _camera_cost(request: Request, members: Mapping[str, Sequence[int]], probed: int) -> tuple[float, int]:
+    """One core's seconds, and the pictures to encode."""
+    lengths = request.corpus.lengths
+    encoder = request.encoder.load()
+    extractor = request.extractor
+    counts = extractor.picture_counts(members)
+    for camera in request.cameras:
+        request.corpus.clip(probed, camera)  # so that no download is timed
+    _, scanning = _timed(lambda: [extractor.scan(probed, c, counts[probed], encoder.size) for c in request.cameras])
     blank = np.zeros((max(PROBED_PICTURES, encoder.batch), encoder.size, encoder.size, 3), np.uint8)
     encoder.encode(blank[:1])
-    pictures = round(
-        len(cameras) * sum(np.clip(count, 1, corpus.lengths[n] / looker.stride) for n, count in counts.items())
-    )
-    frames = sum(corpus.lengths[index] for index in counts)
-    return (
-        scanning * frames / corpus.lengths[probed] + pictures * _timed(lambda: encoder.encode(blank))[1] / len(blank),
-        pictures,
-        looker.stride,
-    )
+    _, encoding = _timed(lambda: encoder.encode(blank))
+    a_camera = sum(np.clip(count, 1, lengths[index] / extractor.stride) for index, count in counts.items())
+    pictures = round(len(request.cameras) * a_camera)
+    frames = sum(lengths[index] for index in counts)
+    return scanning * frames / lengths[probed] + pictures * encoding / len(blank), pictures
 
 
 def _timed(work: Callable[[], Value]) -> tuple[Value, float]:

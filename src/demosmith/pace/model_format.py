@@ -1,59 +1,138 @@
-"""Nested dataclasses with arrays in one .npz file: an outline in JSON, and the arrays. Nothing in it can run."""
+"""A plan's `model.npz`: NumPy arrays, and in `outline` the JSON that arranges them. Nothing in it can run."""
 
 import json
+import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-Stored = TypeVar("Stored")
+from demosmith.corpus import Columns
+from demosmith.errors import PlanError
+from demosmith.files.versions import check_version
+from demosmith.motion.activity import MotionReader, SecondaryGroup
+from demosmith.motion.channels import Channel, Channels
+from demosmith.motion.rate import RateMetric, UnitGroup
+from demosmith.pace.alignment import Peers, Route
+from demosmith.pace.limits import Limits
+from demosmith.pace.model import PaceModel, TaskModel
+from demosmith.pace.rate_model.keyframes import FeatureRegressor
+from demosmith.pace.rate_model.mlp import Mlp
+from demosmith.pace.rate_model.model import RateModel
+from demosmith.pace.rate_model.pose import PoseReader
+from demosmith.pace.rate_model.shrinkage import Shrinkage
+from demosmith.pace.robot import RobotProfile
+from demosmith.pace.scene import Scene, SceneValue
+from demosmith.retiming.plan import Plan
+from demosmith.retiming.plan_format import HEADER_FILE, MODEL_FILE
+from demosmith.retiming.settings import Settings
+
+FORMAT_VERSION = 2
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
-def write_archive(path: Path, content: object, format_version: int) -> None:
+def _keys(same: str, **renamed: str) -> dict[str, str]:
+    return {key: key for key in same.split()} | renamed
+
+
+# For each class, its keys in the file → its attributes. A key never changes: to rename an attribute, write key="name".
+SCHEMA: dict[type, dict[str, str]] = {
+    PaceModel: _keys("tasks path_groups", yardstick="robot", rates="rate_model"),
+    TaskModel: _keys("peers speed parameters"),
+    Peers: _keys("episodes routes"),
+    Route: _keys("places positions directions hands distances moving lingering speed skills"),
+    RobotProfile: _keys("settings motions poses limits lag scene"),
+    Settings: _keys("method chunk bounds pace drop_pauses speed_limit reached lag pool_tasks seed")
+    | _keys("encoder inputs cameras picture_every"),
+    MotionReader: _keys("fps", gauge="metric", bystanders="secondary_groups"),
+    RateMetric: _keys("channels groups scales"),
+    SecondaryGroup: _keys("group span busy_above"),
+    UnitGroup: _keys("in_state columns part"),
+    Channels: _keys("columns action state other"),
+    Columns: _keys("action state"),
+    Channel: _keys("name kind part active on_off angular form radians wraps follows jump quantum check"),
+    PoseReader: _keys("channels in_state centre scales"),
+    Limits: _keys("channels up down"),
+    Scene: _keys("values reach"),
+    SceneValue: _keys("column place span frames threshold process"),
+    RateModel: _keys(
+        "inputs",
+        codes="task_codes",
+        students="cameras",
+        heads="networks",
+        pose_heads="pose_networks",
+        reliance="shrinkage",
+    ),
+    FeatureRegressor: _keys("sketches weights gamma centre projection"),
+    Mlp: _keys("weights biases mean scale"),
+    Shrinkage: _keys("between within task_means"),
+}
+
+
+def save_model(model: PaceModel, folder: Path) -> None:
     arrays: dict[str, Any] = {}
 
-    def outline(value: Any) -> Any:
+    def encoded(value: Any) -> Any:
+        if isinstance(value, Peers):  # in another dataset, a peer's number means another episode
+            value = replace(value, episodes=(-1,) * len(value.episodes))
+        if type(value) in SCHEMA:
+            return {key: encoded(getattr(value, name)) for key, name in SCHEMA[type(value)].items()}
         if isinstance(value, np.ndarray):
             arrays[name := f"array_{len(arrays)}"] = value
             return {"$array": name}
-        if is_dataclass(value):
-            return {field.name: outline(getattr(value, field.name)) for field in fields(value)}
         if isinstance(value, Mapping):
-            return [[key, outline(own)] for key, own in value.items()]
+            return [[key, encoded(item)] for key, item in value.items()]
         if isinstance(value, list | tuple):
-            return list(map(outline, value))
+            return list(map(encoded, value))
         return value.item() if isinstance(value, np.generic) else value
 
-    text = json.dumps({"format_version": format_version, "content": outline(content)})
-    np.savez_compressed(path, outline=np.frombuffer(text.encode(), np.uint8), **arrays)
+    text = json.dumps({"format_version": FORMAT_VERSION, "content": encoded(model)})
+    np.savez_compressed(folder / MODEL_FILE, outline=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
-def archive_version(path: Path) -> int:
-    with np.load(path) as arrays:
-        return int(json.loads(arrays["outline"].tobytes())["format_version"])
+def load_model(place: Path) -> PaceModel:
+    """From a plan's folder, or from a copy of its model file."""
+    path = place / MODEL_FILE if place.is_dir() else place
+    if (place / HEADER_FILE).is_file():
+        Plan(place)  # it refuses a plan whose channels were corrected since
+    try:
+        with np.load(path) as arrays:
+            outline = json.loads(arrays["outline"].tobytes())
+            check_version(path, outline["format_version"], FORMAT_VERSION, PlanError)
+            if outline["format_version"] == 1:
+                _upgrade_version_1(outline["content"])
+            return _decoded(PaceModel, outline["content"], arrays)
+    except _DAMAGE as error:
+        raise PlanError(f"{path} is missing, or is no saved model.\nPass a plan's folder to --model.") from error
 
 
-def read_archive(path: Path, kind: type[Stored]) -> Stored:
-    with np.load(path) as arrays:
+def _decoded(hint: Any, value: Any, arrays: Mapping[str, Any]) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, dict) and "$array" in value:
+        return arrays[value["$array"]]
+    if get_origin(hint) in (UnionType, Union):
+        return _decoded(next(option for option in get_args(hint) if option is not NoneType), value, arrays)
+    if hint in SCHEMA:
+        hints = get_type_hints(hint)
+        attributes = {SCHEMA[hint][key]: item for key, item in value.items()}
+        return hint(**{name: _decoded(hints[name], item, arrays) for name, item in attributes.items()})
+    if get_origin(hint) is Mapping:
+        return {key: _decoded(get_args(hint)[1], item, arrays) for key, item in value}
+    if get_origin(hint) in (tuple, Sequence):
+        return tuple(_decoded(get_args(hint)[0], item, arrays) for item in value)
+    return hint(value) if isinstance(hint, type) and issubclass(hint, Enum) else value
 
-        def built(hint: Any, value: Any) -> Any:
-            if isinstance(value, dict) and "$array" in value:
-                return arrays[value["$array"]]
-            if get_origin(hint) in (UnionType, Union):
-                return (
-                    None if value is None else built(next(own for own in get_args(hint) if own is not NoneType), value)
-                )
-            if is_dataclass(hint) and isinstance(hint, type):
-                hints = get_type_hints(hint)
-                return hint(**{name: built(hints[name], own) for name, own in value.items()})
-            if get_origin(hint) is Mapping:
-                return {key: built(get_args(hint)[1], own) for key, own in value}
-            if get_origin(hint) in (tuple, Sequence):
-                return tuple(built(get_args(hint)[0], own) for own in value)
-            return hint(value) if isinstance(hint, type) and issubclass(hint, Enum) else value
 
-        return built(kind, json.loads(arrays["outline"].tobytes())["content"])
+def _upgrade_version_1(content: dict[str, Any]) -> None:
+    """It knew no scene and no path groups, and kept the parameters of all methods."""
+    content["path_groups"] = []
+    content["yardstick"]["scene"] = {"values": [], "reach": 1.0}
+    speed = content.pop("speed")
+    for _, task in content["tasks"]:
+        task["parameters"] = [["speed", speed], *([key, task.pop(key)] for key in ("duration", "exponent", "balance"))]

@@ -10,6 +10,7 @@ from demosmith.arrays import Floats, Mask
 from demosmith.motion.activity import runs
 from demosmith.motion.rate import chunk_rates
 from demosmith.pace.draft import Draft
+from demosmith.pace.rate_model.model import Prediction
 from demosmith.retiming.timing import Timing
 
 CURVE_POINTS = 80
@@ -17,7 +18,7 @@ RATE_SAMPLES = 40
 
 
 @dataclass(frozen=True)
-class Portrait:
+class PlotData:
     """An episode in enough detail to draw. Times are in frames, and stretches are (start, stop).
 
     `curve` has the columns old time, new time and share of the path; `rates` has before, after and predicted.
@@ -39,21 +40,21 @@ class Outcome:
     sums: Mapping[str, float]
     lengths: Counter[int]
     limiters: Counter[int]
-    portrait: Portrait | None
+    plot: PlotData | None
 
 
 def outcome_of(
     draft: Draft,
     timing: Timing,
     held: Mask,
-    predictions: Mapping[str, Floats],
+    prediction: Prediction,
     pace: float,
-    drawn: bool,
+    plotted: bool,
     new_frames: int,
 ) -> Outcome:
-    """`predictions` holds that of the `model`, and those of the baselines to compare it with."""
+    predictions = {"model": prediction.rates, **prediction.baselines}
     frames, rates = draft.rates(timing.chunk)
-    predicted = predictions["model"][frames].astype(np.float64)
+    predicted = prediction.rates[frames].astype(np.float64)
     before, after = chunk_rates(draft.lengths, timing.chunk)[frames], _rates_after(draft, timing)[frames]
     sums = {
         "samples": len(frames),
@@ -66,16 +67,16 @@ def outcome_of(
         "held": held.sum(),
         "pinned": draft.pinned.sum(),
         "kept_pauses": draft.kept_pauses,
-        "fallback": np.sum((1 - draft.aligned.trust) * draft.moving) if draft.aligned else 0,
+        "fallback": np.sum((1 - draft.peer_pace.trust) * draft.moving) if draft.peer_pace else 0,
         **{f"error_{name}": np.sum((rates - values[frames]) ** 2) for name, values in predictions.items()},
         **{f"removed_{reason}": count for reason, count in draft.removed.items()},
     }
     clock = timing.episode_clock
-    portrait = None
-    if drawn:
+    plot = None
+    if plotted:
         points = np.unique(np.linspace(0, len(held) - 1, CURVE_POINTS).astype(int))
         progress = np.cumsum(draft.speeds) - draft.speeds
-        portrait = Portrait(
+        plot = PlotData(
             curve=np.column_stack([points, clock.times[points], progress[points] / max(progress[-1], 1e-12)]),
             rates=np.column_stack([before, after, predicted])[:: len(frames) // RATE_SAMPLES + 1],
             dropped=_stretches(draft.durations < 0.5),
@@ -88,7 +89,7 @@ def outcome_of(
         sums={name: float(value) for name, value in sums.items()},
         lengths=Counter([] if timing.lengths is None else timing.lengths[frames].tolist()),
         limiters=Counter(_limiters(draft, timing, held)),
-        portrait=portrait,
+        plot=plot,
     )
 
 
@@ -103,7 +104,7 @@ def _limiters(draft: Draft, timing: Timing, held: Mask) -> list[int]:
     frames = np.flatnonzero(held)
     if timing.lengths is not None and len(frames):
         ahead = np.minimum(frames[:, None] + np.arange(timing.lengths.max() + 1), len(held) - 1)
-        frames = ahead[np.arange(len(frames)), draft.least[ahead].argmax(axis=1)]
+        frames = ahead[np.arange(len(frames)), draft.min_durations[ahead].argmax(axis=1)]
     return draft.limiter[frames].tolist()
 
 

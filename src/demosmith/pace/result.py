@@ -12,10 +12,11 @@ import numpy as np
 from demosmith.motion.channels import Channel, Channels
 from demosmith.pace.draft import SETTLING
 from demosmith.pace.limits import limited_channels
+from demosmith.pace.methods.base import Method
 from demosmith.pace.outcome import Outcome
 from demosmith.pace.pauses import Reason
 from demosmith.retiming.plan_format import REPORT_FILE
-from demosmith.retiming.settings import Inputs, Method, Settings
+from demosmith.retiming.settings import Inputs, Settings
 
 # Pace is worth removing if the 90th percentile of speed is this many times the 10th, or this share is idle.
 NOTABLE_SPREAD, NOTABLE_IDLE = 1.25, 0.05
@@ -30,7 +31,7 @@ class DebiasResult:
 
     source: Path
     plan: Path
-    settings: Settings
+    method: Method
     chunk: int
     fps: float
     lag: float
@@ -45,6 +46,10 @@ class DebiasResult:
     tasks: Mapping[int, str]
     outcomes: Sequence[Outcome]
     notes: Sequence[str]
+
+    @property
+    def settings(self) -> Settings:
+        return self.method.settings
 
     @property
     def report(self) -> Path:
@@ -78,14 +83,14 @@ class DebiasResult:
 
     @property
     def at_bound(self) -> float | None:
-        if self.settings.method is not Method.PAPER:
+        if self.method.whole_episode:
             return None
         return sum(self.lengths[bound] for bound in set(self.settings.length_range(self.chunk))) / self.lengths.total()
 
     @property
     def fallback(self) -> float | None:
-        """The share of the motion that `warp` timed by the rate model, for want of a good alignment."""
-        return self._total("fallback") / self._total("moving") if self.settings.method is Method.WARP else None
+        """The share of the motion that was timed by the rate model, for want of a good alignment."""
+        return self._total("fallback") / self._total("moving") if self.method.needs_peer_pace else None
 
     @property
     def removed(self) -> dict[Reason, int]:

@@ -50,8 +50,8 @@ class SceneValue:
 class Scene:
     """`reach` is the size of a typical path, in typical steps."""
 
-    values: tuple[SceneValue, ...] = ()
-    reach: float = 1.0
+    values: tuple[SceneValue, ...]
+    reach: float
 
     @classmethod
     def fit(cls, channels: Channels, sample: Sequence[Values], motions: Sequence[Motion]) -> Self:

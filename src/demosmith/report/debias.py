@@ -3,7 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from demosmith.pace.outcome import Outcome, Portrait
+from demosmith.pace.outcome import Outcome, PlotData
 from demosmith.pace.result import DebiasResult
 from demosmith.report import wording
 from demosmith.report.charts import BLUE, FAINT, GREY, INK, ORANGE, RED, chart, label, numbers, shades
@@ -11,11 +11,11 @@ from demosmith.report.pages import render
 from demosmith.retiming.settings import Inputs
 
 MOST_SPEEDS, MOST_TIMELINES = 3000, 50
-Drawn = list[tuple[Outcome, Portrait]]
+Drawn = list[tuple[Outcome, PlotData]]
 
 
 def debias_page(result: DebiasResult) -> str:
-    drawn = [(outcome, outcome.portrait) for outcome in result.outcomes if outcome.portrait]
+    drawn = [(outcome, outcome.plot) for outcome in result.outcomes if outcome.plot]
     charts = {
         "before": _progress(result, drawn, column=0),
         "after": _progress(result, drawn, column=1),
@@ -40,16 +40,16 @@ def _progress(result: DebiasResult, drawn: Drawn, column: int) -> go.Figure:
     # Plotly would check a trace object twice, which for hundreds of them takes seconds.
     lines = [
         dict(
-            x=numbers(portrait.curve[:, column] / result.fps, 2),
-            y=numbers(portrait.curve[:, 2]),
+            x=numbers(plot.curve[:, column] / result.fps, 2),
+            y=numbers(plot.curve[:, 2]),
             mode="lines",
             line={"color": colour, "width": 1.2},
             opacity=0.7,
             hovertemplate=f"episode {outcome.index}<extra></extra>",
         )
-        for (outcome, portrait), colour in zip(drawn, colours, strict=True)
+        for (outcome, plot), colour in zip(drawn, colours, strict=True)
     ]
-    longest = np.quantile([portrait.curve[-1, :2].max() for _, portrait in drawn], 0.99) / result.fps
+    longest = np.quantile([plot.curve[-1, :2].max() for _, plot in drawn], 0.99) / result.fps
     return chart(
         lines, "seconds", "share of the path", showlegend=False, xaxis_range=[0, 1.02 * longest], yaxis_tickformat=".0%"
     )
@@ -73,7 +73,7 @@ def _speeds(result: DebiasResult) -> go.Figure:
 
 
 def _rates(drawn: Drawn, column: int, colour: str) -> go.Figure:
-    rates = np.vstack([portrait.rates for _, portrait in drawn])
+    rates = np.vstack([plot.rates for _, plot in drawn])
     rates = rates[:: len(rates) // 2500 + 1] / max(rates[:, 2].mean(), 1e-12)
     top = float(np.quantile(rates, 0.999)) * 1.05
     dots = go.Scatter(
@@ -130,8 +130,8 @@ def _lengths(result: DebiasResult) -> go.Figure:
 def _timelines(result: DebiasResult, drawn: Drawn) -> go.Figure:
     layers = {
         "kept": (FAINT, [[(0, outcome.frames)] for outcome, _ in drawn]),
-        "dropped": (ORANGE, [portrait.dropped for _, portrait in drawn]),
-        "held back": (BLUE, [portrait.held for _, portrait in drawn]),
+        "dropped": (ORANGE, [plot.dropped for _, plot in drawn]),
+        "held back": (BLUE, [plot.held for _, plot in drawn]),
     }
     bars = []
     for name, (colour, stretches) in layers.items():

@@ -20,7 +20,7 @@ from demosmith.errors import PlanError, UsageError
 from demosmith.motion.channels import Channels
 from demosmith.motion.reached import with_reached_poses
 from demosmith.retiming.plan_format import CHANNELS_FILE, damaged, read_plan_files, text_hash
-from demosmith.retiming.settings import Method, Settings
+from demosmith.retiming.settings import Settings
 from demosmith.retiming.timing import Timing, timing_of
 from demosmith.retiming.tracks import Track
 
@@ -52,6 +52,8 @@ class Plan:
             self.settings = Settings(**header["settings"])
             self.channels = Channels.from_dict(header["channels"])
             self.chunk_size: int = header["chunk"]
+            # Whether each episode has one clock, which serves any chunk size. In format 1, all but `paper` had.
+            self.whole_episode: bool = header.get("whole_episode", self.settings.method != "paper")
             self.lag: float = header["lag"]
             self.fps: float = header["source"]["fps"]
             self._source_episodes: int = header["source"]["episodes"]
@@ -82,11 +84,6 @@ class Plan:
     def episodes(self) -> list[int]:
         """The numbers that the planned episodes had in the dataset that the plan was made from."""
         return self._files.episodes["index"].tolist()
-
-    @property
-    def whole_episode(self) -> bool:
-        """Whether the plan gives each episode one clock, and so serves any chunk size."""
-        return self.settings.method is not Method.PAPER
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -142,7 +139,7 @@ class Plan:
 
     def remedy(self, chunk: int | None = None) -> str:
         """The command that makes a plan which fits."""
-        options = "" if self.whole_episode else f" --method paper --chunk {chunk or self.chunk_size}"
+        options = "" if self.whole_episode else f" --method {self.settings.method} --chunk {chunk or self.chunk_size}"
         return f"Make a plan that fits: demosmith debias {shlex.join(map(str, self.sources))} --out NEW_PLAN{options}"
 
     def _check_channels_file(self) -> None:

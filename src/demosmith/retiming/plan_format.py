@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.errors import PlanError
+from demosmith.files.versions import check_version
 
 FORMAT_VERSION = 2
 HEADER_FILE, EPISODES_FILE, FRAMES_FILE = "plan.json", "episodes.npy", "frames.npy"
@@ -52,12 +53,7 @@ def read_plan_files(folder: Path) -> PlanFiles:
         )
     try:
         header = json.loads((folder / HEADER_FILE).read_bytes())
-        if header["format_version"] > FORMAT_VERSION:
-            raise PlanError(
-                f"{folder} has plan format {header['format_version']}, and this demosmith reads up to "
-                f"{FORMAT_VERSION}.\n"
-                "Upgrade demosmith."
-            )
+        check_version(folder, header["format_version"], FORMAT_VERSION, PlanError)
         episodes, frames = (np.load(folder / name, mmap_mode="r") for name in (EPISODES_FILE, FRAMES_FILE))
         if (
             episodes.dtype != EPISODE

@@ -9,7 +9,9 @@ from demosmith.errors import UsageError
 LONGEST_CHUNK = 2000
 
 
-class Method(StrEnum):
+class MethodName(StrEnum):
+    """Each has a module of the same name in `demosmith.pace.methods`."""
+
     WARP = "warp"
     PAPER = "paper"
     UNIFORM = "uniform"
@@ -29,7 +31,7 @@ class Inputs(StrEnum):
 class Settings:
     """The options of `debias`; `docs/method.md` explains them. None leaves a choice to the data and method."""
 
-    method: Method = Method.WARP
+    method: MethodName = MethodName.WARP
     chunk: int | None = None
     bounds: tuple[float, float] = (0.5, 1.5)
     pace: float = 1.0
@@ -47,10 +49,10 @@ class Settings:
     def __post_init__(self) -> None:
         # Callers may pass plain strings and lists.
         try:
-            object.__setattr__(self, "method", Method(self.method))
+            object.__setattr__(self, "method", MethodName(self.method))
             object.__setattr__(self, "inputs", self.inputs and Inputs(self.inputs))
         except ValueError as error:
-            raise UsageError(f"{error}.\nMethods: {', '.join(Method)}. Inputs: {', '.join(Inputs)}.") from error
+            raise UsageError(f"{error}.\nMethods: {', '.join(MethodName)}. Inputs: {', '.join(Inputs)}.") from error
         object.__setattr__(self, "bounds", tuple(self.bounds))
         object.__setattr__(self, "cameras", self.cameras and tuple(self.cameras))
         if self.chunk is not None and not 2 <= self.chunk <= LONGEST_CHUNK:
@@ -74,10 +76,6 @@ class Settings:
             raise UsageError(
                 f"--inputs {self.inputs} needs an encoder.\nLeave out --encoder none, or use --inputs pose."
             )
-
-    @property
-    def drops_pauses(self) -> bool:
-        return self.method is Method.WARP if self.drop_pauses is None else self.drop_pauses
 
     def chunk_at(self, fps: float) -> int:
         """The chunk size: one second unless it was chosen."""

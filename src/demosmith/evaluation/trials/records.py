@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from demosmith.errors import UsageError
 from demosmith.evaluation.trials.schedule import Schedule
+from demosmith.files.versions import check_version
 
 FORMAT_VERSION = 2
 RECORDS_FILE = "records.jsonl"
@@ -45,8 +46,7 @@ def read_records(folder: Path, schedule: Schedule) -> dict[str, Record]:
             continue
         try:
             stored = json.loads(line)
-            if stored.pop("format_version") > FORMAT_VERSION:
-                raise UsageError(f"{path} was written by a newer demosmith.\nUpgrade demosmith.")
+            check_version(path, stored.pop("format_version"), FORMAT_VERSION)
             record = Record(**stored)
             if len(record.scores) not in (0, steps[record.code]) or not set(record.scores) <= set(SCORES):
                 raise ValueError

@@ -13,6 +13,7 @@ import numpy as np
 
 from demosmith.errors import UsageError
 from demosmith.evaluation.trials.protocol import Protocol
+from demosmith.files.versions import check_version
 
 FORMAT_VERSION = 1
 SCHEDULE_FILE = "schedule.json"
@@ -107,8 +108,7 @@ def read_key(path: Path, schedule: Schedule) -> Key:
 def _read(path: Path, make: Callable[[dict[str, Any]], Stored], remedy: str) -> Stored:
     try:
         stored = json.loads(path.read_bytes())
-        if stored.pop("format_version") > FORMAT_VERSION:
-            raise UsageError(f"{path} was written by a newer demosmith.\nUpgrade demosmith.")
+        check_version(path, stored.pop("format_version"), FORMAT_VERSION)
         return make(stored)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.\n{remedy}") from error

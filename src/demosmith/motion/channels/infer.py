@@ -138,7 +138,7 @@ def _check_consistent(channels: Channels) -> None:
     rotation_groups(channels.action)
     rotation_groups(channels.state)
     for channel in channels.action:
-        if channel.follows and channels.state_position(channel) is None:
+        if channel.follows and channel.follows not in (reading.name for reading in channels.state):
             raise ChannelError(
                 f"{channel.name} is said to follow {channel.follows}, which is not in the state.\n"
                 f"The state has: {some_of((other.name for other in channels.state), 20) or 'nothing'}."

@@ -121,9 +121,10 @@ class Channels:
     state: tuple[Channel, ...]
     other: Mapping[str, tuple[Channel, ...]] = field(default_factory=dict)
 
-    def state_position(self, channel: Channel) -> int | None:
-        """Where the state holds the value that follows this action channel."""
-        return next((at for at, other in enumerate(self.state) if other.name == channel.follows), None)
+    def pairs(self) -> dict[int, int]:
+        """The column of each active command that has a reading → the column of that reading in the state."""
+        readings = {channel.name: column for column, channel in enumerate(self.state)}
+        return {at: readings[c.follows] for at, c in enumerate(self.action) if c.active and c.follows in readings}
 
     def to_dict(self) -> dict[str, Any]:
         return {

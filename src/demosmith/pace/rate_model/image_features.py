@@ -10,7 +10,7 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Picture
 from demosmith.corpus import Corpus
 from demosmith.corpus.shards import cut, run_on
-from demosmith.pace.rate_model.keyframes import THUMBNAIL, Student, View, choose_keyframes, sketch
+from demosmith.pace.rate_model.keyframes import THUMBNAIL, CameraFeatures, FeatureRegressor, choose_keyframes, sketch
 from demosmith.running.job import Job, Results
 from demosmith.running.machine import one_ahead
 from demosmith.vision.cache import CachedEncoder
@@ -29,7 +29,7 @@ _Look = tuple[int, str, float]
 
 
 @dataclass(frozen=True)
-class Looker:
+class FeatureExtractor:
     """`every` is the user's choice of seconds between encoded pictures."""
 
     corpus: Corpus
@@ -51,7 +51,7 @@ class Looker:
             counts |= dict(zip(indices, (seconds / spacing).tolist(), strict=True))
         return dict(sorted(counts.items()))
 
-    def look_at(self, members: Mapping[str, Sequence[int]], job: Job) -> "Seen":
+    def extract(self, members: Mapping[str, Sequence[int]], job: Job) -> "CorpusFeatures":
         self.encoder.prepare()
         counts = self.picture_counts(members)
         runs = cut(self.corpus.lengths, counts, FRAMES_A_SHARD)
@@ -63,14 +63,16 @@ class Looker:
             for first in range(0, len(self.cameras), width)
         ]
         with job.narrowed(PROCESSES_A_GPU if self.encoder.on_gpu else None):
-            return Seen(self.cameras, runs, run_on(job, self.corpus, self.views, shards, "Looking through the cameras"))
+            return CorpusFeatures(
+                self.cameras, runs, run_on(job, self.corpus, self.views, shards, "Looking through the cameras")
+            )
 
-    def views(self, looks: Sequence[_Look]) -> tuple[list[View], int]:
+    def views(self, looks: Sequence[_Look]) -> tuple[list[CameraFeatures], int]:
         """And how many pictures were not in the cache."""
         with closing(CachedEncoder(self.encoder.load())) as encoder:
             scans = (self.scan(*look, encoder.size) for look in looks)
             views = [
-                View(self.stride, sketches, keyframes, encoder.encode(pictures))
+                CameraFeatures(self.stride, sketches, keyframes, encoder.encode(pictures))
                 for sketches, keyframes, pictures in (one_ahead(scans) if self.encoder.on_gpu else scans)
             ]
             return views, encoder.encoded
@@ -93,14 +95,14 @@ class Looker:
 
 
 @dataclass(frozen=True)
-class Seen:
+class CorpusFeatures:
     """The views of each run of episodes, which stay on disk."""
 
     cameras: Sequence[str]
     runs: Sequence[Sequence[int]]
-    results: Results[tuple[list[View], int]]
+    results: Results[tuple[list[CameraFeatures], int]]
 
-    def __iter__(self) -> Iterator[tuple[View, ...]]:
+    def __iter__(self) -> Iterator[tuple[CameraFeatures, ...]]:
         """Each episode's, by camera."""
         views = (view for own, _ in self.results for view in own)
         for run in self.runs:
@@ -110,7 +112,7 @@ class Seen:
     def encoded(self) -> int:
         return sum(count for _, count in self.results)
 
-    def students(self) -> dict[str, Student]:
+    def fit_regressors(self) -> dict[str, FeatureRegressor]:
         """Each learns from keyframes that are spread evenly over the corpus."""
         stride = sum(len(views[0].keyframes) for views in self) // MOST_FITTED + 1
         lessons: list[list[tuple[Floats, Floats]]] = [[] for _ in self.cameras]
@@ -121,6 +123,8 @@ class Seen:
                 own.append((view.sketches[view.keyframes[taken]], view.features[taken]))
         width = max(COMPONENTS // len(self.cameras), FEWEST_COMPONENTS)
         return {
-            camera: Student.fit(np.vstack([pair[0] for pair in own]), np.vstack([pair[1] for pair in own]), width)
+            camera: FeatureRegressor.fit(
+                np.vstack([pair[0] for pair in own]), np.vstack([pair[1] for pair in own]), width
+            )
             for camera, own in zip(self.cameras, lessons, strict=True)
         }

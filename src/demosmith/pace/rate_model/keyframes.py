@@ -15,7 +15,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
-class View:
+class CameraFeatures:
     """An episode through a camera: `sketches` of every `stride`-th frame, and `features` of some `keyframes`."""
 
     stride: int
@@ -25,7 +25,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Student:
+class FeatureRegressor:
     """A kernel regression from a camera's sketches to the main directions of its features.
 
     No rate goes into it, so it may learn from every episode.
@@ -49,7 +49,7 @@ class Student:
         fitted = KernelRidge(alpha=RIDGE, kernel="rbf", gamma=gamma).fit(known, (features - centre) @ projection)
         return cls(sketches, fitted.dual_coef_, gamma, centre, projection)
 
-    def features(self, view: View, frames: Ints) -> Floats:
+    def predict(self, view: CameraFeatures, frames: Ints) -> Floats:
         """A first guess, whose error is known at the keyframes and is blended between them by picture motion."""
         seen, known = view.sketches.astype(np.float64), self.sketches.astype(np.float64)
         distances = np.sum(seen**2, axis=1)[:, None] - 2 * seen @ known.T + np.sum(known**2, axis=1)

@@ -1,4 +1,4 @@
-"""The action rate model: a small MLP, fitted so that no episode is predicted by a model that saw it."""
+"""The rate model's network: a small MLP for each fold of the episodes."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ WEIGHT_DECAY = 0.3
 
 
 @dataclass(frozen=True)
-class Head:
+class Mlp:
     """A fitted MLP with ReLU between its layers, and the mean rate that it was trained on."""
 
     weights: tuple[Floats, ...]
@@ -43,7 +43,7 @@ def assign_folds(tasks: Mapping[int, str], rng: np.random.Generator) -> dict[int
     return {episode: rank % FOLDS for rank, episode in enumerate(sorted(shuffled, key=tasks.__getitem__))}
 
 
-def fit_head(inputs: Floats, rates: Floats, rng: np.random.Generator) -> Head:
+def fit_mlp(inputs: Floats, rates: Floats, rng: np.random.Generator) -> Mlp:
     """Least squares. Noise on the inputs makes it learn what is typical nearby instead of each episode."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
@@ -74,7 +74,7 @@ def fit_head(inputs: Floats, rates: Floats, rng: np.random.Generator) -> Head:
                 network.set_params(learning_rate_init=step_size).fit(noisy, targets[rows])
             except UserWarning as interruption:
                 raise KeyboardInterrupt from interruption
-    return Head(tuple(network.coefs_), tuple(network.intercepts_), mean, scale)
+    return Mlp(tuple(network.coefs_), tuple(network.intercepts_), mean, scale)
 
 
 def task_codes(tasks: Sequence[str], rng: np.random.Generator, width: int = 32) -> dict[str, Floats]:

@@ -1,7 +1,10 @@
-"""How far to believe the rate model where alignment fails. There an episode is unlike the others, so it guesses."""
+"""Shrink predicted rates towards the task's mean.
+
+They are used where alignment fails. There an episode is unlike the others, and the rate model is overconfident.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +15,7 @@ from demosmith.arrays import Floats
 ALIGNED_WEIGHT = 0.01
 
 
-class Check(NamedTuple):
+class HeldOut(NamedTuple):
     """Some frames of one episode: their `rates`, what was `predicted` without it, and how `unaligned` they are."""
 
     task: str
@@ -22,31 +25,32 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reliance:
-    """The share that comes true of a predicted difference: `between` episodes of a task, and `within` an episode."""
+class Shrinkage:
+    """The regression slopes of observed on predicted rate: `between` the episodes of a task, and `within` one."""
 
-    between: float = 1.0
-    within: float = 1.0
-    task_means: Mapping[str, float] = field(default_factory=dict)
+    between: float
+    within: float
+    task_means: Mapping[str, float]
 
     @classmethod
-    def fit(cls, checks: Sequence[Check], means: Mapping[str, float]) -> Self:
-        """The `means` are over all of a task's episodes, since the checks may hold only one."""
-        between, within = np.zeros(2), np.zeros(2)
-        for task, true, predicted, unaligned in checks:
-            weights, swings = unaligned + ALIGNED_WEIGHT, predicted - predicted.mean()
-            levels = np.array([true.mean(), predicted.mean()]) - means[task]
+    def fit(cls, episodes: Sequence[HeldOut], task_means: Mapping[str, float]) -> Self:
+        # Each holds a covariance and a variance.
+        between = np.zeros(2)
+        within = np.zeros(2)
+        for task, rates, predicted, unaligned in episodes:
+            weights = unaligned + ALIGNED_WEIGHT
+            deviations = predicted - predicted.mean()
+            levels = np.array([rates.mean(), predicted.mean()]) - task_means[task]
             between += weights.sum() * levels[1] * levels
-            within += np.array([true - true.mean(), swings]) @ (weights * swings)
-        return cls(_slope(*between), _slope(*within), means)
+            within += np.array([rates - rates.mean(), deviations]) @ (weights * deviations)
+        return cls(_slope(*between), _slope(*within), task_means)
 
-    def tempered(self, task: str, predicted: Floats, chunk: int) -> Floats:
-        """An episode's predicted rates, drawn towards its task's mean."""
+    def apply(self, task: str, predicted: Floats, chunk: int) -> Floats:
+        """The episode's mean moves towards its task's, and its shape towards that of a constant speed."""
         mean = max(float(predicted.mean()), 1e-12)
-        usual = self.task_means.get(task, mean)
-        even = np.minimum(np.arange(len(predicted), 0, -1), chunk)  # chunks are cut at the end
-        shape = self.within * predicted / mean + (1 - self.within) * even / even.mean()
-        return (self.between * mean + (1 - self.between) * usual) * shape
+        constant = np.minimum(np.arange(len(predicted), 0, -1), chunk)  # chunks are cut at the end
+        shape = self.within * predicted / mean + (1 - self.within) * constant / constant.mean()
+        return (self.between * mean + (1 - self.between) * self.task_means[task]) * shape
 
 
 def _slope(covariance: float, variance: float) -> float:

@@ -1,0 +1,80 @@
+"""Fit a pace model to a corpus: the robot, each task's peers, the method's parameters and the rate model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from demosmith.corpus.survey import Survey
+from demosmith.errors import DatasetError
+from demosmith.motion.channels.infer import infer_all_channels
+from demosmith.motion.task_groups import FEWEST_EPISODES, by_task, fit_path_groups, split_by_id, split_by_path
+from demosmith.pace.alignment import Peers
+from demosmith.pace.drafting import Drafts
+from demosmith.pace.episodes import EpisodeReader
+from demosmith.pace.methods import load_method
+from demosmith.pace.model import PaceModel, TaskModel
+from demosmith.pace.rate_model.mlp import assign_folds
+from demosmith.pace.rate_model.training import fit_rate_model
+from demosmith.pace.request import Request
+from demosmith.pace.robot import RobotProfile
+from demosmith.retiming.settings import Inputs
+from demosmith.running.job import Job
+
+
+def fit_model(request: Request, survey: Survey, job: Job) -> tuple[PaceModel, Drafts]:
+    corpus = request.corpus
+    settings = request.settings
+    method = load_method(settings)
+    labels = dict.fromkeys(survey.episodes, "") if settings.pool_tasks else split_by_id(survey.texts, survey.task_ids)
+    comparable_tasks(by_task(labels, labels))
+
+    robot = RobotProfile.fit(corpus, infer_all_channels(corpus, survey.sample, request.stated), survey.sample, settings)
+    measured = EpisodeReader(corpus, robot).measure(labels, job)
+    reader = EpisodeReader(corpus, replace(robot, limits=measured.limits))
+    speeds = measured.speeds
+    path_groups = {} if settings.pool_tasks else fit_path_groups(labels, measured.outlines, speeds)
+    tasks = split_by_path(labels, measured.outlines, path_groups)
+    members = comparable_tasks(by_task(tasks, measured.outlines), " in which the robot moves")
+
+    peers: dict[str, Peers | None] = dict.fromkeys(members)
+    if method.needs_peer_pace or method.drops_pauses:
+        slow_to_fast = [sorted(indices, key=speeds.__getitem__) for indices in members.values()]
+        peers.update(zip(members, reader.choose_peers(slow_to_fast, job), strict=True))
+    drafts = Drafts.make(reader, tasks, speeds, members, peers, job)
+
+    inputs = _choose_inputs(request, drafts)
+    images = None if inputs is Inputs.POSE else request.extractor.extract(members, job)
+    folds = assign_folds({index: tasks[index] for index in drafts.summaries}, np.random.default_rng(settings.seed))
+    drafts = replace(drafts, images=images, folds=folds)
+
+    parameters = method.fit({task: [drafts.summaries[index] for index in members[task]] for task in members})
+    task_models = {
+        task: TaskModel(peers[task], float(np.median([speeds[index] for index in indices])), parameters[task])
+        for task, indices in members.items()
+    }
+    rate_model = fit_rate_model(reader, members, drafts, inputs, job)
+    return PaceModel(reader.robot, task_models, rate_model, path_groups), drafts
+
+
+def comparable_tasks(members: Mapping[str, list[int]], which: str = "") -> dict[str, list[int]]:
+    """The tasks with enough episodes to compare. The message says `which` episodes were counted."""
+    if usable := {task: indices for task, indices in members.items() if len(indices) >= FEWEST_EPISODES}:
+        return usable
+    most = max(map(len, members.values()), default=0)
+    pooling = f" If its {len(members)} task labels describe one job, add --pool-tasks." if len(members) > 1 else ""
+    raise DatasetError(
+        f"pace is compared between episodes of one task, which takes at least {FEWEST_EPISODES}, "
+        f"and this dataset has at most {most}{which}.\nRecord more episodes.{pooling}"
+    )
+
+
+def _choose_inputs(request: Request, drafts: Drafts) -> Inputs:
+    settings = request.settings
+    summaries = drafts.summaries.values()
+    unaligned = 1 - sum(episode.trust for episode in summaries) / sum(episode.moving_steps for episode in summaries)
+    if request.cameras and load_method(settings).needs_pictures(unaligned):
+        return settings.inputs or Inputs.BOTH
+    if request.cameras and settings.inputs:
+        request.corpus.notes.add(f"No picture was encoded: --method {settings.method} would not use the result here.")
+    return Inputs.POSE
