@@ -69,7 +69,7 @@ def compare(dataset, dense, small_encoder):
     }
     gains = {}
     for name, (options, context) in variants.items():
-        with context, patch("demosmith.pace.rate_model.image_features.PICTURES_A_TASK", 300):
+        with context, patch("demosmith.pace.rate_model.image_features.PICTURES_PER_TASK", 300):
             results = [debiased(dataset, seed=seed, **options) for seed in SEEDS]
         seeing, pose = np.mean([(own.r2, own.r2_of("pose")) for own in results], axis=0)
         gains[name] = seeing - pose

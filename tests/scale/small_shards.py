@@ -3,13 +3,13 @@
 from importlib import import_module
 
 SIZES = {
-    "corpus.survey.FRAMES_A_SHARD": 300,
-    "pace.episodes.FRAMES_A_SHARD": 200,
-    "pace.rate_model.training.FRAMES_A_SHARD": 500,
-    "pace.rate_model.image_features.FRAMES_A_SHARD": 300,
-    "auditing.pipeline.FILMED_FRAMES_A_SHARD": 150,
-    "exporting.pipeline.FILMED_FRAMES_A_SHARD": 150,
-    "api.stats.VALUES_A_SHARD": 3000,
+    "corpus.survey.FRAMES_PER_SHARD": 300,
+    "pace.episodes.FRAMES_PER_SHARD": 200,
+    "pace.rate_model.training.FRAMES_PER_SHARD": 500,
+    "pace.rate_model.image_features.FRAMES_PER_SHARD": 300,
+    "auditing.pipeline.FILMED_FRAMES_PER_SHARD": 150,
+    "exporting.pipeline.FILMED_FRAMES_PER_SHARD": 150,
+    "api.stats.VALUES_PER_SHARD": 3000,
 }
 
 

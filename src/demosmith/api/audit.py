@@ -36,7 +36,8 @@ def audit(
 
     It writes the report to `html`, a line for each episode to `csv`, and the spoilt episodes to `exclusions`.
     """
-    stated, methods = read_channels_file(channels), read_profiles(profiles)
+    stated = read_channels_file(channels)
+    methods = read_profiles(profiles)
     if meta_only:
         describes_values = stated != ChannelsFile(
             format_version=stated.format_version,

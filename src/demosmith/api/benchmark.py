@@ -21,7 +21,8 @@ Place = str | Path
 
 def benchmark_goals(*paths: Place, rollouts: Iterable[Place] = ()) -> Goals:
     """The exact Q denominators of BDDL files or folders. `rollouts` settle those that depend on the scene."""
-    goals, results = read_goals(list(map(Path, paths))), [read_result(Path(path)) for path in rollouts]
+    goals = read_goals(list(map(Path, paths)))
+    results = [read_result(Path(path)) for path in rollouts]
     if results and not any(goal.formula for goal in goals.values()):
         raise UsageError("--rollouts settles denominators that depend on the scene, and none does.\nLeave it out.")
     scores = {
@@ -35,7 +36,8 @@ def benchmark_q(
 ) -> float:
     """A rollout's Q, from the atoms that were true at reset and at the end, such as `"(open fridge.n.01_1)"`."""
     try:
-        scorer, true = Scorer(read_problem(_problem_file(goal)), at_reset, objects), frozenset(map(as_atom, at_end))
+        scorer = Scorer(read_problem(_problem_file(goal)), at_reset, objects)
+        true = frozenset(map(as_atom, at_end))
     except ValueError as error:
         raise UsageError(f"{error}.\nWrite each like (inside apple.n.01_1 bowl.n.01_1).") from error
     scorer.learn_of(true)

@@ -108,7 +108,8 @@ def _request(
     device: str,
     options: Mapping[str, Any],
 ) -> Request:
-    stated, saved = read_channels_file(channels), load_model(Path(model).expanduser()) if model else None
+    stated = read_channels_file(channels)
+    saved = load_model(Path(model).expanduser()) if model else None
     settings = saved.robot.settings if saved else Settings(**options)
     if saved and (channels or replace(settings, **options) != settings):
         raise UsageError("--model brings its own channels and options.\nLeave the others out.")

@@ -96,7 +96,7 @@ def export(
         return "export", inputs, chosen, stated, format, fps, cameras
 
     # On the output's disk, since what is kept is as large as that.
-    with Job(identity, Workers(workers, cluster), progress, shelves=work_path(out, "shards")) as job:
+    with Job(identity, Workers(workers, cluster), progress, checkpoint_folder=work_path(out, "shards")) as job:
         origins = []
         for at in used:
             corpus = corpora[at]

@@ -20,7 +20,7 @@ from demosmith.running.job import Job, Workers
 from demosmith.running.progress import Progress, silent
 
 # A shard's histograms take megabytes, so it is worth several batches.
-VALUES_A_SHARD = 16_000_000
+VALUES_PER_SHARD = 16_000_000
 
 
 class DatasetStatistics(dict[str, Statistics]):
@@ -47,12 +47,13 @@ def stats(
     corpus = open_corpus(dataset, fps=1)  # no figure here depends on the rate
     if out:
         check_file(Path(out), [corpus.root])
-    meta, chosen = corpus.meta, select_episodes(corpus, subset, episodes, exclude)
+    meta = corpus.meta
+    chosen = select_episodes(corpus, subset, episodes, exclude)
     first = corpus.table(chosen[0], numeric_columns(meta))
     keys = [key for key in first.column_names if key in meta.features]
     shapes = {key: meta.features[key].get("shape") or [1] for key in keys}
     width = sum(map(math.prod, shapes.values()))
-    shards = cut(corpus.lengths, chosen, VALUES_A_SHARD // max(width, 1) + 1)
+    shards = cut(corpus.lengths, chosen, VALUES_PER_SHARD // max(width, 1) + 1)
     with Job(lambda: ("stats", fingerprint(corpus), chosen), Workers(workers, cluster), progress) as job:
         merged = merged_statistics(
             lambda work: run_on(job, corpus, partial(_on_rows, corpus, keys, work), shards, "Reading")

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 STUDIES = ("debias", "diversity", "scaling", "embodiment", "resolution")
 QUICK_TASKS = ("coffee-push", "fill-and-place")
-RESULTS_FILE, SETTINGS_FILE = "results.json", "settings.json"
+RESULTS_FILE = "results.json"
+SETTINGS_FILE = "settings.json"
 SETTINGS_FORMAT_VERSION = 1
 
 
@@ -49,7 +50,8 @@ def study(
         raise UsageError("--full, --tasks and --pusht belong to the study `debias`.\nLeave them out.")
     if missing := [module for module in ("torch", "metaworld", "gym_pusht") if not find_spec(module)]:
         raise missing_extra("a study", "lab", missing[0])
-    out, demonstrations = Path(out).expanduser().absolute(), _push_t(pusht) if pusht else None
+    out = Path(out).expanduser().absolute()
+    demonstrations = _push_t(pusht) if pusht else None
     check_place(out, [demonstrations] if demonstrations else [])
     if not (out / "cells").is_dir():
         check_output(out)

@@ -41,7 +41,8 @@ def _unknown_texts(meta: Metadata) -> Iterator[Symptom]:
 
 
 def _totals(meta: Metadata, rows: Ints) -> Iterator[Symptom]:
-    indices, count = meta.episodes.indices, len(meta.episodes)
+    indices = meta.episodes.indices
+    count = len(meta.episodes)
     for name, fault, right in (
         ("total_episodes", Fault.WRONG_TOTALS, [count]),
         ("total_frames", Fault.WRONG_TOTALS, [rows.sum(), meta.episodes.lengths.sum()]),
@@ -59,7 +60,8 @@ def _totals(meta: Metadata, rows: Ints) -> Iterator[Symptom]:
 
 
 def _row_ranges(meta: Metadata, rows: Ints) -> Iterator[Symptom]:
-    starts, stops = _numbers(meta, "dataset_from_index"), _numbers(meta, "dataset_to_index")
+    starts = _numbers(meta, "dataset_from_index")
+    stops = _numbers(meta, "dataset_to_index")
     # One wrong length must not put the blame on all later episodes.
     placed = np.any([starts == np.cumsum(own) - own for own in (rows, meta.episodes.lengths, stops - starts)], axis=0)
     placed |= bool(meta.damage or meta.repairs.lost)

@@ -16,9 +16,13 @@ from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.video import Clip
 from demosmith.motion.activity import runs
 
-LOOKS_A_SECOND, FEWEST_LOOKS, MOST_LOOKS, THUMBNAIL = 2, 8, 60, 48
+LOOKS_PER_SECOND = 2
+MIN_LOOKS = 8
+MAX_LOOKS = 60
+THUMBNAIL = 48
 # Levels out of 255: the brightest pixel of a black picture, and what coding alone changes in a frozen one.
-BLACK, CODING_NOISE = 12, 3
+BLACK = 12
+CODING_NOISE = 3
 KEYFRAME_NOISE = 12
 FROZEN_SECONDS = 2.0
 DEAD_SHARE = 0.8
@@ -36,7 +40,8 @@ class Stillness:
 
 
 def check_clip(corpus: Corpus, index: int, camera: str, clip: Clip) -> Iterator[Symptom]:
-    video, meta = clip.video, corpus.meta
+    video = clip.video
+    meta = corpus.meta
     declared = meta.features[camera].get("shape") or ()
     if len(declared) == 3 and [video.height, video.width] not in (list(declared[:2]), list(declared[1:])):
         yield Symptom(
@@ -127,7 +132,7 @@ def with_dead_cameras(symptoms: Sequence[Symptom], judged: Mapping[str, int]) ->
 
 
 def _frames_to_look_at(rows: int, fps: float, clip: Clip | None) -> Ints:
-    count = int(np.clip(rows / fps * LOOKS_A_SECOND, FEWEST_LOOKS, MOST_LOOKS))
+    count = int(np.clip(rows / fps * LOOKS_PER_SECOND, MIN_LOOKS, MAX_LOOKS))
     frames = ((np.arange(count) + 0.5) * rows / count).astype(np.int64)
     if clip:  # a keyframe just before will do, and decodes alone
         keyframes = np.searchsorted(clip.numbers, [clip.video.keyframe_before(n) for n in clip.numbers[frames]])

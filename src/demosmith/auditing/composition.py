@@ -17,9 +17,10 @@ from demosmith.corpus.labels import Skills
 from demosmith.method_fit.rules import MethodFit, Profile, method_fit
 from demosmith.motion.channels import Channels, Kind, Part
 
-MOST_LISTED = 1000
+MAX_LISTED = 1000
 # An episode is very short below this share of its task's median, or below this many seconds.
-SHORT_SHARE, SHORT_SECONDS = 0.3, 0.5
+SHORT_SHARE = 0.3
+SHORT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ class Composition:
 def composition_of(
     corpus: Corpus, facts: EpisodeFacts, channels: Channels | None, profiles: Sequence[Profile]
 ) -> Composition:
-    labels, seconds = facts.labels, facts.lengths / corpus.fps
+    labels = facts.labels
+    seconds = facts.lengths / corpus.fps
     tasks = _breakdown(labels.tasks, seconds)
     shapes = {camera.name: list(corpus.meta.features[camera.name].get("shape") or ()) for camera in corpus.cameras}
     kinds = {c.kind for c in channels.action if c.active and c.part is not Part.HAND} if channels else set()
@@ -149,7 +151,7 @@ def _breakdown(coded: Coded, seconds: Floats) -> Breakdown:
             len(rows),
             *map(float, (own.sum() / 3600, np.median(own), own.min(), own.max(), own.std() / (own.mean() or 1))),
         )
-        for rows in groups[:MOST_LISTED]
+        for rows in groups[:MAX_LISTED]
         for own in [seconds[rows]]
     ]
     return Breakdown(len(groups), coded.effective_count(), float(np.mean(coded.codes >= 0)), largest)
@@ -159,12 +161,13 @@ def _skills(skills: Skills, fps: float) -> list[SkillShare]:
     count = len(skills.names)
     episodes = np.bincount(np.unique(skills.rows * count + skills.codes) % max(count, 1), minlength=count)
     hours = np.bincount(skills.codes, np.nan_to_num(skills.frames), count) / fps / 3600
-    order = np.argsort(-episodes, kind="stable")[:MOST_LISTED].tolist()
+    order = np.argsort(-episodes, kind="stable")[:MAX_LISTED].tolist()
     return [SkillShare(skills.names[code], int(episodes[code]), float(hours[code]) or None) for code in order]
 
 
 def _motion(facts: EpisodeFacts) -> MotionFigures:
-    movements, speeds = facts.movements.values(), list(facts.relative_speeds().values())
+    movements = facts.movements.values()
+    speeds = list(facts.relative_speeds().values())
     lengths = facts.lengths[np.searchsorted(facts.indices, list(facts.movements))]
 
     def median(travels: Sequence[float | None]) -> float | None:

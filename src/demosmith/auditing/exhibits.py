@@ -14,7 +14,10 @@ from demosmith.auditing.findings import Finding, Symptom
 from demosmith.corpus import Corpus
 from demosmith.errors import DatasetError
 
-MOST_EXHIBITS, PICTURES, PICTURE_HEIGHT, POINTS = 3, 5, 90, 300
+MAX_EXHIBITS = 3
+PICTURES = 5
+PICTURE_HEIGHT = 90
+POINTS = 300
 _VISIBLE = (Fault.BLACK_CAMERA, Fault.FROZEN_CAMERA, Fault.VIDEO_SIZE)
 
 
@@ -28,7 +31,7 @@ class Exhibit:
 
 
 def exhibits_of(corpus: Corpus, finding: Finding) -> Iterator[Exhibit]:
-    for symptom in finding.symptoms[:MOST_EXHIBITS]:
+    for symptom in finding.symptoms[:MAX_EXHIBITS]:
         with suppress(DatasetError):
             if symptom.episode is not None and (symptom.channel or symptom.fault in _VISIBLE):
                 yield _exhibit(corpus, symptom.episode, symptom)
@@ -39,12 +42,14 @@ def _exhibit(corpus: Corpus, index: int, symptom: Symptom) -> Exhibit:
     if symptom.channel:
         role, column = symptom.channel
         values = (episode.actions if role == "action" else episode.states)[:, column]
-        name, ends = getattr(corpus, role).names[column], f"{values.min():.3g} to {values.max():.3g}"
+        name = getattr(corpus, role).names[column]
+        ends = f"{values.min():.3g} to {values.max():.3g}"
         return Exhibit(f"Episode {index}: the {role}'s {name}, {ends}", values=values[:: len(values) // POINTS + 1])
     frames = np.unique([*np.linspace(0, len(episode) - 1, PICTURES - 1).astype(int), symptom.frame or 0])
     pictures = []
     for picture in corpus.pictures(index, symptom.subject, frames):
-        image, stored = Image.fromarray(picture), io.BytesIO()
+        image = Image.fromarray(picture)
+        stored = io.BytesIO()
         image.thumbnail((4 * PICTURE_HEIGHT, PICTURE_HEIGHT))
         image.save(stored, "jpeg")
         pictures.append(stored.getvalue())

@@ -10,7 +10,7 @@ from typing import Any
 from demosmith.auditing.faults import EXPLAINS, Fault
 from demosmith.errors import some_of
 
-MOST_DETAILS = 100
+MAX_DETAILS = 100
 SEVERITIES = ("error", "warning", "note")
 
 
@@ -104,7 +104,7 @@ def findings_of(symptoms: Iterable[Symptom]) -> list[Finding]:
             causes[s.fault, s.subject, s.remedy].setdefault(s.measured if s.episode is None else s.episode, s)
     findings = [
         Finding(
-            fault, subject, [s.episode for s in own.values() if s.episode is not None], [*own.values()][:MOST_DETAILS]
+            fault, subject, [s.episode for s in own.values() if s.episode is not None], [*own.values()][:MAX_DETAILS]
         )
         for (fault, subject, _), own in causes.items()
     ]

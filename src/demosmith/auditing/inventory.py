@@ -18,7 +18,8 @@ SMALLEST_FILE = 200
 
 def check_files(corpus: Corpus) -> Iterator[Symptom]:
     """A symptom's subject is its camera, or '' for the rows."""
-    present, episodes = listing(corpus.root), corpus.meta.episodes.indices
+    present = listing(corpus.root)
+    episodes = corpus.meta.episodes.indices
     cameras = corpus.meta.keys_of("video")
     for camera, files in zip(["", *cameras], episode_files(corpus, cameras), strict=True):
         paths = [files.path(code) for code in range(files.count)]
@@ -31,7 +32,8 @@ def check_files(corpus: Corpus) -> Iterator[Symptom]:
             continue
         located = np.array([path is not None for path in paths])
         for row in np.flatnonzero(((sizes < SMALLEST_FILE) & located)[files.codes]).tolist():
-            name, size = names[files.codes[row]], sizes[files.codes[row]]
+            name = names[files.codes[row]]
+            size = sizes[files.codes[row]]
             fault = Fault.MISSING_FILE if size < 0 else Fault.POINTER_FILE
             measured = f"{np.sum(sizes >= SMALLEST_FILE)} of {len(sizes)} such files are whole, and this one "
             yield Symptom(

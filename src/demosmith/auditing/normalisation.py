@@ -22,7 +22,8 @@ from demosmith.motion.channels.evidence import NEGLIGIBLE
 STATS_FILE = "meta/stats.json"
 EPISODE_STATS_FILE = "meta/episodes_stats.jsonl"
 # A stored mean or spread is stale if it is off by this share of the true spread; a quantile, of q99 − q01.
-STALE, WRONG_QUANTILE = 0.25, 0.1
+STALE = 0.25
+WRONG_QUANTILE = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Spread:
 
     @classmethod
     def merged(cls, parts: Sequence["Spread"]) -> "Spread":
-        lows, highs = [part.low for part in parts], [part.high for part in parts]
+        lows = [part.low for part in parts]
+        highs = [part.high for part in parts]
         return cls(np.vstack([part.rows for part in parts]), np.min(lows, axis=0), np.max(highs, axis=0))
 
 

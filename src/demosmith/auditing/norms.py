@@ -18,10 +18,12 @@ from demosmith.motion.channels.file import ChannelsFile
 from demosmith.motion.channels.infer import infer_channels
 from demosmith.motion.channels.presets import read_hints
 
-FEWEST_SAMPLED, SAMPLE_FRAMES = 9, 30_000
+MIN_SAMPLED = 9
+SAMPLE_FRAMES = 30_000
 # Radians and degrees differ by 57, metres and centimetres by 100. No way of doing a task differs by this much.
 UNITS_APART = 8.0
-LONGEST_SHIFT, STEP_SECONDS = 3.0, 0.1
+LONGEST_SHIFT = 3.0
+STEP_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ class Followers:
 
     def likeness(self, tracks: tuple[Floats, Floats], fps: float) -> Floats | None:
         """How alike the arm's commanded and measured steps are, at each delay from −L to L frames."""
-        span, reach = max(round(STEP_SECONDS * fps), 1), round(LONGEST_SHIFT * fps)
+        span = max(round(STEP_SECONDS * fps), 1)
+        reach = round(LONGEST_SHIFT * fps)
         if self.hands.all() or len(tracks[0]) < max(fps, 20):
             return None
         told, went = (
@@ -111,7 +114,7 @@ class Norms:
 def sample_of(corpus: Corpus) -> list[Episode]:
     """Spread evenly over the episodes that can be read."""
     indices = corpus.meta.episodes.indices
-    count = int(np.clip(SAMPLE_FRAMES // max(corpus.meta.episodes.lengths.mean(), 1), FEWEST_SAMPLED, SAMPLE_EPISODES))
+    count = int(np.clip(SAMPLE_FRAMES // max(corpus.meta.episodes.lengths.mean(), 1), MIN_SAMPLED, SAMPLE_EPISODES))
     sample = []
     for neighbours in np.array_split(indices, min(count, len(indices))):
         for index in neighbours[:: len(neighbours) // 4 + 1].tolist():
@@ -130,7 +133,8 @@ def learn_norms(
     sizes = np.array([[np.abs(e.actions).mean(), np.abs(e.states).sum() / len(e)] for e in sample]) + 1e-30
     ordinary = np.abs(np.log(sizes / np.quantile(sizes, 0.5, axis=0, method="lower"))).max(axis=1) < np.log(UNITS_APART)
     sample = [episode for episode, kept in zip(sample, ordinary, strict=True) if kept] or list(sample)
-    channels, symptoms = None, []
+    channels = None
+    symptoms = []
     try:
         channels = infer_channels(corpus, sample, stated)
     except ChannelError as error:
@@ -174,7 +178,8 @@ def _oddities(corpus: Corpus, norms: Norms, sample: Sequence[Episode]) -> Iterat
         absolute = channel.active and channel.kind in (Kind.POSITION, Kind.UNKNOWN)
         if absolute and not channel.follows and subjects.count(hint.subject) == 1:
             at = subjects.index(hint.subject)
-            action, state = norms.action, norms.state
+            action = norms.action
+            state = norms.state
             if state.high[at] - state.low[at] < 0.2 * (action.high[column] - action.low[column]):
                 measured = (
                     f"{channel.name} is told {action.low[column]:.3g} to {action.high[column]:.3g}, "

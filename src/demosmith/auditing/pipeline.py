@@ -32,8 +32,10 @@ from demosmith.motion.channels.file import ChannelsFile
 from demosmith.motion.rate import fit_rate_metric
 from demosmith.running.job import Job
 
-FRAMES_A_SHARD, FILMED_FRAMES_A_SHARD = 250_000, 10_000
-MOST_TIMED, MOST_KEPT_VALUES = 300, 2_000_000
+FRAMES_PER_SHARD = 250_000
+FILMED_FRAMES_PER_SHARD = 10_000
+MAX_TIMED = 300
+MAX_KEPT_VALUES = 2_000_000
 _GONE = (Fault.MISSING_FILE, Fault.POINTER_FILE)
 
 
@@ -101,7 +103,7 @@ def _scan(
 ) -> tuple[Norms | None, dict[object, Scanned]]:
     """What was found in each part of the corpus."""
     norms = motions = None
-    if corpus.meta.episodes.lengths.sum() > 2 * FRAMES_A_SHARD:
+    if corpus.meta.episodes.lengths.sum() > 2 * FRAMES_PER_SHARD:
         job.warm_up(Scanner.__module__)
     if sample := sample_of(corpus):
         norms, sample, oddities = learn_norms(corpus, sample, stated)
@@ -111,11 +113,13 @@ def _scan(
                 motions = fit_motion_reader(fit_rate_metric(norms.channels, sample, corpus.fps), sample, corpus.fps)
     episodes = corpus.meta.episodes
     values = int(episodes.lengths.sum()) * (len(corpus.action.names) + len(corpus.state.names))
-    scanner = Scanner(corpus, norms, motions, values // MOST_KEPT_VALUES + 1, _timed(episodes.indices, labels))
+    scanner = Scanner(corpus, norms, motions, values // MAX_KEPT_VALUES + 1, _timed(episodes.indices, labels))
     shards = [
         (part.root, shard)
         for part, numbers in _numbered(corpus)
-        for shard in cut(corpus.lengths, numbers.tolist(), FILMED_FRAMES_A_SHARD if part.cameras else FRAMES_A_SHARD)
+        for shard in cut(
+            corpus.lengths, numbers.tolist(), FILMED_FRAMES_PER_SHARD if part.cameras else FRAMES_PER_SHARD
+        )
     ]
     scans: dict[object, Scanned] = {}
     for (root, _), scanned in zip(
@@ -128,7 +132,7 @@ def _scan(
 def _timed(indices: Ints, labels: Labels) -> frozenset[int]:
     """Runs of ten within a task, since pace is compared between the episodes of one."""
     by_task = indices[np.argsort(labels.tasks.codes, kind="stable")]
-    starts = np.linspace(0, max(len(indices) - 10, 0), MOST_TIMED // 10).astype(int)
+    starts = np.linspace(0, max(len(indices) - 10, 0), MAX_TIMED // 10).astype(int)
     return frozenset(index for start in starts for index in by_task[start : start + 10].tolist())
 
 

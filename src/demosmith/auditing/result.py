@@ -87,9 +87,12 @@ class AuditResult:
 
     def episode_rows(self, rows: Ints | None = None) -> Iterator[tuple[Any, ...]]:
         """The `EPISODE_COLUMNS` of every episode, or of those in these `rows`."""
-        facts, flagged, speeds = self.facts, self.flagged(), self.facts.relative_speeds()
+        facts = self.facts
+        flagged = self.flagged()
+        speeds = self.facts.relative_speeds()
         for row in range(len(facts.indices)) if rows is None else rows.tolist():
-            index, frames = int(facts.indices[row]), int(facts.lengths[row])
+            index = int(facts.indices[row])
+            frames = int(facts.lengths[row])
             names = (coded.name(row) for coded in (facts.labels.tasks, facts.labels.scenes, facts.labels.operators))
             own = facts.movements.get(index)
             figures = (own.idle_share, speeds.get(index), own.hand_travel, own.base_travel) if own else (None,) * 4

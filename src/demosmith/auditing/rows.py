@@ -28,7 +28,8 @@ def check_rows(corpus: Corpus, index: int, values: Values) -> Iterator[Symptom]:
             yield Symptom(Fault.NOT_FINITE, measured, subject=key, frame=int(frames[0]))
     if not isinstance(corpus, LeRobotCorpus):
         return
-    count, stated = len(next(iter(values.values()))), corpus.meta.episodes[index]
+    count = len(next(iter(values.values())))
+    stated = corpus.meta.episodes[index]
     if count != stated.length:
         yield Symptom(Fault.WRONG_LENGTH, f"it has {count} rows, and the metadata says {stated.length}")
     if corpus.meta.joined and (holder := corpus.tables.holder(index)) != corpus.file(index):

@@ -119,7 +119,8 @@ class Scanner:
         found.symptoms += _placed(symptoms, index, part, part.file(own))
 
     def _scan_camera(self, index: int, part: Corpus, episode: Episode, camera: Camera, found: Scanned) -> None:
-        own, stillness = episode.index, None
+        own = episode.index
+        stillness = None
         symptoms: list[Symptom] = []
         moves = partial(self._signals.moves_between, episode) if self._signals else lambda frames: frames[1:] < 0
         try:

@@ -19,7 +19,8 @@ from demosmith.motion.channels.names import read_name
 from demosmith.motion.rotations import Form
 
 # A reading is stuck if it repeats exactly for this long, while its command covers this share of its range.
-STUCK_SECONDS, STUCK_TRAVEL = 1.0, 0.2
+STUCK_SECONDS = 1.0
+STUCK_TRAVEL = 0.2
 # Below this share of its usual span, a value has not moved.
 UNMOVED = 0.02
 OPENING_SECONDS = 1.0
@@ -133,7 +134,8 @@ class SignalChecks:
 
     def _ignored_travel(self, pair: int, told: Floats, went: Floats, run: slice, window: int) -> float:
         """How far a value was told to go while its reading stayed the same, unless something may have held it."""
-        followers, state = self._norms.followers, self._norms.state
+        followers = self._norms.followers
+        state = self._norms.state
         # The last commands of a run have had no time to take effect.
         heard = told[run.start : max(run.stop - max(round(self._norms.lag), 0) - window // 4, run.start + 1)]
         if run.stop - run.start == len(went) - 1:
@@ -150,7 +152,8 @@ class SignalChecks:
         curve = norms.followers.likeness(tracks, norms.fps) if norms.likeness > 0.6 else None
         if curve is None:
             return
-        lag, usual = int(curve.argmax()) - len(curve) // 2, curve[round(norms.lag) + len(curve) // 2]
+        lag = int(curve.argmax()) - len(curve) // 2
+        usual = curve[round(norms.lag) + len(curve) // 2]
         place = ("state", int(norms.followers.measured[0]))
         if abs(lag - norms.lag) > max(0.15 * norms.fps, 2) and curve.max() > max(0.6, usual):
             measured = f"its state trails its actions by {lag} frames, and the usual lag is {norms.lag:g}"
@@ -164,11 +167,13 @@ class SignalChecks:
 
 def _other_units(vector: _Vector, values: Floats) -> Iterator[Symptom]:
     """A change of unit multiplies the size and the span of every value alike."""
-    low, high = values.min(axis=0), values.max(axis=0)
+    low = values.min(axis=0)
+    high = values.max(axis=0)
     for group in vector.groups:
         sizes = np.sort(np.maximum(-low, high)[group] / vector.habits.size[group])
         spans = (high - low)[group] / vector.habits.span[group]
-        size, first = sizes[len(sizes) // 2], vector.channels[group[0]]
+        size = sizes[len(sizes) // 2]
+        first = vector.channels[group[0]]
         # A hand may stay shut, and a base at rest.
         may_rest = first.part in (Part.HAND, Part.BASE, Part.BODY)
         larger = size > UNITS_APART and spans.max() > UNITS_APART

@@ -17,7 +17,7 @@ from demosmith.corpus.vectors import numeric_columns
 from demosmith.errors import DatasetError
 from demosmith.running.job import Job
 
-FRAMES_A_SHARD = 250_000
+FRAMES_PER_SHARD = 250_000
 # Of the whole episode: not `grasp_success`, `subtask.success` or `success_rate`.
 _FLAG = re.compile(r"(?!.*sub_?task)(.*[./])?((is|was|task|episode)_?)*(success(ful)?|succeeded)", re.IGNORECASE)
 _VERDICTS = {
@@ -36,7 +36,7 @@ def failed_episodes(part: Corpus, job: Job | None) -> Iterator[Symptom]:
         yield from (Symptom(Fault.FAILED_EPISODE, "its success flag is false", index) for index in failed)
     columns = list(filter(_FLAG.fullmatch, numeric_columns(part.meta)))
     if job and columns and len(stated) < len(part.meta.episodes):
-        shards = cut(part.lengths, part.meta.episodes, FRAMES_A_SHARD)
+        shards = cut(part.lengths, part.meta.episodes, FRAMES_PER_SHARD)
         results = run_on(job, part, partial(_peaks, part, columns), shards, "Reading success flags")
         peaks = {index: own for result in results for index, own in result.items()}
         yield from (symptom for symptom in _never_true(peaks, columns) if symptom.episode not in stated)

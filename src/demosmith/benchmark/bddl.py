@@ -8,7 +8,8 @@ from pathlib import Path
 from demosmith.benchmark.files import read_text
 from demosmith.errors import BenchmarkError
 
-LARGEST_FILE, DEEPEST = 1_000_000, 64
+LARGEST_FILE = 1_000_000
+DEEPEST = 64
 CONNECTIVES = ("and", "or", "not", "imply")
 # How many parts come before the body: a count, and the variables.
 QUANTIFIERS = {"forall": 1, "exists": 1, "forn": 2, "forpairs": 2, "fornpairs": 3}
@@ -129,7 +130,8 @@ def _objects(section: Expression | None, path: Path) -> dict[str, list[str]]:
     words = iter(section.words[1:] if section else ())
     for word in words:
         if word == "-":
-            objects[next(words, "")], names = list(dict.fromkeys(names)), []
+            objects[next(words, "")] = list(dict.fromkeys(names))
+            names = []
         else:
             names.append(word)
     if section and "" in objects:

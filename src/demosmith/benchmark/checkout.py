@@ -11,8 +11,10 @@ from demosmith.benchmark.files import expecting, read_json
 from demosmith.benchmark.goals import Goal, read_goals
 from demosmith.errors import BenchmarkError
 
-TASK_LIST, SUBMISSIONS = "docs/challenge/task_data.json", "docs/challenge_submissions"
-DEFINITIONS, ROBOT = "bddl3/bddl/activity_definitions", "OmniGibson/omnigibson/eval/r1pro.yaml"
+TASK_LIST = "docs/challenge/task_data.json"
+SUBMISSIONS = "docs/challenge_submissions"
+DEFINITIONS = "bddl3/bddl/activity_definitions"
+ROBOT = "OmniGibson/omnigibson/eval/r1pro.yaml"
 # The release of `bddl` whose goals the 2025 challenge was scored with.
 RELEASE_OF_2025 = "3.6.0"
 

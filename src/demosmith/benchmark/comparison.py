@@ -66,7 +66,9 @@ def compare(a: Result, b: Result, score_a: Score, score_b: Score) -> Comparison:
     same_instances = a.protocol == b.protocol and (
         a.testset == b.testset or (None in (a.testset, b.testset) and "hidden" not in (a.testset, b.testset))
     )
-    paired, unpaired, per_task = [], [], {}
+    paired = []
+    unpaired = []
+    per_task = {}
     for task in shared:
         common = [instance for instance in a.by_task[task] if same_instances and instance in b.by_task[task]]
         first, second = (np.array([own[task][i].q for i in common or own[task]]) for own in (a.by_task, b.by_task))
@@ -75,7 +77,8 @@ def compare(a: Result, b: Result, score_a: Score, score_b: Score) -> Comparison:
         per_task[task] = float(first.mean()), float(second.mean())
     estimate = difference_estimate(paired, unpaired)
     changes = {task: round(second - first, 9) for task, (first, second) in per_task.items()}
-    headline, (low, high) = score_b.q_official - score_a.q_official, estimate.interval or (0, 0)
+    headline = score_b.q_official - score_a.q_official
+    (low, high) = estimate.interval or (0, 0)
     covers_alike = {t: len(own) for t, own in a.by_task.items()} == {
         t: len(own) for t, own in b.by_task.items()
     } and a.protocol == b.protocol

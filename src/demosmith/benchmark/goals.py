@@ -12,7 +12,7 @@ from demosmith.errors import BenchmarkError
 
 # Scores are stored as floats, perhaps single ones.
 TOLERANCE = 1e-6
-MOST_SCENE_OBJECTS = 60
+MAX_SCENE_OBJECTS = 60
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,11 @@ def _scene_dependence(
 ) -> tuple[str | None, tuple[int, ...]]:
     """The denominator's formula, and the values that it can take. Found by adding objects to the scene."""
     many = max(map(len, problem.objects.values()), default=0) + 2
-    terms, constant, seen, steps, linear = [], sizes[0] if sizes else 0, set(sizes), [], len(sizes) == 1
+    terms = []
+    constant = sizes[0] if sizes else 0
+    seen = set(sizes)
+    steps = []
+    linear = len(sizes) == 1
     for synset, count in fewest.items():
         grown = [tuple(summed(problem, _grounded(problem, {**fewest, synset: count + more}))) for more in (1, many)]
         if grown != [sizes, sizes]:
@@ -163,8 +167,8 @@ def _scene_dependence(
     if not terms:
         return None, ()
     if not linear:
-        return f"varies with {' and '.join(terms)}", tuple(range(min(seen), max(seen) + MOST_SCENE_OBJECTS))
+        return f"varies with {' and '.join(terms)}", tuple(range(min(seen), max(seen) + MAX_SCENE_OBJECTS))
     possible = set(sizes)
     for step in steps:
-        possible = {size + step * more for size in possible for more in range(MOST_SCENE_OBJECTS)}
+        possible = {size + step * more for size in possible for more in range(MAX_SCENE_OBJECTS)}
     return " + ".join([str(constant), *terms] if constant else terms), tuple(sorted(possible))

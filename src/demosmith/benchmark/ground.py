@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from demosmith.benchmark.bddl import CONNECTIVES, QUANTIFIERS, Atom, Expression, Problem
 
-MOST_NODES = 200_000
+MAX_NODES = 200_000
 
 
 @dataclass(frozen=True, order=True)
@@ -100,7 +100,8 @@ class _Grounder:
 
     def node(self, expression: Expression, bound: Mapping[str, str]) -> Node:
         self._spend(expression, 1)
-        head, parts = expression.head, expression.parts
+        head = expression.head
+        parts = expression.parts
         if head not in CONNECTIVES and head not in QUANTIFIERS:
             return self._literal(expression, bound)
         wanted = {"not": 1, "imply": 2, "and": len(parts), "or": len(parts)}.get(head, QUANTIFIERS.get(head, 0) + 1)
@@ -124,7 +125,8 @@ class _Grounder:
         return Literal((predicate, *(bound.get(term, term) for term in terms)))
 
     def _quantified(self, expression: Expression, bound: Mapping[str, str]) -> Node:
-        head, (*variables, body) = expression.head, expression.parts
+        head = expression.head
+        (*variables, body) = expression.parts
         count = self._count(variables.pop(0)) if head in ("forn", "fornpairs") else None
         (name, objects), *others = map(self._variable, variables)
         if not others:
@@ -172,8 +174,8 @@ class _Grounder:
 
     def _spend(self, expression: Expression, nodes: int) -> None:
         self._spent += nodes
-        if self._spent > MOST_NODES:
-            raise self._problem.error(expression, f"the goal expands to more than {MOST_NODES:,} conditions")
+        if self._spent > MAX_NODES:
+            raise self._problem.error(expression, f"the goal expands to more than {MAX_NODES:,} conditions")
 
 
 def _selections(node: Choice | Pairing | Negation) -> Iterator[Sequence[Node | None]]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from demosmith.benchmark.ground import Choice, Literal, Negation, Node, Pairing, literals
 
-MOST_JOINS = 1_000_000
+MAX_JOINS = 1_000_000
 
 
 class TooManyOptionsError(Exception):
@@ -40,7 +40,9 @@ def options_by_size(goal: Node, worth: Callable[[Literal], float] = lambda _: 0)
 
 class _Summer:
     def __init__(self, contested: set[Literal], worth: Callable[[Literal], float]) -> None:
-        self._contested, self._worth, self._joins = contested, worth, 0
+        self._contested = contested
+        self._worth = worth
+        self._joins = 0
 
     def classes(self, node: Node) -> Classes:
         match node:
@@ -82,7 +84,7 @@ class _Summer:
 
     def _joined(self, left: Classes, right: Classes) -> Classes:
         self._joins += len(left) * len(right) + 1
-        if self._joins > MOST_JOINS:
+        if self._joins > MAX_JOINS:
             raise TooManyOptionsError
         return _pooled(
             {

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-ACTION_RATE, PHYSICS_RATE = 30, 120
+ACTION_RATE = 30
+PHYSICS_RATE = 120
 
 
 @dataclass(frozen=True)

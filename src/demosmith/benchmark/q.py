@@ -36,7 +36,8 @@ class Scorer:
                 f"the denominator of {problem.name} depends on the scene: {formula}.\n"
                 'List the scene\'s objects of that kind as "objects", in the first line of a log.'
             )
-        self._problem, self._at_reset = problem, frozenset(map(as_atom, at_reset))
+        self._problem = problem
+        self._at_reset = frozenset(map(as_atom, at_reset))
         self._objects = {name.lower() for name in objects or ()}
         self.learn_of(self._at_reset)
 

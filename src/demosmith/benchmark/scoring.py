@@ -45,8 +45,10 @@ class Score:
 
 def score(result: Result, instances: int | None = None, tasks: Sequence[str] = ()) -> Score:
     """`tasks` are the protocol's, in case the result does not list them."""
-    protocol, count = result.protocol, instances or result.protocol.instances
-    tasks, ids = tasks or result.listed, _official_ids(result, count)
+    protocol = result.protocol
+    count = instances or result.protocol.instances
+    tasks = tasks or result.listed
+    ids = _official_ids(result, count)
     _check_tasks(result, tasks)
     counted = {
         task: [r for r in own.values() if ids is None or r.instance in ids] for task, own in result.by_task.items()

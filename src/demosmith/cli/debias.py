@@ -15,7 +15,8 @@ from demosmith.retiming.settings import Inputs, MethodName, Settings
 if TYPE_CHECKING:
     from demosmith.pace.result import DebiasResult
 
-_RETIMING, _MODEL = "Retiming", "Rate model"
+_RETIMING = "Retiming"
+_MODEL = "Rate model"
 
 
 def debias(

@@ -10,7 +10,8 @@ from typer import Argument, Option
 from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.selection import Selection
 
-_WHICH, _WHERE = "Which episodes", "Where to run"
+_WHICH = "Which episodes"
+_WHERE = "Where to run"
 
 Dataset = Annotated[str, Argument(metavar="DATASET", help="A folder, file, Hub id or URL.", show_default=False)]
 Datasets = Annotated[

@@ -11,7 +11,7 @@ from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
 
 _SIZE = "Size (give one)"
-MOST_PRINTED = 200
+MAX_PRINTED = 200
 _ROWS = {
     "episodes": ("Episodes", ",d"),
     "hours": ("Hours", ",.2f"),
@@ -89,7 +89,7 @@ def sample(
         say(f"It takes {len(subset.files):,} files of {subset.bytes / 1e6:,.1f} MB in all.")
     if out:
         say(f"For export and debias: --subset {shlex.quote(str(out))}")
-    if len(dataset) == 1 and len(subset.episodes) <= MOST_PRINTED:
+    if len(dataset) == 1 and len(subset.episodes) <= MAX_PRINTED:
         say(f"For lerobot: --dataset.episodes='[{','.join(map(str, subset.episodes))}]'")
     elif len(dataset) == 1 and out:
         say(f'For lerobot: --dataset.episodes="$(jq -c .episodes {shlex.quote(str(out))})"')

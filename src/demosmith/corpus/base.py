@@ -66,7 +66,9 @@ class Corpus(ABC):
 
     def __init__(self, meta: Catalog, columns: Columns) -> None:
         self.meta = meta
-        self.root, self.fps, self.robot = meta.root, meta.fps, meta.robot
+        self.root = meta.root
+        self.fps = meta.fps
+        self.robot = meta.robot
         self.action, self.state = find_vectors(meta, columns)
         self.notes: set[str] = set()
         self.reopen: tuple[Any, ...] = ()

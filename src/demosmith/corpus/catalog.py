@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 from demosmith.arrays import Ints
 from demosmith.errors import DatasetError
 
-MOST_EPISODES, LONGEST_EPISODE = 20_000_000, 10_000_000
-ROWS_A_BLOCK = 256
+MAX_EPISODES = 20_000_000
+LONGEST_EPISODE = 10_000_000
+ROWS_PER_BLOCK = 256
 # GR00T lists these among an episode's tasks.
 NOT_TASKS = ("valid", "invalid")
 _BETWEEN_LABELS = "\x1f"
@@ -62,7 +63,7 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
 
     def __getitem__(self, index: int) -> EpisodeRecord:
         row = self.row_of(index)
-        block, place = divmod(int(self._order[row]), ROWS_A_BLOCK)
+        block, place = divmod(int(self._order[row]), ROWS_PER_BLOCK)
         line = self._block(block)[place]
         return EpisodeRecord(index, int(self.lengths[row]), task_texts(line.get("tasks")), line)
 
@@ -93,7 +94,7 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
         return pa.chunked_array([list(map(task_texts, values) if name == "tasks" else values)])
 
     def _read_block(self, block: int) -> Sequence[Mapping[str, Any]]:
-        lines = self._lines[block * ROWS_A_BLOCK : (block + 1) * ROWS_A_BLOCK]
+        lines = self._lines[block * ROWS_PER_BLOCK : (block + 1) * ROWS_PER_BLOCK]
         return lines.to_pylist() if isinstance(lines, pa.Table) else lines
 
 
@@ -195,9 +196,9 @@ class Catalog:
 
 
 def check_episode_count(count: int, source: Path) -> None:
-    if count > MOST_EPISODES:
+    if count > MAX_EPISODES:
         raise DatasetError(
-            f"{source} lists more than {MOST_EPISODES:,} episodes, which is the limit.\nSplit the dataset."
+            f"{source} lists more than {MAX_EPISODES:,} episodes, which is the limit.\nSplit the dataset."
         )
 
 

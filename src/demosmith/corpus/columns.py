@@ -25,7 +25,8 @@ def column_values(column: pa.ChunkedArray) -> NDArray[Any]:
 
 def column_like(values: NDArray[Any], model: pa.ChunkedArray) -> pa.Array:
     """(rows, width) values in the type and nesting of another column. Whole numbers are rounded."""
-    inner, widths = model.chunk(0), []
+    inner = model.chunk(0)
+    widths = []
     inner = inner.storage if isinstance(inner, pa.ExtensionArray) else inner
     while hasattr(inner.type, "value_type"):
         widths.append(len(inner[0]))

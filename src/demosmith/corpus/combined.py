@@ -30,7 +30,8 @@ class CombinedCorpus(Corpus):
             raise UsageError("a dataset is given twice.\nGive each one once.")
         for part in parts[1:]:
             _check_alike(first, part)
-        self._parts, self._starts = parts, np.cumsum([0, *(len(part.meta.episodes) for part in parts)])
+        self._parts = parts
+        self._starts = np.cumsum([0, *(len(part.meta.episodes) for part in parts)])
         lines = pa.table(
             {
                 "episode_index": np.arange(self._starts[-1]),

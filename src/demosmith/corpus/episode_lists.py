@@ -2,7 +2,7 @@
 
 import re
 
-from demosmith.corpus.catalog import MOST_EPISODES
+from demosmith.corpus.catalog import MAX_EPISODES
 from demosmith.errors import UsageError
 
 _SEPARATORS = re.compile(r"[\s,;]+")
@@ -22,7 +22,7 @@ def parse_episodes(text: str) -> list[range]:
         span = re.fullmatch(r"(\d{1,18})(?:\.0|-(\d{1,18}))?", item)
         numbers = range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0)
         count += len(numbers)
-        if not numbers or count > MOST_EPISODES:
+        if not numbers or count > MAX_EPISODES:
             raise UsageError(f"{item[:40]!r} is not an episode number or a range.\nWrite them like 0,3,10-12.")
         ranges.append(numbers)
     return ranges

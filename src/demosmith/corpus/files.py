@@ -44,7 +44,9 @@ def bytes_needed(
     corpus: Corpus, episodes: Sequence[int], cameras: Sequence[str], whole_files: bool = True
 ) -> list[float]:
     """Of the episodes' rows, and of each camera: their `whole_files`, or about their own share of them."""
-    lengths, chosen, totals = corpus.meta.episodes.lengths, np.isin(corpus.meta.episodes.indices, episodes), []
+    lengths = corpus.meta.episodes.lengths
+    chosen = np.isin(corpus.meta.episodes.indices, episodes)
+    totals = []
     for files in episode_files(corpus, cameras):
         shares = np.bincount(files.codes, lengths * chosen) / np.maximum(np.bincount(files.codes, lengths), 1)
         used = np.flatnonzero(shares).tolist()

@@ -9,7 +9,8 @@ from demosmith.corpus.columns import column_values
 # LeRobot's column, and what the readers of other formats call theirs.
 TIMESTAMPS = ("timestamp", "timestamp_recorded")
 # A mean period up to this many frames is a clock that drifts. Past the second, the stamps are in another unit.
-DRIFT, SLOWEST = 1.15, 30
+DRIFT = 1.15
+SLOWEST = 30
 # A longer gap is a clock that was set, and no time in which the robot moved.
 LONGEST_GAP_SECONDS = 10
 # From this many frames on, a gap is long enough for the motion to show whether time passed.

@@ -116,7 +116,8 @@ def _skills(corpus: Corpus, given: Mapping[int, Sequence[str]]) -> Skills:
 
 
 def _listed(uses: Sequence[tuple[int, str, float]]) -> Skills:
-    rows, frames = np.array([use[0] for use in uses], np.int64), np.array([use[2] for use in uses], float)
+    rows = np.array([use[0] for use in uses], np.int64)
+    frames = np.array([use[2] for use in uses], float)
     return Skills(rows, np.arange(len(uses)), frames, [use[1] for use in uses])
 
 

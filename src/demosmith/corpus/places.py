@@ -37,7 +37,8 @@ def locate(place: Place) -> Path:
     """A remote place is given as a `RemotePath`, which the readers can use as they use a `Path`."""
     if as_remote(place):
         return cast(Path, place)
-    text, local = str(place), Path(place).expanduser()
+    text = str(place)
+    local = Path(place).expanduser()
     # A mistyped path under a folder that exists is not sent to the Hub as a name.
     may_be_id = isinstance(place, str) and not os.path.exists(local.parent)  # noqa: PTH110 (a long URL is no error)
     hub = _HUB_URL.fullmatch(text) or (_HUB_ID.fullmatch(text) if may_be_id else None)

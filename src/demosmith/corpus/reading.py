@@ -12,7 +12,8 @@ from typing import Any
 
 from demosmith.errors import DamagedFileError, DatasetError, DemosmithError, InternalError, MalformedError, UsageError
 
-LARGEST_JSON, LARGEST_JSON_LINES = 200_000_000, 2_000_000_000  # bytes
+LARGEST_JSON = 200_000_000  # bytes
+LARGEST_JSON_LINES = 2_000_000_000  # bytes
 RESTORE = "Restore it if you have a backup."
 EXPORT_SAVES = "`demosmith export` saves the sound episodes, and rebuilds the metadata that their rows prove."
 _POINTER = b"version https://git-lfs"

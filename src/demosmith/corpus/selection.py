@@ -20,8 +20,9 @@ from demosmith.files.versions import check_version
 
 SUBSET_FORMAT_VERSION = 2
 # A subset's file may name a table and several videos for each episode.
-SPARE_BYTES, BYTES_AN_EPISODE = 5_000_000, 1000
-MOST_NAMED = 8
+SPARE_BYTES = 5_000_000
+BYTES_PER_EPISODE = 1000
+MAX_NAMED = 8
 
 # Episode numbers, the path of a file that lists some, or any mix of these.
 Selection: TypeAlias = str | Path | Iterable["int | Selection"]
@@ -83,13 +84,13 @@ def _known_numbers(numbers: Iterable[int], known: frozenset[int]) -> set[int]:
     for number in numbers:
         if number in known:
             found.add(number)
-        elif len(unknown) < MOST_NAMED:
+        elif len(unknown) < MAX_NAMED:
             unknown.append(number)
         else:
             break
     if unknown:
         raise UsageError(
-            f"the dataset has no episode {some_of(unknown)}{', and so on' if len(unknown) == MOST_NAMED else ''}.\n"
+            f"the dataset has no episode {some_of(unknown)}{', and so on' if len(unknown) == MAX_NAMED else ''}.\n"
             f"Its {len(known)} episodes are numbered from {min(known)} to {max(known)}."
         )
     return found
@@ -112,7 +113,7 @@ def _numbers(given: "int | Selection", parts: Sequence[Corpus], to_keep: bool) -
 def _read_file(path: Path, parts: Sequence[Corpus], to_keep: bool) -> Iterable[int]:
     """A JSON object with a list of `episodes`, or plain numbers and ranges."""
     numbers, lengths = numbers_and_lengths(parts)
-    text = read_text(path, SPARE_BYTES + BYTES_AN_EPISODE * len(numbers))
+    text = read_text(path, SPARE_BYTES + BYTES_PER_EPISODE * len(numbers))
     try:
         if not text.lstrip().startswith("{"):
             return itertools.chain.from_iterable(parse_episodes(text))

@@ -78,9 +78,11 @@ class _Summary:
     batches: int = 1
 
     def merged(self, other: "_Summary") -> "_Summary":
-        old, new = self.figures, other.figures
+        old = self.figures
+        new = other.figures
         count = old["count"] + new["count"]
-        share, shift = new["count"] / count, new["mean"] - old["mean"]
+        share = new["count"] / count
+        shift = new["mean"] - old["mean"]
         figures = {
             "min": np.minimum(old["min"], new["min"]),
             "max": np.maximum(old["max"], new["max"]),
@@ -129,7 +131,8 @@ def _count_into_bins(edges: Mapping[str, Floats], batch: Batch) -> dict[str, Flo
 
 
 def _quantiles(counts: Floats, sums: Floats) -> Statistics:
-    means, reached = sums / np.maximum(counts, 1), np.cumsum(counts, axis=1)
+    means = sums / np.maximum(counts, 1)
+    reached = np.cumsum(counts, axis=1)
 
     def ranked(rank: float) -> Floats:
         return means[np.arange(len(means)), np.argmax(reached > rank, axis=1)]
@@ -158,7 +161,8 @@ def _regrouped(batches: Iterable[Batch]) -> Iterator[Batch]:
         size += sum(values.size for values in batch.values())
         if size >= BATCH_VALUES:
             yield _joined(waiting)
-            waiting, size = [], 0
+            waiting = []
+            size = 0
     if waiting:
         yield _joined(waiting)
 

@@ -15,7 +15,7 @@ from demosmith.running.job import Job
 
 SAMPLE_EPISODES = 64
 SAMPLE_FRAMES = 60_000
-FRAMES_A_SHARD = 120_000
+FRAMES_PER_SHARD = 120_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Survey:
 
 def survey(corpus: Corpus, indices: Sequence[int], job: Job) -> Survey:
     parts = list(
-        run_on(job, corpus, partial(_summaries, corpus), cut(corpus.lengths, indices, FRAMES_A_SHARD), "Reading")
+        run_on(job, corpus, partial(_summaries, corpus), cut(corpus.lengths, indices, FRAMES_PER_SHARD), "Reading")
     )
     summaries = dict(zip(indices, (summary for own, _ in parts for summary in own), strict=True))
     ranges = np.vstack([own for _, own in parts])
@@ -69,7 +69,8 @@ def survey(corpus: Corpus, indices: Sequence[int], job: Job) -> Survey:
 
 def _summaries(corpus: Corpus, indices: Sequence[int]) -> tuple[list[Summary], Floats]:
     """And, for each episode, the range of its actions and the largest jump of its actions and states."""
-    summaries, ranges = [], []
+    summaries = []
+    ranges = []
     for episode in map(corpus.episode, indices):
         _check_finite(corpus, episode)
         hashes = content_hash(episode.actions), content_hash(episode.states)

@@ -129,7 +129,9 @@ def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
         stream = container.streams.video[0]
         stream.codec_context.thread_count = 1  # threads decode ahead, which a seek throws away
         frames: Iterator[av.VideoFrame] = iter(())
-        frame, position, wanted = None, -1, set(video.ticks[numbers].tolist())
+        frame = None
+        position = -1
+        wanted = set(video.ticks[numbers].tolist())
         for number in numbers.tolist():
             if frame is None or number != position:
                 keyframe = video.keyframe_before(number)
@@ -147,7 +149,8 @@ def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
 def _decoded(container: av.container.InputContainer, wanted: set[int]) -> Iterator[av.VideoFrame]:
     """From here on, without the frames that neither are wanted nor are referred to by others."""
     stream = container.streams.video[0]
-    codec, header = stream.codec_context, stream.codec_context.extradata or b""
+    codec = stream.codec_context
+    header = stream.codec_context.extradata or b""
     # In HEVC with several temporal layers, a higher one may refer to such frames after all.
     may_skip = codec.name == "h264" or (codec.name == "hevc" and header[:1] == b"\1" and header[21] >> 3 & 7 == 1)
     for packet in container.demux(stream):

@@ -28,13 +28,16 @@ def encode_clip(frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: 
     codec, pixel_format, options = _codec_for(first, depth)
     with av.open(str(path), "w", format="mp4") as container:
         stream: Any = container.add_stream(codec, frame_rate(fps), options)
-        stream.width, stream.height, stream.pix_fmt = first.width, first.height, pixel_format
+        stream.width = first.width
+        stream.height = first.height
+        stream.pix_fmt = pixel_format
         stream.codec_context.thread_count = 1  # the output would depend on the number of threads
         if not first.format.is_rgb:
             for tag in _COLOUR_TAGS:
                 setattr(stream.codec_context, tag, getattr(first, tag))
         for number, frame in enumerate(itertools.chain([first], frames)):
-            frame.pts, frame.time_base = number, 1 / frame_rate(fps)
+            frame.pts = number
+            frame.time_base = 1 / frame_rate(fps)
             frame.pict_type = av.video.frame.PictureType.NONE
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
@@ -90,10 +93,8 @@ class JoinedVideo:
             delay = max(delay, 2 * bool(codec.has_b_frames))
             signature = (codec.name, codec.width, codec.height, codec.pix_fmt, codec.extradata, delay)
             if self._stream is None:
-                self._stream, self._signature = (
-                    self._container.add_stream_from_template(stream, opaque=True),
-                    signature,
-                )
+                self._stream = self._container.add_stream_from_template(stream, opaque=True)
+                self._signature = signature
                 self._stream.time_base = 1 / self._rate
             if signature != self._signature:
                 return False
@@ -103,8 +104,11 @@ class JoinedVideo:
             for place, (number, packet) in enumerate(
                 zip(shown_as, itertools.islice(packets, len(places)), strict=True)
             ):
-                packet.stream, packet.time_base, packet.duration = self._stream, 1 / self._rate, 1
-                packet.pts, packet.dts = self.frames + number, self.frames + place - delay
+                packet.stream = self._stream
+                packet.time_base = 1 / self._rate
+                packet.duration = 1
+                packet.pts = self.frames + number
+                packet.dts = self.frames + place - delay
                 self.size += packet.size
                 self._container.mux(packet)
         self.frames += len(places)

@@ -9,7 +9,8 @@ from scipy import stats
 
 CONFIDENCE = 0.95
 # The weight of the imaginary value at each end of the range, over all groups.
-SCORE_PADDING, DIFFERENCE_PADDING = 0.75, 0.25
+SCORE_PADDING = 0.75
+DIFFERENCE_PADDING = 0.25
 Interval = tuple[float, float] | None
 
 
@@ -89,14 +90,16 @@ class _Group:
     def of(cls, values: ArrayLike, ends: tuple[int, int], padding: float) -> "_Group":
         values = np.asarray(values, float)
         padding *= float(np.mean(values % 1 == 0)) ** 2 if np.ptp(values) > 1e-9 else 1
-        padded, weights = np.append(values, ends), np.append(np.ones(len(values)), [padding, padding])
+        padded = np.append(values, ends)
+        weights = np.append(np.ones(len(values)), [padding, padding])
         mean = float(np.average(padded, weights=weights))
         variance = float(weights @ (padded - mean) ** 2) / (weights.sum() - 1) / weights.sum()
         return cls(len(values), float(values.mean()), mean, variance)
 
 
 def _bounded_estimate(groups: Sequence[_Group], count: int, low: float, high: float) -> Estimate:
-    value, centre = sum(group.mean for group in groups) / count, sum(group.padded_mean for group in groups) / count
+    value = sum(group.mean for group in groups) / count
+    centre = sum(group.padded_mean for group in groups) / count
     # A lone value shows no spread of its own, so it is given the largest that its like can have, a coin's.
     variances = np.array([group.variance_of_mean if group.count > 1 else 0.25 for group in groups])
     freedom = variances.sum() ** 2 / np.sum(variances**2 / [group.count + 1 for group in groups])

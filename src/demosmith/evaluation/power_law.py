@@ -27,7 +27,8 @@ class Point:
     @classmethod
     def of(cls, demos: float, scores: Sequence[float]) -> "Point":
         """If all of several trials are perfect, the gap is taken to be half a failure."""
-        score, count = float(np.mean(scores)), len(scores)
+        score = float(np.mean(scores))
+        count = len(scores)
         if count == 1:
             return cls(demos, score, 1, 1 - score, None)
         gap = 1 - score or 0.5 / count
@@ -47,8 +48,10 @@ class Line:
     def through(cls, points: Sequence[Point]) -> "Line":
         """Ordinary least squares, as published. The trials, where they are given, only make the intervals."""
         design = np.column_stack([np.ones(len(points)), np.log([point.demos for point in points])])
-        heights, weights = np.log([point.gap for point in points]), np.linalg.pinv(design)
-        coefficients, spare = weights @ heights, len(points) - 2
+        heights = np.log([point.gap for point in points])
+        weights = np.linalg.pinv(design)
+        coefficients = weights @ heights
+        spare = len(points) - 2
         scatter = float(np.sum((heights - design @ coefficients) ** 2)) / max(spare, 1)
         if any(point.variance is None for point in points):
             return cls(coefficients, scatter * weights @ weights.T if spare else None, spare, scatter)

@@ -132,7 +132,8 @@ def _points(observations: Iterable[Observation], stand_in: float | None, notes: 
 def _fit(group: str, points: Sequence[Point], line: Line | None) -> Fit:
     if not line:
         return Fit(group, points)
-    alpha, beta = line.along(0, 1), _exp(line.along(1, 0))
+    alpha = line.along(0, 1)
+    beta = _exp(line.along(1, 0))
     logs = np.log([(point.demos, point.gap) for point in points]).T
     r = float(np.corrcoef(logs)[0, 1]) if np.ptp(logs[1]) else None
     return Fit(group, points, alpha.value, beta.value, r, alpha.interval, beta.interval)
@@ -147,7 +148,8 @@ def _reaching(question: str, points: Sequence[Point], line: Line | None, score: 
         return Answer(
             question, declined="the points do not show that more data helps: the interval of α is not below 0"
         )
-    demos, sizes = _exp(reached), [point.demos for point in points]
+    demos = _exp(reached)
+    sizes = [point.demos for point in points]
     if not min(sizes) / FURTHEST <= demos.value <= max(sizes) * FURTHEST:
         return Answer(question, declined=f"that lies more than {FURTHEST} times outside the sizes that were measured")
     return Answer(question, demos.value, demos.interval)
@@ -159,12 +161,15 @@ def _advantage(baseline: str, other: str, groups: Mapping[str, Sequence[Point]],
     size = max(
         (point.demos for point in groups[other] if point.demos <= reach), default=min(p.demos for p in groups[other])
     )
-    own, theirs = lines.get(other), lines.get(baseline)
+    own = lines.get(other)
+    theirs = lines.get(baseline)
     if own and own.covariance is not None:
-        height, variance = own.along(1, math.log(size)).value, own.variance_along(1, math.log(size))
+        height = own.along(1, math.log(size)).value
+        variance = own.variance_along(1, math.log(size))
     else:
         point = next(point for point in groups[other] if point.demos == size)
-        height, variance = math.log(point.gap), point.variance or (theirs.scatter if theirs else 0)
+        height = math.log(point.gap)
+        variance = point.variance or (theirs.scatter if theirs else 0)
     question = f"times the data that {baseline} needs to match {other} at {size:,.10g}"
     answer = _reaching(question, groups[baseline], theirs, 1 - math.exp(height), variance)
     if answer.value is None or answer.interval is None:

@@ -11,7 +11,7 @@ from demosmith.evaluation.unused_columns import Column, check_no_count, check_on
 from demosmith.files.numerals import Numerals
 from demosmith.files.tables import Row, Table, check_spelling, heading, label_key, plain_cell, read_table
 
-MOST_TRIALS = 5_000_000
+MAX_TRIALS = 5_000_000
 _COUNT_HEADINGS = ("successes", "n_successes", "num_successes", "n_success", "num_success", "success_count")
 _TRIAL_WORDS = ("trials", "rollouts", "attempts", "eval_episodes", "eval_trials", "eval_rollouts")
 _HEADINGS = {
@@ -63,8 +63,8 @@ def read_scores(
     observations: list[Observation] = []
     for name, demos, scores in zip(groups, sizes, scored, strict=True):
         for value, count in scores:
-            if len(observations) + count > MOST_TRIALS:
-                raise UsageError(f"{path} has more than {MOST_TRIALS:,} trials, which is the limit.\nCheck the counts.")
+            if len(observations) + count > MAX_TRIALS:
+                raise UsageError(f"{path} has more than {MAX_TRIALS:,} trials, which is the limit.\nCheck the counts.")
             observations += [Observation(name, demos, value)] * count
     return observations, [f"These columns are not used: {some_of(own.name for own in unused)}."] if unused else []
 

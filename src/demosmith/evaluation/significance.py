@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-LEVEL, POWER = 0.05, 0.8
+LEVEL = 0.05
+POWER = 0.8
 # Differences are rounded to this grid, on which halves of a step lie exactly for up to ten steps.
 GRID = 5040
 

@@ -36,7 +36,8 @@ from demosmith.running.job import Job
 
 # Frames are written with a keyframe every other frame, which often takes more room than the source did.
 ROOM_TO_SPARE = 1.2
-FRAMES_A_SHARD, FILMED_FRAMES_A_SHARD = 100_000, 1500
+FRAMES_PER_SHARD = 100_000
+FILMED_FRAMES_PER_SHARD = 1500
 
 
 @dataclass(frozen=True)
@@ -150,11 +151,12 @@ class Exporter:
 
     def _pieces(self, source: Source, job: Job) -> Iterator[tuple[Piece, Mapping[str, Clip]]]:
         """Each with the clips that are known to be copied."""
-        corpus, cameras = source.corpus, self._layout.keys_of("video", "image")
-        shards = cut(corpus.lengths, source.episodes, FILMED_FRAMES_A_SHARD if cameras else FRAMES_A_SHARD)
+        corpus = source.corpus
+        cameras = self._layout.keys_of("video", "image")
+        shards = cut(corpus.lengths, source.episodes, FILMED_FRAMES_PER_SHARD if cameras else FRAMES_PER_SHARD)
         found = {camera: source.copyable_clips(camera, together=self._layout.joined) for camera in self._videos}
         copies: dict[int, dict[str, Clip]] = {}
-        spare = FILMED_FRAMES_A_SHARD
+        spare = FILMED_FRAMES_PER_SHARD
 
         def order(episodes: Sequence[int]) -> Order:
             copies.update({n: {camera: clip for camera, own in found.items() if (clip := next(own))} for n in episodes})
@@ -187,7 +189,8 @@ class Exporter:
         clips |= {
             camera: clip for camera in self._videos if camera not in clips and (clip := corpus.clip(index, camera))
         }
-        self.copied, self.encoded = self.copied + len(clips) - len(scratch), self.encoded + len(scratch)
+        self.copied = self.copied + len(clips) - len(scratch)
+        self.encoded = self.encoded + len(scratch)
         self._muted.update(piece.muted)
         fields = self._fields(part, piece, writer.episodes)
         part.files.add_episode(index, writer.episodes, piece.clock)

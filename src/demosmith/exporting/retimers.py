@@ -20,7 +20,7 @@ from demosmith.retiming.plan import Plan
 from demosmith.running.job import Job
 
 # One column is read so fast that starting workers pays only for a very large corpus.
-FRAMES_A_SHARD = 5_000_000
+FRAMES_PER_SHARD = 5_000_000
 
 
 def retimer_for(
@@ -30,7 +30,7 @@ def retimer_for(
     ratio = fps / corpus.fps
     if plan:
         return Retimer(corpus, plan.channels, ratio).covering(_columns(corpus, episodes[0]), episodes)
-    shards = cut(corpus.lengths, episodes, FRAMES_A_SHARD) if corpus.meta.features.keys() & TIMESTAMPS else []
+    shards = cut(corpus.lengths, episodes, FRAMES_PER_SHARD) if corpus.meta.features.keys() & TIMESTAMPS else []
     gapped = [
         index for own in run_on(job, corpus, partial(_with_gaps, corpus), shards, "Reading times") for index in own
     ]

@@ -71,7 +71,8 @@ def check_columns(numbering: Numbering, episodes: Sequence[int], cameras: Sequen
 
 def real_features(corpus: Corpus, episode: int, cameras: Sequence[str], notes: list[str]) -> Features:
     """The declared features, corrected by one episode's rows."""
-    rows, declared = corpus.table(episode), corpus.meta.features
+    rows = corpus.table(episode)
+    declared = corpus.meta.features
     dropped = {camera.name for camera in corpus.cameras} - set(cameras)
     features = {}
     for key in dict.fromkeys([*declared, *rows.column_names]):
@@ -119,7 +120,8 @@ def conformed(rows: pa.Table, features: Mapping[str, Mapping[str, Any]]) -> pa.T
 
 
 def _numbers(key: str, column: pa.ChunkedArray, feature: Mapping[str, Any]) -> pa.Array:
-    values, shape = column_values(column), list(feature["shape"])
+    values = column_values(column)
+    shape = list(feature["shape"])
     if values.shape[1] != math.prod(shape):
         raise MalformedError(f"{key} has {values.shape[1]} values a frame here, and {math.prod(shape)} elsewhere")
     numbers = pa.array(np.ravel(values)).cast(feature["dtype"])

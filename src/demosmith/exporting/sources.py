@@ -31,7 +31,8 @@ class Source:
 
     def rows(self, index: int, features: Mapping[str, Mapping[str, Any]]) -> tuple[pa.Table, Clock | None]:
         """The episode's new rows, and its clock unless that is the recorded one."""
-        rows, clock = self.corpus.rows(index, [*features, *TIMESTAMPS]), None
+        rows = self.corpus.rows(index, [*features, *TIMESTAMPS])
+        clock = None
         episode = self.corpus.episode_from(index, rows) if self.retimer else None
         with reading_episode(self.corpus.file(index), index):
             rows = conformed(rows, features)
@@ -39,7 +40,8 @@ class Source:
             clock = Clock.recorded(len(rows), episode.spans)
             if self.plan:
                 planned = self.plan.match(episode)
-                episode, clock = planned.episode, planned.timing.episode_clock
+                episode = planned.episode
+                clock = planned.timing.episode_clock
             clock = clock.scaled(self.retimer.rate_ratio)
             rows = self.retimer.retimed(rows, episode, clock)
         return rows, None if clock is None or clock.as_recorded else clock

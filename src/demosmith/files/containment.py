@@ -8,7 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 # Linked folders lie near a dataset's top, and it may have millions of files.
-MOST_ENTRIES, MOST_IN_A_FOLDER = 20_000, 2_000
+MAX_ENTRIES = 20_000
+MAX_IN_A_FOLDER = 2_000
 
 
 def is_inside(path: Path, source: Path) -> bool:
@@ -25,10 +26,10 @@ def is_inside(path: Path, source: Path) -> bool:
 def _linked_folders(source: Path) -> Iterator[Path]:
     real = source.resolve()
     waiting = deque([source])
-    budget = MOST_ENTRIES
+    budget = MAX_ENTRIES
     while waiting and budget > 0:
         with suppress(OSError), os.scandir(waiting.popleft()) as entries:
-            for entry in islice(entries, MOST_IN_A_FOLDER):
+            for entry in islice(entries, MAX_IN_A_FOLDER):
                 budget -= 1
                 if entry.name.startswith(".") or not _is_folder(entry):
                     continue

@@ -14,7 +14,9 @@ from pathlib import Path
 from demosmith.errors import UsageError, some_of
 from demosmith.files.text import read_text
 
-LARGEST_TABLE, LARGEST_UNPACKED, MOST_COLUMNS = 200_000_000, 1_000_000_000, 2000
+LARGEST_TABLE = 200_000_000
+LARGEST_UNPACKED = 1_000_000_000
+MAX_COLUMNS = 2000
 LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
 _BLANKS = frozenset(("", "-", "–", "—", "n/a", "#n/a"))
@@ -164,9 +166,10 @@ def _cell_text(value: object) -> str:
 
 
 def _places(path: Path, header: Sequence[str], headings: Headings) -> dict[str, int]:
-    if len(header) > MOST_COLUMNS:
-        raise UsageError(f"{path} has more than {MOST_COLUMNS} columns, which is the limit.\nIs it the right file?")
-    names, places = list(map(heading, header)), {}
+    if len(header) > MAX_COLUMNS:
+        raise UsageError(f"{path} has more than {MAX_COLUMNS} columns, which is the limit.\nIs it the right file?")
+    names = list(map(heading, header))
+    places = {}
     for column, options in headings.items():
         if name := next((name for name in map(heading, options) if name in names), None):
             if names.count(name) > 1:

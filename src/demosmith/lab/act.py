@@ -12,8 +12,10 @@ from demosmith.arrays import Floats
 from demosmith.lab.datasets import CHUNK, EXECUTED
 from demosmith.lab.pusht import best_coverages, chosen_episodes
 
-BATCH, STEP_SIZE = 64, 1e-3
-_STATE, _SCENE = "observation.state", "observation.environment_state"
+BATCH = 64
+STEP_SIZE = 1e-3
+_STATE = "observation.state"
+_SCENE = "observation.environment_state"
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from demosmith.corpus.columns import vector_column
 from demosmith.corpus.features import vector_feature
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
 
-CHUNK, EXECUTED = 16, 8
+CHUNK = 16
+EXECUTED = 8
 
 # What each compared method passes to `debias`. `raw` is the dataset as it is.
 METHODS: Mapping[str, Mapping[str, Any]] = {
@@ -80,7 +81,8 @@ def debiased_chunks(dataset: Path, scratch: Path, options: Mapping[str, Any]) ->
 
 
 def recorded_chunks(dataset: Path, episodes: Sequence[int] | None = None) -> Chunks:
-    corpus, parts = open_corpus(dataset), []
+    corpus = open_corpus(dataset)
+    parts = []
     for episode in map(corpus.episode, episodes or corpus.lengths):
         rows = np.arange(len(episode))[:, None] + np.arange(CHUNK)
         parts.append((episode.states, episode.actions[np.minimum(rows, len(episode) - 1)], rows >= len(episode)))

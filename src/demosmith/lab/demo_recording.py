@@ -27,7 +27,8 @@ NAMES = ("ee.x", "ee.y", "ee.z", "gripper")
 TASK = "SIMULATED: put the block on the mat"
 # Each camera shows two axes of the 0.6 m cube in which the hand moves.
 CAMERAS = {"observation.images.top": [0, 1], "observation.images.side": [0, 2]}
-PIXELS, METRES = 96, 0.6
+PIXELS = 96
+METRES = 0.6
 CARD = """\
 # Simulated demonstrations
 
@@ -74,13 +75,15 @@ def _perform(speed: float, rng: np.random.Generator) -> Take:
     block, mat = (
         np.array([x, y, 0.03]) + rng.uniform(-0.04, 0.04, 3) * [1, 1, 0] for x, y in ((0.15, 0.4), (0.45, 0.25))
     )
-    home, up = np.array([0.3, 0.08, 0.35]), np.array([0, 0, 0.12])
+    home = np.array([0.3, 0.08, 0.35])
+    up = np.array([0, 0, 0.12])
     # Where to, how fast in metres a second, and the gripper's opening. Everyone descends slowly.
     moves = [(block + up, 0.25, 1), (block, 0.08, 1), (block, 0, 0), (block + up, 0.2, 0)]
     moves += [(mat + up, 0.25, 0), (mat, 0.08, 0), (mat, 0, 1), (mat + 2 * up, 0.25, 1)]
     actions = [np.append(home, 1)] * rng.integers(FPS // 2, 2 * FPS)
     for goal, nominal, opening in moves:
-        start, end = actions[-1], np.append(goal, opening)
+        start = actions[-1]
+        end = np.append(goal, opening)
         seconds = np.linalg.norm(goal - start[:3]) / (nominal * speed * rng.lognormal(0, 0.08)) if nominal else 0.6
         shares = np.linspace(0, 1, max(round(seconds * FPS), 2) + 1)[1:]
         hesitates = np.ones(len(shares), int)

@@ -6,7 +6,10 @@ from torch import Tensor, nn
 
 from demosmith.arrays import Floats, Picture
 
-MAPS, HIDDEN, BATCH, STEP_SIZE = 6, 128, 64, 4e-3
+MAPS = 6
+HIDDEN = 128
+BATCH = 64
+STEP_SIZE = 4e-3
 
 
 class ImagePolicy(nn.Module):
@@ -14,7 +17,8 @@ class ImagePolicy(nn.Module):
 
     def __init__(self, pictures: Picture, readings: Floats, chunks: Floats, updates: int, seed: int) -> None:
         super().__init__()
-        self._shape, self._background = chunks.shape[1:], np.median(pictures)
+        self._shape = chunks.shape[1:]
+        self._background = np.median(pictures)
         side = torch.linspace(-4, 4, pictures.shape[1])
         self._grid = torch.cartesian_prod(side, side)
         with torch.random.fork_rng():
@@ -23,7 +27,8 @@ class ImagePolicy(nn.Module):
             widths = (2 * MAPS + readings.shape[1], HIDDEN, HIDDEN)
             hidden = [layer for width in widths for layer in (nn.Linear(width, HIDDEN), nn.SiLU())]
             self.head = nn.Sequential(*hidden, nn.Linear(HIDDEN, chunks[0].size))
-        rng, optimiser = np.random.default_rng(seed), torch.optim.AdamW(self.parameters(), STEP_SIZE)
+        rng = np.random.default_rng(seed)
+        optimiser = torch.optim.AdamW(self.parameters(), STEP_SIZE)
         for update in range(updates):
             optimiser.param_groups[0]["lr"] = STEP_SIZE * min((update + 1) / 50, 1 - update / updates)
             rows = rng.integers(len(pictures), size=BATCH)

@@ -33,7 +33,8 @@ from demosmith.lab.world import (
 )
 
 # Time limits, as multiples of the mean demonstration as it was recorded.
-TIGHT_LIMIT, LOOSE_LIMIT = 1.5, 3.0
+TIGHT_LIMIT = 1.5
+LOOSE_LIMIT = 3.0
 JUDGED_EVERY = 4
 
 
@@ -59,10 +60,8 @@ class Trial:
 
     def run(self) -> dict[str, Any]:
         """Per rollout, the step at which it succeeded, if it did; and the path of the first one."""
-        world, chunks = (
-            world_of(self.task),
-            _chunks(self.task, self.pacing, self.seed, self.demos, self.actions, self.method),
-        )
+        world = world_of(self.task)
+        chunks = _chunks(self.task, self.pacing, self.seed, self.demos, self.actions, self.method)
         mean_demo = np.mean([len(demo.commands) for demo in _demos(self.task, self.pacing, self.seed, self.demos)])
         targets = chunks.actions - self._anchors(chunks.observations)[:, None]
         policy = Policy(
@@ -82,7 +81,8 @@ class Trial:
         }
 
     def _inputs(self, seen: Floats) -> Floats:
-        hand, thing = seen[..., HAND], seen[..., THING]
+        hand = seen[..., HAND]
+        thing = seen[..., THING]
         parts = [hand, thing - hand, seen[..., GOAL] - thing, seen[..., [GRIPPER, FILLED]]]
         return np.concatenate([*parts, seen[..., VELOCITY]] if self.sees_velocity else parts, axis=-1)
 
@@ -91,7 +91,8 @@ class Trial:
         return np.concatenate([seen[..., HAND], 0 * seen[..., :1]], axis=-1) * (self.actions is Actions.ABSOLUTE)
 
     def _roll_out(self, world: World, start: Start, policy: Policy, limit: int) -> tuple[int | None, list[Floats]]:
-        seen, path = world.restart(start), []
+        seen = world.restart(start)
+        path = []
         for step in range(0, limit, JUDGED_EVERY):
             if step % EXECUTED == 0:
                 chunk = policy.chunk(self._inputs(seen)) + self._anchors(seen)
@@ -113,10 +114,12 @@ class Replay:
     demos: int = 12
 
     def run(self) -> dict[str, Any]:
-        world, demos = world_of(self.task), _demos(self.task, Pacing.OPERATOR, self.seed, self.demos)
+        world = world_of(self.task)
+        demos = _demos(self.task, Pacing.OPERATOR, self.seed, self.demos)
 
         def successes(dataset: Path) -> list[bool]:
-            corpus, outcomes = open_corpus(dataset), []
+            corpus = open_corpus(dataset)
+            outcomes = []
             for index, demo in enumerate(demos):
                 world.restart(demo.start)
                 _execute(world, corpus.episode(index).actions, self.actions)

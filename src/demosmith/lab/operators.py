@@ -18,13 +18,19 @@ from demosmith.lab.world import GOAL, HAND, LARGEST_STEP, THING, Start, World
 NOMINAL_STEP = 0.006  # metres a frame
 SPEEDS = np.linspace(0.58, 1.42, 6)
 # The deviation of the log speed, and the frames over which it forgets.
-DRIFT, DRIFT_FRAMES = 0.15, 20
-HESITATIONS_A_MOVE, HESITATION_FRAMES, OPENING_FRAMES = 0.3, (6, 24), (0, 12)
-TREMOR, TREMOR_MEMORY = 0.0003, 0.6  # metres, and its correlation from frame to frame
-VIA_ERROR, AIM_ERROR, BOW = 0.01, 0.002, 0.06
+DRIFT = 0.15
+DRIFT_FRAMES = 20
+HESITATIONS_PER_MOVE = 0.3
+HESITATION_FRAMES = (6, 24)
+OPENING_FRAMES = (0, 12)
+TREMOR = 0.0003  # metres, and its correlation from frame to frame
+TREMOR_MEMORY = 0.6  # metres, and its correlation from frame to frame
+VIA_ERROR = 0.01
+AIM_ERROR = 0.002
+BOW = 0.06
 # The share of a change in speed that the hand makes within a frame.
 AGILITY = 0.5
-MOST_TRIES = 20
+MAX_TRIES = 20
 
 
 class Pacing(StrEnum):
@@ -47,13 +53,15 @@ class Demonstration:
 
 def demonstrate(world: World, pacing: Pacing, seed: int, number: int) -> Demonstration:
     """The `number`-th demonstration of a seed. As in a real recording, a failed take is thrown away."""
-    for attempt in range(MOST_TRIES):
+    for attempt in range(MAX_TRIES):
         key = (seed, 0, number, attempt)
         start = world.draw_start(*key)
-        observation, origin = world.restart(start), world.command
+        observation = world.restart(start)
+        origin = world.command
         operator = Operator(pacing, number, key)
         moves = world.task.script(observation[THING], observation[GOAL])
-        observations, commands = [], []
+        observations = []
+        commands = []
         for place, grip in operator.perform(origin, moves, lambda: (seen := world.observe())[HAND] - seen[THING]):
             observations.append(observation)
             world.step(place, grip)
@@ -62,7 +70,7 @@ def demonstrate(world: World, pacing: Pacing, seed: int, number: int) -> Demonst
         if world.succeeded():
             return Demonstration(start, origin, np.array(observations), np.array(commands))
     raise DemosmithError(
-        f"the simulated operator failed {MOST_TRIES} times in a row.\n"
+        f"the simulated operator failed {MAX_TRIES} times in a row.\n"
         "Use the versions of Meta-World and MuJoCo in uv.lock."
     )
 
@@ -73,9 +81,11 @@ class Operator:
     def __init__(self, pacing: Pacing, number: int, key: tuple[int, ...]) -> None:
         # Apart, so that every pacing follows the same path.
         self._paths, self._timing, self._tremors = np.random.default_rng(key).spawn(3)
-        self._pacing, self._speed = pacing, SPEEDS[number % len(SPEEDS)]
+        self._pacing = pacing
+        self._speed = SPEEDS[number % len(SPEEDS)]
         self._varies = pacing is not Pacing.STEADY
-        self._drift, self._step = self._timing.normal(0, DRIFT), 0.0
+        self._drift = self._timing.normal(0, DRIFT)
+        self._step = 0.0
 
     def perform(
         self, origin: Floats, moves: Sequence[Move], hold: Callable[[], Floats] = lambda: np.zeros(3)
@@ -100,7 +110,8 @@ class Operator:
             )
             yield from ((place, move.grip) for place in self._travel(here, there, move))
             yield from [(there, move.grip)] * move.wait
-            here, self._step = there, self._step * (move.wait == 0)
+            here = there
+            self._step = self._step * (move.wait == 0)
 
     def _travel(self, here: Floats, there: Floats, move: Move) -> Iterator[Floats]:
         length = float(np.linalg.norm(there - here))
@@ -110,14 +121,17 @@ class Operator:
         speed = {Pacing.OPERATOR: self._speed, Pacing.PHASE: self._timing.uniform(SPEEDS[0], SPEEDS[-1])}.get(
             self._pacing, 1
         )
-        hesitates_at = self._timing.uniform() if self._varies and self._timing.random() < HESITATIONS_A_MOVE else 2
-        share, waiting = 0.0, 0
+        hesitates_at = self._timing.uniform() if self._varies and self._timing.random() < HESITATIONS_PER_MOVE else 2
+        share = 0.0
+        waiting = 0
         while share < 1:
             if share >= hesitates_at:
-                waiting, hesitates_at = int(self._timing.integers(*HESITATION_FRAMES)), 2
+                waiting = int(self._timing.integers(*HESITATION_FRAMES))
+                hesitates_at = 2
             memory = 1 - 1 / DRIFT_FRAMES
             self._drift = memory * self._drift + self._timing.normal(0, DRIFT * np.sqrt(1 - memory**2))
             wanted = 0 if waiting else NOMINAL_STEP * move.pace * speed * np.exp(self._drift * self._varies)
             self._step += AGILITY * (min(wanted, 0.9 * LARGEST_STEP) - self._step)
-            share, waiting = min(share + self._step / length, 1), max(waiting - 1, 0)
+            share = min(share + self._step / length, 1)
+            waiting = max(waiting - 1, 0)
             yield here + share * (there - here) + bow * np.sin(np.pi * share)

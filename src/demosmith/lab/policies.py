@@ -11,7 +11,10 @@ from torch import Tensor, nn
 
 from demosmith.arrays import Floats, Mask
 
-BATCH, STEP_SIZE, TUNING_STEP_SIZE, FLOW_STEPS = 128, 3e-3, 1e-3, 5
+BATCH = 128
+STEP_SIZE = 3e-3
+TUNING_STEP_SIZE = 1e-3
+FLOW_STEPS = 5
 _FREQUENCIES = torch.tensor([1.0, 2.0, 4.0]) * torch.pi
 
 
@@ -61,8 +64,10 @@ class Policy:
     """Trained when it is made. It is a function of its examples and its seed alone."""
 
     def __init__(self, examples: Examples, head: Head, size: Size, seed: int) -> None:
-        self._head, self._shape = head, examples.chunks.shape[1:]
-        self._inputs, self._actions = _Scale.of(examples.inputs), _Scale.of(examples.chunks[~examples.is_pad])
+        self._head = head
+        self._shape = examples.chunks.shape[1:]
+        self._inputs = _Scale.of(examples.inputs)
+        self._actions = _Scale.of(examples.chunks[~examples.is_pad])
         if not size.standardises:
             self._inputs = self._actions = _Scale(np.zeros(1), np.ones(1))
         self._random = torch.Generator().manual_seed(seed)
@@ -105,7 +110,8 @@ class Policy:
         return self._network(torch.cat([seen, noisy, time_features(time)], dim=1))
 
     def _train(self, examples: Examples, updates: int, step_size: float = STEP_SIZE) -> None:
-        inputs, chunks = self._inputs.normalised(examples.inputs), self._actions.normalised(examples.chunks).flatten(1)
+        inputs = self._inputs.normalised(examples.inputs)
+        chunks = self._actions.normalised(examples.chunks).flatten(1)
         real = torch.from_numpy(~examples.is_pad).repeat_interleave(self._shape[1], dim=1).float()
         optimiser = torch.optim.AdamW(self._network.parameters(), STEP_SIZE, fused=True)
         for update in range(updates):
@@ -114,7 +120,8 @@ class Policy:
             if self._head is Head.REGRESSION:
                 errors = (self._network(inputs[rows]) - chunks[rows]).abs()
             else:
-                wanted, time = chunks[rows], torch.rand(BATCH, 1, generator=self._random)
+                wanted = chunks[rows]
+                time = torch.rand(BATCH, 1, generator=self._random)
                 noisy = torch.lerp(torch.randn(wanted.shape, generator=self._random), wanted, time)
                 errors = (self._denoised(inputs[rows], noisy, time) - wanted) ** 2
             optimiser.zero_grad()

@@ -18,7 +18,8 @@ from demosmith.lab.policies import Examples, Head, Policy, Size
 
 TIME_LIMIT = 300  # steps, as in gym-pusht
 WIDTH = 256
-_STARTS_FROM, _STARTS_TO = (50, 50, 100, 100, -np.pi), (450, 450, 400, 400, np.pi)
+_STARTS_FROM = (50, 50, 100, 100, -np.pi)
+_STARTS_TO = (450, 450, 400, 400, np.pi)
 
 
 class Table:
@@ -31,13 +32,15 @@ class Table:
         """Turning the block moves it, so its angle is set first. gym-pusht's own reset does the opposite."""
         env = self._env
         env._setup()
-        env.agent.position, env.block.angle = tuple(start[:2]), start[4]
+        env.agent.position = tuple(start[:2])
+        env.block.angle = start[4]
         env.block.position = tuple(start[2:4])
         return self.observe()
 
     def push(self, targets: Floats) -> None:
         """As gym-pusht's `step` for each target, without working out the coverage every time."""
-        env, pusher = self._env, self._env.agent
+        env = self._env
+        pusher = self._env.agent
         for x, y in np.clip(targets, 0, 512).tolist():
             for _ in range(round(1 / (env.dt * env.control_hz))):
                 pusher.velocity += (env.k_p * ((x, y) - pusher.position) - env.k_v * pusher.velocity) * env.dt
@@ -57,9 +60,11 @@ def _table() -> Table:
 
 def best_coverages(chunk_for: Callable[[Floats], Floats], seed: int, rollouts: int) -> list[float]:
     """The best coverage of each rollout. No human demonstration meets the simulator's own test of success."""
-    table, scores = _table(), []
+    table = _table()
+    scores = []
     for start in np.random.default_rng([seed, 1]).uniform(_STARTS_FROM, _STARTS_TO, (rollouts, 5)):
-        seen, coverages = table.restart(start), []
+        seen = table.restart(start)
+        coverages = []
         for _ in range(TIME_LIMIT // EXECUTED):
             table.push(chunk_for(seen)[:EXECUTED])
             seen = table.observe()
@@ -110,7 +115,9 @@ class PushReplay:
 
     def run(self) -> dict[str, Any]:
         def coverages(dataset: Path) -> list[float]:
-            corpus, table, found = open_corpus(dataset), _table(), []
+            corpus = open_corpus(dataset)
+            table = _table()
+            found = []
             for episode in map(corpus.episode, corpus.lengths):
                 table.restart(episode.states[0])
                 table.push(episode.actions)
@@ -125,7 +132,8 @@ class PushReplay:
 
 def _inputs(seen: Floats) -> Floats:
     """With the pusher's place as the block sees it."""
-    cos, sin = np.cos(seen[..., 4]), np.sin(seen[..., 4])
+    cos = np.cos(seen[..., 4])
+    sin = np.sin(seen[..., 4])
     x, y = np.moveaxis(seen[..., :2] - seen[..., 2:4], -1, 0)
     return np.concatenate(
         [seen[..., :4], np.stack([cos, sin, x, y, cos * x + sin * y, cos * y - sin * x], axis=-1)], axis=-1

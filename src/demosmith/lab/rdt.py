@@ -13,8 +13,13 @@ from demosmith.lab.datasets import CHUNK
 from demosmith.lab.policies import FLOW_STEPS, time_features
 from demosmith.lab.unified import WIDTH
 
-HIDDEN, HEADS, LAYERS, STEPS_A_TOKEN = 64, 4, 2, 8
-BATCH, STEP_SIZE, WARM_UP = 64, 3e-3, 30
+HIDDEN = 64
+HEADS = 4
+LAYERS = 2
+STEPS_PER_TOKEN = 8
+BATCH = 64
+STEP_SIZE = 3e-3
+WARM_UP = 30
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,12 @@ class _Network(nn.Module):
         self.condition = nn.Sequential(
             nn.Linear(scene_width + WIDTH + 6, 2 * HIDDEN), nn.SiLU(), nn.Linear(2 * HIDDEN, HIDDEN)
         )
-        self.steps, self.mask = nn.Linear(STEPS_A_TOKEN * WIDTH, HIDDEN), nn.Linear(WIDTH, HIDDEN)
-        self.places = nn.Parameter(0.1 * torch.randn(CHUNK // STEPS_A_TOKEN, HIDDEN))
+        self.steps = nn.Linear(STEPS_PER_TOKEN * WIDTH, HIDDEN)
+        self.mask = nn.Linear(WIDTH, HIDDEN)
+        self.places = nn.Parameter(0.1 * torch.randn(CHUNK // STEPS_PER_TOKEN, HIDDEN))
         layer = nn.TransformerEncoderLayer(HIDDEN, HEADS, 2 * HIDDEN, 0.0, "gelu", batch_first=True, norm_first=True)
         self.layers = nn.TransformerEncoder(layer, LAYERS, enable_nested_tensor=False)
-        self.out = nn.Linear(HIDDEN, STEPS_A_TOKEN * WIDTH)
+        self.out = nn.Linear(HIDDEN, STEPS_PER_TOKEN * WIDTH)
 
     def forward(self, seen: Tensor, masks: Tensor, noisy: Tensor, time: Tensor) -> Tensor:
         """The flow's end point, (B, T, 128)."""
@@ -63,11 +69,10 @@ class UnifiedPolicy:
         optimiser = torch.optim.AdamW(policy._network.parameters(), STEP_SIZE, fused=True)
         for update in range(updates):
             optimiser.param_groups[0]["lr"] = STEP_SIZE * min((update + 1) / WARM_UP, 1 - update / updates)
-            rows, time = (
-                torch.randint(len(seen), (BATCH,), generator=policy._random),
-                torch.rand(BATCH, 1, generator=policy._random),
-            )
-            wanted, used = chunks[rows], masks[rows]
+            rows = torch.randint(len(seen), (BATCH,), generator=policy._random)
+            time = torch.rand(BATCH, 1, generator=policy._random)
+            wanted = chunks[rows]
+            used = masks[rows]
             noisy = torch.lerp(policy._noise(used), wanted, time[:, None])
             errors = (policy._network(seen[rows], used, noisy, time) - wanted) ** 2
             optimiser.zero_grad()

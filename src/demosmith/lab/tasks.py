@@ -10,12 +10,15 @@ import numpy as np
 
 from demosmith.arrays import Floats
 
-OPEN, CLOSED = -1.0, 1.0
+OPEN = -1.0
+CLOSED = 1.0
 # Everyone takes care near contact.
 CAREFUL = 0.6
 GRASP_FRAMES = 12
 # Where the cup must be held, for how many frames and how near, to be filled.
-SPOUT, FILL_FRAMES, SPOUT_RADIUS = np.array([0.0, 0.72, 0.2]), 30, 0.04
+SPOUT = np.array([0.0, 0.72, 0.2])
+FILL_FRAMES = 30
+SPOUT_RADIUS = 0.04
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ def _basketball(thing: Floats, goal: Floats) -> list[Move]:
     return [*_pick(_at(thing, z=0.02)), *_carry(_at(_level(goal, 0.3), y=-0.14), _level(goal, 0.31))]
 
 
-def _shelf(thing: Floats, goal: Floats) -> list[Move]:
+def _checkpoints(thing: Floats, goal: Floats) -> list[Move]:
     return [*_pick(_at(thing, x=-0.005, z=0.03)), *_carry(_at(goal, y=-0.2, z=0.02), _at(goal, y=-0.02, z=0.02))]
 
 
@@ -133,7 +136,7 @@ DEVELOPMENT = {
 HELD_OUT = {
     "hammer": Task("hammer-v3", _hammer),
     "basketball": Task("basketball-v3", _basketball),
-    "shelf-place": Task("shelf-place-v3", _shelf),
+    "shelf-place": Task("shelf-place-v3", _checkpoints),
     "bin-picking": Task("bin-picking-v3", _bin),
     "box-close": Task("box-close-v3", _box),
     "pick-place-wall": Task("pick-place-wall-v3", _wall),

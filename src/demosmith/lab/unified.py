@@ -13,7 +13,8 @@ from demosmith.errors import ChannelError
 from demosmith.motion.channels import Channel, Kind, Part
 from demosmith.motion.rotations import Form
 
-WIDTH, LEFT_ARM = 128, 50
+WIDTH = 128
+LEFT_ARM = 50
 # The slots of the right or only arm, by part, kind, and whether the value is an angle.
 _SLOTS = {
     (Part.ARM, Kind.POSITION, False): range(10),

@@ -19,7 +19,12 @@ _SCENE_FIELDS = ("_target_pos", "obj_init_pos", "init_tcp", "objHeight", "height
 
 STATE_NAMES = ("ee.x", "ee.y", "ee.z", "gripper", "ee.vx", "ee.vy", "ee.vz")
 SCENE_NAMES = ("object.x", "object.y", "object.z", "goal.x", "goal.y", "goal.z", "filled")
-HAND, GRIPPER, VELOCITY, THING, GOAL, FILLED = slice(0, 3), 3, slice(4, 7), slice(7, 10), slice(10, 13), 13
+HAND = slice(0, 3)
+GRIPPER = 3
+VELOCITY = slice(4, 7)
+THING = slice(7, 10)
+GOAL = slice(10, 13)
+FILLED = 13
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,12 @@ class World:
     def __init__(self, task: str) -> None:
         self.task = TASKS[task]
         self._env = env = ALL_V3_ENVIRONMENTS[self.task.scene]()
-        env._set_task_called, env._freeze_rand_vec, env._partially_observable, env.seeded_rand_vec = (
-            True,
-            False,
-            False,
-            True,
-        )
-        self._model, self._data = env.model, env.data
+        env._set_task_called = True
+        env._freeze_rand_vec = False
+        env._partially_observable = False
+        env.seeded_rand_vec = True
+        self._model = env.model
+        self._data = env.data
         self._pristine = self._model.body_pos.copy(), self._model.site_pos.copy()
         self._hand = self._data.body("hand").xpos
         self.draw_start = lru_cache(4096)(self._draw_start)
@@ -60,11 +64,13 @@ class World:
         return Start(physics, self._model.body_pos.copy(), self._model.site_pos.copy(), fields)
 
     def restart(self, start: Start) -> Floats:
-        self._model.body_pos[:], self._model.site_pos[:] = start.bodies, start.sites
+        self._model.body_pos[:] = start.bodies
+        self._model.site_pos[:] = start.sites
         mujoco.mj_setState(self._model, self._data, start.physics, _PHYSICS)
         mujoco.mj_forward(self._model, self._data)
         vars(self._env).update({name: np.copy(value) for name, value in start.fields.items()})
-        self._before, self._filled = self._hand.copy(), 0.0
+        self._before = self._hand.copy()
+        self._filled = 0.0
         return self.observe()
 
     @property
@@ -85,7 +91,8 @@ class World:
 
     def observe(self) -> Floats:
         opening = np.linalg.norm(self._data.body("rightclaw").xpos - self._data.body("leftclaw").xpos) / 0.1
-        velocity, thing = (self._hand - self._before) * FPS, self._env._get_pos_objects()[:3]
+        velocity = (self._hand - self._before) * FPS
+        thing = self._env._get_pos_objects()[:3]
         return np.concatenate([self._hand, [min(opening, 1)], velocity, thing, self._env._target_pos, [self._filled]])
 
     def succeeded(self) -> bool:

@@ -14,13 +14,17 @@ from demosmith.motion.rate import RateMetric, UnitGroup, all_steps, net_speeds, 
 
 SHORTEST_PAUSE = 0.25  # seconds
 # Shares of an episode's own speed: below the first it is still; up to the second, jitter may explain it.
-STILL, JITTERY = 0.08, 0.3
+STILL = 0.08
+JITTERY = 0.3
 # Steps are erratic if each one correlates with the next by less than this.
 ERRATIC = 0.15
 # Another part is busy above this share of its typical speed and this share of its range a second.
-BUSY_SPEED, BUSY_RANGE = 0.15, 0.08
+BUSY_SPEED = 0.15
+BUSY_RANGE = 0.08
 # Seconds that a switched gripper is given: at least, with no reading to go by, and at most.
-SETTLES_AT_LEAST, SETTLES_UNSEEN, SETTLES_AT_MOST = 0.2, 0.5, 1.5
+SETTLES_AT_LEAST = 0.2
+SETTLES_UNSEEN = 0.5
+SETTLES_AT_MOST = 1.5
 
 
 def runs(mask: Mask) -> list[slice]:
@@ -76,7 +80,8 @@ class Motion:
             return np.zeros(len(self), bool)
         ahead = {"size": window + 1, "axis": 0, "origin": -((window + 1) // 2)}
         boxes = maximum_filter1d(self.path, **ahead) - minimum_filter1d(self.path, **ahead)
-        sizes, travel = np.linalg.norm(boxes[: len(self) + 1 - window], axis=1), self.own_speed * window
+        sizes = np.linalg.norm(boxes[: len(self) + 1 - window], axis=1)
+        travel = self.own_speed * window
         onward = np.convolve(np.sum(self.steps[1:] * self.steps[:-1], axis=1), np.ones(window - 1), "valid")
         energy = np.convolve(np.sum(self.steps**2, axis=1), np.ones(window), "valid")
         calm = sizes <= np.where(onward < ERRATIC * energy, JITTERY, STILL) * travel

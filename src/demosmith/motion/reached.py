@@ -24,7 +24,8 @@ def with_reached_poses(episode: Episode, channels: Channels) -> Episode:
 
 def check_reachable(channels: Channels, sample: Sequence[Episode]) -> None:
     """Refuse unless every arm channel in use has a state value in its own unit."""
-    actions, states = np.vstack([e.actions for e in sample]), np.vstack([e.states for e in sample])
+    actions = np.vstack([e.actions for e in sample])
+    states = np.vstack([e.states for e in sample])
     alike = {
         column
         for column, follower in _pairs(channels)

@@ -32,7 +32,8 @@ def unit(vectors: Floats) -> Floats:
 
 def compose(second: Floats, first: Floats) -> Floats:
     """The rotation `first` followed by `second`."""
-    (x, y, z, w), (i, j, k, s) = np.moveaxis(second, -1, 0), np.moveaxis(first, -1, 0)
+    (x, y, z, w) = np.moveaxis(second, -1, 0)
+    (i, j, k, s) = np.moveaxis(first, -1, 0)
     parts = [
         w * i + x * s + y * k - z * j,
         w * j - x * k + y * s + z * i,

@@ -9,12 +9,16 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from demosmith.arrays import Floats
 from demosmith.motion.activity import Motion
 
-FEWEST_EPISODES = 3
-OUTLINE_POINTS, MOST_COMPARED, MOST_GROUPS = 8, 200, 8
+MIN_EPISODES = 3
+OUTLINE_POINTS = 8
+MAX_COMPARED = 200
+MAX_GROUPS = 8
 # Groups lie apart by this many times the gaps within them, and by this share of a path's size.
-SEPARATION, DISTANCE = 3.0, 0.5
+SEPARATION = 3.0
+DISTANCE = 0.5
 # Their speeds differ by this factor, and by more than their spread explains.
-SPEED_RATIO, SPEED_ERRORS = 1.3, 3.0
+SPEED_RATIO = 1.3
+SPEED_ERRORS = 3.0
 
 
 def by_task(tasks: Mapping[int, str], episodes: Iterable[int]) -> dict[str, list[int]]:
@@ -29,7 +33,7 @@ def split_by_id(texts: Mapping[int, str], ids: Mapping[int, str]) -> dict[int, s
     members: dict[str, list[str]] = defaultdict(list)
     for index, text in texts.items():
         members[text].append(ids.get(index, ""))
-    shared = {text for text, own in members.items() if 1 < len(set(own)) <= len(own) / FEWEST_EPISODES}
+    shared = {text for text, own in members.items() if 1 < len(set(own)) <= len(own) / MIN_EPISODES}
     return {index: with_id(text, ids.get(index, "")) if text in shared else text for index, text in texts.items()}
 
 
@@ -71,18 +75,20 @@ def split_by_path(
 
 def _path_groups(outlines: Sequence[Floats], speeds: Sequence[float]) -> Floats | None:
     """The mean outline of each group, if one task's episodes take clearly other paths at clearly other speeds."""
-    if len(outlines) < 2 * FEWEST_EPISODES:
+    if len(outlines) < 2 * MIN_EPISODES:
         return None
-    chosen = np.linspace(0, len(outlines) - 1, min(len(outlines), MOST_COMPARED)).astype(int)
-    points, log_speeds = np.array([outlines[at] for at in chosen], float), np.log(np.array(speeds)[chosen])
+    chosen = np.linspace(0, len(outlines) - 1, min(len(outlines), MAX_COMPARED)).astype(int)
+    points = np.array([outlines[at] for at in chosen], float)
+    log_speeds = np.log(np.array(speeds)[chosen])
     tree = linkage(points, "single")
-    gaps, size = tree[::-1, 2], np.median(np.linalg.norm(points, axis=1))
-    for count in range(2, min(MOST_GROUPS, len(points) // FEWEST_EPISODES) + 1):
+    gaps = tree[::-1, 2]
+    size = np.median(np.linalg.norm(points, axis=1))
+    for count in range(2, min(MAX_GROUPS, len(points) // MIN_EPISODES) + 1):
         if gaps[count - 2] < max(SEPARATION * gaps[count - 1], DISTANCE * size):
             continue
         labels = fcluster(tree, count, "maxclust")
         groups = [labels == label for label in dict.fromkeys(labels.tolist())]
-        groups = [group for group in groups if group.sum() >= FEWEST_EPISODES]
+        groups = [group for group in groups if group.sum() >= MIN_EPISODES]
         if len(groups) > 1 and _speeds_differ([log_speeds[group] for group in groups]):
             return np.array([points[group].mean(axis=0) for group in groups])
     return None

@@ -12,14 +12,19 @@ from demosmith.corpus.skills import Segment
 from demosmith.motion.activity import Motion
 from demosmith.motion.rate import smoothed
 
-FEWEST_POINTS, MOST_POINTS = 16, 1024
+MIN_POINTS = 16
+MAX_POINTS = 1024
 POINTS_PER_SECOND = 8
 # A hand that opens fully counts as this many seconds of travel, so that a grasp is a place of its own.
 HAND_SECONDS = 0.3
 # Costs, where unrelated places differ by about 1 in position and by 1 in direction.
-HAND_WEIGHT, PROGRESS_WEIGHT, SLOPE_COST, JUMP_COST = 1.0, 0.5, 0.03, 0.04
+HAND_WEIGHT = 1.0
+PROGRESS_WEIGHT = 0.5
+SLOPE_COST = 0.03
+JUMP_COST = 0.04
 OTHER_SKILL_COST = 2.0
-GOOD_MATCH, POOR_MATCH = 0.6, 1.2
+GOOD_MATCH = 0.6
+POOR_MATCH = 1.2
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def progress_of(motion: Motion) -> Floats:
 
 def point_count(motions: Sequence[Motion]) -> int:
     seconds = np.median([motion.moving.sum() / motion.fps for motion in motions])
-    return int(np.clip(seconds * POINTS_PER_SECOND, FEWEST_POINTS, MOST_POINTS))
+    return int(np.clip(seconds * POINTS_PER_SECOND, MIN_POINTS, MAX_POINTS))
 
 
 def route_of(motion: Motion, points: int, segments: Sequence[Segment] = ()) -> Route:
@@ -110,11 +115,13 @@ class Peers:
         return len(self.routes[0])
 
     def align(self, route: Route) -> Alignment:
-        own, theirs = self._features(route), self._stacked
+        own = self._features(route)
+        theirs = self._stacked
         costs = -2 * own @ theirs.T + np.sum(theirs**2, axis=1) + np.sum(own**2, axis=1)[:, None]
         costs = costs.reshape(len(route), len(self.routes), self.points)
         if route.skills.any():
-            skills, others = route.skills[:, None, None], np.array([peer.skills for peer in self.routes])
+            skills = route.skills[:, None, None]
+            others = np.array([peer.skills for peer in self.routes])
             costs += OTHER_SKILL_COST * ((skills != others) & (skills != 0) & (others != 0))
         pieces = cheapest_paths(costs, JUMP_COST * min(self.points, 100) + 1)
         paid = np.take_along_axis(costs, pieces[..., None], axis=2)[..., 0]
@@ -163,7 +170,8 @@ def cheapest_paths(costs: Floats, jump: float) -> Ints:
     pieces[-1] = np.argmin(totals[-1, :, 2:] + jump * (np.arange(points) < points - 2), axis=1)
     rows = np.arange(peers)
     sources = np.empty((peers, 4), np.intp)
-    leaders, prices = totals.argmin(axis=2), np.array([0, SLOPE_COST, SLOPE_COST, jump])
+    leaders = totals.argmin(axis=2)
+    prices = np.array([0, SLOPE_COST, SLOPE_COST, jump])
     for row in range(count - 1, 0, -1):
         sources[:, :3] = pieces[row][:, None] + (1, 2, 0)
         sources[:, 3] = leaders[row - 1]

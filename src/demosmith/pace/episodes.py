@@ -17,7 +17,7 @@ from demosmith.pace.limits import Limits
 from demosmith.pace.robot import FilledEpisode, RobotProfile
 from demosmith.running.job import Job
 
-FRAMES_A_SHARD = 60_000
+FRAMES_PER_SHARD = 60_000
 MAX_PEERS = 12
 
 
@@ -39,7 +39,7 @@ class EpisodeReader:
         return FilledEpisode.read(self.corpus, index, self.robot.channels, self.robot.settings.reached, other_columns)
 
     def shards(self, indices: Iterable[int]) -> list[list[int]]:
-        return cut(self.corpus.lengths, indices, FRAMES_A_SHARD)
+        return cut(self.corpus.lengths, indices, FRAMES_PER_SHARD)
 
     def segments(self, filled: FilledEpisode) -> list[Segment]:
         """The annotated skills, in the frames of the filled episode."""
@@ -63,7 +63,7 @@ class EpisodeReader:
         # Peers lie scattered and are slow to read, so workers that are running anyway share them out finely.
         has_workers = len(self.shards(sorted(index for task in tasks for index in task))) > 1
         shards = [
-            [tasks[at] for at in shard] for shard in cut(sizes, sizes, FRAMES_A_SHARD // (4 if has_workers else 1))
+            [tasks[at] for at in shard] for shard in cut(sizes, sizes, FRAMES_PER_SHARD // (4 if has_workers else 1))
         ]
         return [peers for part in run_on(job, self.corpus, self._peers, shards, "Choosing peers") for peers in part]
 
@@ -81,8 +81,10 @@ class EpisodeReader:
         return found
 
     def _measure_shard(self, indices: Sequence[int]) -> Measurements:
-        channels, limits = self.robot.channels, self.robot.limits
-        speeds, outlines = {}, {}
+        channels = self.robot.channels
+        limits = self.robot.limits
+        speeds = {}
+        outlines = {}
         for index in indices:
             episode = self.read(index).episode
             steps = all_steps(episode, channels)

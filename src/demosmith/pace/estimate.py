@@ -14,7 +14,7 @@ from demosmith.corpus.places import as_remote
 from demosmith.corpus.remote.cache import cache_limit
 from demosmith.motion.task_groups import by_task
 from demosmith.pace.drafting import draft_episode
-from demosmith.pace.episodes import FRAMES_A_SHARD, MAX_PEERS, EpisodeReader
+from demosmith.pace.episodes import FRAMES_PER_SHARD, MAX_PEERS, EpisodeReader
 from demosmith.pace.fitting import comparable_tasks
 from demosmith.pace.model import PaceModel
 from demosmith.pace.new_plan import NewPlan
@@ -26,7 +26,8 @@ from demosmith.pace.reusing import known_tasks
 from demosmith.retiming.plan_format import EPISODE, FRAME
 from demosmith.running.job import Job
 
-PROBED_EPISODES, PROBED_PICTURES = 12, 3
+PROBED_EPISODES = 12
+PROBED_PICTURES = 3
 # Reading, checking and hashing, as a share of the stages that are timed.
 SURVEYING = 0.1
 # Starting the program and its workers, and drawing the report.
@@ -64,7 +65,7 @@ def estimate(request: Request, job: Job, workers: int) -> Estimate:
     members = known_tasks(request.saved, members) if request.saved else comparable_tasks(members)
     frames = sum(corpus.lengths[index] for index in episodes)
     probe, setup_seconds, frame_seconds = _probe(request, max(members.values(), key=len)[:PROBED_EPISODES], job)
-    seconds = FIXED_SECONDS + setup_seconds + frame_seconds * frames / min(workers, max(frames // FRAMES_A_SHARD, 1))
+    seconds = FIXED_SECONDS + setup_seconds + frame_seconds * frames / min(workers, max(frames // FRAMES_PER_SHARD, 1))
     working = CHECKPOINT_BYTES * frames
     probed = probe.result.outcomes[0].index
 

@@ -8,7 +8,7 @@ import numpy as np
 from demosmith.corpus.survey import Survey
 from demosmith.errors import DatasetError
 from demosmith.motion.channels.infer import infer_all_channels
-from demosmith.motion.task_groups import FEWEST_EPISODES, by_task, fit_path_groups, split_by_id, split_by_path
+from demosmith.motion.task_groups import MIN_EPISODES, by_task, fit_path_groups, split_by_id, split_by_path
 from demosmith.pace.alignment import Peers
 from demosmith.pace.drafting import Drafts
 from demosmith.pace.episodes import EpisodeReader
@@ -59,12 +59,12 @@ def fit_model(request: Request, survey: Survey, job: Job) -> tuple[PaceModel, Dr
 
 def comparable_tasks(members: Mapping[str, list[int]], which: str = "") -> dict[str, list[int]]:
     """The tasks with enough episodes to compare. The message says `which` episodes were counted."""
-    if usable := {task: indices for task, indices in members.items() if len(indices) >= FEWEST_EPISODES}:
+    if usable := {task: indices for task, indices in members.items() if len(indices) >= MIN_EPISODES}:
         return usable
     most = max(map(len, members.values()), default=0)
     pooling = f" If its {len(members)} task labels describe one job, add --pool-tasks." if len(members) > 1 else ""
     raise DatasetError(
-        f"pace is compared between episodes of one task, which takes at least {FEWEST_EPISODES}, "
+        f"pace is compared between episodes of one task, which takes at least {MIN_EPISODES}, "
         f"and this dataset has at most {most}{which}.\nRecord more episodes.{pooling}"
     )
 

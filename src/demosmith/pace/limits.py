@@ -22,7 +22,8 @@ class Limits:
     @classmethod
     def demonstrated(cls, channels: Channels, action_steps: Floats, state_steps: Floats) -> Self:
         steps = _limited(channels, action_steps, state_steps)
-        up, down = steps.max(axis=0, initial=0), -steps.min(axis=0, initial=0)
+        up = steps.max(axis=0, initial=0)
+        down = -steps.min(axis=0, initial=0)
         # A command range may be lopsided; a joint moves as fast one way as the other.
         relative = np.array([channel.kind.relative for channel in limited_channels(channels)])
         idle = np.array(

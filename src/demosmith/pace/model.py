@@ -63,7 +63,8 @@ class PaceModel:
         return replace(self, tasks={name: replace(task, peers=None) for name, task in self.tasks.items()})
 
     def check_fits(self, corpus: Corpus) -> None:
-        channels, cameras = self.robot.channels, [camera.name for camera in corpus.cameras if camera.present]
+        channels = self.robot.channels
+        cameras = [camera.name for camera in corpus.cameras if camera.present]
         for what, learnt, found in (
             ("fps", [self.robot.motions.fps], [corpus.fps]),
             ("action", [channel.name for channel in channels.action], corpus.action.names),

@@ -33,7 +33,8 @@ class NewPlan:
     retimed: Results[list[Retimed]]
 
     def write(self, folder: Path) -> None:
-        result, corpus = self.result, self.corpus
+        result = self.result
+        corpus = self.corpus
         channels_text = channels_yaml(result.channels)
         (folder / CHANNELS_FILE).write_text(channels_text, encoding="utf-8")
         header = {
@@ -60,7 +61,8 @@ class NewPlan:
 
     def check(self) -> None:
         """Refuse the plan if, on the survey's sample, it would change what a value means."""
-        result, wanted = self.result, {episode.index for episode in self.survey.sample}
+        result = self.result
+        wanted = {episode.index for episode in self.survey.sample}
         clocks = [
             timing_of(rows, result.chunk, result.lag, not result.method.whole_episode).episode_clock
             for index, rows in zip(self.survey.episodes, self._frames(), strict=True)
@@ -70,10 +72,8 @@ class NewPlan:
         check_retiming(Retimer(self.corpus, result.channels), sample, clocks)
 
     def _frames(self) -> Iterator[NDArray[np.void]]:
-        changed, retimed = (
-            {outcome.index for outcome in self.result.outcomes},
-            itertools.chain.from_iterable(self.retimed),
-        )
+        changed = {outcome.index for outcome in self.result.outcomes}
+        retimed = itertools.chain.from_iterable(self.retimed)
         for index, summary in self.survey.episodes.items():
             if index in changed:
                 yield next(retimed)[0]

@@ -14,9 +14,11 @@ from demosmith.pace.alignment import Alignment, Peers, Route
 
 FINAL_HOLD = 0.5  # seconds
 # An episode's ends: within this much travel of its start or finish, in seconds and as a share of the route.
-END_SECONDS, END_SHARE = 0.3, 0.03
+END_SECONDS = 0.3
+END_SHARE = 0.03
 # A pause is in the same place as another within this much travel.
-NEAR_SECONDS, NEAR_SHARE = 1.0, 0.05
+NEAR_SECONDS = 1.0
+NEAR_SHARE = 0.05
 # A shared pause may last this many times the median before it is shortened.
 TOLERANCE = 1.25
 # The share of a speed limit that the jump over dropped frames may use.
@@ -66,7 +68,9 @@ def find_pauses(
     pauses = [Pause(steps, Reason.SHARED, steps.stop - steps.start) for steps in runs(idle & waiting)]
     hold = FINAL_HOLD * motion.fps
     for steps in runs(idle & ~waiting):
-        start, stop, frames = route.places[steps.start], route.places[steps.stop], steps.stop - steps.start
+        start = route.places[steps.start]
+        stop = route.places[steps.stop]
+        frames = steps.stop - steps.start
         if start < margin:
             pauses.append(Pause(steps, Reason.OPENING, 0))
         elif stop > len(route) - margin:
@@ -83,7 +87,8 @@ def _shared_share(
 ) -> float:
     """The share of its lingering between the places `start` and `stop` that the episode may keep."""
     own_moving, own = _time_between(route, start - radius, stop + radius)
-    lingering, totals = [own], [own_moving + own]
+    lingering = [own]
+    totals = [own_moving + own]
     middle = min(int((start + stop) / 2), len(route) - 1)
     reach = (stop - start) / 2 + radius
     for peer, other, pieces in zip(peers.episodes, peers.routes, alignment.pieces, strict=True):
@@ -108,9 +113,11 @@ def cut_pauses(pauses: list[Pause], motion: Motion, jump_shares: Callable[[slice
     `jump_shares(steps)[k]` is the share of the limit that skipping the first k + 1 of `steps` would use.
     A pause that drifts too far for one jump keeps a frame now and then.
     """
-    durations, jumps = np.ones(len(motion)), np.zeros(len(motion))
+    durations = np.ones(len(motion))
+    jumps = np.zeros(len(motion))
     for pause in pauses:
-        start, stop = pause.steps.start, pause.steps.stop
+        start = pause.steps.start
+        stop = pause.steps.stop
         if pause.reason is Reason.SHARED:
             durations[pause.steps] = pause.needed / (stop - start)
             continue

@@ -14,7 +14,7 @@ from demosmith.corpus.survey import Survey, survey
 from demosmith.errors import some_of
 from demosmith.motion.channels import Kind
 from demosmith.motion.channels.other_columns import other_columns
-from demosmith.motion.task_groups import FEWEST_EPISODES, by_task
+from demosmith.motion.task_groups import MIN_EPISODES, by_task
 from demosmith.pace.drafting import Drafts
 from demosmith.pace.fitting import fit_model
 from demosmith.pace.methods import load_method
@@ -84,7 +84,7 @@ def _notes(
     unclear = [channel.name for channel in model.robot.channels.action if channel.kind is Kind.UNKNOWN]
     still = [index for index, speed in drafts.speeds.items() if not speed]
     alone = [index for index, speed in drafts.speeds.items() if speed and index not in drafts.summaries]
-    cause = "the model does not know their task" if request.saved else f"their task has fewer than {FEWEST_EPISODES}"
+    cause = "the model does not know their task" if request.saved else f"their task has fewer than {MIN_EPISODES}"
     lists: dict[str, Sequence[object]] = {
         "Unclear channels, which are left out of the rate and take only recorded values": unclear,
         "Episodes left as they are, because the robot barely moves in them": still,

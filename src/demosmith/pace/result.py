@@ -19,7 +19,8 @@ from demosmith.retiming.plan_format import REPORT_FILE
 from demosmith.retiming.settings import Inputs, Settings
 
 # Pace is worth removing if the 90th percentile of speed is this many times the 10th, or this share is idle.
-NOTABLE_SPREAD, NOTABLE_IDLE = 1.25, 0.05
+NOTABLE_SPREAD = 1.25
+NOTABLE_IDLE = 0.05
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,19 @@ from demosmith.retiming.discrete import switches
 
 STATE = "(state)"
 # A value changes if it moves by this many deviations of its noise, and by this share of its range a second.
-DEVIATIONS, SLOWEST_CHANGE = 5.0, 0.01
+DEVIATIONS = 5.0
+SLOWEST_CHANGE = 0.01
 # A noisy value is smoothed for longer, so that a change of this share a second still shows.
-SMOOTHING_SECONDS, NOISY_SMOOTHING_SECONDS, VISIBLE_CHANGE = 0.06, 0.5, 0.05
+SMOOTHING_SECONDS = 0.06
+NOISY_SMOOTHING_SECONDS = 0.5
+VISIBLE_CHANGE = 0.05
 # What is carried or pushed moves with the arm: by up to this many times as much, each as a share of its range.
 CARRIED = 3.0
 CARRIED_SECONDS = 0.25
 # A process goes on for this long, and this share of its range, while the arm holds still and has settled.
-PROCESS_SECONDS, PROCESS_SHARE, SETTLING_SECONDS = 0.5, 0.25, 0.5
+PROCESS_SECONDS = 0.5
+PROCESS_SHARE = 0.25
+SETTLING_SECONDS = 0.5
 
 # A column's key, or `STATE` → its (N, D) values.
 Values = Mapping[str, Floats]
@@ -56,7 +61,8 @@ class Scene:
     @classmethod
     def fit(cls, channels: Channels, sample: Sequence[Values], motions: Sequence[Motion]) -> Self:
         """Objects are always watched. Any other value that no command sets is watched if it acts like a process."""
-        fps, found = motions[0].fps, []
+        fps = motions[0].fps
+        found = []
         holds = [motion.still & ~motion.busy for motion in motions]
         for column, places in _candidates(channels).items():
             if not all(column in values for values in sample):
@@ -73,7 +79,8 @@ class Scene:
 
     def changes(self, channels: Channels, values: Values, motion: Motion) -> tuple[Mask, Mask]:
         """The steps in which anything changes that the arm does not explain, and those in which a process runs."""
-        changing, running = _flag_changes(channels, values, len(motion)), np.zeros(len(motion), bool)
+        changing = _flag_changes(channels, values, len(motion))
+        running = np.zeros(len(motion), bool)
         steps = {key: steps_of(values[key], _vector(channels, key)) for key in self._columns & values.keys()}
         # An object trembles with the hand that holds it, and a little later.
         arm = maximum_filter1d(np.linalg.norm(motion.steps, axis=1), 2 * round(CARRIED_SECONDS * motion.fps) + 1)

@@ -6,16 +6,21 @@ from demosmith.arrays import Mask
 from demosmith.motion.activity import Motion, runs
 
 # A release: the hand covers this share of its range within this time.
-RELEASE_SHARE, RELEASE_SECONDS = 0.3, 0.2
+RELEASE_SHARE = 0.3
+RELEASE_SECONDS = 0.2
 # The arm is fast at this many times its median speed, and this share of its top speed.
-FAST, NEAR_TOP = 1.5, 0.6
+FAST = 1.5
+NEAR_TOP = 0.6
 # The run-up lasts while the arm has half its speed at the release, within these bounds.
-SHORTEST_RUN_UP, LONGEST_RUN_UP, FOLLOW_THROUGH = 0.5, 1.5, 0.3  # seconds
+SHORTEST_RUN_UP = 0.5  # seconds
+LONGEST_RUN_UP = 1.5  # seconds
+FOLLOW_THROUGH = 0.3  # seconds
 
 
 def run_ups(motion: Motion) -> Mask:
     """The steps from before each release in fast motion until the hand has had time to open."""
-    found, window = np.zeros(len(motion), bool), max(round(RELEASE_SECONDS * motion.fps), 2)
+    found = np.zeros(len(motion), bool)
+    window = max(round(RELEASE_SECONDS * motion.fps), 2)
     if not motion.hands.shape[1] or len(motion) <= window or motion.motionless:
         return found
     speeds = motion.speeds

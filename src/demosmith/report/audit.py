@@ -13,8 +13,9 @@ from demosmith.report.audit_wording import composition_lines, duration, verdict
 from demosmith.report.charts import BLUE, chart, numbers, ranked_bars
 from demosmith.report.pages import render
 
-MOST_ROWS = 2000
-TRACE_WIDTH, TRACE_HEIGHT = 300, 60
+MAX_ROWS = 2000
+TRACE_WIDTH = 300
+TRACE_HEIGHT = 60
 _FORMS = {
     "Episode": "d",
     "Task": "text",
@@ -54,9 +55,9 @@ def audit_page(result: AuditResult, exhibits: Sequence[Sequence[Exhibit]]) -> st
 def _shown_rows(result: AuditResult) -> Any:
     """Flagged and measured episodes first, and others spread evenly."""
     indices = result.facts.indices
-    flagged = np.intersect1d(list(result.flagged()), indices)[: MOST_ROWS // 2]
+    flagged = np.intersect1d(list(result.flagged()), indices)[: MAX_ROWS // 2]
     wanted = np.searchsorted(indices, [*flagged, *result.facts.movements]).astype(int)
-    others = np.linspace(0, len(indices) - 1, len(indices) if len(indices) <= MOST_ROWS else MOST_ROWS - len(wanted))
+    others = np.linspace(0, len(indices) - 1, len(indices) if len(indices) <= MAX_ROWS else MAX_ROWS - len(wanted))
     return np.union1d(wanted, others.round().astype(int))
 
 

@@ -60,7 +60,8 @@ def composition_lines(held: Composition) -> Iterator[tuple[str, str]]:
 
 
 def audit_lines(result: AuditResult, exclusions: Path | None) -> Iterator[str]:
-    held, facts = result.composition, result.facts
+    held = result.composition
+    facts = result.facts
     yield (
         f"{counted(len(facts.indices), 'episode')}, {facts.lengths.sum():,} frames, {duration(held.hours)} "
         f"at {held.fps:g} fps ({', '.join(held.formats)})"

@@ -10,8 +10,13 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 from plotly.colors import hex_to_rgb, sample_colorscale
 
-INK, FAINT, GREY = "#1f2933", "#e4e7eb", "#9aa5b1"
-BLUE, ORANGE, GREEN, RED = "#2563a8", "#d9731a", "#2f8f5b", "#c23b3b"
+INK = "#1f2933"
+FAINT = "#e4e7eb"
+GREY = "#9aa5b1"
+BLUE = "#2563a8"
+ORANGE = "#d9731a"
+GREEN = "#2f8f5b"
+RED = "#c23b3b"
 SERIES = (BLUE, ORANGE, GREEN, "#8555b5", GREY, RED)
 
 
@@ -76,7 +81,8 @@ def dots_with_intervals(
             np.array([own or (value, value) for own, value in zip(intervals, values, strict=True)]).T - values
         )
         bars = {"array": numbers(reach[1]), "arrayminus": numbers(reach[0]), "thickness": 1.3, "width": 3}
-        name, marker = label(series), {"color": colour, "size": 9}
+        name = label(series)
+        marker = {"color": colour, "size": 9}
         traces.append(
             go.Scatter(
                 name=name,

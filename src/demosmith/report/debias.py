@@ -10,7 +10,8 @@ from demosmith.report.charts import BLUE, FAINT, GREY, INK, ORANGE, RED, chart, 
 from demosmith.report.pages import render
 from demosmith.retiming.settings import Inputs
 
-MOST_SPEEDS, MOST_TIMELINES = 3000, 50
+MAX_SPEEDS = 3000
+MAX_TIMELINES = 50
 Drawn = list[tuple[Outcome, PlotData]]
 
 
@@ -23,7 +24,7 @@ def debias_page(result: DebiasResult) -> str:
         "rates_before": _rates(drawn, column=0, colour=ORANGE),
         "rates_after": _rates(drawn, column=1, colour=BLUE),
         "models": _models(result),
-        "timelines": _timelines(result, drawn[:: (len(drawn) - 1) // MOST_TIMELINES + 1]),
+        "timelines": _timelines(result, drawn[:: (len(drawn) - 1) // MAX_TIMELINES + 1]),
     }
     if result.lengths:
         charts["lengths"] = _lengths(result)
@@ -56,7 +57,7 @@ def _progress(result: DebiasResult, drawn: Drawn, column: int) -> go.Figure:
 
 
 def _speeds(result: DebiasResult) -> go.Figure:
-    episodes = list(result.episode_speeds)[:: (result.episodes - 1) // MOST_SPEEDS + 1]
+    episodes = list(result.episode_speeds)[:: (result.episodes - 1) // MAX_SPEEDS + 1]
     speeds = [result.episode_speeds[index] for index in episodes]
     dots = go.Scatter(
         x=episodes,
@@ -117,7 +118,8 @@ def _models(result: DebiasResult) -> go.Figure:
 
 
 def _lengths(result: DebiasResult) -> go.Figure:
-    lengths, bounds = sorted(result.lengths), result.settings.length_range(result.chunk)
+    lengths = sorted(result.lengths)
+    bounds = result.settings.length_range(result.chunk)
     bars = go.Bar(
         x=lengths,
         y=numbers([result.lengths[length] / result.lengths.total() for length in lengths], 4),

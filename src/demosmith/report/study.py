@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from demosmith.lab.debias_study.findings import Comparison, Findings
 
 # The drawing looks along x, at y from 0.35 to 1.0 m and z from 0 to 0.45 m.
-PIXELS_A_METRE, LEFT, TOP = 600, 0.35, 0.45
-SECONDS_A_POINT = 0.2
+PIXELS_PER_METRE = 600
+LEFT = 0.35
+TOP = 0.45
+SECONDS_PER_POINT = 0.2
 
 
 def study_page(findings: "Findings", quick: bool) -> str:
@@ -65,13 +67,13 @@ def _efficiency(rows: Sequence["Comparison"]) -> go.Figure:
 def _drawing(rollout: Mapping[str, Any], points: int) -> dict[str, Any]:
     """Both rollouts run on one clock, so the shorter waits at its end."""
     path = np.pad(np.array(rollout["path"]), [(0, points + 5 - len(rollout["path"])), (0, 0)], "edge").reshape(-1, 3, 3)
-    pixels = np.rint((path[..., 1:] - [LEFT, TOP]) * [PIXELS_A_METRE, -PIXELS_A_METRE]).astype(int)
+    pixels = np.rint((path[..., 1:] - [LEFT, TOP]) * [PIXELS_PER_METRE, -PIXELS_PER_METRE]).astype(int)
     hand, thing, goal = (pixels[:, part].tolist() for part in range(3))
     return {
         "hand": hand,
         "thing": thing,
         "goal": goal[0],
-        "seconds": round(len(path) * SECONDS_A_POINT, 1),
+        "seconds": round(len(path) * SECONDS_PER_POINT, 1),
         "task": rollout["task"],
         "steps": rollout["steps"][0],
     }

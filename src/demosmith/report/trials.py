@@ -5,12 +5,12 @@ from demosmith.report.charts import dots_with_intervals
 from demosmith.report.evaluation_wording import comparison_sentence, scope_text, score_rows, with_interval
 from demosmith.report.pages import render
 
-MOST_DRAWN = 12
+MAX_DRAWN = 12
 
 
 def trials_page(report: TrialsReport) -> str:
     coarse = [own for own in report.scores if None in (own.task, own.condition)]
-    scopes = list(dict.fromkeys(map(scope_text, coarse)))[:MOST_DRAWN]
+    scopes = list(dict.fromkeys(map(scope_text, coarse)))[:MAX_DRAWN]
     dots = [(own.policy, scope_text(own), own.score, own.interval) for own in coarse if scope_text(own) in scopes]
     overall = [own for own in report.comparisons if (own.task, own.condition) == (None, None)]
     header, *scores = score_rows(report)

@@ -13,7 +13,7 @@ from demosmith.pace.result import DebiasResult
 from demosmith.report.audit_wording import duration
 from demosmith.retiming.settings import Inputs
 
-MOST_LINES = 20
+MAX_LINES = 20
 INPUTS = {Inputs.POSE: "the pose", Inputs.IMAGES: "the cameras", Inputs.BOTH: "the cameras and the pose"}
 
 
@@ -95,9 +95,9 @@ def channel_lines(channels: Channels) -> list[str]:
         "How each value is retimed (to correct it, pass an edited copy of the plan's channels.yaml as --channels):"
     ]
     for title, runs in channel_sections(channels).items():
-        for place, (names, count, rule, meaning) in enumerate(runs[:MOST_LINES]):
+        for place, (names, count, rule, meaning) in enumerate(runs[:MAX_LINES]):
             lines.append(f"  {title * (not place):<6} {count:>4} × {rule:<8}  {names}" + f": {meaning}" * bool(meaning))
-        lines += [f"{'':16}and {len(runs) - MOST_LINES} more lines, in the report"] * (len(runs) > MOST_LINES)
+        lines += [f"{'':16}and {len(runs) - MAX_LINES} more lines, in the report"] * (len(runs) > MAX_LINES)
     return lines
 
 

@@ -71,7 +71,8 @@ class Retimer:
             return language.moved_entries(column, clock, self.corpus.fps, self.rate_ratio)
         # Pictures have no entry, and are held.
         channels = self.channels.other.get(key) or (Channel(key, Kind.CODE if key == "task_index" else Kind.UNKNOWN),)
-        rules, commands = {channel.rule for channel in channels}, is_command(key)
+        rules = {channel.rule for channel in channels}
+        commands = is_command(key)
         values = None if rules == {Rule.HELD} else _numbers(column, rules)
         # Whole rows are taken where that will do, which keeps every bit, and a one-hot code one-hot.
         if values is None:

@@ -73,13 +73,16 @@ def check_retiming(retimer: Retimer, sample: Sequence[Episode], clocks: Sequence
 
 class _Checker:
     def __init__(self, retimer: Retimer, sample: Sequence[Episode], clocks: Sequence[Clock]) -> None:
-        self._retimer, self._sample, self._clocks = retimer, sample, clocks
+        self._retimer = retimer
+        self._sample = sample
+        self._clocks = clocks
         self._channels = retimer.channels
         self._actions = Signals([episode.actions for episode in sample])
         self._states = Signals([episode.states for episode in sample])
 
     def breaches(self) -> Iterator[Breach]:
-        actions, states = self._slowed("action", self._actions), self._slowed("state", self._states)
+        actions = self._slowed("action", self._actions)
+        states = self._slowed("state", self._states)
         orientations = list(_orientations(actions, states))
         yield from orientations
         yield from _relations(actions, states, self._agreement)
@@ -104,7 +107,8 @@ class _Checker:
 
     def _as_written(self) -> Iterator[_Retimed]:
         """Every column that is not simply held, as an export would store it."""
-        corpus, channels = self._retimer.corpus, self._channels
+        corpus = self._retimer.corpus
+        channels = self._channels
         other = [key for key, own in channels.other.items() if any(c.rule is not Rule.HELD for c in own)]
         keys = [*corpus.action.columns, *corpus.state.columns, *other]
         before = [corpus.table(episode.index, keys) for episode in self._sample]
@@ -134,7 +138,8 @@ def _is_numeric(kind: object) -> bool:
 def _orientations(actions: _Retimed, states: _Retimed) -> Iterator[Breach]:
     """An orientation halfway between two frames lies between the recorded ones."""
     for start, form in absolute_triples(actions.before, states.channels, states.before).items():
-        span, worst = slice(start, start + 3), 0.0
+        span = slice(start, start + 3)
+        worst = 0.0
         if not all(channel.check for channel in actions.channels[span]):
             continue
         for before, after in zip(actions.before.episodes, actions.after.episodes, strict=True):
@@ -162,14 +167,16 @@ def _relations(actions: _Retimed, states: _Retimed, found: Agreement) -> Iterato
         return float(sums[1] / max(sums[0], 1e-300))
 
     def is_broken(column: int, reading: int, of_changes: bool) -> bool:
-        command, follower = actions.channels[column], states.channels[reading]
+        command = actions.channels[column]
+        follower = states.channels[reading]
         ratio = growth(actions, column) / max(growth(states, reading, of_changes), 1e-300)
         return command.check and follower.check and not 1 / LARGEST_RATIO < ratio < LARGEST_RATIO
 
     for column, command in enumerate(actions.channels if states.channels else ()):
         if not command.active and actions.before.spans[column] <= NEGLIGIBLE:
             continue
-        levels, changes = found.level[column], found.change[column] * np.isin(found.commanded_by, (-1, column))
+        levels = found.level[column]
+        changes = found.change[column] * np.isin(found.commanded_by, (-1, column))
         moved = int(changes.argmax())
         adds_up = changes[moved] >= max(LIKELY, levels.max() - 0.005) and found.change[:, moved].argmax() == column
         coded_hand = command.part is Part.HAND and changes[moved] < CERTAIN
@@ -196,7 +203,8 @@ def _relations(actions: _Retimed, states: _Retimed, found: Agreement) -> Iterato
 
 
 def _values(vector: _Retimed, column: int, followed: bool) -> Iterator[Breach]:
-    channel, before = vector.channels[column], vector.before
+    channel = vector.channels[column]
+    before = vector.before
     levels = before.levels(column)
     if channel.rule is Rule.STEP and not channel.form:
         size = max(np.abs(old).sum() for old, _ in vector.pairs(column))

@@ -86,10 +86,12 @@ class Clock:
         A robot is where it was told to be `lag` frames ago, at any pace. So the observation at new time k is
         the one that followed, by that lag, the command which is now given at k − lag.
         """
-        moments, (lag, new_lag) = self.sampling.moments, self.lag
+        moments = self.sampling.moments
+        (lag, new_lag) = self.lag
         if not lag or self.as_recorded:
             return moments
-        frames, kept = np.arange(len(self)), self._kept(moments)
+        frames = np.arange(len(self))
+        kept = self._kept(moments)
         earlier = np.interp(frames - new_lag, [-new_lag, *frames], [-lag, *kept])
         # The shift fades at the very end, so that the last observation stays the last.
         shift = (earlier + lag - kept) * np.minimum(frames[::-1] / new_lag, 1)
@@ -129,7 +131,9 @@ def chunk_sampling(starts: Floats, lengths: Floats, size: int) -> Sampling:
 
     Absolute values keep their first and last frame, and relative ones their sum.
     """
-    starts, lengths, steps = starts[..., None], lengths[..., None], np.arange(size + 1)
+    starts = starts[..., None]
+    lengths = lengths[..., None]
+    steps = np.arange(size + 1)
     return Sampling(starts + steps[:-1] * ((lengths - 1) / max(size - 1, 1)), starts + steps * (lengths / size))
 
 

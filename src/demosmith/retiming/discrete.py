@@ -11,7 +11,7 @@ from demosmith.retiming.clock import Clock
 from demosmith.retiming.tracks import ON_FRAME
 
 # With more distinct values than this in one episode, a switch is noisy, and only its large changes count.
-MOST_LEVELS = 32
+MAX_LEVELS = 32
 
 
 class TooFewFramesError(ValueError):
@@ -23,9 +23,7 @@ def switches(values: NDArray[Any]) -> Mask:
     found = np.zeros(len(values) - 1, bool)
     for track in values.T.astype(np.float64):
         changes = np.abs(np.diff(track))
-        noisy = np.count_nonzero(changes) > len(changes) / 2 and len(np.unique(track)) > min(
-            MOST_LEVELS, len(track) / 2
-        )
+        noisy = np.count_nonzero(changes) > len(changes) / 2 and len(np.unique(track)) > min(MAX_LEVELS, len(track) / 2)
         found |= changes > (np.ptp(track) / 2 if noisy else 0)
     return found
 

@@ -100,7 +100,8 @@ class Plan:
     @property
     def left_out(self) -> list[int]:
         """The episodes of the source that were excluded when the plan was made."""
-        present, planned = set(self.corpus.lengths), set(self.episodes)
+        present = set(self.corpus.lengths)
+        planned = set(self.episodes)
         return sorted(present - planned) if len(present) == self._source_episodes and planned <= present else []
 
     def chunk(self, episode: int, frame: int, size: int | None = None) -> tuple[Floats, Mask]:
@@ -159,7 +160,8 @@ class Plan:
             )
 
     def _row_of(self, episode: Episode) -> int:
-        stored, actions = self._files.episodes, content_hash(episode.actions).encode()
+        stored = self._files.episodes
+        actions = content_hash(episode.actions).encode()
         states = content_hash(episode.states).encode()
         usual = min(bisect.bisect_left(stored["index"], episode.index), len(stored) - 1)
         if stored[usual][["index", "actions_hash", "states_hash"]].item() == (episode.index, actions, states):

@@ -14,8 +14,12 @@ from demosmith.errors import PlanError
 from demosmith.files.versions import check_version
 
 FORMAT_VERSION = 2
-HEADER_FILE, EPISODES_FILE, FRAMES_FILE = "plan.json", "episodes.npy", "frames.npy"
-CHANNELS_FILE, MODEL_FILE, REPORT_FILE = "channels.yaml", "model.npz", "report.html"
+HEADER_FILE = "plan.json"
+EPISODES_FILE = "episodes.npy"
+FRAMES_FILE = "frames.npy"
+CHANNELS_FILE = "channels.yaml"
+MODEL_FILE = "model.npz"
+REPORT_FILE = "report.html"
 
 EPISODE = np.dtype(
     [("index", "<i8"), ("start", "<i8"), ("length", "<i8"), ("actions_hash", "S24"), ("states_hash", "S24")]

@@ -26,7 +26,8 @@ class Timing:
         Padding repeats the last real action, as in LeRobot.
         """
         sampling = self.sampling(frames, size)
-        actions, is_pad = track.commands(sampling), padding(sampling, len(track))
+        actions = track.commands(sampling)
+        is_pad = padding(sampling, len(track))
         for row in np.flatnonzero(is_pad[:, -1]).tolist():
             real = is_pad[row].argmax()
             actions[row, real:] = actions[row, real - 1]

@@ -89,7 +89,8 @@ class Track:
             result[:, self._summed] = np.diff(self._running_sums(frames + 1, fractions), axis=0, prepend=0)
         if self._rates:
             rates = self.values[:, self._rates]
-            now, then = rates[frames], rates[np.minimum(frames + 1, len(self) - 1)]
+            now = rates[frames]
+            then = rates[np.minimum(frames + 1, len(self) - 1)]
             result[:, self._rates] = (now + fractions[:, None] * (then - now)) * paces[:, None]
         return result
 

@@ -20,7 +20,8 @@ class Checkpoints:
     """A folder `within` another, or in the cache. It goes when the job ends well, or after two weeks."""
 
     def __init__(self, identity: object, within: Path | None) -> None:
-        self._jobs, self._tidies = within or cache_folder() / "jobs", within is not None
+        self._jobs = within or cache_folder() / "jobs"
+        self._tidies = within is not None
         self.name = hashlib.sha256(repr((identity, _code_stamp())).encode()).hexdigest()[:24]
 
     def __enter__(self) -> Self:

@@ -20,13 +20,16 @@ class Cluster:
 
     def __init__(self, client: Any) -> None:
         self.executor: Executor = client.get_executor(pure=False)
-        self._client, self._width, self._counted = client, 1, -math.inf
+        self._client = client
+        self._width = 1
+        self._counted = -math.inf
 
     @property
     def width(self) -> int:
         """How many shards it can work on at once. Workers may join at any time."""
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
-            self._width, self._counted = max(sum(self._client.nthreads().values()), 1), time.monotonic()
+            self._width = max(sum(self._client.nthreads().values()), 1)
+            self._counted = time.monotonic()
         return self._width
 
 

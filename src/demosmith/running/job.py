@@ -67,7 +67,7 @@ class Job:
     """One run of a command. Finished shards are kept until it ends well, so that a rerun continues.
 
     `identity` gives all that the results depend on, and is called only if there is something to keep. That is
-    kept in the cache, or in the folder `shelves`.
+    kept in the cache, or in the folder `checkpoint_folder`.
     """
 
     def __init__(
@@ -75,10 +75,12 @@ class Job:
         identity: Callable[[], object],
         workers: Workers | None = None,
         progress: Progress = silent,
-        shelves: Path | None = None,
+        checkpoint_folder: Path | None = None,
     ) -> None:
         self.progress = progress
-        self._identity, self._workers, self._shelves = identity, workers or Workers(), shelves
+        self._identity = identity
+        self._workers = workers or Workers()
+        self._checkpoint_folder = checkpoint_folder
         self._processes = self._workers.count or usable_cores()
         self._stack = ExitStack()
         self._pools: dict[int, Executor] = {}
@@ -152,11 +154,12 @@ class Job:
         running: dict[str, Future[bytes]] = {}
         packed = cache(lambda: pickle.dumps(work))
         for number, shard in enumerate(shards):
-            name, light = f"{stage}-{number}", is_light(shard)
+            name = f"{stage}-{number}"
+            light = is_light(shard)
             turns.append((name, partial(work, shard) if light else partial(self._read, name)))
-            if not light and not self._shelf.has(name):
+            if not light and not self._checkpoints.has(name):
                 if self._processes == 1 and not self._cluster:
-                    self._shelf.put(name, pickle.dumps(work(shard)))
+                    self._checkpoints.put(name, pickle.dumps(work(shard)))
                 else:
                     with _watching_workers():
                         running[name] = self._executor().submit(_work_on, packed(), pickle.dumps(shard))
@@ -175,16 +178,16 @@ class Job:
         for name, outcome in list(running.items()):
             if outcome.done() and (name == first or not (outcome.cancelled() or outcome.exception())):
                 with _watching_workers():
-                    self._shelf.put(name, running.pop(name).result())
+                    self._checkpoints.put(name, running.pop(name).result())
         if first not in running:
             yield turns.popleft()[1]
 
     def _read(self, name: str) -> Any:
-        return pickle.loads(self._shelf.get(name))
+        return pickle.loads(self._checkpoints.get(name))
 
     @cached_property
-    def _shelf(self) -> Checkpoints:
-        return self._stack.enter_context(Checkpoints(self._identity(), self._shelves))
+    def _checkpoints(self) -> Checkpoints:
+        return self._stack.enter_context(Checkpoints(self._identity(), self._checkpoint_folder))
 
     def _executor(self) -> Executor:
         if self._cluster:

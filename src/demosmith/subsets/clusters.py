@@ -15,9 +15,12 @@ from demosmith.corpus.catalog import Coded
 from demosmith.corpus.shards import run_on
 from demosmith.running.job import Job
 from demosmith.vision.cache import CachedEncoder
-from demosmith.vision.choice import PROCESSES_A_GPU, EncoderChoice
+from demosmith.vision.choice import PROCESSES_PER_GPU, EncoderChoice
 
-EPISODES_A_SHARD, MOST_FITTED, MOST_CLUSTERS, COMPONENTS = 64, 4000, 256, 32
+EPISODES_PER_SHARD = 64
+MAX_FITTED = 4000
+MAX_CLUSTERS = 256
+COMPONENTS = 32
 
 
 def scene_camera(cameras: Sequence[Camera]) -> str | None:
@@ -28,11 +31,11 @@ def scene_camera(cameras: Sequence[Camera]) -> str | None:
 
 def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: EncoderChoice, job: Job) -> Coded:
     indices = corpus.meta.episodes.indices[rows].tolist()
-    shards = [indices[start : start + EPISODES_A_SHARD] for start in range(0, len(indices), EPISODES_A_SHARD)]
+    shards = [indices[start : start + EPISODES_PER_SHARD] for start in range(0, len(indices), EPISODES_PER_SHARD)]
     encoder.prepare()
-    with job.narrowed(PROCESSES_A_GPU if encoder.on_gpu else None):
+    with job.narrowed(PROCESSES_PER_GPU if encoder.on_gpu else None):
         features = run_on(job, corpus, partial(_features, corpus, camera, encoder), shards, f"Looking through {camera}")
-    stride = len(indices) // MOST_FITTED + 1
+    stride = len(indices) // MAX_FITTED + 1
     fitted = np.vstack([own[::stride] for own in features]).astype(np.float32)
     codes = np.full(len(corpus.meta.episodes), -1)
     distinct = len(np.unique(fitted, axis=0))
@@ -41,7 +44,7 @@ def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: EncoderChoi
         return Coded(codes, ["cluster 0"])
     axes = PCA(min(COMPONENTS, *fitted.shape), random_state=0).fit(fitted)
     points = axes.transform(fitted)
-    counts = np.unique(np.geomspace(2, min(distinct, max(len(points) // 2, 2), MOST_CLUSTERS), 24).round().astype(int))
+    counts = np.unique(np.geomspace(2, min(distinct, max(len(points) // 2, 2), MAX_CLUSTERS), 24).round().astype(int))
     options = (KMeans(count, n_init=2, random_state=0).fit(points) for count in counts.tolist())
     best = max(options, key=lambda option: silhouette_score(points, option.labels_))
     codes[rows] = np.concatenate([best.predict(axes.transform(own.astype(np.float32))) for own in features])

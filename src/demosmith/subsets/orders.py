@@ -8,7 +8,7 @@ import numpy as np
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus.labels import Skills
 
-MOST_GREEDY_STEPS = 50
+MAX_GREEDY_STEPS = 50
 
 
 def ranks_within(groups: Ints) -> Ints:
@@ -26,7 +26,8 @@ def stratified(shuffled: Ints, tasks: Ints, preferred: Ints | None = None) -> In
     Each task begins with its `preferred` episode, if those are given.
     """
     order = shuffled if preferred is None else _then(preferred, shuffled)
-    ranks, sizes = ranks_within(tasks[order]), np.bincount(tasks[order] + 1)[tasks[order] + 1]
+    ranks = ranks_within(tasks[order])
+    sizes = np.bincount(tasks[order] + 1)[tasks[order] + 1]
     return order[np.argsort(np.where(ranks > 0, (ranks + 0.5) / sizes, 0), kind="stable")]
 
 
@@ -54,7 +55,8 @@ def group_by_group(order: Ints, groups: Ints, priorities: Floats) -> Ints:
 
 def richness(tasks: Ints, rows: Ints, skills: Skills, targets: list[int]) -> Floats:
     """For each task: the share of its `rows` that show a target skill, with ties settled by the share of its uses."""
-    count, shows = tasks.max() + 2, skills.shown_in(targets, len(tasks))
+    count = tasks.max() + 2
+    shows = skills.shown_in(targets, len(tasks))
     episodes = np.bincount(tasks[rows] + 1, shows[rows], count) / np.bincount(tasks[rows] + 1, minlength=count).clip(1)
     using = tasks[skills.rows] + 1
     uses = np.bincount(using, np.isin(skills.codes, targets), count) / np.bincount(using, minlength=count).clip(1)
@@ -66,7 +68,8 @@ def diverse(shuffled: Ints, scenes: Ints, tasks: Ints, skills: Skills) -> Ints:
     from scipy.sparse import coo_array  # takes longer to import than the other strategies take to run
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
-    scenes, tasks = scenes + 1, tasks + 1
+    scenes = scenes + 1
+    tasks = tasks + 1
     cells = scenes * (tasks.max() + 1) + tasks
     turns = ranks_within(cells[shuffled])
     heads = shuffled[turns == 0]
@@ -93,11 +96,12 @@ def _missing_skills(taken: Ints, shuffled: Ints, skills: Skills, count: int) -> 
         np.unique(places[skills.rows[wanted]] * len(skills.names) + skills.codes[wanted]), len(skills.names) or 1
     )
     chosen: list[int] = []
-    while len(holders) and len(chosen) < MOST_GREEDY_STEPS:
+    while len(holders) and len(chosen) < MAX_GREEDY_STEPS:
         best = int(np.bincount(holders).argmax())
         chosen.append(best)
         left = ~np.isin(codes, codes[holders == best])
-        holders, codes = holders[left], codes[left]
+        holders = holders[left]
+        codes = codes[left]
     others = np.unique(holders[np.unique(codes, return_index=True)[1]])
     return shuffled[np.append(np.array(chosen, np.int64), others)]
 

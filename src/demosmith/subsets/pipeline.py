@@ -82,7 +82,9 @@ def _order(
     rows: Ints, labels: Labels, request: Request, targets: list[int], lengths: Ints, costs: Floats | None
 ) -> tuple[Ints, Ints | None]:
     """The order and, if it takes whole groups, each episode's group."""
-    rng, tasks, scenes = np.random.default_rng(request.seed), labels.tasks.codes, labels.scenes.codes
+    rng = np.random.default_rng(request.seed)
+    tasks = labels.tasks.codes
+    scenes = labels.scenes.codes
     shuffled = rng.permutation(rows)
     preferred = None if costs is None else orders.cheapest_full_takes(shuffled, tasks, lengths, costs)
     order = orders.stratified(shuffled, tasks, preferred)
@@ -165,7 +167,8 @@ def _skills_in_task_texts(labels: Labels, wanted: Sequence[str]) -> Skills:
 
 def _codes_of(wanted: Sequence[str], names: Sequence[str], noun: str, by_word: bool = False) -> list[int]:
     """In any case and spacing. If `by_word`, `pick` also finds `pick up from`. Commas may list several."""
-    known, codes = list(map(_words, names)) if wanted else [], []
+    known = list(map(_words, names)) if wanted else []
+    codes = []
     for text in wanted:
         for name in map(_words, [text] if _words(text) in known else filter(str.strip, text.split(","))):
             found = [code for code, own in enumerate(known) if own == name or (by_word and f" {name} " in f" {own} ")]

@@ -51,7 +51,8 @@ class Storage:
     """The files that episodes need: their rows, the videos of some cameras, and the metadata of all."""
 
     def __init__(self, corpus: Corpus, cameras: Sequence[str]) -> None:
-        self._corpus, self._kinds = corpus, episode_files(corpus, cameras)
+        self._corpus = corpus
+        self._kinds = episode_files(corpus, cameras)
         self._present = listing(corpus.root)
         self._shared = [name for name in sorted(self._present) if name.startswith(corpus.metadata_files)]
 
@@ -69,7 +70,8 @@ class Storage:
 
     def affordable(self, order: Ints, budget: int) -> tuple[Ints, int]:
         """Buy each episode's files in turn. Give all whose files were bought, and how many were bought for."""
-        spent, complete_at = np.zeros(len(order)), np.zeros(len(order), np.int64)
+        spent = np.zeros(len(order))
+        complete_at = np.zeros(len(order), np.int64)
         for codes, sizes in self._sized:
             files, first, own = np.unique(codes[order], return_index=True, return_inverse=True)
             spent[first] += sizes[files]

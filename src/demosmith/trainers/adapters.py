@@ -56,7 +56,9 @@ def go1(wrapping: Wrapping) -> Iterator[None]:
     module = _trainer_module(
         "go1.lerobot.dataset_lerobot", "LeRobotDataset", "LeRobotDatasetMetadata", "MultiLeRobotDataset"
     )
-    single, metadata, multiple = module.LeRobotDataset, module.LeRobotDatasetMetadata, module.MultiLeRobotDataset
+    single = module.LeRobotDataset
+    metadata = module.LeRobotDatasetMetadata
+    multiple = module.MultiLeRobotDataset
     opened: list[Any] = []
 
     def open_metadata(*given: Any, **named: Any) -> Any:

@@ -16,7 +16,7 @@ from demosmith.retiming.plan import Plan, load_plan
 from demosmith.trainers.loaders import Pictures, served_meta
 from demosmith.trainers.samples import SOURCE_FRAME, SOURCE_TIME, Samples
 
-MOST_OPEN_EPISODES = 20_000
+MAX_OPEN_EPISODES = 20_000
 # These would give rows as they were recorded.
 _NOT_FORWARDED = ("reader", "get_raw_item", "select_columns")
 
@@ -45,17 +45,20 @@ class Debiased:
         self._chunked = {} if self.plan.whole_episode else dict(self.plan.corpus.action.slices)
         self._check_chunk_size()
 
-        chosen, left_out = getattr(dataset, "episodes", None), set(self.plan.left_out)
+        chosen = getattr(dataset, "episodes", None)
+        left_out = set(self.plan.left_out)
         served = sorted(set(source.episodes if chosen is None else map(int, chosen)) - left_out)
         if not served:
             raise PlanError(f"the plan left out every chosen episode.\n{self.plan.remedy()}")
-        self._samples, self._tasks = Samples(self.plan, served), source.tasks
+        self._samples = Samples(self.plan, served)
+        self._tasks = source.tasks
         self._starts: list[int] = self._samples.starts.tolist()
         self._pictures = Pictures(dataset, source.keys_of("video"), source.keys_of("image"))
         self._open: dict[int, dict[str, Any]] = {}
 
         self.episodes = None if chosen is None and not left_out else served
-        self.num_episodes, self.num_frames = len(served), self._starts[-1]
+        self.num_episodes = len(served)
+        self.num_frames = self._starts[-1]
         # Samples are numbered as they are served, so lerobot's sampler needs no translation.
         self.absolute_to_relative_idx = None
         self.meta = served_meta(dataset.meta, served, self._samples.starts, self._samples.statistics())
@@ -70,8 +73,11 @@ class Debiased:
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
         index = range(self.num_frames)[operator.index(index)]
         place = bisect.bisect_right(self._starts, index) - 1
-        episode, row, columns = self._samples.episodes[place], index - self._starts[place], self._columns(place)
-        frames, times = columns[SOURCE_FRAME], columns[SOURCE_TIME]
+        episode = self._samples.episodes[place]
+        row = index - self._starts[place]
+        columns = self._columns(place)
+        frames = columns[SOURCE_FRAME]
+        times = columns[SOURCE_TIME]
         rows: dict[str, Any] = {}
         item: dict[str, Any] = {}
         for key, offsets in self._offsets.items():
@@ -121,7 +127,7 @@ class Debiased:
 
     def _columns(self, place: int) -> dict[str, Any]:
         if place not in self._open:
-            if len(self._open) == MOST_OPEN_EPISODES:
+            if len(self._open) == MAX_OPEN_EPISODES:
                 self._open.clear()
             self._open[place] = self._samples.arrays(place)
         return self._open[place]
@@ -132,14 +138,13 @@ class Debiased:
         actions, is_pad = planned.timing.chunks(planned.actions, frames[row : row + 1], self.plan.chunk_size)
         for key, columns in self._chunked.items():
             offsets = self._offsets[key]
-            ahead, past = np.maximum(offsets, 0), offsets < 0
+            ahead = np.maximum(offsets, 0)
+            past = offsets < 0
             chunk = actions[0, ahead, columns]
             if past.any():
                 chunk[past] = planned.episode.actions[frames[np.maximum(offsets[past] + row, 0)], columns]
-            item[key], item[f"{key}_is_pad"] = (
-                chunk.reshape(item[key].shape),
-                np.where(past, offsets + row < 0, is_pad[0, ahead]),
-            )
+            item[key] = chunk.reshape(item[key].shape)
+            item[f"{key}_is_pad"] = np.where(past, offsets + row < 0, is_pad[0, ahead])
 
     def _check_chunk_size(self) -> None:
         for key in self._chunked:

@@ -32,7 +32,8 @@ def train(plan: str | Path | Sequence[str | Path], arguments: Sequence[str], *, 
         raise UsageError(
             f"the first argument after the -- must be a script of {trainer}.\nFor example: -- scripts/train.py CONFIG"
         )
-    wrapping, adapter = adapters.Wrapping(plans), adapters.openpi if trainer == Trainer.OPENPI else adapters.go1
+    wrapping = adapters.Wrapping(plans)
+    adapter = adapters.openpi if trainer == Trainer.OPENPI else adapters.go1
     search_path = [str(Path(arguments[0]).resolve().parent), *sys.path, str(Path.cwd())]
     with patch.object(sys, "path", search_path), patch.object(sys, "argv", list(arguments)), adapter(wrapping):
         runpy.run_path(arguments[0], run_name="__main__")

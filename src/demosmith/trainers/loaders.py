@@ -17,7 +17,9 @@ class Pictures:
     """Reads pictures through the loader, so that its decoder, units and transforms apply."""
 
     def __init__(self, dataset: Any, videos: Sequence[str], images: Sequence[str]) -> None:
-        self._dataset, self._videos, self._images = dataset, videos, images
+        self._dataset = dataset
+        self._videos = videos
+        self._images = images
         self.keys = [*videos, *images]
         if videos and not hasattr(self._reader, "_query_videos"):
             raise UsageError(

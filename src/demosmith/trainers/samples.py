@@ -24,16 +24,18 @@ from demosmith.retiming.clock import Clock
 from demosmith.retiming.plan import Plan
 
 # Where each sample's pictures are in the source.
-SOURCE_FRAME, SOURCE_TIME = "source/frame", "source/time"
+SOURCE_FRAME = "source/frame"
+SOURCE_TIME = "source/time"
 # Chunks overlap, so their statistics are taken from at most about this many actions.
-MOST_CHUNK_ROWS = 4_000_000
+MAX_CHUNK_ROWS = 4_000_000
 
 
 class Samples:
     """Under a whole-episode plan, the rows of its export. Under `paper`, the recorded rows that it keeps."""
 
     def __init__(self, plan: Plan, episodes: Sequence[int]) -> None:
-        self.plan, self.episodes = plan, list(episodes)
+        self.plan = plan
+        self.episodes = list(episodes)
         self.features = {
             key: feature
             for key, feature in plan.corpus.meta.features.items()
@@ -65,7 +67,7 @@ class Samples:
         return {key: shaped(figures, self.features[key]["shape"]) for key, figures in found.items()}
 
     def _chunk_actions(self) -> Iterator[Batch]:
-        stride = int(self.starts[-1]) * self.plan.chunk_size // MOST_CHUNK_ROWS + 1
+        stride = int(self.starts[-1]) * self.plan.chunk_size // MAX_CHUNK_ROWS + 1
         for place, index in enumerate(self.episodes):
             planned = self.plan.planned(index)
             actions, is_pad = planned.timing.chunks(
@@ -82,7 +84,8 @@ class Samples:
     def _build(self) -> None:
         folder = tempfile.mkdtemp(prefix="demosmith-samples-")
         weakref.finalize(self, _remove, folder, os.getpid())
-        self._path, starts = Path(folder, "samples.arrow"), [0]
+        self._path = Path(folder, "samples.arrow")
+        starts = [0]
         first = self._batch(self.episodes[0], 0)
         try:
             with pa.ipc.new_file(str(self._path), first.schema) as writer:
@@ -105,7 +108,8 @@ class Samples:
             [key for key in BOOKKEEPING if key in recorded.column_names and key != "task_index"]
         )
         if self.plan.whole_episode:
-            frames, numbers = clock.nearest_frames, np.arange(len(clock))
+            frames = clock.nearest_frames
+            numbers = np.arange(len(clock))
         else:
             numbers = frames = np.flatnonzero(clock.durations > 0)
             clock = Clock.from_durations((clock.durations > 0) * 1.0)

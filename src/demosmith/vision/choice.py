@@ -16,7 +16,7 @@ from demosmith.errors import UsageError, missing_extra
 
 DEFAULT_MODEL = "google/siglip-base-patch16-224"
 # Each process that feeds a GPU holds a copy of the model there.
-PROCESSES_A_GPU = 4
+PROCESSES_PER_GPU = 4
 
 
 class PictureEncoder(Protocol):

@@ -92,7 +92,8 @@ def _read_intact(file: Path) -> tuple[bytes, bytes] | None:
     """The stored graph and the digest that precedes it, unless they are missing or disagree."""
     try:
         with file.open("rb", buffering=0) as stream:  # A buffer would cost a copy of the graph.
-            digest, graph = stream.read(hashlib.sha256().digest_size), stream.read()
+            digest = stream.read(hashlib.sha256().digest_size)
+            graph = stream.read()
     except OSError:
         return None
     return (graph, digest) if hashlib.sha256(graph).digest() == digest else None
@@ -106,7 +107,8 @@ def _store(graph: bytes, digest: bytes, file: Path) -> None:
 @cache
 def _signed_weights_saturate() -> bool:
     """Whether this CPU's kernel clips sums of uint8 × int8 products to 16 bits, as on x86 without VNNI."""
-    graph, shape = Graph(), (64, 64)
+    graph = Graph()
+    shape = (64, 64)
     one = np.array(1, np.float32)
     product = graph.add("MatMulIntegerToFloat", "levels", np.full(shape, 127, np.int8), one, one)
     probe = graph.serialise(

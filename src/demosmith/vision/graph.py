@@ -80,9 +80,11 @@ class Graph:
         weight_step = np.maximum(np.abs(weight).max(axis=0), _TINY) / np.float32(127)
         weight_levels = np.rint(weight / weight_step).astype(np.int8)
 
-        highest, lowest = self.add("ReduceMax", x, axes=[1]), self.add("ReduceMin", x, axes=[1])
+        highest = self.add("ReduceMax", x, axes=[1])
+        lowest = self.add("ReduceMin", x, axes=[1])
         peak = self.add("Max", highest, self.add("Neg", lowest), _TINY)
-        step, zero = np.array(1 / 127, np.float32), np.array(128, np.uint8)
+        step = np.array(1 / 127, np.float32)
+        zero = np.array(128, np.uint8)
         levels = self.add("QuantizeLinear", self.add("Div", x, peak), step, zero)
         product = self.add("MatMulIntegerToFloat", levels, weight_levels, step, weight_step, zero)
         return self.add("Add", self.add("Mul", product, peak), bias)

@@ -30,7 +30,8 @@ class _Tower:
         self.graph = Graph()
 
     def build(self) -> bytes:
-        graph, tokens = self.graph, self.embed("picture")
+        graph = self.graph
+        tokens = self.embed("picture")
         for index in range(self.architecture.num_hidden_layers):
             tokens = graph.add("Add", tokens, self.attend(tokens, index))
             tokens = graph.add("Add", tokens, self.feed_forward(tokens, index))
@@ -43,7 +44,8 @@ class _Tower:
 
     def embed(self, picture: str) -> str:
         """One token for each patch: (patches, width). Pixels beyond the last whole patch are ignored."""
-        graph, patch = self.graph, self.architecture.patch_size
+        graph = self.graph
+        patch = self.architecture.patch_size
         grid = self.architecture.image_size // patch
         whole = graph.add("Slice", picture, np.zeros(2, np.int64), np.full(2, grid * patch, np.int64))
         patches = graph.add("Transpose", graph.reshape(whole, grid, patch, grid, -1), perm=[0, 2, 1, 3])
@@ -95,7 +97,8 @@ class _Tower:
 
         The query is constant, so it folds into the keys' weights, and values are projected after averaging.
         """
-        graph, per_head = self.graph, (self.heads, -1, self.width)
+        graph = self.graph
+        per_head = (self.heads, -1, self.width)
         to_query, to_key, to_value = np.split(self.weights["head.attention.in_proj_weight"], 3)
         query_bias, _, value_bias = np.split(self.weights["head.attention.in_proj_bias"], 3)
         query = (to_query @ self.weights["head.probe"].ravel() + query_bias).reshape(self.heads, -1)
@@ -112,7 +115,8 @@ class _Tower:
         return graph.add("Add", pooled, graph.affine(graph.add("FastGelu", hidden), self.linear("head.mlp.fc2.")))
 
     def normalise(self, x: str, prefix: str) -> str:
-        scale, shift = self.weights[f"{prefix}weight"], self.weights[f"{prefix}bias"]
+        scale = self.weights[f"{prefix}weight"]
+        shift = self.weights[f"{prefix}bias"]
         return self.graph.add("LayerNormalization", x, scale, shift, epsilon=self.architecture.layer_norm_eps)
 
     def linear(self, prefix: str) -> Affine:

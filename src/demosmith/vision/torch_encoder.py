@@ -17,7 +17,8 @@ class TorchEncoder:
     """The model's pooled features or, where it has no pooling of its own, the mean of its tokens."""
 
     def __init__(self, model: str, device: str) -> None:
-        self.batch, self._device = 8 if device == "cpu" else BATCH, torch.device(device)
+        self.batch = 8 if device == "cpu" else BATCH
+        self._device = torch.device(device)
         processing = read_json(model, "preprocessor_config.json")
         try:
             loaded, found = AutoModel.from_pretrained(

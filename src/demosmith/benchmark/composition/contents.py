@@ -12,7 +12,8 @@ from demosmith.benchmark.protocols import ACTION_RATE, PHYSICS_RATE, PROTOCOLS
 from demosmith.errors import some_of
 from demosmith.method_fit.rules import Profile, method_fit
 
-VERY_SHORT, AGREES_WITHIN = 40, 1  # seconds
+VERY_SHORT = 40  # seconds
+AGREES_WITHIN = 1  # seconds
 RULES = "built in, from the evaluator"
 # What the organisers' evaluation wrapper sets, for when the dataset's own info.json is absent.
 OFFICIAL_LAYOUT: Mapping[str, Any] = {
@@ -23,7 +24,8 @@ OFFICIAL_LAYOUT: Mapping[str, Any] = {
 
 
 def corpus(evidence: Evidence) -> Section:
-    section, e = Section("The corpus"), evidence
+    section = Section("The corpus")
+    e = evidence
     section.find(
         f"There are {len(e.tasks)} tasks: {len(e.carried)} carried over from 2025, and {len(e.new)} new.",
         *e.source("entries"),
@@ -48,7 +50,8 @@ def corpus(evidence: Evidence) -> Section:
             seconds=groups,
         )
     if not section.lacks((e.demos, NEEDS["counts"])) and (frames := e.frames):
-        demos, hours = sum(e.demos.values()), frames / ACTION_RATE / 3600
+        demos = sum(e.demos.values())
+        hours = frames / ACTION_RATE / 3600
         section.find(
             f"Its {demos:,} demonstrations have {frames / 1e6:,.1f} million frames, or {hours:,.0f} hours.",
             *e.source("lengths" if e.lengths else "measures"),
@@ -96,7 +99,8 @@ def corpus(evidence: Evidence) -> Section:
 
 
 def robot(evidence: Evidence) -> Section:
-    section, e = Section("Robot and scoring"), evidence
+    section = Section("Robot and scoring")
+    e = evidence
     layout, origin = e.layout or OFFICIAL_LAYOUT, e.sources.get("layout", RULES)
     rows = [
         ("Rates", f"actions at {layout['fps']:g} Hz, over physics at {PHYSICS_RATE} Hz", origin),
@@ -148,7 +152,8 @@ def robot(evidence: Evidence) -> Section:
 
 
 def fit(evidence: Evidence, profiles: Sequence[Profile]) -> Section:
-    section, e = Section("Method fit"), evidence
+    section = Section("Method fit")
+    e = evidence
     layout = e.layout or OFFICIAL_LAYOUT
     section.lacks((e.demos, NEEDS["counts"]))
     table = method_fit(
@@ -191,7 +196,8 @@ def fit(evidence: Evidence, profiles: Sequence[Profile]) -> Section:
 
 
 def documents(evidence: Evidence) -> Section:
-    section, e = Section("Documents against files"), evidence
+    section = Section("Documents against files")
+    e = evidence
     stated = {task: e.entries[task]["duration"] for task in e.measures if e.entries[task]["duration"]}
     if not section.lacks((e.measures, NEEDS["measures"])) and stated:
         true = {task: e.measures[task].length / ACTION_RATE for task in stated}
@@ -208,11 +214,9 @@ def documents(evidence: Evidence) -> Section:
         )
         if new:
             shares = {task: abs(errors[task]) / true[task] for task in new}
-            seconds, share, worst = (
-                float(np.median([abs(errors[t]) for t in new])),
-                float(np.median(list(shares.values()))),
-                max(new, key=shares.__getitem__),
-            )
+            seconds = float(np.median([abs(errors[t]) for t in new]))
+            share = float(np.median(list(shares.values())))
+            worst = max(new, key=shares.__getitem__)
             over, under = (sum(sign * errors[task] > AGREES_WITHIN for task in new) for sign in (1, -1))
             section.find(
                 f"Among the new tasks the median error is {seconds:.1f} s, or {share:.1%}: {over} are overstated and "
@@ -248,8 +252,10 @@ def documents(evidence: Evidence) -> Section:
 
 
 def goals(evidence: Evidence) -> Section:
-    section, e = Section("Goals"), evidence
-    sizes, sources = list(e.denominators.values()), e.source("goals")
+    section = Section("Goals")
+    e = evidence
+    sizes = list(e.denominators.values())
+    sources = e.source("goals")
     single = [task for task, goal in e.goals.items() if goal.denominator == 1]
     section.find(
         f"Q is out of {np.median(sizes):g} literals in the median task, and out of {max(sizes)} at most. {len(single)} "
@@ -260,10 +266,8 @@ def goals(evidence: Evidence) -> Section:
         all_or_nothing=single,
         denominators=e.denominators,
     )
-    quantified, widest = (
-        sum(goal.quantifiers > 0 for goal in e.goals.values()),
-        max(e.goals, key=lambda task: e.goals[task].options),
-    )
+    quantified = sum(goal.quantifiers > 0 for goal in e.goals.values())
+    widest = max(e.goals, key=lambda task: e.goals[task].options)
     section.find(
         f"{quantified} goals have quantifiers, and {widest} can be met in {e.goals[widest].options:,} ways.",
         *sources,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from demosmith.benchmark.composition.difficulty import FEWEST_TASKS, MEASURES, task_measures
+from demosmith.benchmark.composition.difficulty import MEASURES, MIN_TASKS, task_measures
 from demosmith.benchmark.composition.evidence import Evidence
 from demosmith.benchmark.composition.outcomes import depths, payouts
 from demosmith.benchmark.composition.parts import Section
@@ -14,11 +14,13 @@ from demosmith.evaluation.intervals import correlation_estimate
 
 # What is measured, their definition and value, and ours.
 Row = tuple[str, str, float | None, str, float | None]
-WRITTEN, GROUND = "conditions as written", "ground literals"
+WRITTEN = "conditions as written"
+GROUND = "ground literals"
 
 
 def definitions(evidence: Evidence) -> Section:
-    section, e = Section("Beside the published study"), evidence
+    section = Section("Beside the published study")
+    e = evidence
     written = {task: goal.written for task, goal in e.goals.items()}
     differing = sum(goal.written != min(goal.sizes, default=0) for goal in e.goals.values())
     section.find(
@@ -43,7 +45,8 @@ def definitions(evidence: Evidence) -> Section:
 
 
 def _of_goals(e: Evidence, written: Mapping[str, int]) -> Iterator[Row]:
-    theirs, ours = np.array(list(written.values())), np.array(list(e.denominators.values()))
+    theirs = np.array(list(written.values()))
+    ours = np.array(list(e.denominators.values()))
     yield "All-or-nothing tasks", WRITTEN, int(np.sum(theirs == 1)), GROUND, int(np.sum(ours == 1))
     yield "Median goal size", WRITTEN, float(np.median(theirs)), GROUND, float(np.median(ours))
     yield "Largest goal", WRITTEN, int(theirs.max()), GROUND, int(ours.max())
@@ -62,7 +65,8 @@ def _of_goals(e: Evidence, written: Mapping[str, int]) -> Iterator[Row]:
 
 def _of_results(e: Evidence, written: Mapping[str, int], section: Section) -> Iterator[Row]:
     rounded = Counter(task for task, scores in e.scores.items() for q in scores if not fits(q, written[task]))
-    theirs, ours = depths({task: written[task] for task in e.scores}, e.scores), depths(e.denominators_2025, e.scores)
+    theirs = depths({task: written[task] for task in e.scores}, e.scores)
+    ours = depths(e.denominators_2025, e.scores)
     section.find(
         f"It also decodes 2025 scores with those counts, which takes rounding for {rounded.total():,} rollouts on "
         f"{len(rounded)} tasks.",
@@ -95,7 +99,8 @@ def _of_results(e: Evidence, written: Mapping[str, int], section: Section) -> It
         score.q_official * len(e.carried) / len(result.by_task)
         for result, score in zip(e.results, e.official, strict=True)
     ]
-    zeros, run = "missing rollouts of a reported task count as zero", "only rollouts that were run"
+    zeros = "missing rollouts of a reported task count as zero"
+    run = "only rollouts that were run"
     yield (
         "Field mean Q, task by task",
         zeros,
@@ -117,11 +122,13 @@ def _of_results(e: Evidence, written: Mapping[str, int], section: Section) -> It
 
 def _correlations(e: Evidence, written: Mapping[str, int]) -> Iterator[Row]:
     field = {task: sum(own) / len(e.results) for task, own in e.task_q.items()}
-    zeros, run = "Q over all submissions, with zeros for what was not run", "Q over the rollouts that were run"
+    zeros = "Q over all submissions, with zeros for what was not run"
+    run = "Q over the rollouts that were run"
     coverage = {task: len(own) for task, own in e.task_q.items()}
     yield "Spearman of coverage with Q", zeros, _spearman(coverage, field), run, _spearman(coverage, e.mean_q)
     rounded = {task: round(q, 3) for task, q in field.items()}
-    as_published, as_ours = task_measures(e, written), task_measures(e, e.denominators_2025)
+    as_published = task_measures(e, written)
+    as_ours = task_measures(e, e.denominators_2025)
     for place, name in enumerate(MEASURES):
         published = {task: round(own[place], 1) for task, own in as_published.items()}
         exact = {task: own[place] for task, own in as_ours.items()}
@@ -146,7 +153,7 @@ def _spearman(measure: Mapping[str, float], q: Mapping[str, float]) -> float | N
     tasks: Sequence[str] = [task for task in measure if task in q]
     estimate = (
         correlation_estimate([measure[task] for task in tasks], [q[task] for task in tasks])
-        if len(tasks) >= FEWEST_TASKS
+        if len(tasks) >= MIN_TASKS
         else None
     )
     return estimate.value if estimate else None

@@ -16,7 +16,7 @@ from demosmith.corpus.skills import behavior_segments
 from demosmith.errors import BenchmarkError, nearest
 
 # In 2025 an episode's number is its task's index times this, plus its own.
-NUMBERS_A_TASK = 10_000
+NUMBERS_PER_TASK = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def read_lengths(folder: Path, tasks: Sequence[str]) -> dict[str, list[int]]:
     for place, line, chunk in _episode_lines(folder / "meta"):
         with expecting(place, "a list of episodes, each with episode_index and length"):
             named = [name for name in line.get("tasks") or () if name in tasks]
-            index = line.get("task_index", int(line["episode_index"]) // NUMBERS_A_TASK if chunk is None else chunk)
+            index = line.get("task_index", int(line["episode_index"]) // NUMBERS_PER_TASK if chunk is None else chunk)
             lengths[named[0] if named else tasks[index]].append(int(line["length"]))
     return dict(lengths)
 
@@ -49,7 +49,8 @@ def _episode_lines(meta: Path) -> Iterator[tuple[object, Mapping[str, Any], int 
             wanted = [
                 name for name in ("episode_index", "length", "tasks", "task_index") if name in file.schema_arrow.names
             ]
-            lines, chunk = file.read(wanted).to_pylist(), int(re.sub(r"\D", "", path.parent.name))
+            lines = file.read(wanted).to_pylist()
+            chunk = int(re.sub(r"\D", "", path.parent.name))
         yield from ((path, line, chunk) for line in lines)
 
 

@@ -10,7 +10,7 @@ from demosmith.benchmark.composition.parts import Section, with_interval
 from demosmith.evaluation.intervals import correlation_estimate
 
 MEASURES = ("hand travel", "base travel", "length", "goal size")
-FEWEST_TASKS = 8
+MIN_TASKS = 8
 # The measures move together, and there are few tasks. Fixed, so that leaving one out is a fair test.
 RIDGE = 10.0
 
@@ -25,11 +25,13 @@ def task_measures(evidence: Evidence, sizes: Mapping[str, int]) -> dict[str, tup
 
 
 def difficulty(evidence: Evidence) -> Section:
-    section, e = Section("What makes a task hard"), evidence
+    section = Section("What makes a task hard")
+    e = evidence
     if section.lacks((e.scores, NEEDS["results"]), (e.measures, NEEDS["measures"])):
         return section
-    known, sources = task_measures(e, e.denominators_2025), e.source("results", "measures", "goals_2025")
-    if len(known) < FEWEST_TASKS:
+    known = task_measures(e, e.denominators_2025)
+    sources = e.source("results", "measures", "goals_2025")
+    if len(known) < MIN_TASKS:
         section.find(
             f"Only {len(known)} tasks have both results and measures, which is too few to correlate.", *sources
         )
@@ -87,10 +89,8 @@ def _rank_unrun(section: Section, evidence: Evidence, measured: Floats, q: Float
         return
     kept = ~np.eye(len(q), dtype=bool)
     held_out = np.concatenate([predict_q(measured[others], q[others], measured[~others]) for others in kept])
-    error, constant = (
-        float(np.abs(held_out - q).mean()),
-        float(np.mean([abs(q[others].mean() - q[~others][0]) for others in kept])),
-    )
+    error = float(np.abs(held_out - q).mean())
+    constant = float(np.mean([abs(q[others].mean() - q[~others][0]) for others in kept]))
     sources = evidence.source("results", "measures", "goals")
     worth = "so the ranking is a weak guide" if error > 0.8 * constant else "so the ranking carries real information"
     section.find(

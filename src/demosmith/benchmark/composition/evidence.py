@@ -20,12 +20,11 @@ from demosmith.benchmark.scoring import Score, check_denominators, score
 from demosmith.errors import BenchmarkError
 from demosmith.files.yaml_files import load_yaml
 
-TASK_LINES, STUDY_TABLE = "2026-challenge-task-instances/metadata/task.jsonl", "composition-study/tasks.json"
+TASK_LINES = "2026-challenge-task-instances/metadata/task.jsonl"
+STUDY_TABLE = "composition-study/tasks.json"
 DEMOS = ("2026-challenge-demos", "2025-challenge-demos")
-_CLONE, _HUB = (
-    "It is in a clone of StanfordVL/BEHAVIOR-1K.",
-    "Download it from the challenge's demonstration dataset, and give its folder with --demos.",
-)
+_CLONE = "It is in a clone of StanfordVL/BEHAVIOR-1K."
+_HUB = "Download it from the challenge's demonstration dataset, and give its folder with --demos."
 NEEDS = {
     "measures": Need(
         TASK_LINES,
@@ -144,10 +143,8 @@ class Evidence:
 
 def gather(root: Path, task_metadata: Sequence[Path], demos: Path | None, folder_2025: Path | None) -> Evidence:
     checkout = Checkout(root)
-    tasks, sources = (
-        checkout.tasks,
-        {"entries": TASK_LIST, "goals": DEFINITIONS, "results": SUBMISSIONS, "robot": ROBOT},
-    )
+    tasks = checkout.tasks
+    sources = {"entries": TASK_LIST, "goals": DEFINITIONS, "results": SUBMISSIONS, "robot": ROBOT}
 
     def note(part: str, path: Path) -> None:
         """By its place in the checkout, or its name alone: the page may be published."""
@@ -167,7 +164,8 @@ def gather(root: Path, task_metadata: Sequence[Path], demos: Path | None, folder
         for part, new, known in (("measures", own, measures), ("scenes", places, scenes)):
             if new.keys() - known.keys():
                 note(part, path)
-        measures, scenes = own | measures, places | scenes
+        measures = own | measures
+        scenes = places | scenes
 
     if demos and not demos.is_dir():
         raise BenchmarkError(
@@ -187,7 +185,8 @@ def gather(root: Path, task_metadata: Sequence[Path], demos: Path | None, folder
                 found[part] = content
                 note(part, folder / name)
 
-    goals, older = goals_in(root, tasks), goals_of_2025(folder_2025)
+    goals = goals_in(root, tasks)
+    older = goals_of_2025(folder_2025)
     sources["goals_2025"] = older[1] if older else DEFINITIONS
     goals_2025 = goals_in(older[0], tasks[: PROTOCOLS[2025].tasks]) if older else goals
     results = [

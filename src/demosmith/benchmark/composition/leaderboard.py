@@ -8,13 +8,12 @@ from demosmith.benchmark.composition.parts import Section
 
 
 def leaderboard(evidence: Evidence) -> Section:
-    section, e = Section("The leaderboard"), evidence
+    section = Section("The leaderboard")
+    e = evidence
     if section.lacks((e.scores, NEEDS["results"])):
         return section
-    sources, entries = (
-        e.source("results"),
-        sorted(zip(e.results, e.official, strict=True), key=lambda entry: -entry[1].q_official),
-    )
+    sources = e.source("results")
+    entries = sorted(zip(e.results, e.official, strict=True), key=lambda entry: -entry[1].q_official)
     covered = [len(result.by_task) for result in e.results]
     incomplete = sum(len(score.incomplete_tasks) for score in e.official)
     section.find(
@@ -28,7 +27,8 @@ def leaderboard(evidence: Evidence) -> Section:
         reported=sum(covered),
         incomplete=incomplete,
     )
-    official, run = float(np.mean([score.q_official for score in e.official])), float(np.mean(list(e.mean_q.values())))
+    official = float(np.mean([score.q_official for score in e.official]))
+    run = float(np.mean(list(e.mean_q.values())))
     section.find(
         f"The field's mean Q is {official:.3f} if all that is missing counts as zero, as it does officially. Over the "
         f"rollouts that were run, task by task, it is {run:.3f}.",

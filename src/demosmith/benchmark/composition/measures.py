@@ -28,10 +28,8 @@ def read_task_lines(path: Path, tasks: Sequence[str]) -> dict[str, Measures]:
     for number, line in read_json_lines(path):
         place = f"{path}, line {number}"
         with expecting(place, "a line of task.jsonl, with task_name, length and the distances"):
-            length, hands = (
-                _positive(line["length"]),
-                _positive(line["left_eef_displacement"] + line["right_eef_displacement"]),
-            )
+            length = _positive(line["length"])
+            hands = _positive(line["left_eef_displacement"] + line["right_eef_displacement"])
             timeout = int(PROTOCOLS[2026].step_cap * length)
             measures[known_task(line["task_name"], tasks, place)] = Measures(
                 length, _positive(line["distance_traveled"]), hands, timeout, int(line["num_episodes"])

@@ -37,7 +37,8 @@ def depths(denominators: Mapping[str, int], scores: Mapping[str, Sequence[float]
 
 
 def payout(evidence: Evidence) -> Section:
-    section, e = Section("What each predicate pays"), evidence
+    section = Section("What each predicate pays")
+    e = evidence
     if section.lacks((e.scores, NEEDS["results"])):
         return section
     rows = payouts(
@@ -46,7 +47,8 @@ def payout(evidence: Evidence) -> Section:
     )
     sources = e.source("results", "goals_2025")
     if rows:
-        (best, *_, most, _, _), (worst, *_, least, finished, _) = rows[0], rows[-1]
+        (best, *_, most, _, _) = rows[0]
+        (worst, *_, least, finished, _) = rows[-1]
         section.find(
             f"On tasks with one kind of predicate, {most:.1%} of the rollouts earned some credit on {best}, and "
             f"{least:.1%} on {worst}, where {finished:.1%} finished. "
@@ -64,11 +66,14 @@ def payout(evidence: Evidence) -> Section:
 
 
 def depth(evidence: Evidence) -> Section:
-    section, e = Section("How deep rollouts get"), evidence
+    section = Section("How deep rollouts get")
+    e = evidence
     if section.lacks((e.scores, NEEDS["results"])):
         return section
-    counts, sources = depths(e.denominators_2025, e.scores), e.source("results", "goals_2025")
-    decoded, unfit = sum(map(sum, counts.values())), [task for task in e.scores if task not in e.denominators_2025]
+    counts = depths(e.denominators_2025, e.scores)
+    sources = e.source("results", "goals_2025")
+    decoded = sum(map(sum, counts.values()))
+    unfit = [task for task in e.scores if task not in e.denominators_2025]
     section.find(
         f"{decoded:,} rollouts decode into a whole number of literals, with no rounding.",
         *sources,
@@ -110,10 +115,12 @@ def depth(evidence: Evidence) -> Section:
 
 
 def never_scored(evidence: Evidence) -> Section:
-    section, e = Section("Tasks that nobody scored on"), evidence
+    section = Section("Tasks that nobody scored on")
+    e = evidence
     if section.lacks((e.scores, NEEDS["results"])):
         return section
-    tasks, sources = [task for task, scores in e.scores.items() if not any(scores)], e.source("results", "goals_2025")
+    tasks = [task for task, scores in e.scores.items() if not any(scores)]
+    sources = e.source("results", "goals_2025")
     rollouts = sum(len(e.scores[task]) for task in tasks)
     section.find(
         f"{len(tasks)} tasks never scored, in {rollouts} rollouts.",

@@ -42,10 +42,13 @@ def compose(evidence: Evidence, profiles: Sequence[Profile]) -> Composition:
 
 
 def _every_task(e: Evidence) -> Section:
-    section, rows = Section("Every task"), []
+    section = Section("Every task")
+    rows = []
     section.lacks((e.lengths, NEEDS["lengths"]))
     for task, entry in e.entries.items():
-        measures, lengths, goal = e.measures.get(task), e.lengths.get(task), e.goals[task]
+        measures = e.measures.get(task)
+        lengths = e.lengths.get(task)
+        goal = e.goals[task]
         rows.append(
             (
                 task,

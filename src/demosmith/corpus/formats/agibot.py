@@ -24,7 +24,8 @@ from demosmith.errors import DatasetError, MalformedError, frame_count_error, so
 
 FPS = 30
 _PARTS = ("joint/position", "effector/position", "end/position", "end/orientation", "head/position", "waist/position")
-_BASE, _GRIPPERS = "action/robot/velocity", "action/effector/position"
+_BASE = "action/robot/velocity"
+_GRIPPERS = "action/effector/position"
 _ACTIONS = [*(f"action/{part}" for part in _PARTS), _BASE]
 _STATES = [f"state/{part}" for part in _PARTS]
 # These say at which frames a part was commanded.

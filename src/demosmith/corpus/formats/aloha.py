@@ -27,7 +27,8 @@ _READINGS = {
     "observation.velocity": ("observations/qvel", "vel"),
     "observation.effort": ("observations/effort", "effort"),
 }
-_COLOUR, _DEPTH = "observations/images/", "observations/images_depth/"
+_COLOUR = "observations/images/"
+_DEPTH = "observations/images_depth/"
 # These only say how the pictures are packed.
 _PACKING = ("compress", "compress_len")
 

@@ -25,7 +25,7 @@ from demosmith.errors import DatasetError, MalformedError, UsageError, some_of
 if TYPE_CHECKING:
     from demosmith.corpus.formats.layout import Layout
 
-MOST_VALUES = 500_000_000
+MAX_VALUES = 500_000_000
 
 
 class ArrayCorpus(Corpus):
@@ -182,6 +182,6 @@ def camera_feature(shape: Sequence[int]) -> dict[str, Any]:
 
 def whole(stored: Any) -> NDArray[Any]:
     """A stored array, unless its header claims an absurd size."""
-    if stored.size > MOST_VALUES or max(stored.shape[:1], default=0) > LONGEST_EPISODE:
+    if stored.size > MAX_VALUES or max(stored.shape[:1], default=0) > LONGEST_EPISODE:
         raise MalformedError(f"an array of shape {stored.shape} is past the limit")
     return np.asarray(stored[...])

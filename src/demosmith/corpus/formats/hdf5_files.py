@@ -18,7 +18,7 @@ from demosmith.corpus.vectors import WIDEST
 from demosmith.errors import DatasetError
 
 # A starting state has one row, and a camera's matrix three or four.
-MOST_CONSTANT_ROWS = 4
+MAX_CONSTANT_ROWS = 4
 # What h5py raises for a damaged file.
 READ_ERRORS = (OSError, RuntimeError)
 
@@ -49,7 +49,7 @@ def contents(group: h5py.Group, length: int, unread: Collection[str] = ()) -> tu
         rows = shape[0] if shape else 0
         if stored is None:
             arrays[name] = Array((), UNSUPPORTED)
-        elif rows <= MOST_CONSTANT_ROWS and rows != length and math.prod(shape) <= WIDEST:
+        elif rows <= MAX_CONSTANT_ROWS and rows != length and math.prod(shape) <= WIDEST:
             fields[name] = field_value(name, h5py.Dataset(stored)[()])
         else:
             arrays[name] = Array.of(shape, _dtype(name, stored), length)

@@ -10,7 +10,8 @@ import numpy as np
 
 from demosmith.errors import some_of
 
-TEXT, UNSUPPORTED = np.dtype(str), np.dtype(object)
+TEXT = np.dtype(str)
+UNSUPPORTED = np.dtype(object)
 
 
 class Array(NamedTuple):

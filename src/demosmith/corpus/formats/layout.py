@@ -13,7 +13,9 @@ from demosmith.corpus.formats.pictures import LONGEST_SIDE, colour_size, depth_s
 from demosmith.corpus.vectors import WIDEST
 from demosmith.errors import DatasetError, some_of
 
-STATE, SCENE, CAMERA = "observation.state", "observation.environment_state", "observation.images."
+STATE = "observation.state"
+SCENE = "observation.environment_state"
+CAMERA = "observation.images."
 _DEPTH = re.compile(r"depth|distance_to_(image_plane|camera)", re.IGNORECASE)
 
 

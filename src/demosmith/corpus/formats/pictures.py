@@ -10,8 +10,9 @@ from PIL import Image
 
 from demosmith.arrays import Ints, Picture
 
-SHORTEST_SIDE, LONGEST_SIDE = 9, 8192
-PICTURES_A_READ = 64
+SHORTEST_SIDE = 9
+LONGEST_SIDE = 8192
+PICTURES_PER_READ = 64
 
 
 def colour_size(shape: Sequence[int]) -> Sequence[int] | None:
@@ -31,7 +32,7 @@ def _size(sides: Sequence[int]) -> Sequence[int] | None:
 
 def stored_frames(stored: Any, frames: Ints) -> Iterator[NDArray[Any]]:
     """Rows of an array, read a few at a time. Colour pictures come as RGB bytes, and all else as it is stored."""
-    for batch in np.split(frames, np.flatnonzero(np.diff(frames // PICTURES_A_READ)) + 1):
+    for batch in np.split(frames, np.flatnonzero(np.diff(frames // PICTURES_PER_READ)) + 1):
         distinct, repeats = np.unique(batch, return_inverse=True)
         rows = np.asarray(stored[distinct])
         yield from (_as_rgb(rows) if colour_size(rows.shape[1:]) else rows)[repeats]

@@ -12,7 +12,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message, message_fa
 from demosmith.errors import MalformedError
 
 LARGEST_RECORD = 2**31 - 1  # protobuf's own limit
-_HEADER, _CHECKSUM = struct.Struct("<QI"), struct.Struct("<I")
+_HEADER = struct.Struct("<QI")
+_CHECKSUM = struct.Struct("<I")
 _Field = descriptor_pb2.FieldDescriptorProto
 # Each message's fields, numbered from 1: a name, a type, and whether it repeats.
 _MESSAGES = {
@@ -39,7 +40,8 @@ def read_example(path: Path, offset: int) -> Mapping[str, Any]:
     """Each key's list of bytes or numbers."""
     with path.open("rb") as file:
         length = _length_at(file, offset)
-        payload, checksum = file.read(length or 0), file.read(_CHECKSUM.size)
+        payload = file.read(length or 0)
+        checksum = file.read(_CHECKSUM.size)
     if length is None or checksum != _CHECKSUM.pack(_masked_checksum(payload)):
         raise MalformedError("its record is missing, or fails its checksum")
     try:

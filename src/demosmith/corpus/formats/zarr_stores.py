@@ -73,7 +73,8 @@ def _as_read_error() -> Iterator[None]:
 
 class _Files(Mapping[str, Buffer]):
     def __init__(self, names: Collection[str], read: Callable[[str], bytes]) -> None:
-        self._names, self._read = names, read
+        self._names = names
+        self._read = read
 
     def __getitem__(self, name: str) -> Buffer:
         if name not in self._names:

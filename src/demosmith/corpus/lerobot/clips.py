@@ -17,7 +17,9 @@ class ClipFinder:
 
     def __init__(self, meta: Metadata, camera: str, files: Ints) -> None:
         """`files` has a code for each episode's video."""
-        self._meta, self._camera, self._files = meta, camera, files
+        self._meta = meta
+        self._camera = camera
+        self._files = files
         self._video: VideoIndex | None = None
 
     def clip(self, episode: int, timestamps: Floats) -> Clip:
@@ -37,13 +39,15 @@ class ClipFinder:
         starts, stops = self._offsets
         row = episodes.row_of(episode)
         residents = np.flatnonzero(self._files == self._files[row])
-        lengths, half = episodes.lengths[residents], 0.5 / self._meta.fps
+        lengths = episodes.lengths[residents]
+        half = 0.5 / self._meta.fps
         if lengths.sum() == len(video):
             # Counting is exact, whereas stored offsets are sums of rounded durations, or plain wrong.
             order = np.argsort(starts[residents], kind="stable")
             places = np.cumsum(lengths[order]) - lengths[order]
             if np.abs(starts[residents[order]] * self._meta.fps - places).max() > lengths.min() / 2:
-                order, places = np.arange(len(residents)), np.cumsum(lengths) - lengths
+                order = np.arange(len(residents))
+                places = np.cumsum(lengths) - lengths
             return places[residents[order] == row][0] + np.arange(episodes.lengths[row])
         if starts[row] > video.seconds[-1] + half:
             raise OffsetError(

@@ -21,7 +21,8 @@ class DataFile:
     """`likely` are the columns that most jobs read."""
 
     def __init__(self, path: Path, likely: Sequence[str]) -> None:
-        self.path, self._remote = path, as_remote(path)
+        self.path = path
+        self._remote = as_remote(path)
         if self._remote:
             from demosmith.corpus.remote.parquet import read_footer
 
@@ -31,7 +32,8 @@ class DataFile:
         groups = [self.footer.row_group(group) for group in range(self.footer.num_row_groups)]
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
         self._group_bytes = np.cumsum([0, *(group.total_byte_size for group in groups)])
-        self._held, self._table = range(0), pa.table({})
+        self._held = range(0)
+        self._table = pa.table({})
         self._held_columns: list[str] = []
 
     @cached_property
@@ -53,7 +55,8 @@ class DataFile:
 
     def _episodes_of_groups(self) -> Ints | None:
         """Each row's episode from the footer alone, if no row group holds two. Reading many small groups is slow."""
-        leaves, episodes = [leaf.path for leaf in self.footer.schema], []
+        leaves = [leaf.path for leaf in self.footer.schema]
+        episodes = []
         if "episode_index" not in leaves:
             return None
         for group in range(self.footer.num_row_groups):
@@ -70,15 +73,14 @@ class DataFile:
             from demosmith.corpus.remote.parquet import read_columns
 
             self._table = read_columns(self._remote, self.footer, columns, self._likely)
-            self._held, self._held_columns = range(self.footer.num_rows), list(columns)
+            self._held = range(self.footer.num_rows)
+            self._held_columns = list(columns)
         elif self._held_columns != list(columns) or rows.start < held.start or rows.stop > held.stop:
             first, last = np.searchsorted(self._group_starts, [rows.start, rows.stop - 1], side="right") - 1
             if held.start <= rows.start <= held.stop + len(rows) and self._held_columns == list(columns):
                 last = max(last, np.searchsorted(self._group_bytes, self._group_bytes[first] + READ_AHEAD) - 2)
             with pq.ParquetFile(self.path, metadata=self.footer) as file:
                 self._table = file.read_row_groups(range(first, last + 1), list(columns), use_threads=False)
-            self._held, self._held_columns = (
-                range(self._group_starts[first], self._group_starts[last + 1]),
-                list(columns),
-            )
+            self._held = range(self._group_starts[first], self._group_starts[last + 1])
+            self._held_columns = list(columns)
         return self._table.slice(rows.start - self._held.start, len(rows))

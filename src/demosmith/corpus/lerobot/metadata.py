@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from demosmith.corpus.catalog import MOST_EPISODES, Catalog, EpisodeList, Lines, check_episode_count
+from demosmith.corpus.catalog import MAX_EPISODES, Catalog, EpisodeList, Lines, check_episode_count
 from demosmith.corpus.features import is_numeric
 from demosmith.corpus.lerobot.paths import Paths
 from demosmith.corpus.lerobot.rescue import Repairs, Rescue
@@ -223,6 +223,6 @@ def _read_tasks(path: Path, damage: dict[Path, str]) -> dict[int, str]:
 
 def _read_task_table(path: Path) -> list[dict[str, Any]]:
     with readable(path) as source, pq.ParquetFile(source) as file:
-        if file.metadata.num_rows > MOST_EPISODES:
-            raise DatasetError(f"{path} lists more than {MOST_EPISODES:,} tasks, the limit.\nIs it the right file?")
+        if file.metadata.num_rows > MAX_EPISODES:
+            raise DatasetError(f"{path} lists more than {MAX_EPISODES:,} tasks, the limit.\nIs it the right file?")
         return list(file.read().to_pylist())

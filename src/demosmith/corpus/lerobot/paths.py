@@ -59,7 +59,8 @@ class Paths:
         """The files that are there, in order."""
         template = self._checked(self._template(camera).replace("{video_key}", camera or ""), camera).as_posix()
         pieces = _PLACEHOLDER.split(template)
-        texts, names = pieces[::2], pieces[1::2]
+        texts = pieces[::2]
+        names = pieces[1::2]
         pattern = re.compile(r"(\d{1,18})".join(map(re.escape, texts)))
         files = {}
         for path in self.root.glob("[0-9]*".join(map(glob.escape, texts))):

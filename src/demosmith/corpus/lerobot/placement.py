@@ -44,9 +44,11 @@ def place_in_videos(paths: Paths, camera: str, lines: Sequence[Line], lost: Cont
                 file = None
             if pointers[1] in line and _file_of(line, pointers) != file:
                 first_there = at == 0 or _file_of(lines[at - 1], pointers) != _file_of(line, pointers)
-                file, start = _file_of(line, pointers) if first_there else None, 0
+                file = _file_of(line, pointers) if first_there else None
+                start = 0
             elif file and (video := index(file)) and start >= len(video):
-                file, start = _file_after(file, files), 0
+                file = _file_after(file, files)
+                start = 0
             if file and (video := index(file)):
                 candidates = _consecutive(itertools.islice(lines, at, None), file, pointers)
                 run = _run_in(video, start, candidates, lost)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from demosmith.corpus.lerobot.clips import ClipFinder
     from demosmith.corpus.video import Clip
 
-MOST_FETCHED_FOR_TASKS = 200  # tables
+MAX_FETCHED_FOR_TASKS = 200  # tables
 
 
 class LeRobotCorpus(Corpus):
@@ -59,7 +59,7 @@ class LeRobotCorpus(Corpus):
             return {}
         if meta.listed_texts == set(meta.tasks.values()):
             return {}
-        if as_remote(self.root) and episode_files(self, [])[0].count > MOST_FETCHED_FOR_TASKS:
+        if as_remote(self.root) and episode_files(self, [])[0].count > MAX_FETCHED_FOR_TASKS:
             return {}
         tasks = {}
         for index in meta.episodes:

@@ -19,7 +19,7 @@ from demosmith.errors import DamagedFileError, MalformedError, counted, some_of
 
 ROW_RANGE = ("dataset_from_index", "dataset_to_index")
 # A total that promises more lost episodes than this is itself wrong.
-MOST_LOST = 100_000
+MAX_LOST = 100_000
 
 
 @dataclass
@@ -151,7 +151,7 @@ class Rescue:
         known = listed | set(self.repairs.rebuilt)
         cut = {file: cause for file, cause in self._cut.items() if file not in pointed}
         count = max(self._total, max(known, default=-1) + 1)
-        lost = set(range(count)) - known if count - len(known) <= MOST_LOST else set()
+        lost = set(range(count)) - known if count - len(known) <= MAX_LOST else set()
         causes = {} if self._paths.joined else {file[1]: cause for file, cause in cut.items()}
         causes |= dict.fromkeys(unlisted.keys() - known, "two tables hold rows of it, and no line says which is right.")
         usual = next(iter(cut.values())) if cut and self._paths.joined else "no table holds its rows."

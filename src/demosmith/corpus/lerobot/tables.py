@@ -14,7 +14,7 @@ from demosmith.corpus.reading import RESTORE, reading, reading_episode
 from demosmith.errors import DamagedFileError, DatasetError, MalformedError
 
 # A stated length may be stale. With this many rows more, the table is not that episode's.
-MOST_SURPLUS_ROWS = 200_000
+MAX_SURPLUS_ROWS = 200_000
 
 
 class EpisodeTables:
@@ -35,7 +35,7 @@ class EpisodeTables:
             rows = file.rows_by_episode[episode] if self._meta.joined else range(file.footer.num_rows)
             if not rows:
                 raise MalformedError("it has no rows")
-            if len(rows) > stated + MOST_SURPLUS_ROWS:
+            if len(rows) > stated + MAX_SURPLUS_ROWS:
                 raise self._far_too_long(path, len(rows), stated, episode)
             return file.read(rows, [name for name in file.columns if columns is None or name in columns])
 

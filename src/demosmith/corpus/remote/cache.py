@@ -73,7 +73,8 @@ def _lock(name: str, timeout: float = -1) -> FileLock:
 
 def _account_for(entry: Path) -> None:
     """A ledger holds the bytes of all entries. Where it is missing or cut short, they are counted anew."""
-    ledger, total = entry.parents[1] / "bytes", float("inf")
+    ledger = entry.parents[1] / "bytes"
+    total = float("inf")
     with _lock("ledger"):
         with suppress(FileNotFoundError, ValueError):
             total = int(ledger.read_text()) + entry.stat().st_size

@@ -38,7 +38,8 @@ def spans_of(footer: pq.FileMetaData, columns: Sequence[str]) -> list[tuple[int,
 
 def read_columns(path: RemotePath, footer: pq.FileMetaData, columns: Sequence[str], likely: Sequence[str]) -> pa.Table:
     """The `likely` ones are fetched along with any that are missing, since they lie between them."""
-    key, fetched = path.store.key(path.inner), dict[str, pa.Table]()
+    key = path.store.key(path.inner)
+    fetched = dict[str, pa.Table]()
 
     def store(name: str, entry: Path) -> None:
         if name not in fetched:
@@ -60,7 +61,8 @@ def read_columns(path: RemotePath, footer: pq.FileMetaData, columns: Sequence[st
 
 
 def _footer(path: RemotePath) -> bytes:
-    store, size = path.store, path.stat().st_size
+    store = path.store
+    size = path.stat().st_size
 
     def fetch(entry: Path) -> None:
         (tail,) = store.ranges(path.inner, [(max(size - SMALL_GAP // 4, 0), size)]) if size else [b""]

@@ -99,7 +99,9 @@ class RemotePath:
 
 class _Blocks(io.RawIOBase):
     def __init__(self, path: RemotePath) -> None:
-        self._path, self._size, self._place = path, path.stat().st_size, 0
+        self._path = path
+        self._size = path.stat().st_size
+        self._place = 0
 
     def readable(self) -> bool:
         return True
@@ -114,7 +116,9 @@ class _Blocks(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if self._place >= self._size:
             return 0
-        store, name, start = self._path.store, self._path.inner, self._place - self._place % BLOCK
+        store = self._path.store
+        name = self._path.inner
+        start = self._place - self._place % BLOCK
         span = (start, min(start + BLOCK, self._size))
         with cached((store.key(name), span), lambda entry: entry.write_bytes(*store.ranges(name, [span]))) as block:
             block.seek(self._place - start)

@@ -23,7 +23,8 @@ class Store:
     """The files under a `url`, as they were listed when it was opened. Workers share that listing."""
 
     def __init__(self, url: str, opening: str | None = None) -> None:
-        self.url, self._opening = url.rstrip("/"), opening or uuid.uuid4().hex
+        self.url = url.rstrip("/")
+        self._opening = opening or uuid.uuid4().hex
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self.url, self._opening)

@@ -30,10 +30,8 @@ class TrialsPlan:
 
 def plan_of(protocol: Protocol, folder: Path, key: Path) -> TrialsPlan:
     scopes = scopes_of([task.name for task in protocol.tasks], protocol.conditions)
-    each, pairs = (
-        protocol.trials * len(protocol.tasks) * len(protocol.conditions),
-        max(math.comb(len(protocol.policies), 2), 1),
-    )
+    each = protocol.trials * len(protocol.tasks) * len(protocol.conditions)
+    pairs = max(math.comb(len(protocol.policies), 2), 1)
     overall, finest = (
         detectable_difference(trials, family_size(scope, len(scopes), pairs))
         for trials, scope in ((each, scopes[0]), (protocol.trials, scopes[-1]))

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from demosmith.errors import UsageError
 from demosmith.files.yaml_files import UserModel, read_yaml
 
-MOST_TRIALS, MOST_STEPS = 50_000, 30
+MAX_TRIALS = 50_000
+MAX_STEPS = 30
 
 
 def _distinct(names: Sequence[str]) -> Sequence[str]:
@@ -34,7 +35,7 @@ Names = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_distinct)
 
 class Task(UserModel):
     name: str
-    steps: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=MOST_STEPS)]
+    steps: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_STEPS)]
 
 
 class Protocol(UserModel):
@@ -48,8 +49,8 @@ class Protocol(UserModel):
     @model_validator(mode="after")
     def _possible(self) -> Self:
         _distinct([task.name for task in self.tasks])
-        if len(self.policies) * len(self.tasks) * len(self.conditions) * self.trials > MOST_TRIALS:
-            raise ValueError(f"it makes more than {MOST_TRIALS:,} trials, which is the limit")
+        if len(self.policies) * len(self.tasks) * len(self.conditions) * self.trials > MAX_TRIALS:
+            raise ValueError(f"it makes more than {MAX_TRIALS:,} trials, which is the limit")
         return self
 
 

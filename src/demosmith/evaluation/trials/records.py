@@ -62,7 +62,8 @@ class Ledger:
     """The records of a folder, held by one writer."""
 
     def __init__(self, folder: Path, schedule: Schedule) -> None:
-        self._path, self.records = folder / RECORDS_FILE, read_records(folder, schedule)
+        self._path = folder / RECORDS_FILE
+        self.records = read_records(folder, schedule)
 
     def add(self, records: Sequence[Record]) -> None:
         """They are on the disk when this returns."""

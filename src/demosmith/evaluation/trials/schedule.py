@@ -18,7 +18,8 @@ from demosmith.files.versions import check_version
 FORMAT_VERSION = 1
 SCHEDULE_FILE = "schedule.json"
 # No vowels or digits, so that no code is a word, or becomes a number or a date in a spreadsheet.
-_LETTERS, _CODE_LENGTH = "BCDFGHJKLMNPQRSTVWXZ", 4
+_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
+_CODE_LENGTH = 4
 SEED_BITS = 128
 Stored = TypeVar("Stored")
 
@@ -60,7 +61,9 @@ def draw_schedule(protocol: Protocol, seed: int | None = None) -> tuple[Schedule
         seed = secrets.randbits(SEED_BITS)
     # Another protocol gets other codes, so that the sheet of one experiment cannot pass for another's.
     rng = np.random.default_rng([seed, *hashlib.sha256(protocol.model_dump_json().encode()).digest()])
-    count, trials, policies = len(protocol.policies), [], {}
+    count = len(protocol.policies)
+    trials = []
+    policies = {}
     numbers = iter(rng.permutation(len(_LETTERS) ** _CODE_LENGTH).tolist())
     for task, condition in itertools.product(protocol.tasks, protocol.conditions):
         squares = [

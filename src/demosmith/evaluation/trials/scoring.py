@@ -10,7 +10,10 @@ class Scoring:
     """`trial` is the one to score, or None at the end, and `scores` are those of its steps so far."""
 
     def __init__(self, schedule: Schedule, trials: Sequence[Trial], ledger: Ledger, scorer: str) -> None:
-        self.schedule, self.trials, self._ledger, self._scorer = schedule, trials, ledger, scorer
+        self.schedule = schedule
+        self.trials = trials
+        self._ledger = ledger
+        self._scorer = scorer
         by_code = {trial.code: trial for trial in trials}
         self._behind = [by_code[code] for code in ledger.records if code in by_code]
         self._ahead = [trial for trial in trials if trial.code not in ledger.records]

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
 
-from demosmith.evaluation.trials.protocol import MOST_STEPS
+from demosmith.evaluation.trials.protocol import MAX_STEPS
 from demosmith.evaluation.trials.records import SCORES, Record
 from demosmith.evaluation.trials.schedule import Schedule, Trial, is_code
 from demosmith.files.numerals import Numerals
 from demosmith.files.tables import Row, csv_text, label_key, plain_cell, read_table
 
 SHEET_FILE = "sheet.csv"
-_STEPS = [f"step {number}" for number in range(1, MOST_STEPS + 1)]
+_STEPS = [f"step {number}" for number in range(1, MAX_STEPS + 1)]
 _COLUMNS = ("trial", "code", "task", "condition", "start", "scorer")
 _HEADINGS = {column: (column, column.replace(" ", "")) for column in (*_COLUMNS, *_STEPS)}
 

@@ -28,7 +28,8 @@ CHECKS: Mapping[str, Mapping[str, Any]] = {
     "absolute actions": {"actions": Actions.ABSOLUTE},
     "no speed variation": {"pacing": Pacing.STEADY},
 }
-DEMO_COUNTS, PUSHT_COUNTS = (6, 12, 24, 48, 96), (25, 50, 100, 206)
+DEMO_COUNTS = (6, 12, 24, 48, 96)
+PUSHT_COUNTS = (25, 50, 100, 206)
 RATE_INPUTS = ("images", "pose", "both")
 
 

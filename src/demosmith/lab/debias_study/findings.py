@@ -75,7 +75,8 @@ def findings_of(design: Design, results: Results) -> Findings:
         trials = [[t for t in design.trials(method, changes) if task in (None, t.task)] for changes in variants]
         return _compare_trials(name, trials, against, results)
 
-    conditions, full = list(CONDITIONS.values()), design.full
+    conditions = list(CONDITIONS.values())
+    full = design.full
     overall = {method: compared(ALL, method, conditions) for method in design.methods}
     efficiency = [compared(str(count), DEFAULT, [{"demos": count}]) for count in DEMO_COUNTS if full]
     versus_paper = [[replace(t, method=DEFAULT) for t in design.trials("paper", changes)] for changes in conditions]
@@ -130,7 +131,8 @@ def _compare_trials(condition: str, trials: Sequence[Sequence[Trial]], against: 
         )
 
     method = trials[0][0].method
-    ours, theirs = times(method), times(against)
+    ours = times(method)
+    theirs = times(against)
     tight, loose = (
         _paired(condition, method, *((own <= limit).mean(axis=(0, 2)) for own in (ours, theirs)))
         for limit in (TIGHT_LIMIT, LOOSE_LIMIT)

@@ -10,7 +10,8 @@ from demosmith.lab.cells import Cell, Results
 from demosmith.lab.diversity_studies.reporting import StudyReport, panel
 from demosmith.lab.tabletop.learning import CONDITIONS, QUICK, Scale, workshop
 
-SEEDS, DEMOS = 5, 4
+SEEDS = 5
+DEMOS = 4
 STRATEGIES = ("episode", "task", "scenario", "diverse")
 # Whether pre-training and fine-tuning are debiased.
 STAGES = {

@@ -18,9 +18,11 @@ from demosmith.lab.tabletop.table import HAND, OPENING, Table, demonstrate, roll
 from demosmith.lab.unified import UnifiedSpace
 from demosmith.motion.channels import Kind, Part
 
-SEEDS, TARGET = 4, ELBOW
+SEEDS = 4
+TARGET = ELBOW
 SOURCES = {"many robots": (ELBOW, SCARA, POLAR, GANTRY), "one robot": (WRISTED,), "no pre-training": ()}
-DEMOS, FRAMES_APART = (3, 8, 24), 2
+DEMOS = (3, 8, 24)
+FRAMES_APART = 2
 # What counts as 1 in a slot: metres or radians from the present position, and the same a second.
 _UNITS = {
     (Part.ARM, Kind.POSITION): 0.1,
@@ -45,7 +47,8 @@ class _Codec:
     """Between a robot's own values and the unified vector. Positions are learnt relative to the present ones."""
 
     def __init__(self, design: Design) -> None:
-        self.actions, self._states = UnifiedSpace.of(design.action), UnifiedSpace.of(design.state)
+        self.actions = UnifiedSpace.of(design.action)
+        self._states = UnifiedSpace.of(design.state)
         self._units = np.array([_UNITS.get((channel.part, channel.kind), 1) for channel in design.action])
         self._positions = np.array([channel.kind is Kind.POSITION for channel in design.action])
 
@@ -70,8 +73,10 @@ class RobotTrial:
 
     def run(self) -> dict[str, Any]:
         """The score after each fine-tuning: every data size at the most updates, and the middle one at fewer."""
-        scale, designs = self.scale, SOURCES[self.source]
-        scene, rng = Scene.draw(self._rng(0)), self._rng(1)
+        scale = self.scale
+        designs = SOURCES[self.source]
+        scene = Scene.draw(self._rng(0))
+        rng = self._rng(1)
         starts = [Setup.draw(chore, scene, rng) for chore in HELD_OUT for _ in range(scale.rollouts)]
         policy = UnifiedPolicy(scene_inputs(Table(starts).observe()).shape[1], self.seed)
         if designs:
@@ -100,10 +105,8 @@ class RobotTrial:
             codec = _Codec(design)
             for take in demonstrate(setups, (self.seed, purpose, place), design):
                 frames = np.arange(0, len(take.actions), FRAMES_APART)
-                seen, chunks = (
-                    take.observations[frames],
-                    take.actions[np.minimum(frames[:, None] + np.arange(CHUNK), frames[-1])],
-                )
+                seen = take.observations[frames]
+                chunks = take.actions[np.minimum(frames[:, None] + np.arange(CHUNK), frames[-1])]
                 states = codec.states(seen, take.joints[frames])
                 parts.append(
                     (

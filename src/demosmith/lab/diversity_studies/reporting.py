@@ -10,7 +10,8 @@ from demosmith.evaluation.intervals import Interval, mean_estimate
 from demosmith.evaluation.scaling import ScalingResult
 
 # A panel can show a difference only if some score lies between these.
-FLOOR, CEILING = 5, 95
+FLOOR = 5
+CEILING = 95
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class StudyReport:
 
 def panel(title: str, axis: str, paper: str, scores: Mapping[tuple[str, str], Sequence[float]]) -> Panel:
     """`scores` maps an arm and a setting to each seed's score, from 0 to 1. The first arm is the reference."""
-    reference, rows = next(iter(scores))[0], []
+    reference = next(iter(scores))[0]
+    rows = []
     for (arm, setting), own in scores.items():
         mean, gain = (
             mean_estimate(100 * values) for values in (np.array(own), np.subtract(own, scores[reference, setting]))

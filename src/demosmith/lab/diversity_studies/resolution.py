@@ -18,9 +18,11 @@ from demosmith.lab.tabletop.chores import Chore
 from demosmith.lab.tabletop.scenes import Scene, Setup
 from demosmith.lab.tabletop.table import HAND, OPENING, PROGRESS, Table, demonstrate, roll_out
 
-SEEDS, CHORE = 5, Chore(("pick", "place"), 0)
+SEEDS = 5
+CHORE = Chore(("pick", "place"), 0)
 # In the ratio of BEHAVIOR-1K's 720 to 224.
-SMALL, RENDERS = 32, {"native": 32, "shrunken": 103}
+SMALL = 32
+RENDERS = {"native": 32, "shrunken": 103}
 FRAMES_APART = 4
 
 

@@ -14,7 +14,8 @@ from demosmith.lab.tabletop.chores import HELD_OUT
 from demosmith.lab.tabletop.learning import QUICK, Scale, workshop
 
 SEEDS = 5
-FRACTIONS, TUNING_DEMOS = (0, 1 / 64, 1 / 16, 1 / 4, 1), (4, 8, 16, 32)
+FRACTIONS = (0, 1 / 64, 1 / 16, 1 / 4, 1)
+TUNING_DEMOS = (4, 8, 16, 32)
 TUNED_FROM = FRACTIONS[2]
 KINDS = {"raw": False, "debiased": True}
 
@@ -61,7 +62,8 @@ def report(seeds: Sequence[int], quick: bool, results: Results) -> StudyReport:
             "Exponents of −0.67 raw and −1.01 debiased on one task, and −0.36 and −0.38 on another.",
         ),
     }
-    panels, fits = [], {}
+    panels = []
+    fits = {}
     for title, (scores, axis, paper) in experiments.items():
         panels.append(panel(title, axis, paper, {(kind, str(size)): own for (kind, size), own in scores.items()}))
         observations = [Observation(kind, size, score) for (kind, size), own in scores.items() for score in own]

@@ -11,9 +11,13 @@ from demosmith.arrays import Floats
 from demosmith.lab.world import FPS
 from demosmith.motion.channels import Channel, Kind, Part
 
-SUBSTEPS, DAMPING, SETTLING_TRIES = 2, 1e-4, 40
+SUBSTEPS = 2
+DAMPING = 1e-4
+SETTLING_TRIES = 40
 _GRIPPER = Channel("gripper", Kind.GRIPPER, Part.HAND)
-X, Y, Z = "1 0 0", "0 1 0", "0 0 1"
+X = "1 0 0"
+Y = "0 1 0"
+Z = "0 0 1"
 
 
 @dataclass(frozen=True)
@@ -66,8 +70,10 @@ class Design:
 
 class SimulatedArms:
     def __init__(self, design: Design, hands: Floats) -> None:
-        self._design, self._model = design, design.model
-        self._datas, self._scratch = [mujoco.MjData(self._model) for _ in hands], mujoco.MjData(self._model)
+        self._design = design
+        self._model = design.model
+        self._datas = [mujoco.MjData(self._model) for _ in hands]
+        self._scratch = mujoco.MjData(self._model)
         self._targets = np.tile([float(joint.rest) for joint in design.chain], (len(hands), 1))
         for _ in range(SETTLING_TRIES):
             self._targets += (self._joints_for(hands) - self._targets).clip(-0.1, 0.1)
@@ -102,7 +108,8 @@ class SimulatedArms:
 
     def _joints_for(self, places: Floats) -> Floats:
         """One step of damped least squares from the present targets: Δq = Jᵀ (J Jᵀ + λ I)⁻¹ Δx."""
-        jacobians, reached = np.empty((len(places), 3, self._model.nv)), np.empty((len(places), 3))
+        jacobians = np.empty((len(places), 3, self._model.nv))
+        reached = np.empty((len(places), 3))
         for row, targets in enumerate(self._targets):
             self._scratch.qpos[:] = targets
             mujoco.mj_kinematics(self._model, self._scratch)

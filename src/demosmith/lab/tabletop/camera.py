@@ -24,7 +24,8 @@ _SCENE = """
 class Camera:
     def __init__(self, side: int) -> None:
         self._model = mujoco.MjModel.from_xml_string(_SCENE)
-        self._data, self._renderer = mujoco.MjData(self._model), mujoco.Renderer(self._model, side, side)
+        self._data = mujoco.MjData(self._model)
+        self._renderer = mujoco.Renderer(self._model, side, side)
 
     def pictures(self, observations: Floats, side: int) -> Picture:
         """(N, side, side, 3). What is rendered larger is shrunk with a filter, as training pipelines do."""

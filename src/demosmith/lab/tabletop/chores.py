@@ -9,10 +9,13 @@ from demosmith.arrays import Floats
 from demosmith.lab.tasks import CAREFUL, CLOSED, OPEN, Move
 
 SKILLS = ("pick", "place", "pour", "wipe", "press", "show")
-MOST_STEPS = 3
+MAX_STEPS = 3
 # How the hand must be at a step.
-EMPTY, HOLDING, FIST = 0, 1, 2
-ASIDE, ABOVE = 0.06, 0.07  # metres
+EMPTY = 0
+HOLDING = 1
+FIST = 2
+ASIDE = 0.06  # metres
+ABOVE = 0.07  # metres
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,14 @@ class Chore:
     @property
     def instruction(self) -> Floats:
         """In place of language: the skill of each step, and the side."""
-        skills = np.zeros((MOST_STEPS, len(SKILLS)))
+        skills = np.zeros((MAX_STEPS, len(SKILLS)))
         skills[range(len(self.skills)), list(map(SKILLS.index, self.skills))] = 1
         return np.append(skills, self.side[:2])
 
     def steps(self, thing: Floats, goal: Floats) -> list[Step]:
         """`thing` is where the object is grasped, and `goal` is at the same height."""
-        aside, up = goal + ASIDE * self.side, np.array([0, 0, 1.0])
+        aside = goal + ASIDE * self.side
+        up = np.array([0, 0, 1.0])
         steps = {
             "pick": Step(thing, HOLDING),
             "place": Step(aside, EMPTY),

@@ -17,7 +17,8 @@ from demosmith.lab.tabletop.scenes import DISTRACTORS, Scene, Setup
 from demosmith.lab.tabletop.table import STATE_NAMES, Table, Take, demonstrate, roll_out, scene_inputs
 from demosmith.lab.world import FPS
 
-SCENES, SCENES_A_TASK = 40, 5
+SCENES = 40
+SCENES_PER_TASK = 5
 CONDITIONS = ("in domain", "new objects and surroundings", "distractors")
 
 
@@ -39,7 +40,8 @@ class Workshop:
     """All that one seed decides: the scenes, the demonstrations and the starts."""
 
     def __init__(self, seed: int, scale: Scale) -> None:
-        self.seed, self.scale = seed, scale
+        self.seed = seed
+        self.scale = scale
         self._scratch = TemporaryDirectory()
         self._target = replace(Scene.draw(self._rng(0)), distractors=0)
         self._tuning_sets: dict[tuple[int, bool], Examples] = {}
@@ -60,7 +62,8 @@ class Workshop:
 
         A policy with no pre-training gets those updates too, on the fine-tuning set.
         """
-        examples, scale = self._tuning_set(demos, debiased), self.scale
+        examples = self._tuning_set(demos, debiased)
+        scale = self.scale
         policy = (
             pretrained.fine_tuned(examples, scale.tuning)
             if pretrained
@@ -77,9 +80,10 @@ class Workshop:
     def _corpus(self) -> tuple[Path, Path]:
         rng = self._rng(1)
         scenes = [Scene.draw(rng) for _ in range(SCENES)]
-        places = [(chore, at) for chore in PRETRAINING for at in rng.choice(SCENES, SCENES_A_TASK, replace=False)]
+        places = [(chore, at) for chore in PRETRAINING for at in rng.choice(SCENES, SCENES_PER_TASK, replace=False)]
         setups = [(Setup.draw(chore, scenes[at], rng), at) for chore, at in places for _ in range(self.scale.takes)]
-        takes, scene_of = demonstrate([setup for setup, _ in setups], (self.seed, 1)), {id(s): at for s, at in setups}
+        takes = demonstrate([setup for setup, _ in setups], (self.seed, 1))
+        scene_of = {id(s): at for s, at in setups}
         rows = [
             (n, f"scene {scene_of[id(take.setup)]}", ", ".join(take.setup.chore.skills)) for n, take in enumerate(takes)
         ]

@@ -8,7 +8,8 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.lab.tabletop.chores import Chore
 
-OBJECTS_A_SCENE, DISTRACTORS = 3, 2
+OBJECTS_PER_SCENE = 3
+DISTRACTORS = 2
 SCATTER = 0.05  # metres to each side of an object's usual spot
 # An object is three colour values and a size. It is grasped this far above the table.
 HALF_HEIGHTS = (0.015, 0.05)
@@ -29,7 +30,7 @@ class Scene:
         turn = rng.uniform(0, 2 * np.pi)
         apart = rng.uniform(0.06, 0.1) * np.array([np.cos(turn), np.sin(turn)])
         spots = rng.uniform(-0.05, 0.05, 2) + np.array([apart, -apart])
-        objects = rng.uniform(-1, 1, (OBJECTS_A_SCENE, 4))
+        objects = rng.uniform(-1, 1, (OBJECTS_PER_SCENE, 4))
         return cls(rng.uniform(-1, 1, 4), rng.uniform(0, 0.06), spots, objects, int(rng.integers(DISTRACTORS + 1)))
 
 

@@ -9,18 +9,23 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.lab.datasets import EXECUTED
 from demosmith.lab.operators import Operator, Pacing
-from demosmith.lab.tabletop.chores import EMPTY, FIST, HOLDING, MOST_STEPS
+from demosmith.lab.tabletop.chores import EMPTY, FIST, HOLDING, MAX_STEPS
 from demosmith.lab.tabletop.scenes import Setup
 from demosmith.lab.world import LARGEST_STEP
 
-GRASP_RADIUS, STEP_RADIUS = 0.015, 0.02  # metres
+GRASP_RADIUS = 0.015  # metres
+STEP_RADIUS = 0.02  # metres
 CLOSING_FRAMES = 4
 # About one and a half mean demonstrations.
 TIME_LIMIT = 240
 STATE_NAMES = ("ee.x", "ee.y", "ee.z", "gripper")
-HAND, OPENING, THING, GOAL, REST = slice(0, 3), slice(3, 4), slice(4, 7), slice(7, 10), slice(10, None)
+HAND = slice(0, 3)
+OPENING = slice(3, 4)
+THING = slice(4, 7)
+GOAL = slice(7, 10)
+REST = slice(10, None)
 # What a policy sees next: whether the object is held, which step it is at, and how much of its dwell is done.
-PROGRESS = slice(10, 12 + MOST_STEPS)
+PROGRESS = slice(10, 12 + MAX_STEPS)
 
 
 class Arms(Protocol):
@@ -42,7 +47,9 @@ class FloatingHands:
     """A hand with no arm. It takes deltas, and closes half of the gap to its command in each frame."""
 
     def __init__(self, hands: Floats) -> None:
-        self.hands, self.joints, self._commands = hands.copy(), hands[:, :0], hands.copy()
+        self.hands = hands.copy()
+        self.joints = hands[:, :0]
+        self._commands = hands.copy()
 
     def action_for(self, places: Floats) -> Floats:
         return (places - self._commands) / LARGEST_STEP
@@ -62,13 +69,15 @@ class Table:
         self._fixed = np.array([np.concatenate([s.chore.instruction, s.looks, s.clutter.ravel()]) for s in setups])
         steps = [setup.chore.steps(setup.thing, setup.goal) for setup in setups]
         self._counts = np.array(list(map(len, steps)))
-        steps = [own + own[-1:] * (MOST_STEPS + 1 - len(own)) for own in steps]
+        steps = [own + own[-1:] * (MAX_STEPS + 1 - len(own)) for own in steps]
         self._places, self._ways, self._dwells = (
             np.array([[getattr(step, name) for step in own] for own in steps]) for name in ("place", "hand", "dwell")
         )
         self._rows = np.arange(len(setups))
-        self._openings, self._held = np.ones(len(setups)), np.zeros(len(setups), bool)
-        self._done, self._dwelt = np.zeros(len(setups), int), np.zeros(len(setups), int)
+        self._openings = np.ones(len(setups))
+        self._held = np.zeros(len(setups), bool)
+        self._done = np.zeros(len(setups), int)
+        self._dwelt = np.zeros(len(setups), int)
 
     @property
     def scores(self) -> Floats:
@@ -76,7 +85,7 @@ class Table:
         return self._done / self._counts
 
     def observe(self) -> Floats:
-        at = np.eye(MOST_STEPS + 1)[self._done, :MOST_STEPS]
+        at = np.eye(MAX_STEPS + 1)[self._done, :MAX_STEPS]
         dwelt = self._dwelt / self._dwells[self._rows, self._done]
         return np.column_stack(
             [self.arms.hands, self._openings, self.things, self.goals, self._held, at, dwelt, self._fixed]
@@ -84,7 +93,9 @@ class Table:
 
     def step(self, actions: Floats) -> None:
         self.arms.step(actions[:, :-1])
-        hands, was_open, was_held = self.arms.hands, self._openings >= 0.5, self._held
+        hands = self.arms.hands
+        was_open = self._openings >= 0.5
+        was_held = self._held
         self._openings = (self._openings - np.sign(actions[:, -1]) / CLOSING_FRAMES).clip(0, 1)
         shut = self._openings < 0.5
         self._held = shut & (was_held | (was_open & (np.linalg.norm(hands - self.things, axis=1) < GRASP_RADIUS)))
@@ -95,7 +106,8 @@ class Table:
         near = np.linalg.norm(hands - self._places[self._rows, self._done], axis=1) < STEP_RADIUS
         self._dwelt += rightly & near & (self._done < self._counts)
         finished = self._dwelt >= self._dwells[self._rows, self._done]
-        self._done, self._dwelt = self._done + finished, self._dwelt * ~finished
+        self._done = self._done + finished
+        self._dwelt = self._dwelt * ~finished
 
 
 @dataclass(frozen=True)
@@ -116,7 +128,8 @@ def demonstrate(setups: Sequence[Setup], key: tuple[int, ...], robot: Robot = Fl
         performed = Operator(Pacing.OPERATOR, number, (*key, number)).perform(setup.hand, moves)
         paths.append(np.array([[*place.tolist(), grip] for place, grip in performed]))
     longest = max(map(len, paths))
-    table, frames = Table(setups, robot), []
+    table = Table(setups, robot)
+    frames = []
     for wanted in np.stack([np.pad(path, [(0, longest - len(path)), (0, 0)], "edge") for path in paths], axis=1):
         actions = np.column_stack([table.arms.action_for(wanted[:, :3]), wanted[:, 3]])
         frames.append([own.astype(np.float32) for own in (table.observe(), table.arms.joints, actions)])

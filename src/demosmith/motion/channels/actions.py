@@ -43,7 +43,8 @@ def responses(
     best_change = found.change.max(axis=0)
 
     def options(row: int, column: int) -> list[Response]:
-        follower, namesake = state[column], hints[row].subject == state_hints[column].subject
+        follower = state[column]
+        namesake = hints[row].subject == state_hints[column].subject
         if follower.kind.relative:
             return [Response(follower, follower.kind, found.level[row, column], namesake)]
         relative = Kind.VELOCITY if 0.7 < found.gain[row, column] * fps < 1.4 else Kind.DELTA

@@ -16,7 +16,11 @@ WINDOW_SECONDS = 0.3
 # A follower takes its leader's values if it is off by at most this share of their deviation.
 SAME_VALUES = 0.3
 # Scores of agreement.
-IGNORED, LIKELY, DERIVATIVE, CERTAIN, EXACT = 0.5, 0.8, 0.9, 0.95, 0.999
+IGNORED = 0.5
+LIKELY = 0.8
+DERIVATIVE = 0.9
+CERTAIN = 0.95
+EXACT = 0.999
 
 
 @dataclass(frozen=True)
@@ -76,11 +80,15 @@ class Agreement:
     @cached_property
     def _levels(self) -> tuple[Floats, Floats]:
         """Also the mean squared difference of the two, as a share of the leader's variance."""
-        level, error = self._zeros(), self._zeros() + np.inf
+        level = self._zeros()
+        error = self._zeros() + np.inf
         for led, reached in self._pairs(self.leaders.episodes, self.followers.episodes):
             offsets = len(led) * np.subtract.outer(led.mean(axis=0), reached.mean(axis=0)) ** 2
-            led, reached = _centred(led), _centred(reached)
-            products, own, theirs = led.T @ reached, _squares(led)[:, None], _squares(reached)
+            led = _centred(led)
+            reached = _centred(reached)
+            products = led.T @ reached
+            own = _squares(led)[:, None]
+            theirs = _squares(reached)
             level = np.maximum(level, products / np.maximum(np.sqrt(own * theirs), 1e-300))
             error = np.minimum(
                 error, np.where(own > 0, (own - 2 * products + theirs + offsets) / (own + 1e-30), np.inf)
@@ -95,8 +103,10 @@ class Agreement:
             [own[self.window :] - own[: -self.window] for own in tracks] for tracks in (sums, self.followers.episodes)
         )
         for led, moved in self._pairs(told, went):
-            cosines, slopes = _cosines(led, moved), led.T @ moved / np.maximum(_squares(led), 1e-300)[:, None]
-            gain, change = np.where(cosines > change, slopes, gain), np.maximum(change, cosines)
+            cosines = _cosines(led, moved)
+            slopes = led.T @ moved / np.maximum(_squares(led), 1e-300)[:, None]
+            gain = np.where(cosines > change, slopes, gain)
+            change = np.maximum(change, cosines)
         return change, gain
 
     def _pairs(self, leading: Sequence[Floats], following: Sequence[Floats]) -> Iterator[tuple[Floats, Floats]]:

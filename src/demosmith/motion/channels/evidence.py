@@ -13,8 +13,9 @@ from demosmith.arrays import Floats, Mask
 # Two millimetres or milliradians at most: no motion in any robot's units.
 NEGLIGIBLE = 2e-3
 # Full turns that any angle may have, and others that encoders and normalised joints use.
-PERIODS, OTHER_PERIODS = (2 * np.pi, 360.0, 4096.0), (1.0, 2.0, np.pi, 100.0, 200.0, 256.0, 1024.0, 65536.0)
-MOST_CODES = 8
+PERIODS = (2 * np.pi, 360.0, 4096.0)
+OTHER_PERIODS = (1.0, 2.0, np.pi, 100.0, 200.0, 256.0, 1024.0, 65536.0)
+MAX_CODES = 8
 # Within this share of its peak, a value is at zero.
 NEAR_ZERO = 0.05
 LONGEST_EVENT_SECONDS = 0.5
@@ -63,10 +64,10 @@ class Signals:
     def levels(self, column: int) -> Floats | None:
         """The values that the channel takes, if they are few and recur."""
         values = self.values[:, column]
-        if len(np.unique(values[:: len(values) // 200 + 1])) > MOST_CODES:
+        if len(np.unique(values[:: len(values) // 200 + 1])) > MAX_CODES:
             return None
         levels = np.unique(values)
-        return levels if len(levels) <= max(min(MOST_CODES, len(values) // 4), 2) else None
+        return levels if len(levels) <= max(min(MAX_CODES, len(values) // 4), 2) else None
 
     def travel(self, column: int, relative: bool) -> float:
         """The farthest that the channel gets within one episode."""
@@ -85,7 +86,8 @@ class Signals:
         """Whether the channel jumps between levels and is never found in between."""
         if self.constant[column]:
             return False
-        values, levels = self.values[:, column], self.levels(column)
+        values = self.values[:, column]
+        levels = self.levels(column)
         if levels is not None and len(levels) <= 3:
             return True
         shares = (values - values.min()) / self.spans[column]
@@ -141,7 +143,8 @@ class Signals:
 
         What is `called_so` may have a few long bursts, be frequent, and rest at another value, such as a cost a frame.
         """
-        bursts, longest = self.burst_lengths(column), LONGEST_EVENT_SECONDS * fps
+        bursts = self.burst_lengths(column)
+        longest = LONGEST_EVENT_SECONDS * fps
         if not len(bursts):
             return called_so and not self.peaks[column]
         if called_so:
@@ -155,7 +158,8 @@ class Signals:
 
     def jump_size(self, column: int) -> float | None:
         """Half of its range, if it is ever seen to cross that in one frame, out of nowhere."""
-        moves, half = np.abs(self.changes[:, column]), self.spans[column] / 2
+        moves = np.abs(self.changes[:, column])
+        half = self.spans[column] / 2
         large = np.flatnonzero(moves > max(half, NEGLIGIBLE))
         around = np.pad(moves, 1)
         sudden = moves[large] > 4 * np.maximum(around[large], around[large + 2])
@@ -167,7 +171,8 @@ class Signals:
         It wraps if it jumps from one end of its range to the other while it keeps going the other way. Hovering at
         the seam shows no direction, so it counts only for a usual period, or for what `is_angle` by its name.
         """
-        span, changes = self.spans[column], self.changes[:, column]
+        span = self.spans[column]
+        changes = self.changes[:, column]
         seams = np.flatnonzero(np.abs(changes) > 0.7 * span)
         if span <= NEGLIGIBLE or not len(seams) or (np.abs(np.abs(changes) / span - 0.5) < 0.2).any():
             return None
@@ -204,5 +209,6 @@ def baseline(track: NDArray[Any]) -> Any:
 def _medians_of_three(track: Floats) -> Floats:
     if len(track) < 3:
         return track
-    before, after = np.vstack([track[2:3], track[:-1]]), np.vstack([track[1:], track[-3:-2]])
+    before = np.vstack([track[2:3], track[:-1]])
+    after = np.vstack([track[1:], track[-3:-2]])
     return np.clip(track, np.minimum(before, after), np.maximum(before, after))

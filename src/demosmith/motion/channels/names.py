@@ -88,7 +88,8 @@ def read_name(name: str, description: str = "") -> Hint:
     if part is None and (subject or "".join(own)) in _LINEAR_AXES | _ANGULAR:
         part = Part.END_EFFECTOR
     form = _form(words) if angular else None
-    scalar_part, clock = bool(words & {"w", "qw"}), bool(words & _CLOCK)
+    scalar_part = bool(words & {"w", "qw"})
+    clock = bool(words & _CLOCK)
     return Hint(subject, _kind(words, part), part, linear, angular, form, scalar_part, clock)
 
 

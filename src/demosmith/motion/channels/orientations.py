@@ -92,7 +92,8 @@ def _flip_error(signals: Signals, span: slice) -> float:
     """How far, in radians, the triple's large jumps are from taking an axis of length π to its opposite."""
     errors = []
     for episode in signals.episodes:
-        before, after = episode[:-1, span], episode[1:, span]
+        before = episode[:-1, span]
+        after = episode[1:, span]
         jumps = np.linalg.norm(after - before, axis=1) > np.pi
         off_seam = np.abs(np.linalg.norm(before[jumps], axis=1) - np.pi)
         as_flip = np.linalg.norm(before[jumps] + after[jumps], axis=1)
@@ -121,7 +122,8 @@ def with_angle_triples(
     """Join three named angles into one rotation."""
     joined = list(channels)
     for start in _triples(channels, hints):
-        span, first = slice(start, start + 3), channels[start]
+        span = slice(start, start + 3)
+        first = channels[start]
         largest = np.abs(signals.values[:, span]).max()
         if signals.constant[span].all():
             continue
@@ -129,10 +131,12 @@ def with_angle_triples(
             radians = 1 / fps if first.kind is Kind.VELOCITY else 1.0
             if largest * radians > LARGEST_TURN or any(channel.quantum for channel in channels[span]):
                 continue  # with no known unit, adding is as near as one can get; and taps stay whole
-            kind, form = first.kind, hints[start].form or Form.AXIS_ANGLE
+            kind = first.kind
+            form = hints[start].form or Form.AXIS_ANGLE
         else:
             radians = float(np.pi / 180) if largest > 1.01 * rotations.TURN else 1.0
-            kind, form = Kind.ROTATION, hints[start].form or _smoother_form(signals, span, radians)
+            kind = Kind.ROTATION
+            form = hints[start].form or _smoother_form(signals, span, radians)
         joined[span] = [
             Channel(c.name, kind, c.part, c.active, form=form, radians=radians, follows=c.follows)
             for c in channels[span]
@@ -166,7 +170,8 @@ def _triples(channels: Sequence[Channel], hints: Sequence[Hint]) -> Iterator[int
     """Where runs of three alike angles start. Longer runs are split only if they divide evenly."""
     start = 0
     while start < len(channels):
-        first, stop = channels[start], start + 1
+        first = channels[start]
+        stop = start + 1
         while stop < len(channels) and _role(channels[stop]) == _role(first):
             stop += 1
         usable = first.angular and not first.form and not first.stepwise

@@ -113,7 +113,8 @@ def _rates(
     """A value is a step or a velocity if it is the change of a recorded position, or follows a known one's level."""
     vector = [*known.action, *known.state]
     sources = Signals([np.hstack(pair) for pair in zip(robot.episodes, signals.episodes, strict=True)])
-    found, level = derivatives(signals, sources), Agreement(robot, signals, [0, 1]).level
+    found = derivatives(signals, sources)
+    level = Agreement(robot, signals, [0, 1]).level
     # A command that nothing answers to, such as a base's, shows only by itself what it is.
     unread_steps = is_command(key) and behave_like_steps(signals, list(range(len(hints))), fps)
     rates: list[Kind | None] = []

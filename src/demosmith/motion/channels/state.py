@@ -97,7 +97,8 @@ def _reading(name: str, hint: Hint, signals: Signals, column: int, rate: Kind | 
 
 def _is_motor_speed(hint: Hint, signals: Signals, column: int) -> bool:
     """A spindle or a pump runs one way, at the speed that was set. A base that a held key drives is the robot."""
-    values, changes = signals.values[:, column], signals.changes[:, column]
+    values = signals.values[:, column]
+    changes = signals.changes[:, column]
     steady = np.mean(changes == 0) - np.mean(values == 0) > 0.3
     return bool(steady and values.min() >= 0 and hint.part is not Part.BASE and not (hint.linear or hint.angular))
 

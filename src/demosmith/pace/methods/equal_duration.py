@@ -20,7 +20,8 @@ class EqualDuration(ClockMethod):
         free = (draft.moving | ~draft.busy) & ~draft.pinned
         free[-1] = False  # the last frame lasts one frame on any clock
         wanted = round(parameters["duration"] / self.settings.pace) - 1
-        low, high = 1e-3, 1e3
+        low = 1e-3
+        high = 1e3
         for _ in range(50):
             factor = np.sqrt(low * high)
             total = np.maximum(np.where(free, durations * factor, durations), draft.min_durations)[:-1].sum()

@@ -38,7 +38,9 @@ def best_lengths(step_lengths: Floats, predicted: Floats, chunk: int, shortest: 
     beyond = np.zeros(int(np.max(longest)) + 1)
     travelled = np.cumsum(np.concatenate([[0.0], step_lengths, beyond]))
     starts = np.arange(count)
-    low, high, goal = starts + shortest, starts + longest, travelled[:count] + predicted
+    low = starts + shortest
+    high = starts + longest
+    goal = travelled[:count] + predicted
     above = np.searchsorted(travelled, goal).clip(low, high)
     below = np.maximum(above - 1, low)
 
@@ -48,8 +50,10 @@ def best_lengths(step_lengths: Floats, predicted: Floats, chunk: int, shortest: 
         last = np.minimum(np.searchsorted(travelled, travelled[ends], side="right") - 1, high)
         return (starts + chunk).clip(first, last) - starts
 
-    shorter, longer = nearest_chunk(below), nearest_chunk(above)
-    short_by, long_by = np.abs(goal - travelled[below]), np.abs(goal - travelled[above])
+    shorter = nearest_chunk(below)
+    longer = nearest_chunk(above)
+    short_by = np.abs(goal - travelled[below])
+    long_by = np.abs(goal - travelled[above])
     tie_to_shorter = (short_by == long_by) & (np.abs(shorter - chunk) <= np.abs(longer - chunk))
     return np.where((short_by < long_by) | tie_to_shorter, shorter, longer)
 

@@ -14,15 +14,19 @@ from demosmith.pace.rate_model.keyframes import THUMBNAIL, CameraFeatures, Featu
 from demosmith.running.job import Job, Results
 from demosmith.running.machine import one_ahead
 from demosmith.vision.cache import CachedEncoder
-from demosmith.vision.choice import PROCESSES_A_GPU, EncoderChoice
+from demosmith.vision.choice import PROCESSES_PER_GPU, EncoderChoice
 
-LOOKS_A_SECOND = 5
+LOOKS_PER_SECOND = 5
 # The encoder sees a picture every two seconds, up to a budget for each task and camera, and one an episode at least.
-PICTURE_EVERY, PICTURES_A_TASK = 2.0, 100
+PICTURE_EVERY = 2.0
+PICTURES_PER_TASK = 100
 # For each picture that is wanted, so many are kept at full size while scanning, so that one decoding is enough.
-CANDIDATES, MOST_HELD = 4, 600
-COMPONENTS, FEWEST_COMPONENTS, MOST_FITTED = 32, 16, 2000
-FRAMES_A_SHARD = 2000
+CANDIDATES = 4
+MAX_HELD = 600
+COMPONENTS = 32
+MIN_COMPONENTS = 16
+MAX_FITTED = 2000
+FRAMES_PER_SHARD = 2000
 
 # An episode, a camera, and how many of its pictures to encode.
 _Look = tuple[int, str, float]
@@ -39,14 +43,14 @@ class FeatureExtractor:
 
     @property
     def stride(self) -> int:
-        return max(round(self.corpus.fps * min(1 / LOOKS_A_SECOND, np.inf if self.every is None else self.every)), 1)
+        return max(round(self.corpus.fps * min(1 / LOOKS_PER_SECOND, np.inf if self.every is None else self.every)), 1)
 
     def picture_counts(self, members: Mapping[str, Sequence[int]]) -> dict[int, float]:
         counts: dict[int, float] = {}
         for indices in members.values():
             seconds = np.array([self.corpus.lengths[index] for index in indices]) / self.corpus.fps
             spacing = (
-                max(PICTURE_EVERY, seconds.sum() / PICTURES_A_TASK) if self.every is None else max(self.every, 1e-9)
+                max(PICTURE_EVERY, seconds.sum() / PICTURES_PER_TASK) if self.every is None else max(self.every, 1e-9)
             )
             counts |= dict(zip(indices, (seconds / spacing).tolist(), strict=True))
         return dict(sorted(counts.items()))
@@ -54,7 +58,7 @@ class FeatureExtractor:
     def extract(self, members: Mapping[str, Sequence[int]], job: Job) -> "CorpusFeatures":
         self.encoder.prepare()
         counts = self.picture_counts(members)
-        runs = cut(self.corpus.lengths, counts, FRAMES_A_SHARD)
+        runs = cut(self.corpus.lengths, counts, FRAMES_PER_SHARD)
         # One camera at a time, so that a worker needs one video at a time; but short runs share a shard.
         width = 1 if len(runs) > 1 else len(self.cameras)
         shards = [
@@ -62,7 +66,7 @@ class FeatureExtractor:
             for run in runs
             for first in range(0, len(self.cameras), width)
         ]
-        with job.narrowed(PROCESSES_A_GPU if self.encoder.on_gpu else None):
+        with job.narrowed(PROCESSES_PER_GPU if self.encoder.on_gpu else None):
             return CorpusFeatures(
                 self.cameras, runs, run_on(job, self.corpus, self.views, shards, "Looking through the cameras")
             )
@@ -82,8 +86,9 @@ class FeatureExtractor:
         frames = np.arange(0, len(self.corpus.table(index, self.corpus.action.columns[:1])), self.stride)
         step = max(int(len(frames) / (CANDIDATES * max(count, 1))), 1)
         candidates = np.arange(step // 2, len(frames), step)
-        held = candidates if len(candidates) <= MOST_HELD else candidates[:0]
-        looks, sizes = np.insert(frames, held, frames[held]), np.insert(np.full(len(frames), THUMBNAIL), held, size)
+        held = candidates if len(candidates) <= MAX_HELD else candidates[:0]
+        looks = np.insert(frames, held, frames[held])
+        sizes = np.insert(np.full(len(frames), THUMBNAIL), held, size)
         is_held = np.insert(np.zeros(len(frames), bool), held, True).tolist()
         pictures = list(self.corpus.pictures(index, camera, looks, sizes))
         sketches = sketch(np.array([picture for picture, large in zip(pictures, is_held, strict=True) if not large]))
@@ -114,14 +119,14 @@ class CorpusFeatures:
 
     def fit_regressors(self) -> dict[str, FeatureRegressor]:
         """Each learns from keyframes that are spread evenly over the corpus."""
-        stride = sum(len(views[0].keyframes) for views in self) // MOST_FITTED + 1
+        stride = sum(len(views[0].keyframes) for views in self) // MAX_FITTED + 1
         lessons: list[list[tuple[Floats, Floats]]] = [[] for _ in self.cameras]
         turns = [itertools.count() for _ in self.cameras]
         for views in self:
             for own, turn, view in zip(lessons, turns, views, strict=True):
                 taken = [at for at in range(len(view.keyframes)) if next(turn) % stride == 0]
                 own.append((view.sketches[view.keyframes[taken]], view.features[taken]))
-        width = max(COMPONENTS // len(self.cameras), FEWEST_COMPONENTS)
+        width = max(COMPONENTS // len(self.cameras), MIN_COMPONENTS)
         return {
             camera: FeatureRegressor.fit(
                 np.vstack([pair[0] for pair in own]), np.vstack([pair[1] for pair in own]), width

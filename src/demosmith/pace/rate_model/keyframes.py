@@ -42,7 +42,8 @@ class FeatureRegressor:
         from sklearn.kernel_ridge import KernelRidge
         from sklearn.utils.extmath import randomized_svd
 
-        known, centre = sketches.astype(np.float64), features.mean(axis=0, dtype=np.float32)
+        known = sketches.astype(np.float64)
+        centre = features.mean(axis=0, dtype=np.float32)
         _, sizes, axes = randomized_svd(features - centre, width, random_state=0)
         projection = axes.T * np.sqrt(len(features)) / max(float(sizes[0]), 1e-3)
         gamma = 0.5 / max(float(known.var(axis=0).sum()), 1e-6)
@@ -51,11 +52,13 @@ class FeatureRegressor:
 
     def predict(self, view: CameraFeatures, frames: Ints) -> Floats:
         """A first guess, whose error is known at the keyframes and is blended between them by picture motion."""
-        seen, known = view.sketches.astype(np.float64), self.sketches.astype(np.float64)
+        seen = view.sketches.astype(np.float64)
+        known = self.sketches.astype(np.float64)
         distances = np.sum(seen**2, axis=1)[:, None] - 2 * seen @ known.T + np.sum(known**2, axis=1)
         guesses = np.exp(-self.gamma * distances) @ self.weights
         errors = (view.features - self.centre) @ self.projection - guesses[view.keyframes]
-        motion, looks = picture_motion(view.sketches), np.arange(len(seen)) * view.stride
+        motion = picture_motion(view.sketches)
+        looks = np.arange(len(seen)) * view.stride
         corrected = (
             guess + np.interp(motion, motion[view.keyframes], error)
             for guess, error in zip(guesses.T, errors.T, strict=True)

@@ -11,7 +11,9 @@ from demosmith.arrays import Floats, Ints
 FOLDS = 5
 HIDDEN = (64, 64)
 BATCH = 256
-FEWEST_UPDATES, MOST_UPDATES, SAMPLES_AN_UPDATE = 150, 750, 10
+MIN_UPDATES = 150
+MAX_UPDATES = 750
+SAMPLES_PER_UPDATE = 10
 # The share of the updates, and the step size, of each stage of training.
 STAGES = ((0.8, 4e-3), (0.2, 6e-4))
 # Faint noise keeps detail near the data, and strong noise keeps predictions sober far from it.
@@ -48,7 +50,8 @@ def fit_mlp(inputs: Floats, rates: Floats, rng: np.random.Generator) -> Mlp:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
 
-    mean, scale = float(rates.mean()), max(float(rates.std()), 1e-12)
+    mean = float(rates.mean())
+    scale = max(float(rates.std()), 1e-12)
     targets = ((rates - mean) / scale).astype(np.float32)
     network = MLPRegressor(
         hidden_layer_sizes=HIDDEN,
@@ -59,7 +62,7 @@ def fit_mlp(inputs: Floats, rates: Floats, rng: np.random.Generator) -> Mlp:
         warm_start=True,
         random_state=int(rng.integers(2**31)),
     )
-    updates = np.clip(len(inputs) / SAMPLES_AN_UPDATE, FEWEST_UPDATES, MOST_UPDATES)
+    updates = np.clip(len(inputs) / SAMPLES_PER_UPDATE, MIN_UPDATES, MAX_UPDATES)
     for share, step_size in STAGES:
         rows: Ints = rng.integers(len(inputs), size=round(share * updates) * BATCH)
         noise = (rng.standard_normal((NOISE_ROWS, inputs.shape[1])) * rng.choice(INPUT_NOISE, (NOISE_ROWS, 1))).astype(

@@ -19,7 +19,7 @@ from demosmith.running.job import Job
 
 MAX_FRAMES = 40_000
 MAX_EPISODES = 2000
-FRAMES_A_SHARD = 200_000
+FRAMES_PER_SHARD = 200_000
 
 
 class _Sample(NamedTuple):
@@ -49,7 +49,7 @@ def fit_rate_model(
     by_task = [index for indices in members.values() for index in indices]
     chosen = set(by_task[:: len(by_task) // MAX_EPISODES + 1])
     stride = sum(corpus.lengths[index] for index in chosen) // MAX_FRAMES + 1
-    shards = cut(corpus.lengths, sorted(chosen), FRAMES_A_SHARD)
+    shards = cut(corpus.lengths, sorted(chosen), FRAMES_PER_SHARD)
     work = regrouped((episode for episode in drafts if episode.draft.index in chosen), shards)
     parts = run_on(job, corpus, partial(_sample, reader, untrained, stride), work, "Sampling rates", len(shards))
     samples = [sample for part in parts for sample in part]

@@ -10,7 +10,8 @@ from typing import Any
 from demosmith.errors import DatasetError
 
 CHUNK_SIZE = 1000
-DATA_MEGABYTES, VIDEO_MEGABYTES = 100, 200
+DATA_MEGABYTES = 100
+VIDEO_MEGABYTES = 200
 # Loaders compare frame times as float32, which past this many seconds is too coarse for their tolerance.
 LONGEST_VIDEO = 500
 LONGEST_FILE_NAME = 255  # bytes

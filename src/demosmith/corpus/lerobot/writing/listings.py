@@ -11,34 +11,37 @@ import pyarrow.parquet as pq
 from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, Layout
 from demosmith.corpus.statistics import Statistics, as_lists
 
-EPISODES_A_BATCH = 50
-EPISODES_A_FILE = 2000
+EPISODES_PER_BATCH = 50
+EPISODES_PER_FILE = 2000
 
 
 class EpisodeListing:
     """Episodes go to disk in batches, so memory does not grow with their number."""
 
     def __init__(self, root: Path, layout: Layout, own_fields: pa.Schema) -> None:
-        self._meta, self._layout, self._own_fields = root / "meta", layout, own_fields
+        self._meta = root / "meta"
+        self._layout = layout
+        self._own_fields = own_fields
         self._waiting: list[dict[str, Any]] = []
         self._file: pq.ParquetWriter | None = None
         self._meta.mkdir(parents=True, exist_ok=True)
 
     def add(self, line: Mapping[str, Any], places: Mapping[str, Any], statistics: Mapping[str, Statistics]) -> None:
         """`places` says where v3.0 finds the episode's rows and frames."""
-        index, figures = line["episode_index"], as_lists(statistics)
+        index = line["episode_index"]
+        figures = as_lists(statistics)
         if not self._layout.joined:
             _append_lines(self._meta / "episodes.jsonl", [line])
             _append_lines(self._meta / "episodes_stats.jsonl", [{"episode_index": index, "stats": figures}])
             return
-        if index % EPISODES_A_FILE == 0:
+        if index % EPISODES_PER_FILE == 0:
             self.close()
-        chunk, file = divmod(index // EPISODES_A_FILE, CHUNK_SIZE)
+        chunk, file = divmod(index // EPISODES_PER_FILE, CHUNK_SIZE)
         flat = {f"stats/{key}/{name}": value for key, values in figures.items() for name, value in values.items()}
         self._waiting.append(
             {**line, **places, **flat, "meta/episodes/chunk_index": chunk, "meta/episodes/file_index": file}
         )
-        if len(self._waiting) == EPISODES_A_BATCH:
+        if len(self._waiting) == EPISODES_PER_BATCH:
             self._flush()
 
     def close(self) -> None:
@@ -54,7 +57,8 @@ class EpisodeListing:
             known = [
                 field for field in pa.Table.from_pylist([first]).schema if field.name not in self._own_fields.names
             ]
-            chunk, file = first["meta/episodes/chunk_index"], first["meta/episodes/file_index"]
+            chunk = first["meta/episodes/chunk_index"]
+            file = first["meta/episodes/file_index"]
             path = self._meta / "episodes" / f"chunk-{chunk:03d}" / f"file-{file:03d}.parquet"
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = pq.ParquetWriter(

@@ -11,9 +11,9 @@ from demosmith.arrays import Floats, Ints, Picture
 from demosmith.corpus.statistics import QUANTILES, Statistics, exact_statistics
 from demosmith.corpus.video import Clip, decode_pictures
 
-FRAMES_AN_EPISODE = 3
-PIXELS_A_SIDE = 100
-MOST_DEPTH_VALUES = 2_000_000
+FRAMES_PER_EPISODE = 3
+PIXELS_PER_SIDE = 100
+MAX_DEPTH_VALUES = 2_000_000
 
 
 def sampled_from_clip(clip: Clip) -> Iterator[Picture]:
@@ -31,14 +31,15 @@ def level_counts(pictures: Iterable[Picture]) -> Ints:
     """(3, 256): how often each colour has each level."""
     counts = np.zeros((3, 256), np.int64)
     for picture in pictures:
-        stride = max(min(picture.shape[:2]) // PIXELS_A_SIDE, 1)
+        stride = max(min(picture.shape[:2]) // PIXELS_PER_SIDE, 1)
         counts += [np.bincount(picture[::stride, ::stride, colour].ravel(), minlength=256) for colour in range(3)]
     return counts
 
 
 def picture_statistics(counts: Ints, frames: int) -> Statistics:
     """`frames` is the weight that loaders give these figures when they pool episodes."""
-    levels, shares = np.arange(256) / 255, counts / counts.sum(axis=1, keepdims=True)
+    levels = np.arange(256) / 255
+    shares = counts / counts.sum(axis=1, keepdims=True)
     mean = shares @ levels
     figures = {
         "min": levels[np.argmax(counts > 0, axis=1)],
@@ -65,7 +66,7 @@ class DepthSample:
         values = np.concatenate([np.asarray(picture, np.float32).ravel() for picture in pictures])
         self._values.append(self._random.choice(values, self._random.poisson(len(column) * self._values_a_frame)))
         self._count += len(self._values[-1])
-        if self._count > MOST_DEPTH_VALUES:
+        if self._count > MAX_DEPTH_VALUES:
             self._values = [np.concatenate(self._values)[::2]]
             self._count = len(self._values[0])
             self._values_a_frame /= 2
@@ -81,4 +82,4 @@ def _depth_statistics(values: Floats, frames: int) -> Statistics:
 
 
 def _spread(count: int) -> Ints:
-    return ((np.arange(FRAMES_AN_EPISODE) + 0.5) * count / FRAMES_AN_EPISODE).astype(np.int64)
+    return ((np.arange(FRAMES_PER_EPISODE) + 0.5) * count / FRAMES_PER_EPISODE).astype(np.int64)

@@ -12,12 +12,13 @@ from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, DATA_MEGABYTES, 
 from demosmith.corpus.statistics import Batch
 
 # The writer keeps a file's whole footer in memory, with an entry for each episode.
-MOST_EPISODES_A_FILE = 500
+MAX_EPISODES_PER_FILE = 500
 
 
 class RowFiles:
     def __init__(self, root: Path, layout: Layout) -> None:
-        self._root, self._layout = root, layout
+        self._root = root
+        self._layout = layout
         self._file: pq.ParquetWriter | None = None
         self._number = -1
         self._bytes = self._episodes = 0
@@ -28,17 +29,20 @@ class RowFiles:
     def add(self, rows: pa.Table) -> dict[str, int]:
         """Append an episode as a row group of its own, and say which file it is in."""
         rows = rows.replace_schema_metadata(self._metadata)
-        full = self._bytes + rows.nbytes > DATA_MEGABYTES * 2**20 or self._episodes == MOST_EPISODES_A_FILE
+        full = self._bytes + rows.nbytes > DATA_MEGABYTES * 2**20 or self._episodes == MAX_EPISODES_PER_FILE
         if self._file is None or full or not self._layout.joined:
             self.close()
-            self._number, self._bytes, self._episodes = self._number + 1, 0, 0
+            self._number = self._number + 1
+            self._bytes = 0
+            self._episodes = 0
             self._path(self._number).parent.mkdir(parents=True, exist_ok=True)
             plain = [
                 field.name for field in rows.schema if pa.types.is_integer(field.type) or field.type == pa.string()
             ]
             self._file = pq.ParquetWriter(self._path(self._number), rows.schema, use_dictionary=plain)
         self._file.write_table(rows)
-        self._bytes, self._episodes = self._bytes + rows.nbytes, self._episodes + 1
+        self._bytes = self._bytes + rows.nbytes
+        self._episodes = self._episodes + 1
         return {"data/chunk_index": self._number // CHUNK_SIZE, "data/file_index": self._number % CHUNK_SIZE}
 
     def read_back(self, keys: Sequence[str]) -> Iterator[Batch]:

@@ -15,17 +15,22 @@ class VideoFiles:
     """`muted` says whether a clip had sound that was left out."""
 
     def __init__(self, root: Path, layout: Layout, camera: str) -> None:
-        self._root, self._layout, self._camera = root, layout, camera
+        self._root = root
+        self._layout = layout
+        self._camera = camera
         self._file: JoinedVideo | None = None
-        self._number, self._last_start = -1, 0
+        self._number = -1
+        self._last_start = 0
         self._last: Clip | None = None
         self.muted = False
 
     def add(self, clip: Clip) -> dict[str, Any]:
         """Copy an episode's clip, or the stretch that it lies within, which must stand alone. Say where it is."""
-        stretch, fps = clip.within or clip, self._layout.fps
+        stretch = clip.within or clip
+        fps = self._layout.fps
         if stretch is not self._last:
-            self._last, self._last_start = stretch, self._copy(stretch)
+            self._last = stretch
+            self._last_start = self._copy(stretch)
         start = self._last_start + int(clip.numbers[0] - stretch.numbers[0])
         place = {
             "chunk_index": self._number // CHUNK_SIZE,

@@ -47,7 +47,9 @@ class DatasetWriter:
         longest: int = 0,
     ) -> None:
         self.episodes = self.frames = 0
-        self._root, self._layout, self._tasks = root, layout, tasks
+        self._root = root
+        self._layout = layout
+        self._tasks = tasks
         self._given = dict(given_statistics or {})
         self._time_type = "float32" if longest / layout.fps < LONGEST_IN_FLOAT32 else "float64"
         self._features: dict[str, dict[str, Any]] = {key: dict(feature) for key, feature in layout.features.items()} | {
@@ -84,7 +86,8 @@ class DatasetWriter:
         self, rows: pa.Table, clips: Mapping[str, Clip] | None = None, fields: Mapping[str, Any] | None = None
     ) -> None:
         """`rows` has the layout's columns and `task_index`. `fields` go into the episode's line."""
-        clips, frames = clips or {}, np.arange(len(rows))
+        clips = clips or {}
+        frames = np.arange(len(rows))
         bookkeeping = {
             "timestamp": (frames / self._layout.fps).astype(self._time_type),
             "frame_index": frames,
@@ -108,7 +111,8 @@ class DatasetWriter:
         tasks = [self._tasks[number] for number in rows["task_index"].unique().to_pylist()]
         line = {"episode_index": self.episodes, "tasks": tasks, "length": len(rows), **(fields or {})}
         self._listing.add(line, places, self._for_the_loader(statistics))
-        self.episodes, self.frames = self.episodes + 1, self.frames + len(rows)
+        self.episodes = self.episodes + 1
+        self.frames = self.frames + len(rows)
 
     def finish(self, more_info: Mapping[str, Any] | None = None) -> None:
         self._close()
