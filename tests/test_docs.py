@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+import demosmith
 from demosmith.auditing.faults import Fault
 from demosmith.cli.main import app
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
 
 def examples():
@@ -22,7 +23,8 @@ def examples():
 
 @pytest.mark.parametrize("example", list(examples()))
 def test_every_example_is_a_valid_command(example):
-    command, words = get_command(app), shlex.split(example, comments=True)
+    command = get_command(app)
+    words = shlex.split(example, comments=True)
     while hasattr(command, "commands"):
         command = command.commands[words.pop(0)]
     assert command.make_context("demosmith", words).params
@@ -36,6 +38,13 @@ def test_every_link_leads_to_a_page_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_python_name_in_the_user_manual_is_public():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "architecture.md")
+    names = set(re.findall(r"(?<!/)\bdemosmith\.(\w+)", manual))
+    assert "debias" in names
+    assert names <= set(demosmith.__all__)
 
 
 def test_every_finding_is_documented_with_its_severity():
