@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from demosmith import textfiles
 from demosmith.errors import BenchmarkError
+from demosmith.files import text as text_files
 
 LARGEST_FILE = 200_000_000
 
 
 def read_text(path: Path, largest: int = LARGEST_FILE) -> str:
-    return textfiles.read_text(path, largest, BenchmarkError)
+    return text_files.read_text(path, largest, BenchmarkError)
 
 
 def read_json(path: Path, **options: Any) -> Any:
