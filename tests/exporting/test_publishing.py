@@ -11,7 +11,7 @@ from huggingface_hub import DatasetCard
 
 import demosmith
 from demosmith.errors import DatasetError, UsageError
-from demosmith.exporting.local_paths import LocalPaths
+from demosmith.exporting.publishing.local_paths import LocalPaths
 from tests.builders import CAMERA, edit_json, edit_parquet
 from tests.exporting.datasets import all_rows, edit_lines, files_in, info_of, put, small
 

@@ -26,7 +26,7 @@ def start(arguments, **options):
     return psutil.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
-def shelved(tmp_path):
+def checkpoints(tmp_path):
     folders = (Path(os.environ["DEMOSMITH_CACHE"]) / "jobs", tmp_path / ".out.shards")
     return [path for folder in folders for path in folder.glob("*/[0-9]*")]
 
@@ -84,7 +84,7 @@ def test_a_changed_dataset_does_not_get_the_old_shards(filmed, tmp_path):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_results_do_not_depend_on_the_number_of_workers(outcome, tmp_path, command):
     assert outcome(command, "--workers", 1) == outcome(command, "--workers", 2)
-    assert shelved(tmp_path) == list(tmp_path.iterdir()) == []
+    assert checkpoints(tmp_path) == list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.heavy
@@ -92,13 +92,13 @@ def test_results_do_not_depend_on_the_number_of_workers(outcome, tmp_path, comma
 def test_killed_at_random_points_a_rerun_gives_the_same(outcome, arguments, tmp_path, command):
     expected, rng, kills = outcome(command, "--workers", 1), np.random.default_rng(0), 0
     for further in rng.integers(1, 12 if command == "debias" else 3, 2):
-        goal, process = len(shelved(tmp_path)) + further, start([*arguments(command), "--workers", "2"])
-        wait_until(lambda: len(shelved(tmp_path)) >= goal or process.poll() is not None)  # noqa: B023
+        goal, process = len(checkpoints(tmp_path)) + further, start([*arguments(command), "--workers", "2"])
+        wait_until(lambda: len(checkpoints(tmp_path)) >= goal or process.poll() is not None)  # noqa: B023
         workers = process.children(recursive=True) if process.poll() is None else []
         if workers:
             process.kill()
         kills += process.wait() != 0
-        wait_until(lambda: not any(own.is_running() and own.status() != "zombie" for own in workers))  # noqa: B023
+        wait_until(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))  # noqa: B023
         if (tmp_path / "out").exists():
             break
     assert kills
@@ -134,7 +134,7 @@ def test_a_dask_cluster_gives_the_same_though_workers_are_killed(dask, outcome, 
     dask.cluster.scale(2)
 
     def kill(worker, after):
-        wait_until(lambda: len(shelved(tmp_path)) >= after)
+        wait_until(lambda: len(checkpoints(tmp_path)) >= after)
         psutil.Process(worker).kill()
 
     for command in COMMANDS:

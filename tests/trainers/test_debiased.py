@@ -1,4 +1,4 @@
-"""The wrapper's own logic, around a bare stand-in. `test_real_lerobot.py` has the real loaders."""
+"""The wrapper's steps logic, around a bare stand-in. `test_real_lerobot.py` has the real loaders."""
 
 import gc
 import pickle
@@ -23,7 +23,7 @@ class Loader(SimpleNamespace):
 
 def loader(root, episodes=None, **offsets):
     seconds = {
-        key.replace("state", "observation.state"): [offset / 20 for offset in own] for key, own in offsets.items()
+        key.replace("state", "observation.state"): [offset / 20 for offset in steps] for key, steps in offsets.items()
     }
     return Loader(root=root, episodes=episodes, delta_timestamps=seconds, meta=SimpleNamespace(stats={}), fps=20)
 

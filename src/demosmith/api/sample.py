@@ -9,7 +9,6 @@ import numpy as np
 
 from demosmith.api.arguments import DEVICES_WITHOUT_GPU, refuse_same_file, refuse_unused
 from demosmith.corpus import Places, open_at_rate
-from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import read_labels
 from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
@@ -18,7 +17,7 @@ from demosmith.files.outputs import check_file, write_file
 from demosmith.motion.channels.file import ChannelsFile, read_channels_file
 from demosmith.running.job import Job, Workers
 from demosmith.running.progress import Progress, silent
-from demosmith.subsets.pipeline import Request, Strategy, draw_subset
+from demosmith.subsets.pipeline import SampleRequest, Strategy, draw_subset
 from demosmith.subsets.result import Subset
 from demosmith.subsets.sizes import Size, parse_bytes
 from demosmith.vision.choice import EncoderChoice
@@ -53,18 +52,14 @@ def sample(
     The new file `files` lists what to download for it, with the videos of the `cameras` only if they are given.
     """
     if by not in tuple(Strategy) or seed < 0:
-        raise UsageError(
-            f"--by is {by}, and --seed {seed}.\nChoose one of {', '.join(Strategy)}, and a seed of 0 or more."
-        )
+        choices = ", ".join(Strategy)
+        raise UsageError(f"--by is {by}, and --seed {seed}.\nChoose one of {choices}, and a seed of 0 or more.")
     size = Size(fraction, count, hours, parse_bytes(bytes) if isinstance(bytes, str) else bytes)
-    request = Request(
-        Strategy(by), size, skills, tasks, cameras, EncoderChoice(encoder, device), files is not None, seed
-    )
+    choice = EncoderChoice(encoder, device)
+    request = SampleRequest(Strategy(by), size, skills, tasks, cameras, choice, files is not None, seed)
     stated = read_channels_file(channels)
-    refuse_unused(
-        {"--channels": channels and stated.columns == ChannelsFile().columns},
-        "here unless it names action_columns or state_columns",
-    )
+    names_no_columns = channels and stated.columns == ChannelsFile().columns
+    refuse_unused({"--channels": names_no_columns}, "here unless it names action_columns or state_columns")
     refuse_same_file({"--out": out, "--files": files})
     corpus = open_at_rate(dataset, stated.columns, fps)
     for path in filter(None, (out, files)):
@@ -74,26 +69,18 @@ def sample(
     rows = np.arange(len(listed)) if chosen is None else np.searchsorted(listed.indices, chosen)
     known = read_labels(corpus, labels)
     known = replace(known, tasks=corpus.meta.corrected_tasks(known.tasks, corpus.tasks_in_rows()))
-    if (
-        by not in (Strategy.SCENARIO, Strategy.DIVERSE)
-        or known.scenes.names
-        or encoder.lower() == "none"
-        or not corpus.cameras
-    ):
-        refuse_unused(
-            {
-                "--encoder": encoder.lower() not in ("siglip", "none"),
-                "--device": device not in DEVICES_WITHOUT_GPU,
-                "--cluster": cluster,
-                "--cameras": cameras is not None and not (bytes or files),
-            },
-            "here, since no scenes are found from pictures",
-        )
+    if not request.by.uses_scenes or known.scenes.names or encoder.lower() == "none" or not corpus.cameras:
+        picture_options = {
+            "--encoder": encoder.lower() not in ("siglip", "none"),
+            "--device": device not in DEVICES_WITHOUT_GPU,
+            "--cluster": cluster,
+            "--cameras": cameras is not None and not (bytes or files),
+        }
+        refuse_unused(picture_options, "here, since no scenes are found from pictures")
     with Job(
-        lambda: ("sample", fingerprint(corpus), cameras, encoder, device, chosen), Workers(workers, cluster), progress
+        lambda: ("sample", fingerprint(corpus), cameras, choice, chosen), Workers(workers, cluster), progress
     ) as job:
         subset = draw_subset(corpus, rows[listed.lengths[rows] > 0], known, request, job)
-    subset = replace(subset, dataset=Identity.of(corpus.parts))
     if out:
         write_file(Path(out), json.dumps(subset.to_dict()) + "\n")
     if files:

@@ -58,16 +58,16 @@ def stats(
         merged = merged_statistics(
             lambda work: run_on(job, corpus, partial(_on_rows, corpus, keys, work), shards, "Reading")
         )
-    found = DatasetStatistics({key: shaped(figures, shapes[key]) for key, figures in merged.items()})
+    statistics = DatasetStatistics({key: shaped(figures, shapes[key]) for key, figures in merged.items()})
     if absent := [key for key in numeric_columns(meta) if key not in keys]:
         corpus.notes.add(f"Declared, but without a column, and so without statistics: {some_of(absent)}.")
     if out:
         cameras = stored_statistics(meta, meta.keys_of("video", "image"))
         if lacking := [key for key in meta.keys_of("video", "image") if key not in cameras]:
             corpus.notes.add(f"No figures are stored for {some_of(lacking)}. `demosmith export` computes them.")
-        write_file(Path(out), json.dumps(as_lists(found | cameras), indent=2) + "\n")
-    found.notes = sorted(corpus.notes)
-    return found
+        write_file(Path(out), json.dumps(as_lists(statistics | cameras), indent=2) + "\n")
+    statistics.notes = sorted(corpus.notes)
+    return statistics
 
 
 def _on_rows(corpus: Corpus, keys: Sequence[str], work: ShardWork, episodes: Sequence[int]) -> object:

@@ -60,15 +60,11 @@ def export(
     say_notes(result.notes)
     if json:
         return say_json(result.to_dict())
-    videos = (
-        f" Videos: {result.videos_copied:,} copied, {result.videos_encoded:,} encoded."
-        if result.videos_copied + result.videos_encoded
-        else ""
-    )
-    return say(
-        f"Wrote {result.episodes:,} episodes, {result.frames:,} frames, as LeRobot {result.format} to "
-        f"{result.out}.{videos}"
-    )
+    size = f"{result.episodes:,} episodes, {result.frames:,} frames"
+    summary = f"Wrote {size}, as LeRobot {result.format} to {result.out}."
+    if result.videos_copied or result.videos_encoded:
+        summary += f" Videos: {result.videos_copied:,} copied, {result.videos_encoded:,} encoded."
+    return say(summary)
 
 
 def stats(
@@ -82,7 +78,7 @@ def stats(
     json: options.Json = False,
 ) -> None:
     """Compute normalisation statistics, with true quantiles. Opens no video."""
-    found = demosmith.stats(
+    statistics = demosmith.stats(
         dataset,
         out,
         subset=subset,
@@ -92,16 +88,14 @@ def stats(
         cluster=cluster,
         progress=progress_bar,
     )
-    say_notes(found.notes)
+    say_notes(statistics.notes)
     if json:
-        return say_json(as_lists(found))
+        return say_json(as_lists(statistics))
     shown = ("min", "q01", "q50", "q99", "max", "mean", "std")
-    rows = [
-        [
-            key + (f"[{at}]" if figures["mean"].size > 1 else ""),
-            *(f"{figures[name].flat[at]:.4g}" if name in figures else "" for name in shown),
-        ]
-        for key, figures in found.items()
-        for at in range(min(figures["mean"].size, 256))
-    ]
+    rows = []
+    for key, figures in statistics.items():
+        width = figures["mean"].size
+        for channel in range(min(width, 256)):
+            cells = [f"{figures[name].flat[channel]:.4g}" if name in figures else "" for name in shown]
+            rows.append([f"{key}[{channel}]" if width > 1 else key, *cells])
     return say_table(["feature", *shown], rows)

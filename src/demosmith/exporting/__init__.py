@@ -1,1 +1,1 @@
-"""Write a new LeRobot dataset from one or several others."""
+"""Write a new LeRobot dataset from one or several others. `pipeline.py` has the steps in order."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from demosmith.corpus.lerobot.writing import Layout
-from demosmith.exporting.origin import Origin
-from demosmith.exporting.splits import Arrangement
+from demosmith.exporting.sources.source import Source
+from demosmith.retiming.plan import Plan
 
 RECORD_FILE = "meta/demosmith.json"
 RECORD_FORMAT_VERSION = 1
@@ -39,26 +39,43 @@ class ExportResult:
         return {**asdict(self), "out": str(self.out)}
 
 
-def provenance(origins: Sequence[Origin], arrangement: Arrangement, layout: Layout) -> dict[str, Any]:
+def export_record(sources: Sequence[Source], order: Sequence[tuple[Source, int]], layout: Layout) -> dict[str, Any]:
     """Sources go by their folder's name, since datasets get published and paths say who made them."""
-    sources = [origin.source for origin in origins]
     return {
         "format_version": RECORD_FORMAT_VERSION,
         "demosmith": version("demosmith"),
         "settings": {"format": layout.version.value, "fps": layout.fps, "cameras": layout.keys_of("video", "image")},
         "sources": [
             {
-                "name": origin.folder.name,
+                "name": source.folder.name,
                 "format": source.corpus.meta.version,
                 "fps": source.corpus.fps,
-                "plan": source.plan
-                and asdict(source.plan.settings)
-                | {"chunk": source.plan.chunk_size, "encoder": Path(source.plan.settings.encoder).name},
+                "plan": source.plan and _plan_record(source.plan),
             }
-            for origin, source in zip(origins, sources, strict=True)
+            for source in sources
         ],
         "episodes": [
-            {"episode": number, "source": at, "source_episode": index}
-            for number, (at, index) in enumerate(arrangement.episodes)
+            {"episode": number, "source": sources.index(source), "source_episode": index}
+            for number, (source, index) in enumerate(order)
         ],
+    }
+
+
+def _plan_record(plan: Plan) -> dict[str, Any]:
+    settings = plan.settings
+    return {
+        "method": settings.method,
+        "chunk": plan.chunk_size,
+        "bounds": settings.bounds,
+        "pace": settings.pace,
+        "drop_pauses": settings.drop_pauses,
+        "speed_limit": settings.speed_limit,
+        "reached": settings.reached,
+        "lag": settings.lag,
+        "encoder": Path(settings.encoder).name,
+        "inputs": settings.inputs,
+        "cameras": settings.cameras,
+        "picture_every": settings.picture_every,
+        "pool_tasks": settings.pool_tasks,
+        "seed": settings.seed,
     }

@@ -14,13 +14,11 @@ MAX_IN_A_FOLDER = 2_000
 
 def is_inside(path: Path, source: Path) -> bool:
     """True also within a folder that the `source` links to, such as a `data/` on another disk."""
-    # As typed, where it leads, and where its last name is if that is a link.
-    routes = [
-        Path(os.path.normpath(route)) for route in (path.absolute(), path.resolve(), path.parent.resolve() / path.name)
-    ]
-    around = {_identity(place) for route in routes for place in (route, *route.parents)}
-    around.discard(None)
-    return any(_identity(folder) in around for folder in (source, *_linked_folders(source)))
+    # The path as typed, with all links resolved, and with all but its last part resolved.
+    routes = (path.absolute(), path.resolve(), path.parent.resolve() / path.name)
+    normalised = (Path(os.path.normpath(route)) for route in routes)
+    enclosing = {_identity(folder) for route in normalised for folder in (route, *route.parents)} - {None}
+    return any(_identity(folder) in enclosing for folder in (source, *_linked_folders(source)))
 
 
 def _linked_folders(source: Path) -> Iterator[Path]:
@@ -49,7 +47,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    """The same under every name of a file: through links and bind mounts, and in any letter case."""
+    """Device and inode: the same through links and bind mounts, and in any letter case."""
     try:
         status = path.stat()
     except OSError:

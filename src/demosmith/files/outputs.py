@@ -1,4 +1,4 @@
-"""Where demosmith writes: a cache, and outputs that appear whole or not at all."""
+"""Check output paths, and write outputs that appear whole or not at all."""
 
 import errno
 import os
@@ -9,34 +9,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
 
 from demosmith.errors import UsageError
+from demosmith.files.cache import cache_folder as cache_folder
 from demosmith.files.containment import is_inside
 
 _GENERATOR = b'<meta name="generator" content="demosmith">'
 # File systems allow 255 bytes, and the name of a partial file adds 18.
-LONGEST_NAME = 237
+MAX_NAME_BYTES = 237
 _WORK_PREFIX = ".demosmith-work."
 # What the system puts in a folder that a user takes for empty.
 _SYSTEM_ENTRIES = ("lost+found", ".DS_Store")
 
 
-def cache_folder() -> Path:
-    """The folder for image features and built encoders: `$DEMOSMITH_CACHE`, or the user's cache."""
-    folder = Path(os.environ.get("DEMOSMITH_CACHE") or user_cache_path("demosmith"))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(
-            f"cannot create the cache {folder}: {error.strerror}.\nSet DEMOSMITH_CACHE to a writable folder."
-        ) from error
-    return folder
-
-
 def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
     """Refuse an output that cannot be written, would replace something, or would land inside a source."""
-    with _explained(out):
+    with _explaining_errors(out):
         out = out.expanduser()
         check_place(out, sources)
         _check_unused(out.resolve())
@@ -46,15 +34,15 @@ def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
 
 
 def check_file(out: Path, sources: Iterable[Path] = ()) -> None:
-    """As `check_output`, for an output that is one file."""
+    """Refuse what `check_output` refuses, and also an empty folder."""
     check_output(out, sources)
     if out.expanduser().is_dir():
         raise UsageError(f"{out} is a folder, and the output is one file.\nGive a file's name.")
 
 
 def check_page(out: Path, sources: Iterable[Path] = ()) -> None:
-    """A page of ours may be replaced, since it can be made again. Any other file is left alone."""
-    with _explained(out):
+    """Refuse what `check_file` refuses, except an HTML page that demosmith wrote, since it can be made again."""
+    with _explaining_errors(out):
         if _is_page(out.expanduser()):
             check_place(out.expanduser(), sources)
         else:
@@ -63,9 +51,9 @@ def check_page(out: Path, sources: Iterable[Path] = ()) -> None:
 
 def check_place(out: Path, sources: Iterable[Path] = ()) -> None:
     """Refuse a path that lies inside a source, or where nothing can be written."""
-    with _explained(out):
-        if max(len(os.fsencode(name)) for name in ("", *out.parts)) > LONGEST_NAME:
-            raise OSError(errno.ENAMETOOLONG, f"a name may have {LONGEST_NAME} bytes at most")
+    with _explaining_errors(out):
+        if max(len(os.fsencode(name)) for name in ("", *out.parts)) > MAX_NAME_BYTES:
+            raise OSError(errno.ENAMETOOLONG, f"a name may have {MAX_NAME_BYTES} bytes at most")
         with suppress(FileNotFoundError):
             out.stat()  # raises for a loop of links, or a file on the way
         for source in sources:
@@ -100,7 +88,7 @@ def staged_folder(out: Path) -> Iterator[Path]:
 
     An empty `out` is filled and not replaced. What a killed run left is removed. A lock keeps other runs out.
     """
-    with _explained(out):
+    with _explaining_errors(out):
         out = out.expanduser().resolve()
         staging = work_path(out, "partial")
         lock = work_path(out, "lock")
@@ -119,28 +107,29 @@ def staged_folder(out: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_file(out: Path) -> Iterator[Path]:
-    """A hidden file beside `out` that replaces it once the block completes and its bytes are on the disk."""
-    with _partial_file(out) as partial:
+def whole_file(out: Path, replace: bool = True) -> Iterator[Path]:
+    """A hidden file beside `out` that is renamed to it once the block completes and its bytes are on the disk."""
+    partial = out.with_name(f".{out.name}.partial-{uuid.uuid4().hex[:8]}")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    try:
         yield partial
-        _sync(partial)
-        partial.replace(out)
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        if replace:
+            partial.replace(out)
+        else:
+            _rename_unless_taken(partial, out)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def write_file(out: Path, text: str, replace: bool = False, private: bool = False) -> None:
     """Write a file whole or not at all. Only its owner may read a `private` one."""
     if not replace:
         check_file(out)
-    with _explained(out):
-        out = out.expanduser()
-        with _partial_file(out) as partial:
-            partial.touch(0o600 if private else 0o666)
-            partial.write_text(text, encoding="utf-8")
-            _sync(partial)
-            if replace:
-                partial.replace(out)
-            else:
-                _rename_unless_taken(partial, out)
+    with _explaining_errors(out), whole_file(out.expanduser(), replace) as partial:
+        partial.touch(0o600 if private else 0o666)
+        partial.write_text(text, encoding="utf-8")
 
 
 def save_page(out: Path, page: str) -> None:
@@ -149,7 +138,7 @@ def save_page(out: Path, page: str) -> None:
 
 
 @contextmanager
-def _explained(out: Path) -> Iterator[None]:
+def _explaining_errors(out: Path) -> Iterator[None]:
     try:
         yield
     except Timeout as error:
@@ -190,21 +179,6 @@ def _publish(staging: Path, out: Path) -> None:
         for entry in set(entries) - set(staging.iterdir()):
             (out / entry.name).rename(entry)
         raise
-
-
-@contextmanager
-def _partial_file(out: Path) -> Iterator[Path]:
-    partial = out.with_name(f".{out.name}.partial-{uuid.uuid4().hex[:8]}")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        yield partial
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _sync(path: Path) -> None:
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
 
 
 def _rename_unless_taken(partial: Path, out: Path) -> None:

@@ -9,6 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from demosmith.errors import UsageError, some_of
@@ -23,7 +24,7 @@ _BLANKS = frozenset(("", "-", "–", "—", "n/a", "#n/a"))
 # Among numbers these mean no value. As text they may be someone's name.
 _NO_NUMBERS = frozenset(("na", "nan", "null", "none"))
 # How alike, from 0 to 1, a misspelt heading is to the right one.
-MISSPELT = 0.8
+MISSPELLING_CUTOFF = 0.8
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -45,9 +46,8 @@ class Row:
     others: Sequence[str] = ()
 
     def refuse(self, column: str, problem: str, remedy: str) -> UsageError:
-        return UsageError(
-            f"{self.path}, line {self.line}: the {column} {self.cells[column][:60]!r} {problem}.\n{remedy}"
-        )
+        cell = self.cells[column][:60]
+        return UsageError(f"{self.path}, line {self.line}: the {column} {cell!r} {problem}.\n{remedy}")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def check_spelling(path: Path, unread: Iterable[str], missing: Iterable[str]) ->
     """Refuse a heading that is nearly that of a `missing` column."""
     missing = list(missing)
     for name in unread:
-        if meant := difflib.get_close_matches(heading(name), missing, n=1, cutoff=MISSPELT):
+        if meant := difflib.get_close_matches(heading(name), missing, n=1, cutoff=MISSPELLING_CUTOFF):
             raise UsageError(
                 f"{path} has a column {name[:60]!r}, which looks like a misspelling of `{meant[0]}`.\n"
                 "Correct the heading, or give the column another name."
@@ -86,38 +86,37 @@ def check_spelling(path: Path, unread: Iterable[str], missing: Iterable[str]) ->
 
 def read_table(path: Path, headings: Headings, required: Sequence[str], numeric: Sequence[str] = ()) -> Table:
     """The header is the first line that has the `required` columns. In `numeric` columns, `NaN` is an empty cell."""
-    first: list[str] = []
+    widest: list[str] = []  # of the first lines, to quote if none is the header
+    candidates = []
     try:
         if path.stat().st_size > LARGEST_TABLE:
             raise UsageError(f"{path} is larger than {LARGEST_TABLE // 10**6} MB, the limit for a table.\nSplit it.")
-        found = []
-        for separator, lines in _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _splittings(path):
-            for _, (line, header) in zip(range(LINES_ABOVE_HEADER), lines, strict=False):
-                places = _places(path, header, headings)
-                first = max(first, [cell for cell in header if cell.strip()], key=len) if line < 6 else first
-                if all(column in places for column in required):
-                    found.append((len(places), separator, lines, header, places))
-                    break
-        if found:
-            _, separator, lines, header, places = max(found, key=lambda option: option[0])
-            others = [place for place, name in enumerate(header) if name.strip() and place not in places.values()]
-            return Table(
-                {column: header[place] for column, place in places.items()},
-                list(_rows(path, lines, header, places, others, numeric)),
-                separator,
-                [header[place].strip() for place in others],
-            )
+        parsings = _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _csv_parsings(path)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.\nCheck the path.") from error
-    raise UsageError(
-        f"{path} has no header with {' and '.join(headings[column][0] for column in required)}.\n"
-        f"Its first lines have: {some_of(cell[:40] for cell in first) or 'nothing'}. Name the columns in a line "
-        f"above them."
-    )
+    for separator, lines in parsings:
+        for line, header in islice(lines, LINES_ABOVE_HEADER):
+            positions = _column_positions(path, header, headings)
+            if line < 6:
+                widest = max(widest, [cell for cell in header if cell.strip()], key=len)
+            if all(column in positions for column in required):
+                candidates.append((positions, separator, lines, header))
+                break
+    if not candidates:
+        raise UsageError(
+            f"{path} has no header with {' and '.join(headings[column][0] for column in required)}.\n"
+            f"Its first lines have: {some_of(cell[:40] for cell in widest) or 'nothing'}. Name the columns in a line "
+            "above them."
+        )
+    positions, separator, lines, header = max(candidates, key=lambda candidate: len(candidate[0]))
+    others = [position for position, name in enumerate(header) if name.strip() and position not in positions.values()]
+    rows = list(_rows(path, lines, header, positions, others, numeric))
+    columns = {column: header[position] for column, position in positions.items()}
+    return Table(columns, rows, separator, [header[position].strip() for position in others])
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """With a byte-order mark, so that Excel takes it as UTF-8; and no text can become a formula."""
+    """CSV for spreadsheets: it has a byte-order mark, so that Excel reads UTF-8, and no cell is a formula."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for row in (header, *rows):
@@ -128,7 +127,8 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\ufeff" + text.getvalue()
 
 
-def _splittings(path: Path) -> Iterator[tuple[str | None, Iterator[_Line]]]:
+def _csv_parsings(path: Path) -> Iterator[tuple[str | None, Iterator[_Line]]]:
+    """Each separator that the file may have, with the numbered lines split by it."""
     text = read_text(path, LARGEST_TABLE)
 
     def lines(separator: str) -> Iterator[_Line]:
@@ -145,7 +145,7 @@ def _splittings(path: Path) -> Iterator[tuple[str | None, Iterator[_Line]]]:
 
 
 def _sheets(path: Path) -> Iterator[tuple[str | None, Iterator[_Line]]]:
-    import openpyxl
+    import openpyxl  # slow to import, and only workbooks need it
 
     try:
         with zipfile.ZipFile(path) as archive:
@@ -158,35 +158,35 @@ def _sheets(path: Path) -> Iterator[tuple[str | None, Iterator[_Line]]]:
             cells = [[[_cell_text(value) for value in row] for row in sheet.values] for sheet in sheets]
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise UsageError(f"{path} is no readable workbook ({error}).\nSave it again as xlsx or CSV.") from error
-    return ((None, iter(list(enumerate(rows, 1)))) for rows in cells)
+    return ((None, enumerate(rows, 1)) for rows in cells)
 
 
 def _cell_text(value: object) -> str:
     return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def _places(path: Path, header: Sequence[str], headings: Headings) -> dict[str, int]:
+def _column_positions(path: Path, header: Sequence[str], headings: Headings) -> dict[str, int]:
     if len(header) > MAX_COLUMNS:
         raise UsageError(f"{path} has more than {MAX_COLUMNS} columns, which is the limit.\nIs it the right file?")
     names = list(map(heading, header))
-    places = {}
+    positions = {}
     for column, options in headings.items():
         if name := next((name for name in map(heading, options) if name in names), None):
             if names.count(name) > 1:
                 raise UsageError(f"{path} has two columns called {name}.\nRemove or rename one.")
-            places[column] = names.index(name)
-    return places
+            positions[column] = names.index(name)
+    return positions
 
 
 def _rows(
     path: Path,
     lines: Iterable[_Line],
     header: Sequence[str],
-    places: Mapping[str, int],
+    positions: Mapping[str, int],
     others: Sequence[int],
     numeric: Sequence[str],
 ) -> Iterator[Row]:
-    width = max(place for place, name in enumerate(header) if name.strip()) + 1
+    width = max(position for position, name in enumerate(header) if name.strip()) + 1
     for line, cells in lines:
         if not cells or cells == header or cells[0].startswith("# "):
             continue
@@ -196,10 +196,10 @@ def _rows(
                 "Put quotation marks around a cell that holds the separator, and give each column a heading."
             )
         padded = cells + [""] * (width - len(cells))
-        wanted = {column: plain_cell(padded[place]) for column, place in places.items()}
+        wanted = {column: plain_cell(padded[position]) for column, position in positions.items()}
         wanted |= {column: "" for column in numeric if wanted.get(column, "").lower() in _NO_NUMBERS}
         if any(wanted.values()):
-            yield Row(path, line, wanted, [padded[place] for place in others])
+            yield Row(path, line, wanted, [padded[position] for position in others])
 
 
 def plain_cell(cell: str) -> str:

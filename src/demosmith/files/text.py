@@ -12,7 +12,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 def read_text(path: Path, largest: int = LARGEST_TEXT, failure: type[DemosmithError] = UsageError) -> str:
     """The text, with no byte-order mark and with `\\n` ending each line. A file over `largest` bytes is refused."""
-    from charset_normalizer import from_bytes  # kept out of a trainer's process
+    from charset_normalizer import from_bytes  # charset-normalizer stays out of a trainer's process
 
     try:
         with path.open("rb") as file:

@@ -26,7 +26,7 @@ class UserModel(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _plain_keys(cls, fields: Any) -> Any:
+    def _normalise_keys(cls, fields: Any) -> Any:
         if not isinstance(fields, dict):
             return fields
         if len({keyword(key) for key in fields}) < len(fields):

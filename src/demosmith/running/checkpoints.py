@@ -1,93 +1,100 @@
 """Where a job keeps its finished shards."""
 
 import hashlib
+import pickle
 import shutil
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
 from demosmith.errors import UsageError
-from demosmith.files.outputs import cache_folder, whole_file
+from demosmith.files.cache import cache_folder
+from demosmith.files.outputs import whole_file
 
 KEPT_DAYS = 14
 
 
 class Checkpoints:
-    """A folder `within` another, or in the cache. It goes when the job ends well, or after two weeks."""
+    """One file for each finished shard, in a locked folder under `parent` or in the cache.
 
-    def __init__(self, identity: object, within: Path | None) -> None:
-        self._jobs = within or cache_folder() / "jobs"
-        self._tidies = within is not None
-        self.name = hashlib.sha256(repr((identity, _code_stamp())).encode()).hexdigest()[:24]
+    The folder is removed when the job succeeds. After a failure, it stays for two weeks.
+    """
+
+    def __init__(self, identity: object, parent: Path | None) -> None:
+        self._parent = parent or cache_folder() / "jobs"
+        self._beside_output = parent is not None
+        self._folder = self._parent / hashlib.sha256(repr((identity, _code_hash())).encode()).hexdigest()[:24]
 
     def __enter__(self) -> Self:
-        try:
-            self._jobs.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self._explaining_errors():
+            self._parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._remove_abandoned()
             try:
-                self._lock = self._locked(self.name)
+                self._lock = _locked(self._folder)
             except Timeout:  # the same job is running beside this one
-                self.name = uuid.uuid4().hex
-                self._lock = self._locked(self.name)
-            (self._jobs / self.name).mkdir(exist_ok=True)
-        except OSError as error:
-            raise self._unwritable(error) from error
+                self._folder = self._parent / uuid.uuid4().hex
+                self._lock = _locked(self._folder)
+            self._folder.mkdir(exist_ok=True)
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure is None or not any((self._jobs / self.name).iterdir()):
-            self._remove(self.name)
+        if failure is None or not any(self._folder.iterdir()):
+            _remove(self._folder)
         self._lock.release()
-        if self._tidies:
+        if self._beside_output:
             with suppress(OSError):
-                self._jobs.rmdir()
+                self._parent.rmdir()
 
     def has(self, name: str) -> bool:
-        return (self._jobs / self.name / name).exists()
+        return (self._folder / name).exists()
 
-    def get(self, name: str) -> bytes:
-        return (self._jobs / self.name / name).read_bytes()
+    def load(self, name: str) -> Any:
+        return pickle.loads((self._folder / name).read_bytes())
 
-    def put(self, name: str, content: bytes) -> None:
-        try:
-            with whole_file(self._jobs / self.name / name) as partial:
-                partial.write_bytes(content)
-        except OSError as error:
-            raise self._unwritable(error) from error
-
-    def _locked(self, name: str) -> FileLock:
-        lock = FileLock(self._jobs / f"{name}.lock", timeout=0)
-        lock.acquire()
-        return lock
+    def save(self, name: str, pickled: bytes) -> None:
+        with self._explaining_errors(), whole_file(self._folder / name) as partial:
+            partial.write_bytes(pickled)
 
     def _remove_abandoned(self) -> None:
-        for folder in self._jobs.iterdir():
+        for folder in self._parent.iterdir():
             with suppress(Timeout, FileNotFoundError):
-                # Beside an output, what was kept for other options is as large as that and of no more use.
-                superseded = self._tidies and folder.name != self.name
+                # Beside an output, the checkpoints for other options are as large as it is, and of no more use.
+                superseded = self._beside_output and folder != self._folder
                 if folder.is_dir() and (superseded or time.time() - folder.stat().st_mtime > KEPT_DAYS * 86400):
-                    lock = self._locked(folder.name)
-                    self._remove(folder.name)
+                    lock = _locked(folder)
+                    _remove(folder)
                     lock.release()
 
-    def _remove(self, name: str) -> None:
-        shutil.rmtree(self._jobs / name, ignore_errors=True)
-        with suppress(OSError):  # Windows removes the lock file itself
-            (self._jobs / f"{name}.lock").unlink()
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UsageError(
+                f"cannot keep finished work in {self._parent}: {error.strerror}.\n"
+                "Free some space, and run the same command to continue."
+            ) from error
 
-    def _unwritable(self, error: OSError) -> UsageError:
-        return UsageError(
-            f"cannot keep finished work in {self._jobs}: {error.strerror}.\n"
-            "Free some space, and run the same command to continue."
-        )
+
+def _locked(folder: Path) -> FileLock:
+    lock = FileLock(f"{folder}.lock", timeout=0)
+    lock.acquire()
+    return lock
 
 
-def _code_stamp() -> str:
-    """Shards that other code computed must not be mixed in."""
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):  # Windows removes the lock file itself
+        Path(f"{folder}.lock").unlink()
+
+
+def _code_hash() -> str:
+    """A hash of demosmith's source, so that shards computed by another version are not reused."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())

@@ -36,13 +36,13 @@ class Cluster:
 @contextmanager
 def connected(address: str) -> Iterator[Cluster]:
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client, KilledWorker  # Dask is optional
         from distributed.comm import CommClosedError
     except ImportError as error:
         raise missing_extra("--cluster", "cluster", error.name) from error
     try:
         with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
-            thread.submit(asyncio.run, asyncio.wait_for(_greet(address), CONNECT_SECONDS)).result()
+            thread.submit(asyncio.run, asyncio.wait_for(_check_reachable(address), CONNECT_SECONDS)).result()
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(
@@ -62,9 +62,9 @@ def connected(address: str) -> Iterator[Cluster]:
             ) from error
 
 
-async def _greet(address: str) -> None:
+async def _check_reachable(address: str) -> None:
     """Dask's client waits for ever on a port that accepts connections and says nothing, such as a dashboard's."""
-    from distributed import Security
+    from distributed import Security  # Dask is optional
     from distributed.comm import connect
 
     await (await connect(address, **Security().get_connection_args("client"))).close()

@@ -28,8 +28,8 @@ from demosmith.running.progress import Progress, silent
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
-# Shards that are handed out for each worker, so that none waits for its next one.
-QUEUED = 2
+# More than one, so that no worker waits for its next shard.
+SHARDS_PER_WORKER = 2
 _ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
     # loky would take a worker that loads an encoder for one that leaks, replace it, and warn the user.
@@ -39,7 +39,10 @@ _ENVIRONMENT = {
 
 @dataclass(frozen=True)
 class Workers:
-    """A `count` of local processes, by default one a core; or the address of a Dask scheduler."""
+    """Where shards run. This is what every command's `workers` and `cluster` mean.
+
+    `count` is the number of local processes, by default one a core. `cluster` is a Dask scheduler's address.
+    """
 
     count: int | None = None
     cluster: str | None = None
@@ -64,10 +67,10 @@ class Results(Generic[Result]):
 
 
 class Job:
-    """One run of a command. Finished shards are kept until it ends well, so that a rerun continues.
+    """One run of a command. Each finished shard is checkpointed until the job succeeds, so that a rerun continues.
 
-    `identity` gives all that the results depend on, and is called only if there is something to keep. That is
-    kept in the cache, or in the folder `checkpoint_folder`.
+    `identity` returns all that the results depend on; it is called only if there is something to checkpoint.
+    `progress` shows each stage. Checkpoints go into `checkpoint_folder`, by default the cache.
     """
 
     def __init__(
@@ -109,7 +112,7 @@ class Job:
 
     @contextmanager
     def narrowed(self, most: int | None) -> Iterator[None]:
-        """Use at most so many local processes for a while, unless their number was chosen."""
+        """Within the block, use at most `most` local processes, unless the user chose their number."""
         usual = self._processes
         self._processes = min(usual, most) if most and self._workers == Workers() else usual
         yield
@@ -120,7 +123,7 @@ class Job:
     ) -> Results[Result]:
         """`work` and the shards must pickle. Give their `count` if they are made as they are needed."""
         count = len(shards) if isinstance(shards, Sized) else count or 0
-        readers = list(self._finished(work, shards, label, count, lambda _: False))
+        readers = list(self.stream(work, shards, label, count, lambda _: False))
         return Results(count, lambda number: readers[number]())
 
     def stream(
@@ -129,61 +132,53 @@ class Job:
         shards: Iterable[Shard],
         label: str,
         count: int,
-        is_light: Callable[[Shard], bool],
-    ) -> Iterator[Result]:
-        """As `run`, but each result is given once, as soon as its turn has come. A light shard is done right here."""
-        return (read() for read in self._finished(work, shards, label, count, is_light))
-
-    def _finished(
-        self,
-        work: Callable[[Shard], Result],
-        shards: Iterable[Shard],
-        label: str,
-        count: int,
-        is_light: Callable[[Shard], bool],
+        runs_inline: Callable[[Shard], bool],
     ) -> Iterable[Callable[[], Result]]:
+        """For each shard in order, as soon as it is finished, a function that returns its result.
+
+        A shard that `runs_inline` is computed by that function, in this process and with no checkpoint.
+        """
         self._stages += 1
         if count <= 1:
             return (partial(_itself, work(shard)) for shard in self.progress(shards, label, count))
-        return self.progress(self._in_order(work, shards, self._stages, is_light), label, count)
+        return self.progress(self._in_order(work, shards, self._stages, runs_inline), label, count)
 
     def _in_order(
-        self, work: Callable[[Shard], Result], shards: Iterable[Shard], stage: int, is_light: Callable[[Shard], bool]
+        self, work: Callable[[Shard], Result], shards: Iterable[Shard], stage: int, runs_inline: Callable[[Shard], bool]
     ) -> Iterator[Callable[[], Result]]:
-        turns: deque[tuple[str, Callable[[], Result]]] = deque()
+        queue: deque[tuple[str, Callable[[], Result]]] = deque()
         running: dict[str, Future[bytes]] = {}
-        packed = cache(lambda: pickle.dumps(work))
+        pickled_work = cache(lambda: pickle.dumps(work))
         for number, shard in enumerate(shards):
             name = f"{stage}-{number}"
-            light = is_light(shard)
-            turns.append((name, partial(work, shard) if light else partial(self._read, name)))
-            if not light and not self._checkpoints.has(name):
+            inline = runs_inline(shard)
+            queue.append((name, partial(work, shard) if inline else partial(self._checkpoints.load, name)))
+            if not inline and not self._checkpoints.has(name):
                 if self._processes == 1 and not self._cluster:
-                    self._checkpoints.put(name, pickle.dumps(work(shard)))
+                    self._checkpoints.save(name, pickle.dumps(work(shard)))
                 else:
-                    with _watching_workers():
-                        running[name] = self._executor().submit(_work_on, packed(), pickle.dumps(shard))
-            while turns and (turns[0][0] not in running or len(running) >= QUEUED * self.width):
-                yield from self._advance(turns, running)
-        while turns:
-            yield from self._advance(turns, running)
+                    with _explaining_dead_workers():
+                        running[name] = self._executor().submit(_run_shard, pickled_work(), pickle.dumps(shard))
+            while queue and (queue[0][0] not in running or len(running) >= SHARDS_PER_WORKER * self.width):
+                yield from self._advance(queue, running)
+        while queue:
+            yield from self._advance(queue, running)
 
     def _advance(
-        self, turns: deque[tuple[str, Callable[[], Result]]], running: dict[str, Future[bytes]]
+        self, queue: deque[tuple[str, Callable[[], Result]]], running: dict[str, Future[bytes]]
     ) -> Iterator[Callable[[], Result]]:
-        """Shelve what has finished. A failure waits for its turn, so that the same one is always reported."""
-        first = turns[0][0]
+        """Checkpoint the shards that have finished, and yield the first of the queue if it is among them."""
+        first = queue[0][0]
         if first in running and not running[first].done():
-            wait([own for own in running.values() if not own.done()] + [running[first]], return_when=FIRST_COMPLETED)
-        for name, outcome in list(running.items()):
-            if outcome.done() and (name == first or not (outcome.cancelled() or outcome.exception())):
-                with _watching_workers():
-                    self._checkpoints.put(name, running.pop(name).result())
+            unfinished = [future for future in running.values() if not future.done()]
+            wait({running[first], *unfinished}, return_when=FIRST_COMPLETED)
+        for name, future in list(running.items()):
+            # Only the first shard's failure is raised, so that the error does not depend on timing.
+            if future.done() and (name == first or not (future.cancelled() or future.exception())):
+                with _explaining_dead_workers():
+                    self._checkpoints.save(name, running.pop(name).result())
         if first not in running:
-            yield turns.popleft()[1]
-
-    def _read(self, name: str) -> Any:
-        return pickle.loads(self._checkpoints.get(name))
+            yield queue.popleft()[1]
 
     @cached_property
     def _checkpoints(self) -> Checkpoints:
@@ -196,14 +191,16 @@ class Job:
             # Unlike multiprocessing, loky does not run the user's script again in each worker.
             from loky import ProcessPoolExecutor
 
-            pool = ProcessPoolExecutor(self.width, initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT)
+            pool = ProcessPoolExecutor(
+                self.width, initializer=_exit_with_parent, initargs=(os.getpid(),), env=_ENVIRONMENT
+            )
             self._stack.callback(pool.shutdown, kill_workers=True)
             self._pools[self.width] = pool
         return self._pools[self.width]
 
 
 @contextmanager
-def _watching_workers() -> Iterator[None]:
+def _explaining_dead_workers() -> Iterator[None]:
     try:
         yield
     except BrokenExecutor as error:
@@ -213,27 +210,27 @@ def _watching_workers() -> Iterator[None]:
 
 
 def _import(module: str) -> None:
-    import_module(module)
+    import_module(module)  # and returns nothing, since a module does not pickle
 
 
 def _itself(result: Result) -> Result:
     return result
 
 
-def _work_on(work: bytes, shard: bytes) -> bytes:
-    return pickle.dumps(_unpacked(threading.get_ident(), work)(pickle.loads(shard)))
+def _run_shard(work: bytes, shard: bytes) -> bytes:
+    return pickle.dumps(_unpickled(threading.get_ident(), work)(pickle.loads(shard)))
 
 
 @lru_cache(8)
-def _unpacked(thread: int, work: bytes) -> Callable[[Any], Any]:
-    """Once a stage in each thread, so that what the work sets up is kept from shard to shard."""
+def _unpickled(thread: int, work: bytes) -> Callable[[Any], Any]:
+    """Cached for each thread, so that what the work sets up is kept from shard to shard."""
     function = pickle.loads(work)
     threadpool_limits(1)
     return function
 
 
-def _follow(parent: int) -> None:
-    """The parent ends its workers. If it is killed outright, they end themselves."""
+def _exit_with_parent(parent: int) -> None:
+    """Make a worker ignore Ctrl-C, which its parent handles, and exit if the parent is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:

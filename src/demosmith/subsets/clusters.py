@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -24,7 +25,7 @@ COMPONENTS = 32
 
 
 def scene_camera(cameras: Sequence[Camera]) -> str | None:
-    """One that stands still sees more of the scene than one on a wrist."""
+    """A colour camera, preferably a fixed one, which sees more of the scene than a wrist camera."""
     colour = [camera.name for camera in cameras if camera.present and not camera.depth]
     return min(colour, key=lambda name: any(word in name.lower() for word in ("wrist", "hand")), default=None)
 
@@ -36,7 +37,7 @@ def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: EncoderChoi
     with job.narrowed(PROCESSES_PER_GPU if encoder.on_gpu else None):
         features = run_on(job, corpus, partial(_features, corpus, camera, encoder), shards, f"Looking through {camera}")
     stride = len(indices) // MAX_FITTED + 1
-    fitted = np.vstack([own[::stride] for own in features]).astype(np.float32)
+    fitted = np.vstack([shard[::stride] for shard in features]).astype(np.float32)
     codes = np.full(len(corpus.meta.episodes), -1)
     distinct = len(np.unique(fitted, axis=0))
     if min(distinct, len(fitted) - 1) < 2:
@@ -47,14 +48,13 @@ def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: EncoderChoi
     counts = np.unique(np.geomspace(2, min(distinct, max(len(points) // 2, 2), MAX_CLUSTERS), 24).round().astype(int))
     options = (KMeans(count, n_init=2, random_state=0).fit(points) for count in counts.tolist())
     best = max(options, key=lambda option: silhouette_score(points, option.labels_))
-    codes[rows] = np.concatenate([best.predict(axes.transform(own.astype(np.float32))) for own in features])
+    codes[rows] = np.concatenate([best.predict(axes.transform(shard.astype(np.float32))) for shard in features])
     return Coded(codes, [f"cluster {number}" for number in range(best.n_clusters)])
 
 
 def _features(corpus: Corpus, camera: str, choice: EncoderChoice, indices: Sequence[int]) -> Floats:
+    # Not the very first frame, at which many cameras are still adjusting.
+    frames = {index: np.array([min(round(0.2 * corpus.fps), corpus.lengths[index] // 4)]) for index in indices}
     with closing(CachedEncoder(choice.load())) as encoder:
-        # Not the very first frame, at which many cameras are still adjusting.
-        frames = ((index, np.array([min(round(0.2 * corpus.fps), corpus.lengths[index] // 4)])) for index in indices)
-        return encoder.encode(
-            picture for index, own in frames for picture in corpus.pictures(index, camera, own, encoder.size)
-        )
+        pictures = (corpus.pictures(index, camera, frames[index], encoder.size) for index in indices)
+        return encoder.encode(chain.from_iterable(pictures))

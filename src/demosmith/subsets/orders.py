@@ -1,4 +1,4 @@
-"""Each strategy is an order of the episodes. A subset is its beginning, so a smaller one lies inside a larger.
+"""Each strategy is an order of the episodes. A subset is a prefix of it, so a smaller one lies inside a larger.
 
 Episodes are rows here, and labels are arrays of codes with −1 for none.
 """
@@ -25,14 +25,14 @@ def stratified(shuffled: Ints, tasks: Ints, preferred: Ints | None = None) -> In
 
     Each task begins with its `preferred` episode, if those are given.
     """
-    order = shuffled if preferred is None else _then(preferred, shuffled)
+    order = shuffled if preferred is None else _starting_with(preferred, shuffled)
     ranks = ranks_within(tasks[order])
     sizes = np.bincount(tasks[order] + 1)[tasks[order] + 1]
     return order[np.argsort(np.where(ranks > 0, (ranks + 0.5) / sizes, 0), kind="stable")]
 
 
 def cheapest_full_takes(shuffled: Ints, tasks: Ints, lengths: Ints, costs: Floats) -> Ints:
-    """Of each task, the cheapest episode of at least the median length. The tasks come in the shuffled order.
+    """Each task's cheapest episode of at least the median length, with the tasks in the shuffled order.
 
     A shorter one would leave more room under a budget, but the shortest takes are the aborted ones.
     """
@@ -49,8 +49,8 @@ def cheapest_full_takes(shuffled: Ints, tasks: Ints, lengths: Ints, costs: Float
 
 def group_by_group(order: Ints, groups: Ints, priorities: Floats) -> Ints:
     """Whole groups, the highest of the `priorities` first. Episodes with no group come last."""
-    own = groups[order]
-    return order[np.lexsort((own, -np.append(priorities, -np.inf)[own]))]
+    codes = groups[order]
+    return order[np.lexsort((codes, -np.append(priorities, -np.inf)[codes]))]
 
 
 def richness(tasks: Ints, rows: Ints, skills: Skills, targets: list[int]) -> Floats:
@@ -64,37 +64,36 @@ def richness(tasks: Ints, rows: Ints, skills: Skills, targets: list[int]) -> Flo
 
 
 def diverse(shuffled: Ints, scenes: Ints, tasks: Ints, skills: Skills) -> Ints:
-    """Every scene, in as many different tasks as can be; then the other tasks and skills; then the scenes in turn."""
-    from scipy.sparse import coo_array  # takes longer to import than the other strategies take to run
+    """First a maximum matching of scenes to tasks, then the uncovered scenes, tasks and skills, then round robin."""
+    from scipy.sparse import coo_array  # SciPy takes longer to import than the other strategies take to run
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
     scenes = scenes + 1
     tasks = tasks + 1
     cells = scenes * (tasks.max() + 1) + tasks
-    turns = ranks_within(cells[shuffled])
-    heads = shuffled[turns == 0]
+    ranks = ranks_within(cells[shuffled])
+    firsts = shuffled[ranks == 0]
     # Numbered as they turn up, so that the seed decides between equally good matchings.
-    columns = np.unique(tasks[heads], return_index=True, return_inverse=True)
-    column = np.argsort(np.argsort(columns[1]))[columns[2]]
-    graph = coo_array((np.ones(len(heads)), (scenes[heads].astype(np.int32), column.astype(np.int32)))).tocsr()
-    order = heads[maximum_bipartite_matching(graph, perm_type="column")[scenes[heads]] == column]
+    _, first_seen, task_numbers = np.unique(tasks[firsts], return_index=True, return_inverse=True)
+    column = np.argsort(np.argsort(first_seen))[task_numbers]
+    graph = coo_array((np.ones(len(firsts)), (scenes[firsts].astype(np.int32), column.astype(np.int32)))).tocsr()
+    order = firsts[maximum_bipartite_matching(graph, perm_type="column")[scenes[firsts]] == column]
     for labels in (scenes, tasks):
-        fresh = heads[~np.isin(labels[heads], labels[order])]
+        fresh = firsts[~np.isin(labels[firsts], labels[order])]
         order = np.append(order, fresh[ranks_within(labels[fresh]) == 0]) if len(fresh) else order
     order = np.append(order, _missing_skills(order, shuffled, skills, len(scenes)))
-    by_task_in_turn = _then(order, shuffled[np.argsort(turns, kind="stable")])
-    rest = by_task_in_turn[np.argsort(ranks_within(scenes[by_task_in_turn]), kind="stable")]
-    return _then(order, rest)
+    by_rank = _starting_with(order, shuffled[np.argsort(ranks, kind="stable")])
+    rest = by_rank[np.argsort(ranks_within(scenes[by_rank]), kind="stable")]
+    return _starting_with(order, rest)
 
 
 def _missing_skills(taken: Ints, shuffled: Ints, skills: Skills, count: int) -> Ints:
-    """Greedily, the episode that shows the most skills which none before it does."""
-    places = np.full(count, -1)
-    places[shuffled] = np.arange(len(shuffled))
-    wanted = ~np.isin(skills.codes, skills.codes[np.isin(skills.rows, taken)]) & (places[skills.rows] >= 0)
-    holders, codes = np.divmod(
-        np.unique(places[skills.rows[wanted]] * len(skills.names) + skills.codes[wanted]), len(skills.names) or 1
-    )
+    """A greedy set cover of the skills that no `taken` episode shows."""
+    positions = np.full(count, -1)
+    positions[shuffled] = np.arange(len(shuffled))
+    wanted = ~np.isin(skills.codes, skills.codes[np.isin(skills.rows, taken)]) & (positions[skills.rows] >= 0)
+    pairs = np.unique(positions[skills.rows[wanted]] * len(skills.names) + skills.codes[wanted])
+    holders, codes = np.divmod(pairs, len(skills.names) or 1)
     chosen: list[int] = []
     while len(holders) and len(chosen) < MAX_GREEDY_STEPS:
         best = int(np.bincount(holders).argmax())
@@ -106,5 +105,5 @@ def _missing_skills(taken: Ints, shuffled: Ints, skills: Skills, count: int) -> 
     return shuffled[np.append(np.array(chosen, np.int64), others)]
 
 
-def _then(first: Ints, all_rows: Ints) -> Ints:
+def _starting_with(first: Ints, all_rows: Ints) -> Ints:
     return np.append(first, all_rows[~np.isin(all_rows, first)])

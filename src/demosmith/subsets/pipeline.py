@@ -9,6 +9,7 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus import Corpus, choose_cameras
+from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels, Skills
 from demosmith.errors import UsageError, nearest
 from demosmith.running.job import Job
@@ -24,9 +25,13 @@ class Strategy(StrEnum):
     SCENARIO = "scenario"
     DIVERSE = "diverse"
 
+    @property
+    def uses_scenes(self) -> bool:
+        return self in (Strategy.SCENARIO, Strategy.DIVERSE)
+
 
 @dataclass(frozen=True)
-class Request:
+class SampleRequest:
     by: Strategy
     size: Size
     skills: Sequence[str]
@@ -37,7 +42,7 @@ class Request:
     seed: int
 
 
-def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, job: Job) -> Subset:
+def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: SampleRequest, job: Job) -> Subset:
     """`rows` are those of the episodes that may be chosen."""
     notes = list(labels.notes)
     if not request.size.given and not request.tasks:
@@ -46,23 +51,23 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, jo
         labels = replace(labels, skills=_skills_in_task_texts(labels, request.skills))
         notes.append("No skill is labelled, so an episode counts as showing those that its task's text names.")
     targets = _codes_of(request.skills, labels.skills.names, "skill", by_word=True)
-    allowed = (
-        rows[np.isin(labels.tasks.codes[rows], _codes_of(request.tasks, labels.tasks.names, "task"))]
-        if request.tasks
-        else rows
-    )
+    allowed = rows
+    if request.tasks:
+        allowed = rows[np.isin(labels.tasks.codes[rows], _codes_of(request.tasks, labels.tasks.names, "task"))]
     if not len(allowed):
         raise UsageError("every episode of those tasks is excluded.\nExclude fewer, or choose other --tasks.")
-    if request.by in (Strategy.SCENARIO, Strategy.DIVERSE) and not labels.scenes.names:
+    if request.by.uses_scenes and not labels.scenes.names:
         labels = _with_image_clusters(corpus, rows, labels, request, job, notes)
-    if labels.scenes_from and request.by in (Strategy.SCENARIO, Strategy.DIVERSE):
+    if labels.scenes_from and request.by.uses_scenes:
         notes.append(f"Scenes come from {labels.scenes_from}.")
 
     storage = _storage(corpus, request) if request.size.bytes or request.lists_files else None
     lengths = corpus.meta.episodes.lengths
-    costs = storage.costs if storage and request.size.bytes else lengths.astype(float) if request.size.hours else None
+    costs = lengths.astype(float) if request.size.hours else None
+    if storage and request.size.bytes:
+        costs = storage.costs
     order, groups = _order(allowed, labels, request, targets, lengths, costs)
-    chosen = np.sort(_fitting(corpus, order, groups, len(rows), request.size, storage))
+    chosen = np.sort(_cut_to_size(corpus, order, groups, len(rows), request.size, storage))
     return Subset(
         episodes=corpus.meta.episodes.indices[chosen].tolist(),
         frames=int(lengths[chosen].sum()),
@@ -75,11 +80,12 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: Request, jo
         files=storage.names(chosen) if storage else None,
         bytes=storage.bytes_of(chosen) if storage else None,
         notes=notes,
+        dataset=Identity.of(corpus.parts),
     )
 
 
 def _order(
-    rows: Ints, labels: Labels, request: Request, targets: list[int], lengths: Ints, costs: Floats | None
+    rows: Ints, labels: Labels, request: SampleRequest, targets: list[int], lengths: Ints, costs: Floats | None
 ) -> tuple[Ints, Ints | None]:
     """The order and, if it takes whole groups, each episode's group."""
     rng = np.random.default_rng(request.seed)
@@ -101,13 +107,15 @@ def _order(
     return order, None
 
 
-def _fitting(corpus: Corpus, order: Ints, groups: Ints | None, total: int, size: Size, storage: Storage | None) -> Ints:
+def _cut_to_size(
+    corpus: Corpus, order: Ints, groups: Ints | None, total: int, size: Size, storage: Storage | None
+) -> Ints:
     if size.bytes and storage:
-        chosen, bought = storage.affordable(order, size.bytes)
-        if not bought:
+        chosen, prefix_length = storage.affordable(order, size.bytes)
+        if not prefix_length:
             raise _nothing_fits(f"--bytes {size.bytes:,}", f"{storage.bytes_of(order[:1]):,} bytes, metadata included")
         # Episodes that merely share a file come along, unless they would bring in another group.
-        return chosen if groups is None else chosen[np.isin(groups[chosen], groups[order[:bought]])]
+        return chosen if groups is None else chosen[np.isin(groups[chosen], groups[order[:prefix_length]])]
     if size.hours:
         hours = np.cumsum(corpus.meta.episodes.lengths[order]) / corpus.fps / 3600
         if hours[0] > size.hours:
@@ -125,18 +133,19 @@ def _nothing_fits(budget: str, needed: str) -> UsageError:
     return UsageError(f"no episode fits {budget}: the first takes {needed}.\nGive a larger size.")
 
 
-def _storage(corpus: Corpus, request: Request) -> Storage:
+def _storage(corpus: Corpus, request: SampleRequest) -> Storage:
     if len(corpus.parts) > 1:
         raise UsageError("files are counted for one dataset at a time.\nGive one, or size the subset in another way.")
     cameras = choose_cameras(corpus, request.cameras)
     # A camera that is only declared has no files to count, unless that is so of all of them.
-    return Storage(corpus, [camera.name for camera in [camera for camera in cameras if camera.present] or cameras])
+    present = [camera for camera in cameras if camera.present]
+    return Storage(corpus, [camera.name for camera in present or cameras])
 
 
 def _with_image_clusters(
-    corpus: Corpus, rows: Ints, labels: Labels, request: Request, job: Job, notes: list[str]
+    corpus: Corpus, rows: Ints, labels: Labels, request: SampleRequest, job: Job, notes: list[str]
 ) -> Labels:
-    from demosmith.subsets.clusters import image_clusters, scene_camera
+    from demosmith.subsets.clusters import image_clusters, scene_camera  # scikit-learn is slow to import
 
     if request.encoder.model.lower() != "none" and (camera := scene_camera(choose_cameras(corpus, request.cameras))):
         clusters = image_clusters(corpus, rows, camera, request.encoder, job)
@@ -166,15 +175,15 @@ def _skills_in_task_texts(labels: Labels, wanted: Sequence[str]) -> Skills:
 
 
 def _codes_of(wanted: Sequence[str], names: Sequence[str], noun: str, by_word: bool = False) -> list[int]:
-    """In any case and spacing. If `by_word`, `pick` also finds `pick up from`. Commas may list several."""
+    """The codes of the `wanted` names, ignoring case and spacing. If `by_word`, `pick` also finds `pick up from`."""
     known = list(map(_words, names)) if wanted else []
     codes = []
     for text in wanted:
         for name in map(_words, [text] if _words(text) in known else filter(str.strip, text.split(","))):
-            found = [code for code, own in enumerate(known) if own == name or (by_word and f" {name} " in f" {own} ")]
-            if not found:
+            matches = [i for i, words in enumerate(known) if words == name or (by_word and f" {name} " in f" {words} ")]
+            if not matches:
                 raise UsageError(f"there is no {noun} called {name!r}.\nThe nearest are: {nearest(name, names)}.")
-            codes += found
+            codes += matches
     return codes
 
 

@@ -1,7 +1,7 @@
 """A subset, beside the whole."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from demosmith.corpus.selection import SUBSET_FORMAT_VERSION
 
 @dataclass(frozen=True)
 class Coverage:
-    """`target_share` is that of the episodes which show a target skill."""
+    """What a set of episodes covers. `target_share` is the fraction of them that show a target skill."""
 
     episodes: int
     hours: float
@@ -29,7 +29,8 @@ class Coverage:
 
     @classmethod
     def of(cls, corpus: Corpus, labels: Labels, rows: Ints, targets: Sequence[int]) -> Self:
-        tasks, scenes = (Coded(own.codes[rows], own.names) for own in (labels.tasks, labels.scenes))
+        tasks = Coded(labels.tasks.codes[rows], labels.tasks.names)
+        scenes = Coded(labels.scenes.codes[rows], labels.scenes.names)
         chosen = np.bincount(rows, minlength=len(corpus.meta.episodes)) > 0
         return cls(
             len(rows),
@@ -41,6 +42,18 @@ class Coverage:
             int(np.count_nonzero(np.bincount(labels.skills.codes[chosen[labels.skills.rows]]))),
             float(labels.skills.shown_in(targets, len(chosen))[rows].mean()) if targets else None,
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "episodes": self.episodes,
+            "hours": self.hours,
+            "tasks": self.tasks,
+            "effective_tasks": self.effective_tasks,
+            "scenes": self.scenes,
+            "effective_scenes": self.effective_scenes,
+            "skills": self.skills,
+            "target_share": self.target_share,
+        }
 
 
 @dataclass(frozen=True)
@@ -58,13 +71,21 @@ class Subset:
     files: Sequence[str] | None
     bytes: int | None
     notes: Sequence[str]
-    dataset: Identity | None = None
+    dataset: Identity
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "format_version": SUBSET_FORMAT_VERSION,
-            **vars(self),
-            "subset": asdict(self.subset),
-            "whole": asdict(self.whole),
-            "dataset": self.dataset and self.dataset.model_dump(mode="json"),
+            "episodes": self.episodes,
+            "frames": self.frames,
+            "source": self.source,
+            "strategy": self.strategy,
+            "seed": self.seed,
+            "subset": self.subset.to_dict(),
+            "whole": self.whole.to_dict(),
+            "scenes_from": self.scenes_from,
+            "files": self.files,
+            "bytes": self.bytes,
+            "notes": self.notes,
+            "dataset": self.dataset.model_dump(mode="json"),
         }

@@ -19,7 +19,7 @@ _PREFIXES = "kmgtp"
 
 @dataclass(frozen=True)
 class Size:
-    """At most one is given."""
+    """The size of a subset, in one of four units."""
 
     fraction: float | None = None
     count: int | None = None
@@ -41,10 +41,11 @@ class Size:
 
 def parse_bytes(text: str) -> int:
     """`500GB`, `1.5 TiB` or `200m`."""
-    found = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\d{1,2})?) ?(?:([kmgtp])(i?))?b?", text.strip().lower())
-    if not found or not math.isfinite(float(found[1])):
+    match = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\d{1,2})?) ?(?:([kmgtp])(i?))?b?", text.strip().lower())
+    if not match or not math.isfinite(float(match[1])):
         raise UsageError(f"--bytes is {text[:40]!r}.\nWrite it like 500GB or 1.5TB.")
-    return int(float(found[1]) * (1024 if found[3] else 1000) ** (_PREFIXES.index(found[2]) + 1 if found[2] else 0))
+    power = _PREFIXES.index(match[2]) + 1 if match[2] else 0
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
 
 
 class Storage:
@@ -57,25 +58,25 @@ class Storage:
         self._shared = [name for name in sorted(self._present) if name.startswith(corpus.metadata_files)]
 
     def names(self, rows: Ints) -> list[str]:
-        own = (self._name(files.path(code)) for files in self._kinds for code in np.unique(files.codes[rows]).tolist())
-        return list(dict.fromkeys([*self._shared, *filter(None, own)]))
+        paths = (files.path(code) for files in self._kinds for code in np.unique(files.codes[rows]).tolist())
+        return list(dict.fromkeys([*self._shared, *(file_name(self._corpus, path) for path in paths if path)]))
 
     def bytes_of(self, rows: Ints) -> int:
         return sum(self._size(name) for name in self.names(rows))
 
     @cached_property
     def costs(self) -> Floats:
-        """Of each episode, if it were the only one."""
+        """The bytes that each episode's files would take if it were the only one."""
         return sum((sizes[codes] for codes, sizes in self._sized), np.zeros(len(self._corpus.meta.episodes)))
 
     def affordable(self, order: Ints, budget: int) -> tuple[Ints, int]:
-        """Buy each episode's files in turn. Give all whose files were bought, and how many were bought for."""
+        """The episodes that lie wholly in the files of the longest prefix within `budget`, and its length."""
         spent = np.zeros(len(order))
         complete_at = np.zeros(len(order), np.int64)
         for codes, sizes in self._sized:
-            files, first, own = np.unique(codes[order], return_index=True, return_inverse=True)
+            files, first, inverse = np.unique(codes[order], return_index=True, return_inverse=True)
             spent[first] += sizes[files]
-            complete_at = np.maximum(complete_at, first[own])
+            complete_at = np.maximum(complete_at, first[inverse])
         count = int(np.searchsorted(np.cumsum(spent), budget - sum(map(self._size, self._shared)), side="right"))
         return order[complete_at < count], count
 

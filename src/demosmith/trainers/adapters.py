@@ -1,9 +1,9 @@
-"""Make openpi and GO-1 load `Debiased` datasets. Neither has a setting for that, so names are replaced."""
+"""Make openpi and GO-1 load `Debiased` datasets. Neither has a setting for that, so their loaders are patched."""
 
 import importlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -15,29 +15,23 @@ from demosmith.trainers.debiased import Debiased
 
 
 class Wrapping:
-    """Wraps each dataset with the plan that fits it, and remembers what it has `made`."""
+    """Wraps each dataset in `Debiased`, with the plan that fits it. `used` says whether it has wrapped any."""
 
     def __init__(self, plans: Sequence[Plan]) -> None:
         self._plans = plans
-        self.made: list[Debiased] = []
+        self.used = False
 
-    def around(self, loader: Callable[..., Any]) -> Callable[..., Debiased]:
-        return lambda *given, **named: self._wrap(loader(*given, **named))
-
-    def _wrap(self, dataset: Any) -> Debiased:
+    def wrap(self, dataset: Any) -> Debiased:
+        self.used = True
         root = Path(dataset.root).resolve()
         *others, last = sorted(self._plans, key=lambda plan: plan.source != root)
         for plan in others:
             try:
-                return self._kept(Debiased(dataset, plan))
+                return Debiased(dataset, plan)
             except PlanError:
                 if plan.source == root:
                     raise
-        return self._kept(Debiased(dataset, last))
-
-    def _kept(self, dataset: Debiased) -> Debiased:
-        self.made.append(dataset)
-        return dataset
+        return Debiased(dataset, last)
 
 
 @contextmanager
@@ -45,7 +39,8 @@ def openpi(wrapping: Wrapping) -> Iterator[None]:
     """Training and `compute_norm_stats.py` both load through this module, so both see the same samples."""
     module = _trainer_module("openpi.training.data_loader", "lerobot_dataset")
     loaders = module.lerobot_dataset
-    replaced = SimpleNamespace(**vars(loaders) | {"LeRobotDataset": wrapping.around(loaders.LeRobotDataset)})
+    replaced = SimpleNamespace(**vars(loaders))
+    replaced.LeRobotDataset = lambda *args, **kwargs: wrapping.wrap(loaders.LeRobotDataset(*args, **kwargs))
     with patch.object(module, "lerobot_dataset", replaced):
         yield
 
@@ -61,30 +56,25 @@ def go1(wrapping: Wrapping) -> Iterator[None]:
     multiple = module.MultiLeRobotDataset
     opened: list[Any] = []
 
-    def open_metadata(*given: Any, **named: Any) -> Any:
-        opened.append(metadata(*given, **named))
+    def open_metadata(*args: Any, **kwargs: Any) -> Any:
+        opened.append(metadata(*args, **kwargs))
         return opened[-1]
 
-    def open_single(*given: Any, **named: Any) -> Debiased:
-        dataset = wrapping.around(single)(*given, **named)
+    def open_single(*args: Any, **kwargs: Any) -> Debiased:
+        dataset = wrapping.wrap(single(*args, **kwargs))
         for meta in opened:
             if Path(meta.root) == Path(dataset.root):
                 meta.stats = dataset.stats
         return dataset
 
-    def open_multiple(*given: Any, **named: Any) -> Any:
+    def open_multiple(*args: Any, **kwargs: Any) -> Any:
         # Only while it is built, because pickling needs the class under its own name.
         with patch.object(sys.modules[multiple.__module__], "LeRobotDataset", open_single):
-            return multiple(*given, **named)
+            return multiple(*args, **kwargs)
 
-    with ExitStack() as stack:
-        replacements = {
-            "LeRobotDataset": open_single,
-            "LeRobotDatasetMetadata": open_metadata,
-            "MultiLeRobotDataset": open_multiple,
-        }
-        for name, replacement in replacements.items():
-            stack.enter_context(patch.object(module, name, replacement))
+    with patch.multiple(
+        module, LeRobotDataset=open_single, LeRobotDatasetMetadata=open_metadata, MultiLeRobotDataset=open_multiple
+    ):
         yield
 
 

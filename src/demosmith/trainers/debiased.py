@@ -22,7 +22,7 @@ _NOT_FORWARDED = ("reader", "get_raw_item", "select_columns")
 
 
 class Debiased:
-    """`dataset` as `plan` retimes it, with no copy of the videos. What it does not define is the dataset's.
+    """`dataset` as `plan` retimes it, with no copy of the videos. Other attributes are the dataset's.
 
     Under a whole-episode plan it has the samples of `demosmith export --plan`, and so another length.
     Under `paper` it has the recorded observations, with retimed action chunks.
@@ -72,10 +72,10 @@ class Debiased:
 
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
         index = range(self.num_frames)[operator.index(index)]
-        place = bisect.bisect_right(self._starts, index) - 1
-        episode = self._samples.episodes[place]
-        row = index - self._starts[place]
-        columns = self._columns(place)
+        position = bisect.bisect_right(self._starts, index) - 1
+        episode = self._samples.episodes[position]
+        row = index - self._starts[position]
+        columns = self._columns(position)
         frames = columns[SOURCE_FRAME]
         times = columns[SOURCE_TIME]
         rows: dict[str, Any] = {}
@@ -93,13 +93,10 @@ class Debiased:
             self._swap_in_chunk(item, episode, frames, row)
         task = self._tasks[int(columns["task_index"][row])]
         if torch := sys.modules.get("torch"):
-            item = {
-                key: torch.from_numpy(value) if isinstance(value, np.ndarray) else value for key, value in item.items()
-            }
+            item |= {key: torch.from_numpy(value) for key, value in item.items() if isinstance(value, np.ndarray)}
         if self._pictures.keys:
-            item |= self._pictures.read(
-                episode, frames, times, {key: rows.get(key, row) for key in self._pictures.keys}
-            )
+            camera_rows = {key: rows.get(key, row) for key in self._pictures.keys}
+            item |= self._pictures.read(episode, frames, times, camera_rows)
         item["task"] = task
         return item
 
@@ -125,15 +122,15 @@ class Debiased:
         """The served rows, without pictures."""
         return type(self.dataset.hf_dataset)(self._samples.table(), fingerprint="debiased")
 
-    def _columns(self, place: int) -> dict[str, Any]:
-        if place not in self._open:
+    def _columns(self, position: int) -> dict[str, Any]:
+        if position not in self._open:
             if len(self._open) == MAX_OPEN_EPISODES:
                 self._open.clear()
-            self._open[place] = self._samples.arrays(place)
-        return self._open[place]
+            self._open[position] = self._samples.arrays(position)
+        return self._open[position]
 
     def _swap_in_chunk(self, item: dict[str, Any], episode: int, frames: Ints, row: int) -> None:
-        """From the present on. Actions in the past stay as recorded, like the observations beside them."""
+        """Replace the item's actions by the retimed chunk. Past actions stay as recorded, like the observations."""
         planned = self.plan.planned(episode)
         actions, is_pad = planned.timing.chunks(planned.actions, frames[row : row + 1], self.plan.chunk_size)
         for key, columns in self._chunked.items():

@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from unittest.mock import patch
 
+from demosmith.corpus.places import listed
 from demosmith.errors import UsageError
 from demosmith.retiming.plan import load_plan
 from demosmith.trainers import adapters
@@ -21,7 +22,7 @@ class Trainer(StrEnum):
 
 def train(plan: str | Path | Sequence[str | Path], arguments: Sequence[str], *, trainer: str = Trainer.LEROBOT) -> None:
     """Run `lerobot-train` with `arguments` in this process. For openpi and GO-1, they start with a script."""
-    plans = [load_plan(folder) for folder in ([plan] if isinstance(plan, str | Path) else plan)]
+    plans = [load_plan(folder) for folder in listed(plan)]
     if trainer not in tuple(Trainer):
         raise UsageError(f"--trainer is {trainer}.\nChoose one of: {', '.join(Trainer)}.")
     if trainer == Trainer.LEROBOT:
@@ -37,7 +38,7 @@ def train(plan: str | Path | Sequence[str | Path], arguments: Sequence[str], *, 
     search_path = [str(Path(arguments[0]).resolve().parent), *sys.path, str(Path.cwd())]
     with patch.object(sys, "path", search_path), patch.object(sys, "argv", list(arguments)), adapter(wrapping):
         runpy.run_path(arguments[0], run_name="__main__")
-    if not wrapping.made:
+    if not wrapping.used:
         raise UsageError(
             f"{arguments[0]} loaded no LeRobot dataset, so the plan was not used.\nChoose a config that reads one."
         )

@@ -49,13 +49,11 @@ def train_with_lerobot(plan: Plan, arguments: Sequence[str]) -> None:
     factory = getattr(script, release.factory)
 
     @functools.wraps(factory)
-    def debiased(*given: Any, **named: Any) -> Any:
-        made = factory(*given, **named)
-        return (
-            tuple(None if one is None else Debiased(one, plan) for one in made)
-            if isinstance(made, tuple)
-            else Debiased(made, plan)
-        )
+    def debiased(*args: Any, **kwargs: Any) -> Any:
+        datasets = factory(*args, **kwargs)
+        if isinstance(datasets, tuple):
+            return tuple(None if dataset is None else Debiased(dataset, plan) for dataset in datasets)
+        return Debiased(datasets, plan)
 
     with patch.object(script, release.factory, debiased), patch.object(sys, "argv", ["lerobot-train", *arguments]):
         script.main()
@@ -79,16 +77,15 @@ def _installed_release(plan: Plan) -> Release:
 
 
 def _with_dataset(plan: Plan, arguments: Sequence[str], release: Release) -> list[str]:
-    """The plan's dataset, unless the arguments name a copy of it."""
-    if (_value(arguments, "job.target") or "local") != "local" or (
-        _value(arguments, "dataset.streaming") or ""
-    ).lower() == "true":
+    """The arguments, with options added that name the plan's dataset, unless they name a copy of it."""
+    is_remote = (_option(arguments, "job.target") or "local") != "local"
+    if is_remote or (_option(arguments, "dataset.streaming") or "").lower() == "true":
         raise UsageError(
             "a remote job or a streamed dataset would bypass the plan.\n"
             f"Train on an export instead: {_export_command(plan)} --plan {shlex.quote(str(plan.folder))}"
         )
-    root = _value(arguments, "dataset.root")
-    if root is None and _value(arguments, "config_path") and _value(arguments, "resume"):
+    root = _option(arguments, "dataset.root")
+    if root is None and _option(arguments, "config_path") and _option(arguments, "resume"):
         return list(arguments)
     if root is None and len(plan.sources) > 1:
         raise UsageError(
@@ -107,10 +104,8 @@ def _with_dataset(plan: Plan, arguments: Sequence[str], release: Release) -> lis
             "plan still fits."
         )
     defaults = _dataset_options(plan)
-    return [
-        *(f"--{option}={value}" for option, value in defaults.items() if _value(arguments, option) is None),
-        *arguments,
-    ]
+    added = [f"--{name}={value}" for name, value in defaults.items() if _option(arguments, name) is None]
+    return [*added, *arguments]
 
 
 def _dataset_options(plan: Plan) -> Mapping[str, object]:
@@ -124,11 +119,11 @@ def _dataset_options(plan: Plan) -> Mapping[str, object]:
     return {"dataset.root": plan.source, "dataset.repo_id": f"local/{name}"}
 
 
-def _value(arguments: Sequence[str], option: str) -> str | None:
-    for place, argument in enumerate(arguments):
+def _option(arguments: Sequence[str], option: str) -> str | None:
+    for position, argument in enumerate(arguments):
         name, equals, value = argument.partition("=")
         if name == f"--{option}":
-            return value if equals else next(iter(arguments[place + 1 :]), "")
+            return value if equals else next(iter(arguments[position + 1 :]), "")
     return None
 
 

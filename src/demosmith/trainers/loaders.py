@@ -37,9 +37,8 @@ class Pictures:
             stored = self._columns[key][np.atleast_1d(self._first_rows[episode] + frames[rows[key]]).tolist()][key]
             pictures[key] = sys.modules["torch"].stack(stored) if np.ndim(rows[key]) else stored[0]
         if units := getattr(self._reader, "_image_depth_units", None):
-            sys.modules[type(self._reader).__module__].convert_image_depth_units(
-                pictures, units, self._dataset.depth_output_unit
-            )
+            module = sys.modules[type(self._reader).__module__]
+            module.convert_image_depth_units(pictures, units, self._dataset.depth_output_unit)
         if transforms := self._dataset.image_transforms:
             depth = getattr(self._dataset.meta, "depth_keys", ())
             pictures |= {key: transforms(picture) for key, picture in pictures.items() if key not in depth}
@@ -55,9 +54,8 @@ class Pictures:
 
     @cached_property
     def _first_rows(self) -> dict[int, int]:
-        episodes, firsts = np.unique(
-            self._dataset.hf_dataset.data.column("episode_index").to_numpy(), return_index=True
-        )
+        column = self._dataset.hf_dataset.data.column("episode_index")
+        episodes, firsts = np.unique(column.to_numpy(), return_index=True)
         return dict(zip(episodes.tolist(), firsts.tolist(), strict=True))
 
 
@@ -73,8 +71,9 @@ def served_meta(meta: Any, episodes: Sequence[int], starts: Ints, statistics: Ma
     if isinstance(listed, dict):
         meta.episodes = {index: {**line, "length": lengths.get(index, 0)} for index, line in listed.items()}
     elif hasattr(listed, "add_column"):
-        own = np.array([lengths.get(int(index), 0) for index in listed["episode_index"]])
-        columns = {"length": own, "dataset_from_index": np.cumsum(own) - own, "dataset_to_index": np.cumsum(own)}
+        counts = np.array([lengths.get(int(index), 0) for index in listed["episode_index"]])
+        ends = np.cumsum(counts)
+        columns = {"length": counts, "dataset_from_index": ends - counts, "dataset_to_index": ends}
         meta.episodes = listed.remove_columns(list(columns))
         for name, values in columns.items():
             meta.episodes = meta.episodes.add_column(name, values.tolist())

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demosmith.corpus.columns import column_values
+from demosmith.corpus.columns import column_values, vector_column
 from demosmith.corpus.features import BOOKKEEPING, is_numeric
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.statistics import Batch, Statistics, corpus_statistics, shaped
@@ -31,25 +31,22 @@ MAX_CHUNK_ROWS = 4_000_000
 
 
 class Samples:
-    """Under a whole-episode plan, the rows of its export. Under `paper`, the recorded rows that it keeps."""
+    """A whole-episode plan serves the rows of its export. A `paper` plan serves the recorded rows that it keeps."""
 
     def __init__(self, plan: Plan, episodes: Sequence[int]) -> None:
         self.plan = plan
         self.episodes = list(episodes)
-        self.features = {
-            key: feature
-            for key, feature in plan.corpus.meta.features.items()
-            if feature["dtype"] not in ("video", "image")
-        }
+        meta = plan.corpus.meta
+        self.features = {key: meta.features[key] for key in meta.features if key not in meta.keys_of("video", "image")}
         self._retimer = Retimer(plan.corpus, plan.channels).covering(other_columns(plan.corpus), self.episodes)
         self._build()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_file"}
 
-    def arrays(self, place: int) -> dict[str, NDArray[Any] | pa.Array]:
-        """The columns of the episode at this `place`. Numbers are views of the file, in the feature's shape."""
-        batch = self._file.get_batch(place)
+    def arrays(self, position: int) -> dict[str, NDArray[Any] | pa.Array]:
+        """The columns of the episode at this `position`. Numbers are views of the file, in the feature's shape."""
+        batch = self._file.get_batch(position)
         return {key: self._array(key, column) for key, column in zip(batch.schema.names, batch.columns, strict=True)}
 
     def table(self) -> pa.Table:
@@ -59,20 +56,21 @@ class Samples:
         keys = [key for key in self._file.schema.names if key in self.features and is_numeric(self.features[key])]
 
         def batches() -> Iterator[Batch]:
-            for place in range(len(self.episodes)):
-                rows = pa.table(self._file.get_batch(place))
+            for position in range(len(self.episodes)):
+                rows = pa.table(self._file.get_batch(position))
                 yield {key: column_values(rows[key]) for key in keys}
 
-        found = corpus_statistics(batches) | ({} if self.plan.whole_episode else corpus_statistics(self._chunk_actions))
-        return {key: shaped(figures, self.features[key]["shape"]) for key, figures in found.items()}
+        statistics = corpus_statistics(batches)
+        if not self.plan.whole_episode:
+            statistics |= corpus_statistics(self._chunk_actions)
+        return {key: shaped(figures, self.features[key]["shape"]) for key, figures in statistics.items()}
 
     def _chunk_actions(self) -> Iterator[Batch]:
         stride = int(self.starts[-1]) * self.plan.chunk_size // MAX_CHUNK_ROWS + 1
-        for place, index in enumerate(self.episodes):
+        for position, index in enumerate(self.episodes):
             planned = self.plan.planned(index)
-            actions, is_pad = planned.timing.chunks(
-                planned.actions, self.arrays(place)[SOURCE_FRAME][::stride], self.plan.chunk_size
-            )
+            frames = self.arrays(position)[SOURCE_FRAME][::stride]
+            actions, is_pad = planned.timing.chunks(planned.actions, frames, self.plan.chunk_size)
             yield {key: actions[~is_pad][:, columns] for key, columns in self.plan.corpus.action.slices.items()}
 
     @cached_property
@@ -104,9 +102,7 @@ class Samples:
         recorded = corpus.rows(index, [*self.features, "timestamp"])
         planned = self.plan.match(corpus.episode_from(index, recorded))
         clock = planned.timing.clock
-        rows = recorded.drop_columns(
-            [key for key in BOOKKEEPING if key in recorded.column_names and key != "task_index"]
-        )
+        rows = recorded.select([key for key in recorded.column_names if key not in BOOKKEEPING or key == "task_index"])
         if self.plan.whole_episode:
             frames = clock.nearest_frames
             numbers = np.arange(len(clock))
@@ -123,7 +119,7 @@ class Samples:
 
     def _array(self, key: str, column: pa.Array) -> NDArray[Any] | pa.Array:
         if pa.types.is_fixed_size_list(column.type) and is_numeric(self.features[key]):
-            return column.flatten().to_numpy(zero_copy_only=False).reshape(len(column), *self.features[key]["shape"])
+            return column_values(pa.chunked_array([column])).reshape(len(column), *self.features[key]["shape"])
         return column.to_numpy(zero_copy_only=False) if pa.types.is_primitive(column.type) else column
 
 
@@ -132,8 +128,7 @@ def _as_loaded(column: pa.ChunkedArray, feature: Any) -> pa.Array:
     if not feature or not is_numeric(feature):
         return column.combine_chunks()
     values = column_values(column)
-    flat = pa.array(np.ravel(values).astype({"f": np.float32, "b": bool}.get(values.dtype.kind, np.int64)))
-    return flat if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+    return vector_column(values.astype({"f": np.float32, "b": bool}.get(values.dtype.kind, np.int64)))
 
 
 def _remove(folder: str, owner: int) -> None:

@@ -8,10 +8,10 @@ import yaml
 
 from demosmith.corpus.lerobot.writing import Layout
 from demosmith.errors import some_of
-from demosmith.exporting.local_paths import LocalPaths
-from demosmith.exporting.origin import Origin
+from demosmith.exporting.publishing.local_paths import LocalPaths
+from demosmith.exporting.publishing.terms import Terms
 from demosmith.exporting.result import RECORD_FILE
-from demosmith.exporting.terms import Terms, as_list
+from demosmith.exporting.sources.source import Source
 
 CARD_FILE = "README.md"
 _OURS = {"task_categories": ["robotics"], "tags": ["LeRobot", "demosmith"]}
@@ -19,31 +19,31 @@ _LISTS = ("task_categories", "tags", "language")
 
 
 def dataset_card(
-    origins: Sequence[Origin], terms: Sequence[Terms], layout: Layout, paths: LocalPaths, notes: list[str]
+    sources: Sequence[Source], all_terms: Sequence[Terms], layout: Layout, paths: LocalPaths, notes: list[str]
 ) -> str:
     """The sources' own cards follow ours, so that their credit and licence stay with the data."""
-    header = paths.removed(_merged_header(terms, notes), CARD_FILE)
-    episodes = sum(len(origin.source.episodes) for origin in origins)
+    header = paths.removed(_merged_header(all_terms, notes), CARD_FILE)
+    episodes = sum(len(source.episodes) for source in sources)
     parts = [
         "# Robot demonstrations",
         f"{episodes:,} episodes at {layout.fps:g} fps in the LeRobot {layout.version} format, exported by demosmith. "
         f"`{RECORD_FILE}` has the settings, and the source of every episode.",
     ]
-    for origin, own in zip(origins, terms, strict=True):
-        parts += _section(origin, own)
-    if any(own.is_gated for own in terms):
+    for source, terms in zip(sources, all_terms, strict=True):
+        parts += _section(source, terms)
+    if any("gated" in key and value for terms in all_terms for key, value in terms.header.items()):
         notes.append("The card keeps the source's gate. On the Hub, access requests must be turned on in the settings.")
     body = paths.removed("\n\n".join(parts), CARD_FILE)
     return f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---\n\n{body}\n"
 
 
-def _section(origin: Origin, terms: Terms) -> Iterator[str]:
-    source = origin.source
-    yield f"## From {_as_code(origin.folder.name)}"
+def _section(source: Source, terms: Terms) -> Iterator[str]:
+    yield f"## From {_as_code(source.folder.name)}"
     text = f"{len(source.episodes):,} of its {len(source.corpus.lengths):,} episodes"
     if source.plan:
         text += f", retimed by the method `{source.plan.settings.method}` to remove the operators' speed bias"
-    named = [*terms.licences, *(terms.header.get(key) for key in ("license_name", "license_link")), *terms.files]
+    header = terms.header
+    named = [*_as_list(header.get("license")), header.get("license_name"), header.get("license_link"), *terms.files]
     licence = ", ".join(dict.fromkeys(_as_code(name) for name in named if name))
     yield f"{text}. Its terms: {licence}." if licence else f"{text}."
     if terms.body.strip():
@@ -51,15 +51,16 @@ def _section(origin: Origin, terms: Terms) -> Iterator[str]:
         yield "\n".join(f"> {line}" for line in terms.body.strip().splitlines())
 
 
-def _merged_header(terms: Sequence[Terms], notes: list[str]) -> dict[str, Any]:
-    headers = [*(own.header for own in terms), _OURS]
+def _merged_header(all_terms: Sequence[Terms], notes: list[str]) -> dict[str, Any]:
+    headers = [*(terms.header for terms in all_terms), _OURS]
     header: dict[str, Any] = {}
     disputed = []
-    for key in dict.fromkeys(key for own in headers for key in own):
-        values = _distinct([own[key] for own in headers if key in own])
+    for key in dict.fromkeys(key for stated in headers for key in stated):
+        values = _distinct([stated[key] for stated in headers if key in stated])
         if key == "license":
             # One source's licence must not seem to cover another's episodes.
-            values = _distinct([own.header.get(key) or ("other" if own.files else "unknown") for own in terms])
+            licences = [terms.header.get(key) or ("other" if terms.files else "unknown") for terms in all_terms]
+            values = _distinct(licences)
         if (merged := _merged(key, values)) is None:
             disputed.append(key)
         else:
@@ -74,7 +75,7 @@ def _merged(key: str, values: Sequence[Any]) -> Any:
     if len(values) == 1 and key not in _LISTS:
         return values[0]
     if key in ("license", *_LISTS) or any(isinstance(value, list) for value in values):
-        return _distinct([item for value in values for item in as_list(value)])
+        return _distinct([item for value in values for item in _as_list(value)])
     if all(isinstance(value, dict) for value in values):
         return {name: item for value in values for name, item in value.items()}
     if all(isinstance(value, bool) for value in values):
@@ -86,6 +87,10 @@ def _merged(key: str, values: Sequence[Any]) -> Any:
     if key.startswith(("extra_gated", "license")):
         return "\n\n".join(map(str, values))
     return values[0] if key == "gated" else None
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _distinct(values: Sequence[Any]) -> list[Any]:

@@ -5,10 +5,10 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,19 +17,12 @@ from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.places import readable
 from demosmith.corpus.reading import read_json, read_json_lines, reading
 from demosmith.errors import DatasetError
-from demosmith.exporting.annotations import is_by_episode
+from demosmith.exporting.metadata.annotations import is_by_episode
 from demosmith.files.text import read_text
 
 Entry = dict[str, Any]
+Form = Literal["json map", "json list", "jsonl", "csv", "parquet"]
 _EPISODE_COLUMNS = ("episode_index", "episode", "episode_id")
-
-
-class Form(Enum):
-    JSON_MAP = auto()
-    JSON_LIST = auto()
-    JSON_LINES = auto()
-    CSV = auto()
-    PARQUET = auto()
 
 
 @dataclass(frozen=True)
@@ -47,15 +40,15 @@ class SideTable:
         return (self.form, self.column, self.schema) == (other.form, other.column, other.schema)
 
     def write(self, path: Path, entries: Sequence[Entry]) -> None:
-        if self.form is Form.PARQUET:
+        if self.form == "parquet":
             pq.write_table(pa.Table.from_pylist(entries, self.schema), path)
         else:
             path.write_text(self._text(entries), encoding="utf-8")
 
     def _text(self, entries: Sequence[Entry]) -> str:
-        if self.form is Form.JSON_LINES:
+        if self.form == "jsonl":
             return "".join(json.dumps(entry) + "\n" for entry in entries)
-        if self.form is Form.CSV:
+        if self.form == "csv":
             known = next(iter(self.by_episode.values()))
             columns = dict.fromkeys(name for entry in (known[0], *entries) for name in entry)
             text = io.StringIO()
@@ -63,24 +56,24 @@ class SideTable:
             writer.writeheader()
             writer.writerows(entries)
             return text.getvalue()
-        content = {entry[self.column]: entry["value"] for entry in entries} if self.form is Form.JSON_MAP else entries
+        content = {entry[self.column]: entry["value"] for entry in entries} if self.form == "json map" else entries
         return json.dumps(content, indent=2) + "\n"
 
 
 def read_side_table(path: Path, meta: Catalog) -> SideTable | None:
-    """None for a file of another kind."""
+    """None unless the file is a table with an episode number in every entry."""
     suffix = path.suffix.lower()
     if suffix == ".jsonl":
-        return _grouped(Form.JSON_LINES, list(read_json_lines(path)))
+        return _grouped("jsonl", list(read_json_lines(path)))
     if suffix == ".json":
         content = read_json(path)
         if is_by_episode(path.stem, content, meta):
-            return _grouped(Form.JSON_MAP, [{"episode": key, "value": value} for key, value in content.items()])
-        return _grouped(Form.JSON_LIST, content) if isinstance(content, list) else None
+            return _grouped("json map", [{"episode": key, "value": value} for key, value in content.items()])
+        return _grouped("json list", content) if isinstance(content, list) else None
     if suffix == ".parquet" and _episode_column(parquet_columns(path)):
         with reading(path), readable(path) as source:
             table = pq.read_table(source)
-        return _grouped(Form.PARQUET, table.to_pylist(), schema=table.schema.remove_metadata())
+        return _grouped("parquet", table.to_pylist(), schema=table.schema.remove_metadata())
     return _read_csv(path) if suffix in (".csv", ".tsv") else None
 
 
@@ -97,20 +90,18 @@ def _read_csv(path: Path) -> SideTable | None:
             if _episode_column(reader.fieldnames or ()):
                 entries = [{name: _typed(cell) for name, cell in row.items()} for row in reader if any(row.values())]
                 ragged = any(None in entry for entry in entries)
-                return None if ragged else _grouped(Form.CSV, entries, separator=separator)
+                return None if ragged else _grouped("csv", entries, separator=separator)
         except csv.Error:
             return None
     return None
 
 
 def _typed(cell: Any) -> Any:
-    """A number, if it would be written just as it was read. Only numbers are moved onto a new clock."""
+    """The cell as a number, so that it can be retimed, if writing that number gives the same text."""
     for kind in (int, float):
-        try:
+        with suppress(TypeError, ValueError):
             if str(kind(cell)) == cell:
                 return kind(cell)
-        except (TypeError, ValueError):
-            continue
     return cell
 
 

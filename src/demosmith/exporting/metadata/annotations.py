@@ -29,51 +29,51 @@ _OF_PARTS = re.compile(r"motor|servo|joint|axis|camera|sensor|class|categor", re
 
 
 class Annotations:
-    """Moves those of one source, and remembers the fields that it could not tell from frame numbers or times."""
+    """Retimes one source's annotations, and remembers the unchanged fields that may also count frames or seconds."""
 
     def __init__(self, old_fps: float, new_fps: float) -> None:
         self._old_fps = old_fps
         self._new_fps = new_fps
-        self._unmoved: dict[str, None] = {}
+        self._unchanged: dict[str, None] = {}
 
-    def moved(self, value: Any, clock: Clock | None, field: str = "", owner: str = "", listed: bool = False) -> Any:
+    def moved(self, value: Any, clock: Clock | None, field: str = "", parent: str = "", listed: bool = False) -> Any:
         """A copy of JSON-like data, with frame numbers and times in seconds on the new clock.
 
-        The value is called `field`, or is `listed` under that name, and lies in something that is called `owner`.
+        `field` is the value's key, or its list's key if it is `listed`. `parent` is the key one level up.
         """
         if clock is None:
             return value
         if isinstance(value, dict):
             return {key: self.moved(item, clock, str(key), field) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.moved(item, clock, field, owner, listed=True) for item in value]
+            return [self.moved(item, clock, field, parent, listed=True) for item in value]
         if type(value) not in (int, float) or not 0 <= value < np.inf:
             return value
         name = _snake_case(field)
-        if (new := self._number(value, clock, name, owner, listed)) is not None:
+        if (new := self._retimed_number(value, clock, name, parent, listed)) is not None:
             return new
         if 0 < value <= len(clock.times) and (name.endswith("frame_id") or not _IDENTIFIER.fullmatch(name)):
-            self._unmoved[field or owner] = None
+            self._unchanged[field or parent] = None
         return value
 
     def notes(self) -> Iterator[str]:
-        if self._unmoved:
+        if self._unchanged:
             yield (
                 "These annotations keep their values, so any that count frames or seconds are on the source's clock: "
-                f"{some_of(self._unmoved, 20)}. A name that ends in _frame, start_time or end_time is moved."
+                f"{some_of(self._unchanged, 20)}. A name that ends in _frame, start_time or end_time is moved."
             )
 
-    def _number(self, value: float, clock: Clock, name: str, owner: str, listed: bool) -> float | None:
-        """None unless the name says what the value counts."""
+    def _retimed_number(self, value: float, clock: Clock, name: str, parent: str, listed: bool) -> float | None:
+        """The retimed number, or None if the name does not say that it is a frame, a time or a length."""
         length = len(clock.times)
-        is_bound = name in _BOUNDS and bool(_SEGMENTS.search(owner))
+        is_bound = name in _BOUNDS and bool(_SEGMENTS.search(parent))
         may_be_seconds = _TIME_FIELD.fullmatch(name) or (is_bound and isinstance(value, float))
         if may_be_seconds and value * self._old_fps <= clock.recorded_length + 1:
             return float(clock.new_frames(clock.frames_at(np.array(value * self._old_fps)))) / self._new_fps
         if is_bound or _FRAME_FIELD.fullmatch(name):
             return type(value)(clock.new_frames(np.array(min(round(value), length))))
         is_moment = _MOMENT_FIELD.fullmatch(name) and not _COORDINATE_FRAME.fullmatch(name)
-        is_moment = is_moment and (listed or not name.endswith("frames"))  # which would be a count
+        is_moment = is_moment and (listed or not name.endswith("frames"))  # a single `frames` is a count
         if value == length and (is_moment or _LENGTH_FIELD.fullmatch(name)):
             return type(value)(len(clock))
         if is_moment and value < length and value == round(value):
@@ -87,7 +87,7 @@ def _snake_case(name: str) -> str:
 
 
 def is_by_episode(name: str, value: Any, meta: Catalog) -> bool:
-    """Whether a map's keys are episode numbers. Its name must say so, or it must list just the dataset's episodes."""
+    """Whether a map's keys are episode numbers: its name says so, or its keys are exactly the dataset's episodes."""
     if not may_be_by_episode(name, value):
         return False
     return bool(_OF_EPISODES.search(name)) or sorted(map(int, value)) == meta.episodes.indices.tolist()

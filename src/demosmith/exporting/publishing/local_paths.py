@@ -32,13 +32,13 @@ _HOME = re.compile(r".*[/\\](home\w*|Users)[/\\]+[^/\\]+[/\\]*")
 
 
 class LocalPaths:
-    """Cuts each absolute path down to its last part. `found` names the places that held one."""
+    """Cuts each absolute path down to its last part. `places` names the files and columns that held one."""
 
     def __init__(self) -> None:
-        self.found: dict[str, None] = {}
+        self.places: dict[str, None] = {}
 
     def removed(self, value: Any, place: str) -> Any:
-        """From text or JSON-like data."""
+        """A copy of text or JSON-like data without local paths. `place` says where it is from."""
         if isinstance(value, dict):
             return {self.removed(key, place): self.removed(item, place) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -48,35 +48,36 @@ class LocalPaths:
         return self._without(value, place, _WHOLE, _QUOTED, _IN_TEXT)
 
     def removed_from_file(self, text: str, name: str) -> str:
-        """A line that is JSON stays valid JSON. Any other may hold several cells, so it is never taken for one path."""
+        """Clean a text file line by line. JSON lines stay valid; other lines are never taken for one whole path."""
         lines = text.split("\n")
-        for at, line in enumerate(lines):
+        for position, line in enumerate(lines):
             try:
                 entry = json.loads(line) if line.startswith(("{", "[")) else None
             except (ValueError, RecursionError):
                 entry = None
             if entry is None:
-                lines[at] = self._without(line, name, _QUOTED, _IN_TEXT)
+                lines[position] = self._without(line, name, _QUOTED, _IN_TEXT)
             elif (cleaned := json.dumps(self.removed(entry, name))) != json.dumps(entry):
-                lines[at] = cleaned
+                lines[position] = cleaned
         return "\n".join(lines)
 
     def removed_from_table(self, table: pa.Table, name: str) -> pa.Table:
-        """From a side file's rows and metadata. A table that holds no path is given back itself."""
+        """Clean a side file's rows and metadata. Returns the same object if the table holds no path."""
         stored = {key: text.decode("latin-1") for key, text in (table.schema.metadata or {}).items()}
         if (cleaned := self.removed(stored, name)) != stored:
             table = table.replace_schema_metadata({key: text.encode("latin-1") for key, text in cleaned.items()})
         return self.removed_from_rows(table, name)
 
     def removed_from_rows(self, rows: pa.Table, place: str = "") -> pa.Table:
-        """From text at any depth of a column, and from the names that pictures carry."""
-        for at, (field, column) in enumerate(zip(rows.schema, rows.columns, strict=True)):
+        """Clean the text at any depth of each column, and the file names that are stored with pictures."""
+        for position, (field, column) in enumerate(zip(rows.schema, rows.columns, strict=True)):
             where = place or f"column {field.name}"
             if pa.types.is_struct(field.type) and [part.name for part in field.type] == ["bytes", "path"]:
-                rows = rows.set_column(at, field, pa.chunked_array(map(_without_folders, column.chunks), field.type))
+                pictures = pa.chunked_array(map(_without_folders, column.chunks), field.type)
+                rows = rows.set_column(position, field, pictures)
             elif any(self.removed(text, where) != text for chunk in column.chunks for text in _texts_in(chunk)):
-                cleaned = pa.array(self.removed(column.to_pylist(), where), _plain(field.type))
-                rows = rows.set_column(at, field, cleaned.cast(field.type))
+                cleaned = pa.array(self.removed(column.to_pylist(), where), _storage_type(field.type))
+                rows = rows.set_column(position, field, cleaned.cast(field.type))
         return rows
 
     def _without(self, value: str, place: str, *patterns: re.Pattern[str]) -> str:
@@ -84,7 +85,7 @@ class LocalPaths:
         for pattern in patterns:
             text = pattern.sub(_shortened, text)
         if text != value:
-            self.found[place] = None
+            self.places[place] = None
         return text
 
 
@@ -105,13 +106,13 @@ def _texts_in(values: pa.Array) -> Iterator[str]:
         yield from values.unique().drop_null().to_pylist()
 
 
-def _plain(kind: pa.DataType) -> pa.DataType:
-    """PyArrow builds no extension type inside another type, and lerobot's language columns hold its JSON type."""
+def _storage_type(kind: pa.DataType) -> pa.DataType:
+    """The type without extension types, such as lerobot's JSON, which PyArrow cannot build inside another type."""
     if isinstance(kind, pa.BaseExtensionType):
-        return _plain(kind.storage_type)
+        return _storage_type(kind.storage_type)
     if pa.types.is_struct(kind):
-        return pa.struct([part.with_type(_plain(part.type)) for part in kind])
-    return pa.list_(_plain(kind.value_type)) if pa.types.is_list(kind) else kind
+        return pa.struct([part.with_type(_storage_type(part.type)) for part in kind])
+    return pa.list_(_storage_type(kind.value_type)) if pa.types.is_list(kind) else kind
 
 
 def _without_folders(pictures: pa.StructArray) -> pa.StructArray:
@@ -119,9 +120,9 @@ def _without_folders(pictures: pa.StructArray) -> pa.StructArray:
     return pa.StructArray.from_arrays([pictures.field("bytes"), names], ["bytes", "path"])
 
 
-def _shortened(found: re.Match[str]) -> str:
-    path = found[0]
-    if found["root"] and not _is_local_root(found["root"]):
+def _shortened(match: re.Match[str]) -> str:
+    path = match[0]
+    if match["root"] and not _is_local_root(match["root"]):
         return path
     # The last part of a home folder is its owner's name.
     return "~" if _HOME.fullmatch(path) else re.split(r"[/\\]", path.rstrip("/\\"))[-1]

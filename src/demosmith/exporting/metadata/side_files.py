@@ -12,17 +12,17 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.places import copy_file
 from demosmith.corpus.reading import read_json, reading
 from demosmith.errors import DamagedFileError, DatasetError, UsageError, some_of
-from demosmith.exporting.annotations import Annotations
-from demosmith.exporting.folder import SourceFolder
-from demosmith.exporting.local_paths import LocalPaths
-from demosmith.exporting.side_tables import Entry, SideTable, parquet_columns, read_side_table
-from demosmith.exporting.tasks import MODALITY_FILE, SUBTASKS_FILE, modality_entries
+from demosmith.exporting.metadata.annotations import Annotations
+from demosmith.exporting.metadata.side_tables import Entry, SideTable, parquet_columns, read_side_table
+from demosmith.exporting.metadata.tasks import MODALITY_FILE, SUBTASKS_FILE, modality_entries
+from demosmith.exporting.publishing.local_paths import LocalPaths
+from demosmith.exporting.sources.folder import SourceFolder
+from demosmith.exporting.sources.source import Source
 from demosmith.files.text import read_text
 from demosmith.retiming.clock import Clock
 
@@ -43,49 +43,43 @@ _TEXT_SUFFIX = re.compile(r"\.(csv|tsv|txt|md|rst|log|jsonl?|ya?ml|toml|ini|cfg|
 _EPISODE_NUMBER = re.compile(r"(?<![^/])episode[_-](\d+)")
 
 
-class Destination:
-    """The export's folder, where the side files of all sources meet."""
+class SideFileWriter:
+    """Writes the side files of all sources, without local paths.
+
+    A method that returns a bool returns False if an earlier source has a different file of that name.
+    """
 
     def __init__(self, folder: Path, layout: Layout, paths: LocalPaths) -> None:
         self.layout = layout
         self._folder = folder
+        self._draft = folder / ".side-file"
         self._paths = paths
         self._tables: dict[str, tuple[SideTable, list[Entry]]] = {}
 
+    def write_json(self, name: str, content: Any) -> bool:
+        write_json(self._draft, self._paths.removed(content, name))
+        return self._publish(name)
+
     def copy(self, name: str, source: Path) -> bool:
-        """False if another source's file has the name already, and differs."""
-        draft = self._folder / ".side-file"
-        copy_file(source, draft)
-        return self._place(name, draft)
-
-    def write(self, name: str, content: Any) -> bool:
-        """As `copy`, for JSON."""
-        draft = self._folder / ".side-file"
-        write_json(draft, self._paths.removed(content, name))
-        return self._place(name, draft)
-
-    def copy_without_paths(self, name: str, source: Path) -> bool:
-        """As `copy`. Programs note in such files where their inputs were."""
+        """A file that holds no local path is copied byte for byte."""
         suffix = source.suffix.lower()
+        copy_file(source, self._draft)
         if suffix == ".json" and (content := _json_or_none(source)) is not None:
-            changed = json.dumps(self._paths.removed(content, name)) != json.dumps(content)
-            return self.write(name, content) if changed else self.copy(name, source)
-        draft = self._folder / ".side-file"
-        copy_file(source, draft)
-        if suffix == ".parquet":
+            if json.dumps(cleaned := self._paths.removed(content, name)) != json.dumps(content):
+                write_json(self._draft, cleaned)
+        elif suffix == ".parquet":
             with reading(source):
-                table = pq.read_table(draft)
+                table = pq.read_table(self._draft)
             if (cleaned := self._paths.removed_from_table(table, name)) is not table:
-                pq.write_table(cleaned, draft)
+                pq.write_table(cleaned, self._draft)
         elif _TEXT_SUFFIX.fullmatch(suffix):
             with suppress(DatasetError):  # it is no text after all
-                text = read_text(draft, failure=DatasetError)
-                if (shortened := self._paths.removed_from_file(text, name)) != text:
-                    draft.write_text(shortened, encoding="utf-8")
-        return self._place(name, draft)
+                text = read_text(self._draft, failure=DatasetError)
+                if (cleaned := self._paths.removed_from_file(text, name)) != text:
+                    self._draft.write_text(cleaned, encoding="utf-8")
+        return self._publish(name)
 
     def open_table(self, name: str, table: SideTable) -> bool:
-        """False if another source has a table of this name, with another form."""
         return self._tables.setdefault(name, (table, []))[0].fits(table)
 
     def add_entry(self, name: str, entry: Entry) -> None:
@@ -96,45 +90,39 @@ class Destination:
             (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
             table.write(self._folder / name, entries)
 
-    def _place(self, name: str, draft: Path) -> bool:
+    def _publish(self, name: str) -> bool:
         target = self._folder / name
         if target.exists() or any(folder.is_file() for folder in target.parents):
-            same = target.is_file() and filecmp.cmp(draft, target, shallow=False)
-            draft.unlink()
+            same = target.is_file() and filecmp.cmp(self._draft, target, shallow=False)
+            self._draft.unlink()
             return same
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(target)
+        self._draft.replace(target)
         return True
 
 
 class SideFiles:
-    """Of one source. `unchanged` says that the export has this source's rows, numbers and timing, and no others."""
+    """One source's side files. `renumbered` says that the export has other episodes or numbers than this source."""
 
     def __init__(
-        self,
-        folder: SourceFolder,
-        meta: Catalog,
-        annotations: Annotations,
-        out: Destination,
-        include: Sequence[str],
-        unchanged: bool,
+        self, source: Source, annotations: Annotations, out: SideFileWriter, include: Sequence[str], renumbered: bool
     ) -> None:
-        self._folder = folder
-        self._meta = meta
+        self._folder = source.folder
+        self._meta = source.corpus.meta
         self._out = out
         self._annotations = annotations
-        self._of_episodes: dict[int, list[str]] = defaultdict(list)
+        self._by_episode: dict[int, list[str]] = defaultdict(list)
         self._tables: dict[str, SideTable] = {}
         self._whole: list[str] = []
-        self._unchanged = unchanged
+        self._unchanged = not renumbered and not source.retimer
         self._unknown: list[str] = []
         self._reserved: list[str] = []
         self._stale: list[str] = []
         self._clashing: list[str] = []
-        self._unmoved: list[str] = []
-        for name in folder.files:
+        self._not_retimed: list[str] = []
+        for name in source.folder.files:
             if name != SUBTASKS_FILE:
-                self._sort(name, any(_matches(name, pattern) for pattern in include))
+                self._classify(name, any(_matches(name, pattern) for pattern in include))
 
     @property
     def left_out(self) -> list[str]:
@@ -145,19 +133,20 @@ class SideFiles:
             for entry in table.by_episode.get(old, ()):
                 self._out.add_entry(name, self._annotations.moved(entry, clock, name) | {table.column: new})
         # BEHAVIOR-1K names its files by an id that stays with the episode.
-        own_id = self._meta.episodes[old].fields.get("raw_episode_id")
-        has_id = str(own_id).isdecimal()
-        for name in self._of_episodes.get(int(str(own_id)) if has_id else old, ()):
+        raw_id = self._meta.episodes[old].fields.get("raw_episode_id")
+        has_id = str(raw_id).isdecimal()
+        for name in self._by_episode.get(int(str(raw_id)) if has_id else old, ()):
             if not self._add_episode_file(name, name if has_id else _renumbered(name, new), old, new, clock):
                 self._clashing.append(name)
 
     def finish(self) -> None:
+        """Write the files that belong to no single episode."""
         for name in self._whole:
             path = self._folder.files[name]
             if name == MODALITY_FILE:
-                placed = self._out.write(name, _modality(path, self._out.layout))
+                placed = self._out.write_json(name, _modality(path, self._out.layout))
             else:
-                placed = self._out.copy_without_paths(name, path)
+                placed = self._out.copy(name, path)
             if not placed:
                 self._clashing.append(name)
 
@@ -170,12 +159,12 @@ class SideFiles:
             (self._folder.unfollowed, "Left out, because they lead outside the dataset or cannot be read: {}."),
             (self._clashing, "Left out, because an earlier source has another file of the same name: {}."),
             (asked_for, "Copied as they are, so any episode or frame numbers in them are the source's: {}."),
-            (_by_folder(self._unmoved), "Not retimed, so any frame numbers or times in them are the source's: {}."),
+            (_by_folder(self._not_retimed), "Not retimed, so any frame numbers or times in them are the source's: {}."),
         ):
             if names:
                 yield note.format(some_of(names, 20))
 
-    def _sort(self, name: str, included: bool) -> None:
+    def _classify(self, name: str, included: bool) -> None:
         path = self._folder.files[name]
         # BEHAVIOR-1K keeps the sentence of each task here, beside v3.0's own list.
         has_sentences = name == "meta/tasks.jsonl" and self._meta.version == "v3.0" and self._out.layout.joined
@@ -186,7 +175,7 @@ class SideFiles:
         elif self._unchanged or name == MODALITY_FILE:
             self._whole.append(name)
         elif number := _EPISODE_NUMBER.search(name):
-            self._of_episodes[int(number[1])].append(name)
+            self._by_episode[int(number[1])].append(name)
         elif _COMPUTED.fullmatch(name) or _describes_rows(path):
             self._stale.append(name)
         elif not (table := read_side_table(path, self._meta)):
@@ -199,12 +188,12 @@ class SideFiles:
     def _add_episode_file(self, name: str, target: str, old: int, new: int, clock: Clock | None) -> bool:
         path = self._folder.files[name]
         if path.suffix != ".json" or (clock is None and _json_or_none(path) is None):
-            self._unmoved += [name] if clock else []
-            return self._out.copy_without_paths(target, path)
+            self._not_retimed += [name] if clock else []
+            return self._out.copy(target, path)
         content = self._annotations.moved(read_json(path), clock)
         if isinstance(content, dict) and content.get("episode_index") == old:
             content |= {"episode_index": new}
-        return self._out.write(target, content)
+        return self._out.write_json(target, content)
 
 
 def check_included(include: Sequence[str], folders: Sequence[SourceFolder]) -> None:
@@ -220,7 +209,7 @@ def check_included(include: Sequence[str], folders: Sequence[SourceFolder]) -> N
 
 
 def _json_or_none(path: Path) -> Any:
-    """A file that needs no change is copied even if it is not JSON."""
+    """None for invalid JSON, which may still be copied as it is."""
     try:
         return read_json(path)
     except DamagedFileError:
@@ -228,7 +217,7 @@ def _json_or_none(path: Path) -> Any:
 
 
 def _matches(name: str, pattern: str) -> bool:
-    """A pattern counts from the dataset's folder. One that matches a folder matches all that is in it."""
+    """A pattern is relative to the dataset's folder. One that matches a folder matches all that is in it."""
     path = PurePosixPath(name)
     pattern = PurePosixPath(pattern).as_posix()
     return any(part == pattern or fnmatchcase(part, pattern) for part in map(str, (path, *path.parents[:-1])))
@@ -240,11 +229,11 @@ def _by_folder(names: Sequence[str]) -> list[str]:
     for name in names:
         parts = name.split("/")
         groups["/".join(parts[: 2 if parts[0] == "meta" else 1])].append(name)
-    return [name for top, own in groups.items() for name in (own if len(own) <= 5 else [f"{top}/"])]
+    return [name for top, group in groups.items() for name in (group if len(group) <= 5 else [f"{top}/"])]
 
 
 def _renumbered(name: str, new: int) -> str:
-    return _EPISODE_NUMBER.sub(lambda found: found[0].removesuffix(found[1]) + str(new).zfill(len(found[1])), name)
+    return _EPISODE_NUMBER.sub(lambda match: match[0].removesuffix(match[1]) + str(new).zfill(len(match[1])), name)
 
 
 def _describes_rows(path: Path) -> bool:

@@ -1,0 +1,1 @@
+"""Tasks, splits, annotations and side files, renumbered and retimed with their episodes."""

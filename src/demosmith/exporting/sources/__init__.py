@@ -1,0 +1,1 @@
+"""The datasets that are exported: opening them, and choosing their episodes."""

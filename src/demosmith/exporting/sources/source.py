@@ -1,0 +1,68 @@
+"""A dataset that is being exported."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from demosmith.corpus.base import Corpus
+from demosmith.corpus.places import Place
+from demosmith.errors import DatasetError, DemosmithError, some_of
+from demosmith.exporting.sources.folder import SourceFolder
+from demosmith.retiming.apply import Retimer
+from demosmith.retiming.plan import Plan
+
+_EPISODE = re.compile(r"(?<![/\\\w])([Ee]pisode |--exclude )(\d+)(?![/\\\w])")
+
+
+@dataclass(eq=False)
+class Source:
+    """In a merge, --exclude and all messages number the episodes consecutively across the sources.
+
+    `first_number` is where this source starts in that count, or None without a merge. The pipeline fills in the
+    `lost` episodes with their causes, the `episodes` to export and, if these need new clocks, the `retimer`.
+    """
+
+    corpus: Corpus
+    place: Place
+    plan: Plan | None
+    first_number: int | None
+    lost: Mapping[int, str] = field(default_factory=dict)
+    episodes: Sequence[int] = ()
+    retimer: Retimer | None = None
+
+    @cached_property
+    def folder(self) -> SourceFolder:
+        return SourceFolder(self.corpus, self.place)
+
+    def number(self, index: int) -> int:
+        return index if self.first_number is None else self.first_number + self.corpus.meta.episodes.row_of(index)
+
+    def ranges(self, indices: Iterable[int]) -> str:
+        """The episodes in the form that --episodes takes: `episodes 0-3, 7`."""
+        numbers = sorted(map(self.number, indices))
+        groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+        runs = [[number for _, number in group] for _, group in groups]
+        listed = some_of((f"{run[0]}-{run[-1]}" if len(run) > 1 else run[0] for run in runs), 50)
+        return f"episode{'s' if len(numbers) > 1 else ''} {listed}"
+
+    def note(self, text: str) -> str:
+        """In a merge, the text gets this source's path and the merged episode numbers."""
+        return text if self.first_number is None else f"{self.corpus.root}: {_EPISODE.sub(self._renumbered, text)}"
+
+    @contextmanager
+    def renumbering_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except DemosmithError as error:
+            if isinstance(error, DatasetError) and error.episode is not None:
+                error.renumber(self.number(error.episode))
+            else:
+                error.args = (_EPISODE.sub(self._renumbered, str(error)),)
+            raise
+
+    def _renumbered(self, mention: re.Match[str]) -> str:
+        index = int(mention[2])
+        return f"{mention[1]}{self.number(index)}" if index in self.corpus.lengths else mention[0]

@@ -1,0 +1,45 @@
+"""Find the clips that can be copied without encoding: those between keyframes, alone or with their neighbours."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from demosmith.corpus.video import Clip
+from demosmith.exporting.sources.source import Source
+
+
+def copyable_clips(source: Source, episodes: Sequence[int], camera: str, joined: bool) -> Iterator[Clip | None]:
+    """Each episode's clip, or None if it may need encoding. `joined` says that episodes share the output's files."""
+    if source.retimer or not source.corpus.video_file(episodes[0], camera):
+        return itertools.repeat(None)
+    clips: Iterable[Clip] = filter(None, (source.corpus.clip(index, camera) for index in episodes))
+    if joined:
+        clips = _with_runs_marked(clips)
+    return (clip if clip.within or clip.stands_alone else None for clip in clips)
+
+
+def _with_runs_marked(clips: Iterable[Clip]) -> Iterator[Clip]:
+    run: list[Clip] = []
+    for clip in clips:
+        if run and not _continues(run, clip):
+            yield from _marked(run)
+            run = []
+        run.append(clip)
+    yield from _marked(run)
+
+
+def _continues(run: list[Clip], clip: Clip) -> bool:
+    """Whether the clip comes next in the file, and cannot be decoded without the run."""
+    follows = clip.video.path == run[-1].video.path and clip.numbers[0] == run[-1].numbers[-1] + 1
+    return bool(follows and run[0].numbers[0] in clip.video.keyframes and clip.numbers[0] not in clip.video.keyframes)
+
+
+def _marked(run: list[Clip]) -> list[Clip]:
+    """Set `within` on the longest prefix of the run that can be copied as one clip."""
+    for count in range(len(run), 1, -1):
+        prefix = Clip(run[0].video, np.concatenate([clip.numbers for clip in run[:count]]))
+        if prefix.stands_alone:
+            return [replace(clip, within=prefix) for clip in run[:count]] + run[count:]
+    return run
