@@ -39,8 +39,8 @@ def main():
             ]
             print(f"{checker}: found {len(planted) - len(missed) - len(crashed)} of {len(planted)}")
             print(f"  missed: {', '.join(missed) or 'none'}\n  crashed on: {', '.join(crashed) or 'none'}")
-            for root, own in zip(sound, alarms, strict=True):
-                print(f"  on {root.name}: {len(own)} alarms", *(f"\n    {text[:110]}" for text in own.values()))
+            for root, raised in zip(sound, alarms, strict=True):
+                print(f"  on {root.name}: {len(raised)} alarms", *(f"\n    {text[:110]}" for text in raised.values()))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ def main():
         root, programs = corpus_of(kept, 2_000_000), install_peers(scratch / "peers")
         theirs = fastest(lambda: robovet(programs, root))
         print(f"robovet doctor: {theirs:.1f} s")
-        run = min((command("audit", root, "--json") for _ in range(3)), key=lambda own: own.seconds)
+        run = min((command("audit", root, "--json") for _ in range(3)), key=lambda run: run.seconds)
         print(
             f"audit: {run.seconds:.1f} s, {theirs / run.seconds:.1f}× (target 5×), {run.megabytes:.0f} MB "
             f"(target 1,000 MB)"

@@ -38,7 +38,7 @@ def write_planted(root, plant=None, video="libx264", version="v3.0"):
     takes = operators(count=COUNT, frames=70, closes_at=0.5)
     turns = [Rotation.from_rotvec(np.outer(take.places, [0.9, -0.5, 0.7])).as_quat() for take in takes]
     actions = [np.hstack([take.actions, turn]) for take, turn in zip(takes, turns, strict=True)]
-    recorded = Recorded(actions, [following(own) for own in actions], [list(map(_picture, t.places)) for t in takes])
+    recorded = Recorded(actions, [following(take) for take in actions], [list(map(_picture, t.places)) for t in takes])
     if plant and plant.before:
         plant.before(recorded)
     options = {"names": ALL_NAMES, "fps": FPS, "video": video, "per_file": PER_FILE, "version": version}
@@ -64,14 +64,14 @@ def _figures(values):
 
 def _write_statistics(root, recorded, version):
     columns = {"action": recorded.actions, "observation.state": recorded.states}
-    (root / "meta/stats.json").write_text(json.dumps({key: _figures(np.vstack(own)) for key, own in columns.items()}))
-    own = [{key: _figures(values[index]) for key, values in columns.items()} for index in range(COUNT)]
+    (root / "meta/stats.json").write_text(json.dumps({key: _figures(np.vstack(rows)) for key, rows in columns.items()}))
+    stats = [{key: _figures(values[index]) for key, values in columns.items()} for index in range(COUNT)]
     if version != "v3.0":
-        lines = (json.dumps({"episode_index": index, "stats": figures}) for index, figures in enumerate(own))
+        lines = (json.dumps({"episode_index": index, "stats": figures}) for index, figures in enumerate(stats))
         return (root / "meta/episodes_stats.jsonl").write_text("\n".join(lines))
 
     def add(lines):
-        for line, figures in zip(lines, own, strict=True):
+        for line, figures in zip(lines, stats, strict=True):
             line |= {f"stats/{key}/{name}": value for key in figures for name, value in figures[key].items()}
 
     return edit_parquet(root / LISTING, add)
@@ -197,13 +197,13 @@ PLANTS = {
     "stuck sensor": Plant("stuck-sensor", before=_set("states", np.s_[:, 2], 3.0)),
     "sensor stuck midway": Plant("stuck-sensor", before=_set("states", np.s_[20:, 1], lambda values: values[20, 1])),
     "state out of step": Plant("out-of-step", before=_set("states", np.s_[:], lambda values: following(values, 10))),
-    "quaternion flip": Plant("quaternion-flips", before=_set("actions", np.s_[30:, 5:], lambda own: -own[30:, 5:])),
+    "quaternion flip": Plant("quaternion-flips", before=_set("actions", np.s_[30:, 5:], lambda rows: -rows[30:, 5:])),
     "duplicate": Plant("duplicate", before=_duplicate),
     "no motion": Plant("no-motion", before=_waiting(60)),
     "opening pause": Plant("opening-pause", before=_waiting(30)),
-    "black camera": Plant("black-camera", before=_set("pictures", np.s_[:], lambda own: [0 * p for p in own])),
-    "frozen camera": Plant("frozen-camera", before=_set("pictures", np.s_[:], lambda own: own[:1] * len(own))),
+    "black camera": Plant("black-camera", before=_set("pictures", np.s_[:], lambda video: [0 * p for p in video])),
+    "frozen camera": Plant("frozen-camera", before=_set("pictures", np.s_[:], lambda video: video[:1] * len(video))),
     "camera frozen midway": Plant(
-        "frozen-camera", before=_set("pictures", np.s_[15:], lambda own: [own[15]] * len(own[15:]))
+        "frozen-camera", before=_set("pictures", np.s_[15:], lambda video: [video[15]] * len(video[15:]))
     ),
 }

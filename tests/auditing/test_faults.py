@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import demosmith
+from demosmith.auditing.checks import FAULTS
 from tests.builders import CAMERA, edit_json, edit_parquet, snapshot, write_dataset
 from tests.faults import LISTING, PLANTS, VICTIM, write_planted
 from tests.planted import operators, write_takes
@@ -46,6 +47,12 @@ def test_faults_are_found_in_v2_too(tmp_path, name):
     else:
         root = write_planted(tmp_path / "d", plant, version="v2.1")
     assert serious(demosmith.audit(root)) == [(plant.finding, [VICTIM])]
+
+
+def test_faults_have_distinct_ids_and_explain_only_known_faults():
+    ids = {fault.id for fault in FAULTS}
+    assert len(ids) == len(FAULTS)
+    assert {consequence for fault in FAULTS for consequence in fault.explains} <= ids
 
 
 @pytest.mark.parametrize("seed", range(4))

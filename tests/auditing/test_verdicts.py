@@ -22,7 +22,7 @@ def test_a_fault_in_a_check_excludes_nothing(root, tmp_path, monkeypatch, error)
     def check(*_):
         raise error("ours")
 
-    monkeypatch.setattr("demosmith.auditing.scan.check_rows", check)
+    monkeypatch.setattr("demosmith.auditing.checks.columns.ColumnCheck.check_episode", check)
     with pytest.raises(error, match="ours"):
         demosmith.audit(root, exclusions=tmp_path / "bad.json")
     assert not (tmp_path / "bad.json").exists()
@@ -30,7 +30,7 @@ def test_a_fault_in_a_check_excludes_nothing(root, tmp_path, monkeypatch, error)
 
 @pytest.mark.parametrize(
     ("change", "fault"),
-    [(lambda own: [0 * p for p in own], "black-camera"), (lambda own: own[:1] * len(own), "frozen-camera")],
+    [(lambda video: [0 * p for p in video], "black-camera"), (lambda video: video[:1] * len(video), "frozen-camera")],
 )
 def test_a_camera_that_never_shows_anything_spoils_no_episode(tmp_path, change, fault):
     def blind(recorded):

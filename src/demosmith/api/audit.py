@@ -1,4 +1,4 @@
-"""`audit`."""
+"""The function behind `demosmith audit`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -32,7 +32,7 @@ def audit(
     cluster: str | None = None,
     progress: Progress = silent,
 ) -> AuditResult:
-    """What `dataset`, or several as one, holds and what is wrong with it.
+    """Report what a dataset, or several taken as one, holds and what is wrong with it.
 
     It writes the report to `html`, a line for each episode to `csv`, and the spoilt episodes to `exclusions`.
     """
@@ -44,10 +44,8 @@ def audit(
             action_columns=stated.action_columns,
             state_columns=stated.state_columns,
         )
-        refuse_unused(
-            {"--cluster": cluster, "what --channels says of the values": describes_values},
-            "with --meta-only, which reads no rows",
-        )
+        unused = {"--cluster": cluster, "what --channels says of the values": describes_values}
+        refuse_unused(unused, "with --meta-only, which reads no rows")
     refuse_same_file({"--html": html, "--csv": csv, "--exclusions": exclusions})
     corpus = open_at_rate(dataset, stated.columns, fps, lenient=True)
     roots = [part.root for part in corpus.parts]
@@ -55,16 +53,13 @@ def audit(
         check_file(Path(path), roots)
     if html:
         check_page(Path(html), roots)
-    known = read_labels(corpus, labels)
+    episode_labels = read_labels(corpus, labels)
     with Job(lambda: ("audit", fingerprint(corpus), stated), Workers(workers, cluster), progress) as job:
-        result = audit_corpus(corpus, known, stated, methods, None if meta_only else job)
+        result = audit_corpus(corpus, episode_labels, stated, methods, None if meta_only else job)
         if html:
-            from demosmith.auditing.exhibits import exhibits_of
-            from demosmith.report.audit import audit_page
+            from demosmith.report.audit import audit_page  # imports plotly
 
-            save_page(
-                Path(html), audit_page(result, [list(exhibits_of(corpus, finding)) for finding in result.findings])
-            )
+            save_page(Path(html), audit_page(result))
         if csv:
             write_file(Path(csv), csv_text(EPISODE_COLUMNS, result.episode_rows()))
         if exclusions:

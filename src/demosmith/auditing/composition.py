@@ -1,26 +1,21 @@
 """What a corpus holds."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from demosmith.arrays import Floats, Ints
-from demosmith.auditing.faults import Fault
-from demosmith.auditing.findings import Symptom
-from demosmith.auditing.result import EpisodeFacts
+from demosmith.arrays import Floats
+from demosmith.auditing.facts import EpisodeFacts, rows_by_code
 from demosmith.corpus import Corpus
 from demosmith.corpus.catalog import Coded
 from demosmith.corpus.labels import Skills
-from demosmith.method_fit.rules import MethodFit, Profile, method_fit
+from demosmith.method_fit.rules import Facts, MethodFit, Profile, method_fit
 from demosmith.motion.channels import Channels, Kind, Part
 
 MAX_LISTED = 1000
-# An episode is very short below this share of its task's median, or below this many seconds.
-SHORT_SHARE = 0.3
-SHORT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,7 @@ class Share:
 
 @dataclass(frozen=True)
 class Breakdown:
-    """`effective` is exp(entropy): how many equally large ones would be as diverse. The `largest` are listed."""
+    """`effective` is exp(entropy): how many equally large ones would be as diverse. Only the `largest` are listed."""
 
     count: int
     effective: float
@@ -55,7 +50,7 @@ class SkillShare:
 
 @dataclass(frozen=True)
 class MotionFigures:
-    """Of the `episodes` measured. Travel is an episode's median. `pace_variation` is that of speeds within a task."""
+    """Travel is the median over the measured `episodes`. `pace_variation` is std ÷ mean of their relative speeds."""
 
     episodes: int
     idle_share: float
@@ -89,36 +84,25 @@ def composition_of(
 ) -> Composition:
     labels = facts.labels
     seconds = facts.lengths / corpus.fps
-    tasks = _breakdown(labels.tasks, seconds)
     shapes = {camera.name: list(corpus.meta.features[camera.name].get("shape") or ()) for camera in corpus.cameras}
-    kinds = {c.kind for c in channels.action if c.active and c.part is not Part.HAND} if channels else set()
+    cameras = [
+        {"name": c.name, "shape": shapes[c.name], "depth": c.depth, "present": c.present} for c in corpus.cameras
+    ]
+    action = [{"name": name} for name in corpus.action.names]
+    if channels:
+        action = [{"name": c.name, "kind": c.kind.value, "part": c.part.value} for c in channels.action]
     robots: Counter[str] = Counter()
     for part in corpus.parts:
         robots[part.robot or "not stated"] += len(part.meta.episodes)
-    fit = {
-        "demos_per_task": float(np.median(np.unique(labels.tasks.codes, return_counts=True)[1])),
-        "episode_steps": float(np.median(facts.lengths)),
-        "action_values": len(corpus.action.names),
-        "mixed_control": {Kind.POSITION, Kind.VELOCITY} <= kinds if channels else None,
-        "image_side": max((side for shape in shapes.values() for side in shape), default=None),
-        "skill_text": bool(labels.skills.names),
-        "tasks": tasks.count,
-        "frames": int(facts.lengths.sum()),
-        "fps": corpus.fps,
-    }
     return Composition(
         formats=list(dict.fromkeys(part.meta.version for part in corpus.parts)),
         robots=dict(robots),
         fps=corpus.fps,
         hours=float(seconds.sum() / 3600),
-        cameras=[
-            {"name": c.name, "shape": shapes[c.name], "depth": c.depth, "present": c.present} for c in corpus.cameras
-        ],
-        action=[{"name": c.name, "kind": c.kind.value, "part": c.part.value} for c in channels.action]
-        if channels
-        else [{"name": name} for name in corpus.action.names],
+        cameras=cameras,
+        action=action,
         state_values=len(corpus.state.names),
-        tasks=tasks,
+        tasks=_breakdown(labels.tasks, seconds),
         scenes=_breakdown(labels.scenes, seconds),
         scenes_from=labels.scenes_from,
         operators=_breakdown(labels.operators, seconds),
@@ -126,35 +110,36 @@ def composition_of(
         skills_labelled=len(np.unique(labels.skills.rows)) / len(seconds),
         words_a_task=float(np.median([len(name.split()) for name in labels.tasks.names] or 0)),
         motion=_motion(facts) if facts.movements else None,
-        fit=method_fit(fit, profiles),
+        fit=method_fit(_fit_facts(corpus, facts, channels, cameras), profiles),
     )
 
 
-def short_episodes(facts: EpisodeFacts, fps: float) -> Iterator[Symptom]:
-    for rows in _members(facts.labels.tasks.codes):
-        median = np.median(facts.lengths[rows])
-        for row in rows[facts.lengths[rows] < max(SHORT_SHARE * median, SHORT_SECONDS * fps)]:
-            measured = f"it has {facts.lengths[row]} frames, and its task's median is {median:g}"
-            yield Symptom(Fault.SHORT_EPISODE, measured, int(facts.indices[row]))
-
-
-def _members(codes: Ints) -> list[Ints]:
-    order = np.argsort(codes, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+def _fit_facts(corpus: Corpus, facts: EpisodeFacts, channels: Channels | None, cameras: Sequence[Any]) -> Facts:
+    kinds = {c.kind for c in channels.action if c.active and c.part is not Part.HAND} if channels else set()
+    tasks, demos = np.unique(facts.labels.tasks.codes, return_counts=True)
+    return {
+        "demos_per_task": float(np.median(demos)),
+        "episode_steps": float(np.median(facts.lengths)),
+        "action_values": len(corpus.action.names),
+        "mixed_control": {Kind.POSITION, Kind.VELOCITY} <= kinds if channels else None,
+        "image_side": max((side for camera in cameras for side in camera["shape"]), default=None),
+        "skill_text": bool(facts.labels.skills.names),
+        "tasks": int(np.sum(tasks >= 0)),
+        "frames": int(facts.lengths.sum()),
+        "fps": corpus.fps,
+    }
 
 
 def _breakdown(coded: Coded, seconds: Floats) -> Breakdown:
-    groups = sorted((rows for rows in _members(coded.codes) if coded.codes[rows[0]] >= 0), key=len, reverse=True)
-    largest = [
-        Share(
-            coded.name(rows[0]),
-            len(rows),
-            *map(float, (own.sum() / 3600, np.median(own), own.min(), own.max(), own.std() / (own.mean() or 1))),
-        )
-        for rows in groups[:MAX_LISTED]
-        for own in [seconds[rows]]
-    ]
+    groups = sorted((rows for rows in rows_by_code(coded.codes) if coded.codes[rows[0]] >= 0), key=len, reverse=True)
+    largest = [_share(coded.name(rows[0]), seconds[rows]) for rows in groups[:MAX_LISTED]]
     return Breakdown(len(groups), coded.effective_count(), float(np.mean(coded.codes >= 0)), largest)
+
+
+def _share(name: str, seconds: Floats) -> Share:
+    variation = seconds.std() / (seconds.mean() or 1)
+    figures = seconds.sum() / 3600, np.median(seconds), seconds.min(), seconds.max(), variation
+    return Share(name, len(seconds), *map(float, figures))
 
 
 def _skills(skills: Skills, fps: float) -> list[SkillShare]:

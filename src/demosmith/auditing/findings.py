@@ -1,44 +1,57 @@
-"""Checks report symptoms. Those with one cause make one finding."""
+"""A check reports each occurrence of a fault. The occurrences with one cause make one finding."""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from demosmith.auditing.faults import EXPLAINS, Fault
 from demosmith.errors import some_of
 
 MAX_DETAILS = 100
 SEVERITIES = ("error", "warning", "note")
+# Remedies that many faults share.
+EXPORT = "`demosmith export` writes a repaired copy."
+LEAVE_OUT = "Leave the episodes out."
 
 
 @dataclass(frozen=True)
-class Symptom:
-    """`subject` tells causes of one kind apart, such as two cameras. `frame` and `channel` say where to look.
+class Fault:
+    """A kind of fault. Users' programs rely on its `id`."""
 
-    A `remedy` replaces the fault's usual one.
-    """
+    id: str
+    severity: Literal["error", "warning", "note"]
+    title: str
+    remedy: str
+    spoils: bool = False  # `export` cannot repair it, so its episodes are to be left out
+    explains: tuple[str, ...] = ()  # the ids of its consequences, which are not reported for the same episode
+    skews_statistics: bool = False
+    shows_in_pictures: bool = False
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """One place where a fault was found, and what was `measured` there."""
 
     fault: Fault
     measured: str
     episode: int | None = None
-    subject: str = ""
+    subject: str = ""  # such as a camera; each subject gets a separate finding
     file: str = ""
     frame: int | None = None
-    channel: tuple[str, int] | None = None
-    remedy: str = ""
+    channel: tuple[str, int] | None = None  # "action" or "state", and the column to plot
+    remedy: str = ""  # replaces the fault's remedy
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`symptoms` are the first few."""
+    """One fault with one cause: all its `episodes`, and its first `MAX_DETAILS` occurrences."""
 
     fault: Fault
     subject: str
     episodes: Sequence[int]
-    symptoms: Sequence[Symptom]
+    occurrences: Sequence[Occurrence]
 
     @property
     def id(self) -> str:
@@ -46,23 +59,23 @@ class Finding:
 
     @property
     def severity(self) -> str:
-        return self.fault.value.severity
+        return self.fault.severity
 
     @property
     def title(self) -> str:
-        return self.fault.value.title + (f" ({self.subject})" if self.subject else "")
+        return self.fault.title + (f" ({self.subject})" if self.subject else "")
 
     @property
     def evidence(self) -> str:
-        first = self.symptoms[0]
+        first = self.occurrences[0]
         if first.episode is None:
-            return "Measured: " + "; ".join(symptom.measured for symptom in self.symptoms[:6]) + "."
+            return "Measured: " + "; ".join(occurrence.measured for occurrence in self.occurrences[:6]) + "."
         others = f" Also in {some_of(self.episodes[1:], 10)}." if len(self.episodes) > 1 else ""
         return f"Episode {first.episode}{f' ({first.file})' if first.file else ''}: {first.measured}.{others}"
 
     @property
     def remedy(self) -> str:
-        return self.symptoms[0].remedy or self.fault.value.remedy
+        return self.occurrences[0].remedy or self.fault.remedy
 
     @property
     def message(self) -> str:
@@ -77,35 +90,36 @@ class Finding:
             "subject": self.subject or None,
             "remedy": self.remedy,
             "details": [
-                {"episode": s.episode, "file": s.file or None, "frame": s.frame, "measured": s.measured}
-                for s in self.symptoms
+                {"episode": o.episode, "file": o.file or None, "frame": o.frame, "measured": o.measured}
+                for o in self.occurrences
             ],
         }
 
 
-def cause_of(text: str, root: Path) -> str:
-    """A reader's sentence as a measure. It names files from the dataset's folder on, since a report gets passed on."""
-    return without_folders(text, root).rstrip(".")
+def cause_of(message: str, root: Path) -> str:
+    """Turn a reader's error message into the `measured` text of an occurrence."""
+    return without_folders(message, root).rstrip(".")
 
 
 def without_folders(text: str, root: Path) -> str:
+    """Make paths relative to the dataset, since a report gets passed on."""
     return text.replace(f"{root}{os.sep}", "").replace(f"{root}/", "").replace(str(root), root.name)
 
 
-def findings_of(symptoms: Iterable[Symptom]) -> list[Finding]:
-    """The gravest first."""
-    symptoms = list(symptoms)
-    explained = {(other, s.episode, s.subject) for s in symptoms for other in EXPLAINS.get(s.fault, ())}
-    # What is wrong with an episode's action or state explains symptoms in both.
-    explained |= {(other, s.episode, "") for s in symptoms if s.channel for other in EXPLAINS.get(s.fault, ())}
-    causes: dict[tuple[Fault, str, str], dict[object, Symptom]] = defaultdict(dict)
-    for s in sorted(symptoms, key=lambda s: -1 if s.episode is None else s.episode):
-        if not {(s.fault, s.episode, s.subject), (s.fault, s.episode, "")} & explained:
-            causes[s.fault, s.subject, s.remedy].setdefault(s.measured if s.episode is None else s.episode, s)
-    findings = [
-        Finding(
-            fault, subject, [s.episode for s in own.values() if s.episode is not None], [*own.values()][:MAX_DETAILS]
-        )
-        for (fault, subject, _), own in causes.items()
-    ]
-    return sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), list(Fault).index(f.fault), f.subject))
+def findings_of(occurrences: Sequence[Occurrence], faults: Sequence[Fault]) -> list[Finding]:
+    """Group the occurrences by cause. The findings are sorted by severity, and then in the order of `faults`."""
+    causes: dict[tuple[Fault, str, str], dict[int | str, Occurrence]] = defaultdict(dict)
+    for occurrence in sorted(_unexplained(occurrences), key=lambda o: -1 if o.episode is None else o.episode):
+        place = occurrence.measured if occurrence.episode is None else occurrence.episode
+        causes[occurrence.fault, occurrence.subject, occurrence.remedy].setdefault(place, occurrence)
+    findings = []
+    for (fault, subject, _), by_place in causes.items():
+        episodes = [place for place in by_place if not isinstance(place, str)]
+        findings.append(Finding(fault, subject, episodes, list(by_place.values())[:MAX_DETAILS]))
+    return sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), faults.index(f.fault), f.subject))
+
+
+def _unexplained(occurrences: Sequence[Occurrence]) -> list[Occurrence]:
+    """Drop the consequences of other faults. A fault without a subject explains those of every subject."""
+    explained = {(consequence, o.episode, o.subject) for o in occurrences for consequence in o.fault.explains}
+    return [o for o in occurrences if explained.isdisjoint((o.fault.id, o.episode, s) for s in (o.subject, ""))]

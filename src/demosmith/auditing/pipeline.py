@@ -1,33 +1,28 @@
-"""The audit from end to end: the files, a sample, every episode, and then the corpus as a whole."""
+"""The audit from end to end: a baseline from a sample, then every episode, each dataset, and the whole corpus."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
 from demosmith.arrays import Ints
-from demosmith.auditing.bookkeeping import check_bookkeeping
-from demosmith.auditing.cameras import frozen, with_dead_cameras
-from demosmith.auditing.composition import composition_of, short_episodes
-from demosmith.auditing.faults import Fault
-from demosmith.auditing.findings import Symptom, cause_of, findings_of, without_folders
-from demosmith.auditing.inventory import check_files
-from demosmith.auditing.normalisation import check_presence, check_spread, check_stored
-from demosmith.auditing.norms import Norms, learn_norms, sample_of
-from demosmith.auditing.result import AuditResult, EpisodeFacts
-from demosmith.auditing.scan import Scanned, Scanner
-from demosmith.auditing.shared_texts import shared_texts
-from demosmith.auditing.success import failed_episodes
-from demosmith.corpus import Corpus
+from demosmith.auditing.baseline import Baseline, typical_sample
+from demosmith.auditing.check import CorpusData, DatasetData
+from demosmith.auditing.checks import CHECKS, FAULTS
+from demosmith.auditing.composition import composition_of
+from demosmith.auditing.facts import EpisodeFacts
+from demosmith.auditing.findings import Occurrence, findings_of, without_folders
+from demosmith.auditing.result import AuditResult
+from demosmith.auditing.scan import Scanner, ScanResult, merged
+from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
-from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.shards import cut, run_on
-from demosmith.errors import ChannelError, counted
+from demosmith.errors import ChannelError
 from demosmith.method_fit.rules import Profile
 from demosmith.motion.activity import fit_motion_reader
-from demosmith.motion.channels import Channel, Kind
 from demosmith.motion.channels.file import ChannelsFile
 from demosmith.motion.rate import fit_rate_metric
 from demosmith.running.job import Job
@@ -36,167 +31,87 @@ FRAMES_PER_SHARD = 250_000
 FILMED_FRAMES_PER_SHARD = 10_000
 MAX_TIMED = 300
 MAX_KEPT_VALUES = 2_000_000
-_GONE = (Fault.MISSING_FILE, Fault.POINTER_FILE)
 
 
 def audit_corpus(
     corpus: Corpus, labels: Labels, stated: ChannelsFile, profiles: Sequence[Profile], job: Job | None
 ) -> AuditResult:
     """With no `job`, only the metadata is read."""
-    symptoms = [s for part, numbers in _numbered(corpus) for s in _renumbered(check_files(part), corpus, part, numbers)]
-    norms, scans = _scan(corpus, labels, stated, job, symptoms) if job else (None, {})
-    whole = Scanned()
-    for part, numbers in _numbered(corpus):
-        scanned = scans.get(part.root, Scanned())
-        symptoms += _renumbered(_check_part(part, numbers, scanned), corpus, part, numbers)
-        symptoms += _renumbered(failed_episodes(part, job), corpus, part, numbers)
-        symptoms += _lost(corpus, part)
-        scanned.symptoms = with_dead_cameras([*scanned.symptoms, *frozen(scanned.stillness)], scanned.judged)
-        whole.add(scanned)
-    symptoms = _reconciled(symptoms, whole) + list(_check_whole(corpus, whole, norms))
-    labels = replace(labels, tasks=corpus.meta.corrected_tasks(labels.tasks, whole.tasks))
-    lengths = _lengths(corpus, corpus.meta.episodes.indices, whole)
-    facts = EpisodeFacts(corpus.meta.episodes.indices, lengths, labels, whole.movements)
-    symptoms += short_episodes(facts, corpus.fps)
-    symptoms += shared_texts(facts, whole.task_ids)
-    symptoms += (
-        Symptom(Fault.NO_LANGUAGE, "its task is empty", index)
-        for index in facts.indices[
-            corpus.meta.corrected_tasks(corpus.meta.episode_tasks, whole.tasks).codes < 0
-        ].tolist()
-    )
-    channels = norms.channels if norms else None
-    composition = composition_of(corpus, facts, channels, profiles)
-    identity = Identity.of(corpus.parts, reads_rows=job is not None)
-    return AuditResult(
-        corpus,
-        job is None,
-        composition,
-        findings_of(symptoms),
-        facts,
-        channels,
-        identity,
-        [*_notes(corpus), *labels.notes],
-    )
-
-
-def _notes(corpus: Corpus) -> list[str]:
-    corpus.gather_notes()
-    notes = sorted(corpus.notes)
-    for part in corpus.parts:
-        notes = [without_folders(note, part.root) for note in notes]
-    return notes
-
-
-def _lost(corpus: Corpus, part: Corpus) -> Iterator[Symptom]:
-    """Episodes that are gone with their lines. A corpus of several datasets has no numbers for them."""
-    lost = part.meta.repairs.lost if isinstance(part.meta, Metadata) else {}
-    if part is corpus:
-        yield from (Symptom(Fault.LOST_EPISODES, cause_of(cause, part.root), index) for index, cause in lost.items())
-    elif lost:
-        cause = cause_of(next(iter(lost.values())), part.root)
-        yield Symptom(Fault.LOST_EPISODES, f"{part.root.name} lost {counted(len(lost), 'episode')}: {cause}")
-
-
-def _scan(
-    corpus: Corpus, labels: Labels, stated: ChannelsFile, job: Job, symptoms: list[Symptom]
-) -> tuple[Norms | None, dict[object, Scanned]]:
-    """What was found in each part of the corpus."""
-    norms = motions = None
-    if corpus.meta.episodes.lengths.sum() > 2 * FRAMES_PER_SHARD:
+    if job and corpus.meta.episodes.lengths.sum() > 2 * FRAMES_PER_SHARD:
         job.warm_up(Scanner.__module__)
-    if sample := sample_of(corpus):
-        norms, sample, oddities = learn_norms(corpus, sample, stated)
-        symptoms += oddities
-        with suppress(ChannelError):  # nothing moves
-            if norms.channels:
-                motions = fit_motion_reader(fit_rate_metric(norms.channels, sample, corpus.fps), sample, corpus.fps)
+    sample = typical_sample(corpus) if job else []
+    baseline = Baseline(corpus, sample, stated) if sample else None
+    scans = _scan(_scanner(corpus, labels, baseline, sample), job) if job else [ScanResult() for _ in corpus.parts]
+    whole = merged(scans)
+
+    indices = corpus.meta.episodes.indices
+    labels = replace(labels, tasks=corpus.meta.corrected_tasks(labels.tasks, whole.row_tasks))
+    facts = EpisodeFacts(indices, _lengths(corpus, indices, whole), labels, whole.movements)
+    occurrences = [*whole.occurrences, *_check_datasets(corpus, scans)]
+    data = CorpusData(corpus, facts, whole.row_tasks, baseline, sample)
+    for check, summary in zip(CHECKS, whole.summaries, strict=True):
+        occurrences += check.check_corpus(data, summary)
+
+    channels = baseline.channels if baseline else None
+    composition = composition_of(corpus, facts, channels, profiles)
+    findings = findings_of(occurrences, FAULTS)
+    identity = Identity.of(corpus.parts, reads_rows=job is not None)
+    return AuditResult(corpus, job is None, composition, findings, facts, channels, identity, _notes(corpus, labels))
+
+
+def _scanner(corpus: Corpus, labels: Labels, baseline: Baseline | None, sample: Sequence[Episode]) -> Scanner:
+    reader = None
+    with suppress(ChannelError):  # nothing moves
+        if baseline and baseline.channels:
+            reader = fit_motion_reader(fit_rate_metric(baseline.channels, sample, corpus.fps), sample, corpus.fps)
     episodes = corpus.meta.episodes
     values = int(episodes.lengths.sum()) * (len(corpus.action.names) + len(corpus.state.names))
-    scanner = Scanner(corpus, norms, motions, values // MAX_KEPT_VALUES + 1, _timed(episodes.indices, labels))
-    shards = [
-        (part.root, shard)
-        for part, numbers in _numbered(corpus)
-        for shard in cut(
-            corpus.lengths, numbers.tolist(), FILMED_FRAMES_PER_SHARD if part.cameras else FRAMES_PER_SHARD
-        )
-    ]
-    scans: dict[object, Scanned] = {}
-    for (root, _), scanned in zip(
-        shards, run_on(job, corpus, scanner, [own for _, own in shards], "Checking"), strict=True
-    ):
-        scans.setdefault(root, Scanned()).add(scanned)
-    return norms, scans
+    return Scanner(corpus, baseline, reader, values // MAX_KEPT_VALUES + 1, _timed(episodes.indices, labels))
 
 
 def _timed(indices: Ints, labels: Labels) -> frozenset[int]:
-    """Runs of ten within a task, since pace is compared between the episodes of one."""
+    """Choose the episodes whose movement is measured. They come in tens, since pace is compared within a task."""
     by_task = indices[np.argsort(labels.tasks.codes, kind="stable")]
     starts = np.linspace(0, max(len(indices) - 10, 0), MAX_TIMED // 10).astype(int)
     return frozenset(index for start in starts for index in by_task[start : start + 10].tolist())
 
 
-def _check_part(part: Corpus, numbers: Ints, scanned: Scanned) -> Iterator[Symptom]:
-    if not isinstance(meta := part.meta, Metadata):
-        return
-    rows = _lengths(part, numbers, scanned)
-    yield from check_bookkeeping(meta, rows)
-    yield from check_presence(meta)
-    if not meta.joined and meta.episodes.indices[-1] == len(rows) - 1:
-        starts = np.array([np.cumsum(lengths) - lengths for lengths in (rows, meta.episodes.lengths)]).T.tolist()
-        for own, (number, right) in enumerate(zip(numbers.tolist(), starts, strict=True)):
-            if (first := scanned.first_index.get(number, right[0])) not in right:
-                yield Symptom(Fault.WRONG_INDICES, f"row 0 has the index {first}, not {right[0]}", own, "index")
-    # Statistics of all the episodes cannot be held against some of them.
-    if scanned.spreads and len(scanned.hashes) == len(numbers) and not _shows(scanned, Fault.OTHER_UNITS):
-        yield from check_stored(part, scanned.merged_spreads())
-
-
-def _check_whole(corpus: Corpus, whole: Scanned, norms: Norms | None) -> Iterator[Symptom]:
-    firsts: dict[bytes, int] = {}
-    for index, digest in whole.hashes.items():
-        if firsts.setdefault(digest, index) != index:
-            yield Symptom(Fault.DUPLICATE, f"its actions and states are those of episode {firsts[digest]}", index)
-    if whole.spreads and norms:
-        for role, spread in zip(("action", "state"), whole.merged_spreads(), strict=True):
-            unknown = [Channel(name, Kind.UNKNOWN) for name in getattr(corpus, role).names]
-            if unknown and len(spread.rows):
-                yield from check_spread(role, getattr(norms.channels, role, unknown), spread)
-
-
-def _reconciled(listed: Sequence[Symptom], whole: Scanned) -> list[Symptom]:
-    """A file that is gone is not also unreadable, and rows that turned up elsewhere are not gone or unlisted."""
-    gone = {(s.episode, s.subject) for s in listed if s.fault in _GONE}
-    return [
-        *(s for s in whole.symptoms if s.fault is not Fault.UNREADABLE or (s.episode, s.subject) not in gone),
-        *(
-            s
-            for s in listed
-            if not (s.fault in _GONE and not s.subject and s.episode in whole.rows)
-            and not (s.fault is Fault.UNLISTED_DATA and _shows(whole, Fault.WRONG_FILE))
-        ),
+def _scan(scanner: Scanner, job: Job) -> list[ScanResult]:
+    """Scan every episode, and return one result for each dataset."""
+    corpus = scanner.corpus
+    shards = [
+        cut(corpus.lengths, numbers.tolist(), FILMED_FRAMES_PER_SHARD if dataset.cameras else FRAMES_PER_SHARD)
+        for dataset, numbers in _datasets(corpus)
     ]
+    results = iter(run_on(job, corpus, scanner, list(chain(*shards)), "Checking"))
+    return [merged(list(islice(results, len(dataset_shards)))) for dataset_shards in shards]
 
 
-def _shows(scanned: Scanned, fault: Fault) -> bool:
-    return any(symptom.fault is fault for symptom in scanned.symptoms)
+def _check_datasets(corpus: Corpus, scans: Sequence[ScanResult]) -> Iterator[Occurrence]:
+    for (dataset, numbers), scan in zip(_datasets(corpus), scans, strict=True):
+        data = DatasetData(dataset, numbers, _lengths(dataset, numbers, scan), scan.lengths.keys(), scan.occurrences)
+        for check, summary in zip(CHECKS, scan.summaries, strict=True):
+            for occurrence in check.check_dataset(data, summary):
+                if occurrence.episode is None and dataset is not corpus:
+                    occurrence = replace(occurrence, measured=f"in {dataset.root.name}, {occurrence.measured}")
+                yield occurrence
 
 
-def _lengths(part: Corpus, numbers: Ints, scanned: Scanned) -> Ints:
-    lengths = part.meta.episodes.lengths.copy()
-    lengths[np.searchsorted(numbers, list(scanned.rows))] = list(scanned.rows.values())
-    return lengths
-
-
-def _numbered(corpus: Corpus) -> Iterator[tuple[Corpus, Ints]]:
-    """Each part, and the numbers that its episodes have in the corpus."""
+def _datasets(corpus: Corpus) -> Iterator[tuple[Corpus, Ints]]:
+    """Yield each dataset, with the numbers that its episodes have in the corpus."""
     ends = np.cumsum([len(part.meta.episodes) for part in corpus.parts])
     return zip(corpus.parts, np.split(corpus.meta.episodes.indices, ends[:-1]), strict=True)
 
 
-def _renumbered(symptoms: Iterable[Symptom], corpus: Corpus, part: Corpus, numbers: Ints) -> Iterator[Symptom]:
-    for symptom in symptoms:
-        if symptom.episode is not None:
-            yield replace(symptom, episode=int(numbers[part.meta.episodes.row_of(symptom.episode)]))
-        else:
-            yield symptom if part is corpus else replace(symptom, measured=f"in {part.root.name}, {symptom.measured}")
+def _lengths(corpus: Corpus, numbers: Ints, scan: ScanResult) -> Ints:
+    lengths = corpus.meta.episodes.lengths.copy()
+    lengths[np.searchsorted(numbers, list(scan.lengths))] = list(scan.lengths.values())
+    return lengths
+
+
+def _notes(corpus: Corpus, labels: Labels) -> list[str]:
+    corpus.gather_notes()
+    notes = sorted(corpus.notes)
+    for part in corpus.parts:
+        notes = [without_folders(note, part.root) for note in notes]
+    return [*notes, *labels.notes]

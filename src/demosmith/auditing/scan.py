@@ -1,68 +1,47 @@
-"""Run every check on the episodes of one shard, and sum up what must be compared between shards."""
+"""Read each episode of a shard once, and give it to every check."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from demosmith.auditing.cameras import Stillness, check_clip, look
-from demosmith.auditing.faults import Fault
-from demosmith.auditing.findings import Symptom, cause_of
-from demosmith.auditing.movement import Movement, movement_of
-from demosmith.auditing.normalisation import Spread
-from demosmith.auditing.norms import Norms
-from demosmith.auditing.rows import Values, check_rows, dropped_frames
-from demosmith.auditing.signals import SignalChecks
-from demosmith.corpus import Camera, Corpus, Episode
+from demosmith.auditing.baseline import Baseline, is_finite
+from demosmith.auditing.check import EpisodeData
+from demosmith.auditing.checks import CHECKS
+from demosmith.auditing.checks.files import UNREADABLE
+from demosmith.auditing.facts import Movement, movement_of
+from demosmith.auditing.findings import Occurrence, cause_of
+from demosmith.corpus import Corpus
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING
 from demosmith.corpus.files import file_name
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.vectors import numeric_columns
-from demosmith.errors import DatasetError, FrameCountError, MalformedError, OffsetError
+from demosmith.errors import DatasetError, MalformedError
 from demosmith.motion.activity import MotionReader
-
-# Such episodes would distort the corpus's statistics and its figures of motion.
-_DISTORTING = (Fault.NOT_FINITE, Fault.OTHER_UNITS)
 
 
 @dataclass
-class Scanned:
-    """By episode: the `rows` counted, their first `index`, a hash, and `tasks` that are not the listed ones.
+class ScanResult:
+    """What some episodes showed. `summaries` has one entry for each of the `CHECKS`."""
 
-    `spreads` are of the action and the state. `judged` counts, by camera, the episodes that could show it to be dead.
-    """
-
-    symptoms: list[Symptom] = field(default_factory=list)
-    rows: dict[int, int] = field(default_factory=dict)
-    first_index: dict[int, int] = field(default_factory=dict)
-    hashes: dict[int, bytes] = field(default_factory=dict)
-    tasks: dict[int, str] = field(default_factory=dict)
-    task_ids: dict[int, str] = field(default_factory=dict)
-    judged: Counter[str] = field(default_factory=Counter)
+    occurrences: list[Occurrence] = field(default_factory=list)
+    lengths: dict[int, int] = field(default_factory=dict)
+    row_tasks: dict[int, str] = field(default_factory=dict)
     movements: dict[int, Movement] = field(default_factory=dict)
-    stillness: list[Stillness] = field(default_factory=list)
-    spreads: list[tuple[Spread, Spread]] = field(default_factory=list)
+    summaries: list[dict[Any, Any]] = field(default_factory=lambda: [{} for _ in CHECKS])
 
-    def add(self, other: "Scanned") -> None:
-        self.symptoms += other.symptoms
-        self.rows |= other.rows
-        self.first_index |= other.first_index
-        self.hashes |= other.hashes
-        self.tasks |= other.tasks
-        self.task_ids |= other.task_ids
-        self.judged += other.judged
-        self.movements |= other.movements
-        self.stillness += other.stillness
-        self.spreads += other.spreads
 
-    def merged_spreads(self) -> tuple[Spread, Spread]:
-        actions, states = zip(*self.spreads, strict=True)
-        return Spread.merged(actions), Spread.merged(states)
+def merged(results: Sequence[ScanResult]) -> ScanResult:
+    total = ScanResult()
+    for result in results:
+        total.occurrences += result.occurrences
+        total.lengths |= result.lengths
+        total.row_tasks |= result.row_tasks
+        total.movements |= result.movements
+    total.summaries = [check.merge([result.summaries[i] for result in results]) for i, check in enumerate(CHECKS)]
+    return total
 
 
 @dataclass(frozen=True)
@@ -70,113 +49,58 @@ class Scanner:
     """One row in `row_stride` is kept for statistics. The `timed` episodes have their movement measured."""
 
     corpus: Corpus
-    norms: Norms | None
-    motions: MotionReader | None
+    baseline: Baseline | None
+    motion_reader: MotionReader | None
     row_stride: int
     timed: frozenset[int]
 
-    def __call__(self, indices: Sequence[int]) -> Scanned:
-        found = Scanned()
-        for index in indices:
-            part, own = self.corpus.locate(index)
-            try:
-                episode, values = _read(part, own)
-            except DatasetError as error:
-                found.symptoms += _placed([_unreadable(error, part)], index, part, part.file(own))
-                continue
-            self._scan_rows(index, part, episode, values, found)
-            for camera in (camera for camera in part.cameras if camera.present):
-                self._scan_camera(index, part, episode, camera, found)
+    def __call__(self, numbers: Sequence[int]) -> ScanResult:
+        result = merged([self._scan(number) for number in numbers])
         self.corpus.gather_notes()
-        found.spreads = [found.merged_spreads()] if found.spreads else []
-        return found
+        return result
 
-    @cached_property
-    def _signals(self) -> SignalChecks | None:
-        return SignalChecks(self.norms, self.corpus.action.names, self.corpus.state.names) if self.norms else None
-
-    def _scan_rows(self, index: int, part: Corpus, episode: Episode, values: Values, found: Scanned) -> None:
-        own = episode.index
-        symptoms = [*check_rows(part, own, values), *_annotation_ranges(part, own, len(episode))]
-        symptoms += dropped_frames(episode, part.fps)
-        if episode.task_id:
-            found.task_ids[index] = episode.task_id
-        if episode.task != part.meta.task_of(own):
-            found.tasks[index] = episode.task
-        found.rows[index] = len(episode)
-        if "index" in values:
-            found.first_index[index] = int(np.nan_to_num(values["index"][0, 0]))
-        vectors = episode.actions, episode.states
-        if all(np.isfinite(vector).all() for vector in vectors):
-            found.hashes[index] = hashlib.sha256(np.hstack(vectors, dtype=np.float32).tobytes("F")).digest()[:16]
-            symptoms += self._signals.check(episode) if self._signals and len(episode) > 2 else ()
-            if not any(symptom.fault in _DISTORTING for symptom in symptoms):
-                taken = slice(index * 7919 % self.row_stride, None, self.row_stride)
-                actions, states = (Spread(v[taken].copy(), v.min(axis=0), v.max(axis=0)) for v in vectors)
-                found.spreads.append((actions, states))
-                if self.motions and index in self.timed and len(episode) > 2:
-                    found.movements[index] = movement_of(episode, self.motions)
-        found.symptoms += _placed(symptoms, index, part, part.file(own))
-
-    def _scan_camera(self, index: int, part: Corpus, episode: Episode, camera: Camera, found: Scanned) -> None:
-        own = episode.index
-        stillness = None
-        symptoms: list[Symptom] = []
-        moves = partial(self._signals.moves_between, episode) if self._signals else lambda frames: frames[1:] < 0
+    def _scan(self, number: int) -> ScanResult:
+        dataset, index = self.corpus.locate(number)
         try:
-            if clip := part.clip(own, camera.name):
-                symptoms += check_clip(part, own, camera.name, clip)
-            seen, stillness = look(part, own, camera, clip, len(episode), moves)
-            symptoms += seen
-            found.judged[camera.name] += bool(seen or stillness)
-        except FrameCountError as error:
-            symptoms.append(
-                Symptom(
-                    Fault.VIDEO_OFFSETS if isinstance(error, OffsetError) else Fault.VIDEO_LENGTH, _cause(error, part)
-                )
-            )
+            data = self._read(number, dataset, index)
         except DatasetError as error:
-            symptoms.append(_unreadable(error, part))
-        place = partial(_placed, index=index, part=part, path=part.video_file(own, camera.name) or part.file(own))
-        found.symptoms += place(replace(symptom, subject=camera.name) for symptom in symptoms)
-        if stillness:
-            (symptom,) = place([replace(stillness.symptom, subject=camera.name)])
-            found.stillness.append(replace(stillness, symptom=symptom))
+            result = ScanResult([Occurrence(UNREADABLE, cause_of(error.cause, dataset.root))])
+        else:
+            result = self._check(data)
+        file = file_name(dataset, dataset.file(index)) if result.occurrences else ""
+        result.occurrences = [replace(o, episode=number, file=o.file or file) for o in result.occurrences]
+        return result
 
+    def _check(self, data: EpisodeData) -> ScanResult:
+        episode = data.episode
+        for check in CHECKS:
+            data.occurrences.extend(check.check_episode(data))
+            if self.baseline and data.finite and len(episode) > 2:
+                data.occurrences.extend(check.check_signals(episode, self.baseline))
+        summaries = [check.summarize(data) for check in CHECKS]
+        result = ScanResult(data.occurrences, {data.number: len(episode)}, summaries=summaries)
+        if episode.task != data.dataset.meta.task_of(episode.index):
+            result.row_tasks[data.number] = episode.task
+        if self.motion_reader and data.number in self.timed and data.usable_for_statistics and len(episode) > 2:
+            result.movements[data.number] = movement_of(episode, self.motion_reader)
+        return result
 
-def _read(part: Corpus, index: int) -> tuple[Episode, Values]:
-    keys = [*numeric_columns(part.meta), *BOOKKEEPING]
-    rows = part.table(index, [*keys, *part.episode_columns])
-    episode = part.episode_from(index, rows)
-    with reading_episode(part.file(index), index):
-        values = {key: column_values(rows[key]) for key in rows.column_names if key in keys}
-        if texts := [key for key in BOOKKEEPING if key in values and values[key].dtype == object]:
-            raise MalformedError(f"its column {texts[0]} does not hold numbers")
-    # Channel by channel in memory, since every check runs along time.
-    return replace(
-        episode, actions=np.asfortranarray(episode.actions), states=np.asfortranarray(episode.states)
-    ), values
-
-
-def _annotation_ranges(corpus: Corpus, index: int, rows: int) -> Iterator[Symptom]:
-    try:
-        segments = corpus.segments(index)
-    except DatasetError as error:
-        yield Symptom(Fault.ANNOTATION_RANGES, _cause(error, corpus))
-        return
-    # Some annotators count the last frame in, and some start from 1.
-    if wrong := [segment for segment in segments if not 0 <= segment.start < segment.stop <= rows + 1]:
-        measured = f"{wrong[0].skill!r} runs from frame {wrong[0].start} to {wrong[0].stop}, of {rows}"
-        yield Symptom(Fault.ANNOTATION_RANGES, measured + (f", and {len(wrong) - 1} more are off" if wrong[1:] else ""))
-
-
-def _placed(symptoms: Iterable[Symptom], index: int, part: Corpus, path: Path) -> list[Symptom]:
-    return [replace(symptom, episode=index, file=file_name(part, path)) for symptom in symptoms]
-
-
-def _unreadable(error: DatasetError, corpus: Corpus) -> Symptom:
-    return Symptom(Fault.UNREADABLE, _cause(error, corpus))
-
-
-def _cause(error: DatasetError, corpus: Corpus) -> str:
-    return cause_of(error.cause, corpus.root)
+    def _read(self, number: int, dataset: Corpus, index: int) -> EpisodeData:
+        keys = [*numeric_columns(dataset.meta), *BOOKKEEPING]
+        rows = dataset.table(index, [*keys, *dataset.episode_columns])
+        episode = dataset.episode_from(index, rows)
+        # Channel by channel in memory, since every check runs along time.
+        episode = replace(episode, actions=np.asfortranarray(episode.actions), states=np.asfortranarray(episode.states))
+        with reading_episode(dataset.file(index), index):
+            columns = {key: column_values(rows[key]) for key in rows.column_names if key in keys}
+            if texts := [key for key in BOOKKEEPING if key in columns and columns[key].dtype == object]:
+                raise MalformedError(f"its column {texts[0]} does not hold numbers")
+        # The prime varies the first row, so that the sample does not favour the episodes' starts.
+        sampled_rows = slice(number * 7919 % self.row_stride, None, self.row_stride)
+        data = EpisodeData(number, dataset, episode, is_finite(episode), columns, sampled_rows, self.baseline)
+        for camera in (camera.name for camera in dataset.cameras if camera.present):
+            try:
+                data.clips[camera] = dataset.clip(index, camera)
+            except DatasetError as error:
+                data.clip_errors[camera] = error
+        return data

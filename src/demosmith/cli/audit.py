@@ -28,7 +28,7 @@ def audit(
     json: options.Json = False,
 ) -> None:
     """Say what a corpus holds and what is wrong with it. The exit status is 1 if there is an error."""
-    from demosmith.report.audit_wording import audit_lines
+    from demosmith.report.audit_wording import audit_lines  # keeps NumPy and SciPy out of --help
 
     refuse_unused({"--profile": profile and not (html or json)}, "without --html or --json, which show the method fit")
     result = demosmith.audit(

@@ -1,4 +1,4 @@
-"""Set the facts of a corpus against what each method has been shown to handle."""
+"""Compare the facts of a corpus with what each method has been shown to handle."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ Facts = Mapping[str, float | bool | None]
 
 
 class Rule(UserModel):
-    """It applies if the fact meets every condition that is given."""
+    """A rule applies if the fact meets every condition that is given."""
 
     verdict: Annotated[Literal["fits", "workable", "outside"], BeforeValidator(keyword)]
     reason: str = ""
@@ -57,7 +57,7 @@ class Profile(UserModel):
 
 @dataclass(frozen=True)
 class Verdict:
-    """`verdict` is `unknown` if the fact is, or if no rule speaks to it."""
+    """`verdict` is `unknown` if the fact was not measured, or if no rule applies."""
 
     verdict: str
     reason: str
@@ -73,31 +73,31 @@ class FitRow:
 
 @dataclass(frozen=True)
 class MethodFit:
-    """`methods` maps each name to what it is."""
+    """`methods` maps each name to a short description."""
 
     methods: Mapping[str, str]
     rows: Sequence[FitRow]
 
 
 def read_profiles(more: Iterable[str | Path] = ()) -> list[Profile]:
-    """Those that ship with demosmith, then the user's files and folders. A later one replaces its namesake."""
+    """Read the built-in profiles, then the user's files and folders. A later one replaces one of the same name."""
     paths = [Path(__file__).parent / "profiles", *map(Path, more)]
     if empty := [path for path in paths if path.is_dir() and not any(path.glob("*.y*ml"))]:
-        raise UsageError(f"{empty[0]} holds no .yaml file.\nGive --profile a profile, or a folder of them.")
+        raise UsageError(f"{empty[0]} holds no .yaml file.\nPass a profile, or a folder of profiles, to --profile.")
     files = [file for path in paths for file in (sorted(path.glob("*.y*ml")) if path.is_dir() else [path])]
-    return list(
-        {profile.name: profile for profile in (read_yaml(file, Profile, UsageError) for file in files)}.values()
-    )
+    profiles = [read_yaml(file, Profile, UsageError) for file in files]
+    return list({profile.name: profile for profile in profiles}.values())
 
 
 def method_fit(facts: Facts, profiles: Sequence[Profile]) -> MethodFit:
-    def judged(profile: Profile, fact: str) -> Verdict:
+    rows = []
+    for fact, label in FACTS.items():
         value = facts.get(fact)
-        rule = next((rule for rule in profile.rules.get(fact, ()) if value is not None and rule.applies(value)), None)
-        return Verdict(rule.verdict, rule.reason) if rule else Verdict("unknown", "")
-
-    rows = [
-        FitRow(fact, label, facts.get(fact), {p.name: judged(p, fact) for p in profiles})
-        for fact, label in FACTS.items()
-    ]
+        verdicts = {profile.name: _verdict(profile.rules.get(fact, ()), value) for profile in profiles}
+        rows.append(FitRow(fact, label, value, verdicts))
     return MethodFit({profile.name: profile.about for profile in profiles}, rows)
+
+
+def _verdict(rules: Sequence[Rule], value: float | None) -> Verdict:
+    rule = next((rule for rule in rules if value is not None and rule.applies(value)), None)
+    return Verdict(rule.verdict, rule.reason) if rule else Verdict("unknown", "")

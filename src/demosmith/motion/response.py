@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from demosmith.arrays import Floats
 from demosmith.corpus import Episode
-from demosmith.motion.channels import Channels, Kind, Part
-from demosmith.motion.rate import all_steps, smoothed
+from demosmith.motion.channels import Channel, Channels, Kind, Part
+from demosmith.motion.rate import smoothed
+from demosmith.motion.steps import steps_of
 
 # Delays are tried up to this many seconds either way, so that a state that is out of step shows too.
 LONGEST_DELAY = 3.0
@@ -50,15 +52,17 @@ class ControllerResponse:
 
     def _steps(self, episode: Episode) -> Floats:
         """(2, N, pairs), smoothed."""
-        action_steps, state_steps = all_steps(episode, self.channels)
-        steps = action_steps[:, self.commands], state_steps[:, self.readings]
+        steps = (
+            _steps_in(self.commands, episode.actions, self.channels.action),
+            _steps_in(self.readings, episode.states, self.channels.state),
+        )
         return np.stack([smoothed(side, SMOOTHING_SECONDS * self.fps) for side in steps])
 
     def _correlations(self, steps: Floats) -> Floats:
         longest = round(LONGEST_DELAY * self.fps)
-        commanded, measured = (side / (np.linalg.norm(side) or 1) for side in steps / self.scales[:, None])
+        commanded, measured = steps / self.scales[:, None]
         size = fft.next_fast_len(len(commanded) + 2 * longest, real=True)
-        spectrum = fft.rfft(commanded.T, size).conj() * fft.rfft(measured.T, size)
+        spectrum = np.conj(_spectrum(commanded, size)) * _spectrum(measured, size)
         circular = fft.irfft(spectrum.sum(axis=0), size)
         return np.concatenate([circular[size - longest :], circular[: longest + 1]])
 
@@ -71,6 +75,19 @@ def peak(correlations: Floats) -> tuple[float, float]:
     before, highest, after = correlations[best - 1 : best + 2].tolist()
     offset = 0.5 * (before - after) / (before - 2 * highest + after)
     return round(best + offset - len(correlations) // 2, 2), highest
+
+
+def _spectrum(steps: Floats, size: int) -> NDArray[np.complex64]:
+    """(N, pairs) → (pairs, frequencies), scaled to unit norm. Single precision is enough, and faster."""
+    return fft.rfft((steps.T / (np.linalg.norm(steps) or 1)).astype(np.float32, order="C"), size)
+
+
+def _steps_in(columns: list[int], values: Floats, channels: Sequence[Channel]) -> Floats:
+    """The steps of some columns. Rotations are slow, and need all their columns, so they are converted only if used."""
+    chosen = [channels[column] for column in columns]
+    if any(channel.form for channel in chosen):
+        return steps_of(values, channels)[:, columns]
+    return steps_of(values[:, columns], chosen)
 
 
 def _arm_pairs(channels: Channels) -> dict[int, int]:

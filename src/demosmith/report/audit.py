@@ -1,13 +1,12 @@
 """The page of an audit."""
 
 import base64
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from demosmith.auditing.exhibits import Exhibit
+from demosmith.auditing.illustrations import Illustration, illustrations_of
 from demosmith.auditing.result import AuditResult
 from demosmith.report.audit_wording import composition_lines, duration, verdict
 from demosmith.report.charts import BLUE, chart, numbers, ranked_bars
@@ -31,29 +30,30 @@ _FORMS = {
 }
 
 
-def audit_page(result: AuditResult, exhibits: Sequence[Sequence[Exhibit]]) -> str:
-    """`exhibits` are those of each finding."""
+def audit_page(result: AuditResult) -> str:
     rows = list(result.episode_rows(_shown_rows(result)))
-    filled = [at for at in range(len(_FORMS)) if any(row[at] not in (None, "") for row in rows)]
+    filled = [column for column in range(len(_FORMS)) if any(row[column] not in (None, "") for row in rows)]
     charts = _charts(result)
     return render(
         "audit.html",
-        {f"chart{at}": figure for at, figure in enumerate(charts.values())},
+        {f"chart{number}": figure for number, figure in enumerate(charts.values())},
         captions=list(charts),
         result=result,
-        held=result.composition,
+        composition=result.composition,
         verdict=verdict(result),
         duration=duration(result.composition.hours),
         lines=list(composition_lines(result.composition)),
-        findings=[(finding, list(map(_drawn, own))) for finding, own in zip(result.findings, exhibits, strict=True)],
+        findings=[
+            (finding, list(map(_drawn, illustrations_of(result.corpus, finding)))) for finding in result.findings
+        ],
         exclusions=_encoded(result.exclusions().encode()),
-        columns={name: form for at, (name, form) in enumerate(_FORMS.items()) if at in filled},
-        rows=[[row[at] for at in filled] for row in rows],
+        columns={name: form for column, (name, form) in enumerate(_FORMS.items()) if column in filled},
+        rows=[[row[column] for column in filled] for row in rows],
     )
 
 
 def _shown_rows(result: AuditResult) -> Any:
-    """Flagged and measured episodes first, and others spread evenly."""
+    """Choose the flagged and the measured episodes, and fill the table with others at even steps."""
     indices = result.facts.indices
     flagged = np.intersect1d(list(result.flagged()), indices)[: MAX_ROWS // 2]
     wanted = np.searchsorted(indices, [*flagged, *result.facts.movements]).astype(int)
@@ -62,16 +62,18 @@ def _shown_rows(result: AuditResult) -> Any:
 
 
 def _charts(result: AuditResult) -> dict[str, go.Figure]:
-    held = result.composition
-    charts = {"Episode lengths": _histogram(result.facts.lengths / held.fps, "seconds")}
+    content = result.composition
+    charts = {"Episode lengths": _histogram(result.facts.lengths / content.fps, "seconds")}
     if speeds := list(result.facts.relative_speeds().values()):
         charts["Speed while moving"] = _histogram(speeds, "multiples of the task's median")
-    for name, breakdown in (("Tasks", held.tasks), ("Scenes", held.scenes), ("Operators", held.operators)):
+    for name, breakdown in (("Tasks", content.tasks), ("Scenes", content.scenes), ("Operators", content.operators)):
         if breakdown.count > 1:
             charts[name] = ranked_bars({share.name: share.episodes for share in breakdown.largest}, "episodes")
-    if len(held.skills) > 1:
-        charts["Skills, by episodes"] = ranked_bars({skill.name: skill.episodes for skill in held.skills}, "episodes")
-        if minutes := {skill.name: 60 * skill.hours for skill in held.skills if skill.hours}:
+    if len(content.skills) > 1:
+        charts["Skills, by episodes"] = ranked_bars(
+            {skill.name: skill.episodes for skill in content.skills}, "episodes"
+        )
+        if minutes := {skill.name: 60 * skill.hours for skill in content.skills if skill.hours}:
             charts["Skills, by time"] = ranked_bars(minutes, "minutes")
     return charts
 
@@ -82,14 +84,13 @@ def _histogram(values: Any, unit: str) -> go.Figure:
     return chart([bars], unit, "episodes", height=240, bargap=0.05)
 
 
-def _drawn(exhibit: Exhibit) -> dict[str, Any]:
+def _drawn(illustration: Illustration) -> dict[str, Any]:
     points = ""
-    if exhibit.values is not None:
-        heights = (exhibit.values.max() - exhibit.values) / (np.ptp(exhibit.values) or 1) * TRACE_HEIGHT
-        points = " ".join(
-            f"{x:.1f},{y:.1f}" for x, y in zip(np.linspace(0, TRACE_WIDTH, len(heights)), heights, strict=True)
-        )
-    return {"caption": exhibit.caption, "pictures": list(map(_encoded, exhibit.pictures)), "points": points}
+    if (values := illustration.values) is not None:
+        xs = np.linspace(0, TRACE_WIDTH, len(values))
+        ys = (values.max() - values) / (np.ptp(values) or 1) * TRACE_HEIGHT
+        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
+    return {"caption": illustration.caption, "pictures": list(map(_encoded, illustration.pictures)), "points": points}
 
 
 def _encoded(content: bytes) -> str:

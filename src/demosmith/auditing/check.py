@@ -1,0 +1,100 @@
+"""The base class of the audit's checks, and the data that they are given."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+from demosmith.arrays import Ints
+from demosmith.auditing.baseline import Baseline
+from demosmith.auditing.facts import EpisodeFacts
+from demosmith.auditing.findings import Fault, Occurrence
+from demosmith.corpus import Corpus, Episode
+from demosmith.corpus.files import file_name
+from demosmith.corpus.video import Clip
+from demosmith.errors import DatasetError
+
+
+@dataclass(frozen=True)
+class EpisodeData:
+    """One episode, read once for all checks. `number` is its index in the corpus, `episode.index` in its `dataset`."""
+
+    number: int
+    dataset: Corpus
+    episode: Episode
+    finite: bool  # whether the actions and states are free of NaN and infinity
+    columns: Mapping[str, NDArray[Any]]  # the numeric ones, each (N, D)
+    sampled_rows: slice  # few enough that those of all episodes fit in memory
+    baseline: Baseline | None
+    clips: dict[str, Clip | None] = field(default_factory=dict)  # None for a camera that is not stored as video
+    clip_errors: dict[str, DatasetError] = field(default_factory=dict)
+    occurrences: list[Occurrence] = field(default_factory=list)  # found by the checks that have run
+
+    @property
+    def usable_for_statistics(self) -> bool:
+        return self.finite and not any(occurrence.fault.skews_statistics for occurrence in self.occurrences)
+
+    def in_camera(self, camera: str, occurrence: Occurrence) -> Occurrence:
+        """Attribute an occurrence to this episode's video from `camera`."""
+        path = self.dataset.video_file(self.episode.index, camera) or self.dataset.file(self.episode.index)
+        return replace(occurrence, episode=self.number, subject=camera, file=file_name(self.dataset, path))
+
+
+@dataclass(frozen=True)
+class DatasetData:
+    """One of the corpus's datasets, after its episodes were scanned."""
+
+    dataset: Corpus
+    numbers: Ints  # each episode's index in the corpus
+    lengths: Ints  # counted for the episodes that were read, and otherwise as stated
+    read: Collection[int]  # the numbers of those that were read
+    occurrences: Sequence[Occurrence]  # found in single episodes
+
+    def number(self, index: int) -> int:
+        return int(self.numbers[self.dataset.meta.episodes.row_of(index)])
+
+
+@dataclass(frozen=True)
+class CorpusData:
+    """The whole corpus, after its episodes were scanned. The `baseline` was fitted to the `sample`."""
+
+    corpus: Corpus
+    facts: EpisodeFacts
+    row_tasks: Mapping[int, str]  # episode → the task of its rows, where the metadata states another
+    baseline: Baseline | None
+    sample: Sequence[Episode]
+
+
+class Check:
+    """A check lists the `faults` that it finds, and overrides the methods that it needs. It keeps no state.
+
+    Episodes are scanned in shards, perhaps in other processes. To compare episodes, `summarize` each one:
+    `check_dataset` and `check_corpus` get the merged summaries. With `--meta-only` only those two run.
+    """
+
+    faults: ClassVar[tuple[Fault, ...]]
+
+    def check_episode(self, data: EpisodeData) -> Iterable[Occurrence]:
+        """Find faults in one episode. The caller fills in the episode's number and file."""
+        return ()
+
+    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterable[Occurrence]:
+        """Compare one episode with a typical one. It has at least three frames, and finite actions and states."""
+        return ()
+
+    def summarize(self, data: EpisodeData) -> dict[Any, Any]:
+        """Return the little that must be kept of one episode, usually `{data.number: value}`."""
+        return {}
+
+    def merge(self, summaries: Sequence[dict[Any, Any]]) -> dict[Any, Any]:
+        """Combine summaries, of episodes or of whole shards, which come in the order of the episodes."""
+        return {key: value for summary in summaries for key, value in summary.items()}
+
+    def check_dataset(self, data: DatasetData, summary: dict[Any, Any]) -> Iterable[Occurrence]:
+        """Find faults in one dataset's metadata, or across its episodes."""
+        return ()
+
+    def check_corpus(self, data: CorpusData, summary: dict[Any, Any]) -> Iterable[Occurrence]:
+        """Find faults across the episodes of all datasets."""
+        return ()

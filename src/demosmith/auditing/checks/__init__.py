@@ -1,0 +1,27 @@
+"""The audit's checks, as `module:Class`. They run in this order, and findings of one severity are listed in it."""
+
+from pkgutil import resolve_name
+
+from demosmith.auditing.check import Check
+
+_NAMES = (
+    "metadata:MetadataCheck",
+    "files:FileCheck",
+    "annotations:AnnotationCheck",
+    "tasks:TaskCheck",
+    "success:SuccessCheck",
+    "columns:ColumnCheck",
+    "timestamps:TimestampCheck",
+    "values:ValueCheck",
+    "stuck_sensors:StuckSensorCheck",
+    "tracking:TrackingCheck",
+    "idling:IdlingCheck",
+    "duplicates:DuplicateCheck",
+    "rotations:RotationCheck",
+    "unclear_channels:UnclearChannelCheck",
+    "statistics:StatisticsCheck",
+    "videos:VideoCheck",
+    "pictures:PictureCheck",
+)
+CHECKS: list[Check] = [resolve_name(f"{__name__}.{name}")() for name in _NAMES]
+FAULTS = [fault for check in CHECKS for fault in check.faults]

@@ -1,0 +1,63 @@
+"""Whether the values are finite, and in the same units in every episode."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from demosmith.arrays import Floats
+from demosmith.auditing.baseline import UNITS_APART, Baseline, VectorRanges
+from demosmith.auditing.check import Check, EpisodeData
+from demosmith.auditing.findings import Fault, Occurrence
+from demosmith.corpus import Episode
+from demosmith.errors import some_of
+from demosmith.motion.channels import Part
+
+_REPAIR = "Repair them, or leave the episodes out."
+NOT_FINITE = Fault("not-finite", "error", "Values are NaN or infinite", _REPAIR, spoils=True, skews_statistics=True)
+OTHER_UNITS = Fault(
+    "other-units",
+    "error",
+    "Episodes are in other units than the rest",
+    "Convert them, or leave them out.",
+    spoils=True,
+    explains=("stuck-sensor", "out-of-step", "no-motion", "opening-pause"),
+    skews_statistics=True,
+)
+
+
+class ValueCheck(Check):
+    faults = NOT_FINITE, OTHER_UNITS
+
+    def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
+        for key, values in data.columns.items():
+            if values.dtype.kind == "f" and not np.isfinite(values).all():
+                frames, places = np.nonzero(~np.isfinite(values))
+                measured = f"{len(frames)} of its values, from frame {frames[0]}, in {key}[{places[0]}]"
+                yield Occurrence(NOT_FINITE, measured, subject=key, frame=int(frames[0]))
+
+    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
+        for vector, values in baseline.vectors(episode):
+            yield from _other_units(vector, values)
+
+
+def _other_units(vector: VectorRanges, values: Floats) -> Iterator[Occurrence]:
+    """A change of unit multiplies the size and the span of every channel alike."""
+    low = values.min(axis=0)
+    high = values.max(axis=0)
+    for group in vector.moving_groups:
+        sizes = np.sort(np.maximum(-low, high)[group] / vector.typical_size[group])
+        span = np.max((high - low)[group] / vector.typical_span[group])
+        size = sizes[len(sizes) // 2]
+        # A hand may stay shut, and a base at rest.
+        may_rest = vector.channels[group[0]].part in (Part.HAND, Part.BASE, Part.BODY)
+        larger = size > UNITS_APART and span > UNITS_APART
+        smaller = not may_rest and sizes[-1] < 1 / UNITS_APART and span > size / 4 > 0
+        if larger or (smaller and _is_smooth(values[:, group])):
+            names = some_of((vector.channels[column].name for column in group), 2)
+            measured = f"its {vector.role}'s {names} are {size:.3g} times their usual size"
+            yield Occurrence(OTHER_UNITS, measured, channel=(vector.role, int(group[0])))
+
+
+def _is_smooth(values: Floats) -> bool:
+    """Motion is smooth, and the noise of a robot at rest is not."""
+    return bool(np.sum(np.diff(values, axis=0) ** 2) < len(values) * values.var(axis=0).sum())
