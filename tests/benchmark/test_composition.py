@@ -10,7 +10,7 @@ import pytest
 
 import demosmith
 from demosmith.benchmark import checkout as layout
-from demosmith.benchmark.composition.evidence import gather
+from demosmith.benchmark.composition.inputs import read_inputs
 from demosmith.errors import BenchmarkError, UsageError
 from demosmith.evaluation.intervals import correlation_estimate
 from tests.builders import edit_json
@@ -50,12 +50,11 @@ def test_both_definitions(figures, figure, published, corrected):
 
 
 def test_the_written_count_against_the_rollouts_run(checkout):
-    evidence = gather(checkout, [], None, None)
-    written = [evidence.goals[task].written for task in evidence.mean_q]
-    assert correlation_estimate(written, list(evidence.mean_q.values())).value == pytest.approx(-0.120, abs=5e-4)
+    inputs = read_inputs(checkout, [], None, None, [])
+    written = [inputs.goals[task].written for task in inputs.mean_q]
+    assert correlation_estimate(written, list(inputs.mean_q.values())).value == pytest.approx(-0.120, abs=5e-4)
     assert [
-        (evidence.goals[t].written, evidence.goals[t].denominator)
-        for t in ("moving_boxes_to_storage", "loading_the_car")
+        (inputs.goals[t].written, inputs.goals[t].denominator) for t in ("moving_boxes_to_storage", "loading_the_car")
     ] == [(4, 2), (4, 3)]
 
 

@@ -140,7 +140,7 @@ def test_a_scene_dependent_goal_needs_the_scenes_objects(tmp_path):
     assert demosmith.benchmark_q(path, [], ["(on cup_1 tray_1)", "(open tray_3)"], objects=["tray_2", "tray_3"]) == 0.25
 
 
-def test_the_course_of_a_rollout(run, tmp_path):
+def test_the_progress_of_a_rollout(run, tmp_path):
     path = problem(tmp_path, "(and (exists (?t - tray) (forall (?c - cup) (on ?c ?t))) (not (open tray_2)))")
     two, one, three, opened = "(on cup_2 tray_2)", "(on cup_1 tray_2)", "(on cup_3 tray_2)", "(open tray_2)"
     states = [
@@ -156,16 +156,16 @@ def test_the_course_of_a_rollout(run, tmp_path):
     (tmp_path / "log.jsonl").write_text(
         "\n".join(json.dumps({"frame": 10 * n, "atoms": atoms}) for n, atoms in enumerate(states))
     )
-    course = json.loads(run("benchmark", "progress", path, tmp_path / "log.jsonl", "--json")[1])
-    assert course["q_over_time"] == [[0, 0], [20, 0.25], [40, 0.5], [50, 0.25], [60, 0.75], [70, 1]]
-    assert [tuple(event.values()) for event in course["satisfied"]] == [
+    progress = json.loads(run("benchmark", "progress", path, tmp_path / "log.jsonl", "--json")[1])
+    assert progress["q_over_time"] == [[0, 0], [20, 0.25], [40, 0.5], [50, 0.25], [60, 0.75], [70, 1]]
+    assert [tuple(event.values()) for event in progress["satisfied"]] == [
         (20, two),
         (40, one),
         (60, two),
         (60, three),
         (70, f"(not {opened})"),
     ]
-    assert [tuple(event.values()) for event in course["undone"]] == [(10, f"(not {opened})"), (50, two)]
+    assert [tuple(event.values()) for event in progress["undone"]] == [(10, f"(not {opened})"), (50, two)]
     (tmp_path / "log.jsonl").write_text('{"atoms": []}\n{"atoms": ["(on')
     assert "log.jsonl, line 2, column" in run("benchmark", "progress", path, tmp_path / "log.jsonl")[2]
 

@@ -10,8 +10,8 @@ from demosmith.errors import BenchmarkError
 def rollouts(folder, scores, first=301):
     """`scores` maps a task to the Q of each of its instances."""
     folder.mkdir(exist_ok=True)
-    for task, own in scores.items():
-        for place, q in enumerate(own):
+    for task, values in scores.items():
+        for place, q in enumerate(values):
             result = {
                 "q_score": {"final": q},
                 "time": {"normalized_time": 1.0},
@@ -111,14 +111,16 @@ def test_a_file_without_rollouts_claims_no_coverage(tmp_path):
 
 def test_pairing_by_instance_shows_a_small_steady_gain_that_is_otherwise_lost(tmp_path):
     base = {f"task{n}": [0, 0.8, 0.2, 0.6, 0, 0.8, 0.4, 0.7, 0.1, 0.8] for n in range(4)}
-    better = {task: [q + 0.1 for q in own] for task, own in base.items()}
+    better = {task: [q + 0.1 for q in values] for task, values in base.items()}
     a = rollouts(tmp_path / "a", base)
     paired, unpaired = (
         demosmith.benchmark_compare(a, rollouts(tmp_path / str(first), better, first)) for first in (301, 321)
     )
     assert (paired.paired_tasks, unpaired.paired_tasks, paired.only_coverage) == (4, 0, False)
     assert unpaired.interval[0] < 0 < paired.interval[0] < 0.1 < paired.interval[1]
-    half = demosmith.benchmark_compare(a, rollouts(tmp_path / "half", {task: own[:1] for task, own in base.items()}))
+    half = demosmith.benchmark_compare(
+        a, rollouts(tmp_path / "half", {task: values[:1] for task, values in base.items()})
+    )
     assert (half.q_a, half.q_b, half.only_coverage) == (0, 0, True)
 
 

@@ -20,7 +20,7 @@ def scores(rng, truth, trials, steps=0, luck=None):
 def _score(steps, groups=1):
     def experiment(rng, truth, trials):
         truths = truth + min(truth, 1 - truth) * np.linspace(-0.5, 0.5, groups) * (groups > 1)
-        return score_estimate([scores(rng, own, trials, steps, rng.random(trials)) for own in truths]), truth
+        return score_estimate([scores(rng, mean, trials, steps, rng.random(trials)) for mean in truths]), truth
 
     return experiment
 
@@ -41,9 +41,8 @@ def _over_seeds(rng, truth, trials):
 def _exponent(rng, truth, trials):
     """The grid sets the score at the smallest of four sizes, from 0.025 to 0.475."""
     laws = {size: 1 - (1 - truth / 2) * (size / 10) ** -0.3 for size in (10, 30, 100, 300)}
-    fit = scaling_of(Observation("", size, own) for size, law in laws.items() for own in scores(rng, law, trials)).fits[
-        0
-    ]
+    observations = [Observation("", size, score) for size, law in laws.items() for score in scores(rng, law, trials)]
+    (fit,) = scaling_of(observations).fits
     return Estimate(fit.alpha, fit.alpha_interval), -0.3
 
 
@@ -62,10 +61,10 @@ def coverage(kind, trials, runs):
     """The share of intervals that cover, and their width ÷ that of one which knows the estimate's true spread."""
     rng, covered, widths, ideals = np.random.default_rng(0), [], [], []
     for truth in TRUE_SCORES:
-        found = [INTERVALS[kind](rng, truth, trials) for _ in range(runs)]
-        covered += [own.interval[0] <= true <= own.interval[1] for own, true in found]
-        widths.append(np.mean([np.ptp(own.interval) for own, _ in found]))
-        ideals.append(2 * 1.96 * np.std([own.value for own, _ in found], ddof=1))
+        estimates = [INTERVALS[kind](rng, truth, trials) for _ in range(runs)]
+        covered += [estimate.interval[0] <= true <= estimate.interval[1] for estimate, true in estimates]
+        widths.append(np.mean([np.ptp(estimate.interval) for estimate, _ in estimates]))
+        ideals.append(2 * 1.96 * np.std([estimate.value for estimate, _ in estimates], ddof=1))
     return np.mean(covered), np.mean(widths) / np.mean(ideals)
 
 

@@ -87,7 +87,9 @@ def test_planted_answers_are_recovered_with_honest_intervals():
         ]
         result = scaling_of(observations, targets=[0.75])
         answers = zip((result.demos_needed[0], result.advantages[0]), (8**2.5, 2.5), strict=True)
-        hits.append([bool(own.interval) and own.interval[0] < true < own.interval[1] for own, true in answers])
+        hits.append(
+            [bool(answer.interval) and answer.interval[0] < true < answer.interval[1] for answer, true in answers]
+        )
     assert np.all((np.mean(hits, axis=0) >= 0.92) & (np.mean(hits, axis=0) < 1))
 
 

@@ -15,7 +15,7 @@ import demosmith
 from demosmith.errors import UsageError
 from demosmith.evaluation.trials.analysis import unblind
 from demosmith.evaluation.trials.keypad import Keypad
-from demosmith.evaluation.trials.protocol import Protocol
+from demosmith.evaluation.trials.protocol import TrialProtocol
 from demosmith.evaluation.trials.records import Record, read_records
 from demosmith.evaluation.trials.schedule import draw_schedule, read_schedule
 
@@ -52,7 +52,7 @@ def filled(folder, scores, separator=",", **others):
         writer = csv.DictWriter(file, rows[0], delimiter=separator)
         writer.writeheader()
         writer.writerows(
-            row | others | {f"step {n}": own for n, own in enumerate(scores(row) or (), 1)} for row in rows
+            row | others | {f"step {n}": cell for n, cell in enumerate(scores(row) or (), 1)} for row in rows
         )
     return folder.parent / "filled.csv"
 
@@ -65,7 +65,7 @@ def test_the_schedule_is_seeded_balanced_and_blind(planned):
     assert Counter(codes[t.code] for t in trials[::2]) == {"baseline": 8, "smoothed": 8}
     assert not any(word in path.read_text() for path in folder.iterdir() for word in ("baseline", "smoothed", "seed"))
     assert '"\'=wipe"' in (folder / "sheet.csv").read_text()
-    protocol = Protocol(policies=["a", "b"], tasks={"t": ["s"]})
+    protocol = TrialProtocol(policies=["a", "b"], tasks={"t": ["s"]})
     assert draw_schedule(protocol, 1) == draw_schedule(protocol, 1) != draw_schedule(protocol, 2)
 
 
@@ -131,7 +131,7 @@ def test_six_against_eight_of_ten_shows_nothing(planned, run):
     assert run("trials", "record", folder, "--sheet", sheet)[0] == 0
     output = run("trials", "report", folder)[1]
     assert "This shows nothing either way. If that difference is real, about 94 trials of each" in output
-    assert [own.score for own in demosmith.trials_report(folder).scores] == pytest.approx([0.6, 0.8])
+    assert [row.score for row in demosmith.trials_report(folder).scores] == pytest.approx([0.6, 0.8])
 
 
 def planted_failure(planned):
@@ -149,9 +149,9 @@ def planted_failure(planned):
 
 def test_the_report_finds_a_planted_failure_and_two_scorers(planned):
     report = demosmith.trials_report(planted_failure(planned))
-    shown = {(own.task, own.condition): own.difference for own in report.comparisons if own.shown}
+    shown = {(row.task, row.condition): row.difference for row in report.comparisons if row.shown}
     assert (shown[None, None], shown["=wipe", None], ("pour", None) in shown) == (0.25, 0.5, False)
-    assert [(own.policy, own.step, own.first_failures) for own in report.steps if own.first_failures] == [
+    assert [(row.policy, row.step, row.first_failures) for row in report.steps if row.first_failures] == [
         ("baseline", "wipe", 20)
     ]
     assert report.notes == ["=wipe had 2 scorers (A, B), who may not judge alike."]
@@ -164,11 +164,16 @@ def test_the_page(planned, tmp_path, browse):
 
 
 def test_a_whole_report_rarely_finds_anything_between_equal_policies():
-    schedule, key = draw_schedule(Protocol(policies="a,b,c", conditions="x,y", tasks={"s": "1,2,3", "t": "1,2,3"}), 0)
+    schedule, key = draw_schedule(
+        TrialProtocol(policies="a,b,c", conditions="x,y", tasks={"s": "1,2,3", "t": "1,2,3"}), 0
+    )
     rng, alarms = np.random.default_rng(0), []
     for _ in range(100):
-        records = {t.code: Record(t.code, rng.integers(3, size=3) / 2, "", "") for t in schedule.trials}
-        alarms.append(any(own.shown for own in unblind(schedule, key, records).comparisons))
+        records = {
+            t.code: Record(code=t.code, scores=(rng.integers(3, size=3) / 2).tolist(), scorer="")
+            for t in schedule.trials
+        }
+        alarms.append(any(row.shown for row in unblind(schedule, key, records).comparisons))
     assert np.mean(alarms) <= 0.06
 
 
@@ -290,3 +295,23 @@ def test_a_folder_in_format_1_gives_the_report_that_it_gave(tmp_path):
     assert rounded(report) == rounded((stored / "report.json").read_text())
     demosmith.trials_plan(stored / "protocol.yaml", tmp_path / "again", seed=0)
     assert (tmp_path / "again.key.json").read_text() == (stored / "run.key.json").read_text()
+    assert (tmp_path / "again/schedule.json").read_bytes() == (stored / "run/schedule.json").read_bytes()
+    written = (stored / "run/records.jsonl").read_text().splitlines()[-1]
+    assert written.startswith('{"format_version": 2, "code": "KGHR", "scores": [1.0], "scorer": "B", "time": "')
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("run/schedule.json", '"start": 1', '"begin": 1', "schedule.json is damaged"),
+        ("run/schedule.json", '"format_version": 1', '"format_version": 2', "newer demosmith"),
+        ("run.key.json", '"format_version": 1,', "", "run.key.json is damaged"),
+        ("run/records.jsonl", "[1, 0.5]", '["1", 0.5]', "line 1 is no record"),
+        ("run/records.jsonl", '"scorer": "A"', '"scorer": null', "line 1 is no record"),
+    ],
+)
+def test_a_stored_file_that_breaks_its_schema_is_named(tmp_path, file, old, new, message):
+    stored = shutil.copytree(Path(__file__).with_name("trials-format-1"), tmp_path / "stored")
+    (stored / file).write_text((stored / file).read_text().replace(old, new))
+    with pytest.raises(UsageError, match=message):
+        demosmith.trials_report(stored / "run")

@@ -2,16 +2,15 @@
 
 import getpass
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from demosmith.errors import UsageError, nearest
 from demosmith.evaluation.trials.analysis import TrialsReport, unblind
 from demosmith.evaluation.trials.power import TrialsPlan, plan_of
 from demosmith.evaluation.trials.protocol import read_protocol
-from demosmith.evaluation.trials.records import Record, open_ledger, read_records
-from demosmith.evaluation.trials.schedule import SCHEDULE_FILE, draw_schedule, read_key, read_schedule, to_json
-from demosmith.evaluation.trials.scoring import Scoring
+from demosmith.evaluation.trials.records import Record, open_records, read_records
+from demosmith.evaluation.trials.schedule import SCHEDULE_FILE, draw_schedule, read_key, read_schedule
+from demosmith.evaluation.trials.session import ScoringSession
 from demosmith.evaluation.trials.sheet import SHEET_FILE, read_sheet, sheet_csv
 from demosmith.files.outputs import check_file, check_output, check_page, save_page, staged_folder, write_file
 
@@ -33,9 +32,9 @@ def trials_plan(
     _check_hidden_from_scorer(key_file, out, "--key")
     schedule, secret = draw_schedule(stated, seed)
     with staged_folder(out) as folder:
-        (folder / SCHEDULE_FILE).write_text(to_json(schedule), encoding="utf-8")
+        (folder / SCHEDULE_FILE).write_text(schedule.to_json(), encoding="utf-8")
         (folder / SHEET_FILE).write_text(sheet_csv(schedule), encoding="utf-8")
-        write_file(key_file, to_json(secret), private=True)
+        write_file(key_file, secret.to_json(), private=True)
     return plan_of(stated, out, key_file)
 
 
@@ -43,12 +42,12 @@ def trials_record(
     folder: str | Path,
     *,
     sheet: str | Path | None = None,
-    screen: Callable[[Scoring], None] | None = None,
+    screen: Callable[[ScoringSession], None] | None = None,
     scorer: str | None = None,
     task: str | None = None,
     redo: str | None = None,
 ) -> tuple[int, int]:
-    """Record the scores of a filled `sheet`, or those that a `screen` gives. Say how many trials are done, of all.
+    """Record the scores of a filled `sheet`, or from a `screen`. Returns trials recorded and planned.
 
     A screen may keep to one `task`, and begin with the trial whose code is `redo`.
     """
@@ -63,15 +62,15 @@ def trials_record(
     if redo and not again:
         among = f" of the task {task}" if task else ""
         raise UsageError(f"no trial{among} has the code {redo}.\nThe codes are in {folder / SHEET_FILE}.")
-    with open_ledger(folder, schedule) as ledger:
+    with open_records(folder, schedule) as writer:
         if sheet:
-            ledger.add(_signed(list(read_sheet(Path(sheet).expanduser(), schedule, ledger.records)), scorer))
+            writer.add(_with_scorer(list(read_sheet(Path(sheet).expanduser(), schedule, writer.records)), scorer))
         elif screen:
-            scoring = Scoring(schedule, trials, ledger, scorer or getpass.getuser())
+            session = ScoringSession(schedule, trials, writer, scorer or getpass.getuser())
             if again:
-                scoring.reopen(again[0])
-            screen(scoring)
-        return len(ledger.records), len(schedule.trials)
+                session.reopen(again[0])
+            screen(session)
+        return len(writer.records), len(schedule.trials)
 
 
 def trials_report(folder: str | Path, *, key: str | Path | None = None, html: str | Path | None = None) -> TrialsReport:
@@ -80,7 +79,7 @@ def trials_report(folder: str | Path, *, key: str | Path | None = None, html: st
     schedule = read_schedule(folder)
     report = unblind(schedule, read_key(_key_file(folder, key), schedule), read_records(folder, schedule))
     if html:
-        from demosmith.report.trials import trials_page
+        from demosmith.report.trials import trials_page  # loads plotly
 
         check_page(Path(html))
         if report.recorded < report.planned:
@@ -89,12 +88,14 @@ def trials_report(folder: str | Path, *, key: str | Path | None = None, html: st
     return report
 
 
-def _signed(records: Sequence[Record], scorer: str | None) -> list[Record]:
-    """The `scorer` is that of the rows which name none."""
+def _with_scorer(records: Sequence[Record], scorer: str | None) -> Sequence[Record]:
+    """Give the records that name no scorer this one, or the user's login."""
     named = {record.scorer.casefold() for record in records}
     if scorer and named and not named & {"", scorer.casefold()}:
         raise UsageError(f"--scorer is {scorer}, but every new row of the sheet names another.\nLeave it out.")
-    return [replace(record, scorer=record.scorer or scorer or getpass.getuser()) for record in records]
+    for record in records:
+        record.scorer = record.scorer or scorer or getpass.getuser()
+    return records
 
 
 def _check_hidden_from_scorer(path: Path, folder: Path, option: str) -> None:
@@ -103,4 +104,4 @@ def _check_hidden_from_scorer(path: Path, folder: Path, option: str) -> None:
 
 
 def _key_file(folder: Path, given: str | Path | None) -> Path:
-    return Path(given).expanduser() if given else folder.resolve().with_name(f"{folder.resolve().name}.key.json")
+    return Path(given).expanduser() if given else Path(f"{folder.resolve()}.key.json")

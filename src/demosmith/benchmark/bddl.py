@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from demosmith.benchmark.files import read_text
 from demosmith.errors import BenchmarkError
+from demosmith.files.text import read_text
 
-LARGEST_FILE = 1_000_000
-DEEPEST = 64
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 64
 CONNECTIVES = ("and", "or", "not", "imply")
-# How many parts come before the body: a count, and the variables.
+# How many parts (a count, and variables) come before each quantifier's body.
 QUANTIFIERS = {"forall": 1, "exists": 1, "forn": 2, "forpairs": 2, "fornpairs": 3}
 
 Atom = tuple[str, ...]
@@ -40,7 +40,7 @@ class Expression:
         return tuple(item.lstrip("?") for item in self.items if isinstance(item, str))
 
     def walk(self) -> Iterator["Expression"]:
-        """This condition and all within it."""
+        """This condition and every condition nested in it."""
         yield self
         for part in self.parts[QUANTIFIERS.get(self.head, 0) :]:
             yield from part.walk()
@@ -62,21 +62,21 @@ class Problem:
 
     @property
     def name(self) -> str:
-        """A task goes by its folder, whose name keeps its capitals."""
+        """The folder names the task, because the file's content is read in lower case."""
         return self.path.resolve().parent.name if self.path.stem == "problem0" else self.path.stem
 
     def error(self, expression: Expression, cause: str) -> BenchmarkError:
         return _error(self.path, expression.line, cause)
 
     def true_at_start(self, atom: Atom) -> bool:
-        """As far as `:init` tells. What it does not state is false, but all that is not `future` is real."""
+        """Whether `:init` makes the atom true. Every object that it does not call `future` is `real`."""
         if atom[0] == "real":
             return ("future", *atom[1:]) not in self.init
         return atom in self.init or (atom[0] == "contains" and ("filled", *atom[1:]) in self.init)
 
 
 def read_problem(path: Path) -> Problem:
-    whole = parse(read_text(path, LARGEST_FILE), path)
+    whole = parse(read_text(path, MAX_BYTES, BenchmarkError), path)
     sections = {part.head: part for part in whole.parts}
     if whole.head != "define" or ":goal" not in sections or not sections[":goal"].parts:
         raise _error(path, whole.line, "it is not a problem with a goal, (define … (:goal …))")
@@ -84,27 +84,22 @@ def read_problem(path: Path) -> Problem:
     goal, *ignored = sections[":goal"].parts
     # One parenthesis too many closes `:goal` early, and leaves conditions beside it.
     ignored += [part for part in whole.parts if not part.head.startswith(":") and part.head != "problem"]
-    return Problem(
-        path=path,
-        objects={synset: tuple(name for name in names if not name.endswith("*")) for synset, names in declared.items()},
-        wildcards=tuple(synset for synset, names in declared.items() if any(name.endswith("*") for name in names)),
-        init=frozenset(fact.words for fact in sections[":init"].parts if not fact.parts)
-        if ":init" in sections
-        else frozenset(),
-        goal=goal,
-        ignored=tuple(ignored),
-    )
+    objects = {synset: tuple(name for name in names if not name.endswith("*")) for synset, names in declared.items()}
+    wildcards = tuple(synset for synset, names in declared.items() if len(names) > len(objects[synset]))
+    facts = sections[":init"].parts if ":init" in sections else []
+    init = frozenset(fact.words for fact in facts if not fact.parts)
+    return Problem(path, objects, wildcards, init, goal, tuple(ignored))
 
 
 def parse(text: str, path: Path) -> Expression:
-    """As the reference parser reads it: without comments, and in lower case."""
+    """Parse as the reference parser does: without comments, and in lower case."""
     open_lists: list[tuple[list[Expression | str], int]] = [([], 1)]
     for number, line in enumerate(text.lower().split("\n"), 1):
         for token in re.findall(r"[()]|[^\s()]+", line.partition(";")[0]):
             if token == "(":
                 open_lists.append(([], number))
-                if len(open_lists) > DEEPEST + 1:
-                    raise _error(path, number, f"it is nested more than {DEEPEST} deep")
+                if len(open_lists) > MAX_DEPTH + 1:
+                    raise _error(path, number, f"it is nested more than {MAX_DEPTH} deep")
             elif token != ")":
                 open_lists[-1][0].append(token)
             elif len(open_lists) == 1:
@@ -116,11 +111,8 @@ def parse(text: str, path: Path) -> Expression:
         raise _error(path, open_lists[-1][1], "this ( is never closed")
     top = open_lists[0][0]
     if len(top) != 1 or isinstance(top[0], str):
-        raise _error(
-            path,
-            next((item.line for item in top[1:] if isinstance(item, Expression)), 1),
-            "the file must hold exactly one expression",
-        )
+        number = next((item.line for item in top[1:] if isinstance(item, Expression)), 1)
+        raise _error(path, number, "the file must hold exactly one expression")
     return top[0]
 
 

@@ -1,15 +1,14 @@
 """Where things are in a BEHAVIOR-1K checkout, and each year's goals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from importlib.metadata import PackageNotFoundError, distribution
+from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from demosmith.benchmark.files import expecting, read_json
 from demosmith.benchmark.goals import Goal, read_goals
 from demosmith.errors import BenchmarkError
+from demosmith.files.yaml_files import load_yaml
 
 TASK_LIST = "docs/challenge/task_data.json"
 SUBMISSIONS = "docs/challenge_submissions"
@@ -19,57 +18,56 @@ ROBOT = "OmniGibson/omnigibson/eval/r1pro.yaml"
 RELEASE_OF_2025 = "3.6.0"
 
 
-@dataclass(frozen=True)
-class Checkout:
-    root: Path
+class GoalRelease(NamedTuple):
+    folder: Path
+    name: str
 
-    def __post_init__(self) -> None:
-        if not (self.root / TASK_LIST).is_file():
+
+class Checkout:
+    """`entries` maps each task to its entry on the website, in the order of the task indices."""
+
+    def __init__(self, root: Path) -> None:
+        if not (root / TASK_LIST).is_file():
             raise BenchmarkError(
-                f"{self.root} is not a BEHAVIOR-1K checkout: it has no {TASK_LIST}.\n"
+                f"{root} is not a BEHAVIOR-1K checkout: it has no {TASK_LIST}.\n"
                 "Give the top folder of a clone of StanfordVL/BEHAVIOR-1K."
             )
-
-    @cached_property
-    def entries(self) -> dict[str, dict[str, Any]]:
-        """Task → its entry on the website, in the order of the tasks' indices."""
-        with expecting(self.root / TASK_LIST, 'like {"tasks": [{"id": …, "duration": …}]}'):
-            tasks = read_json(self.root / TASK_LIST)["tasks"]
-            if not tasks:
+        self.root = root
+        self.entries: dict[str, dict[str, Any]] = {}
+        with expecting(root / TASK_LIST, 'like {"tasks": [{"id": …, "duration": …}]}'):
+            for entry in read_json(root / TASK_LIST)["tasks"]:
+                seconds = entry.get("duration")
+                self.entries[str(entry["id"])] = entry | {"duration": seconds and float(seconds)}
+            if not self.entries:
                 raise ValueError("it lists no task")
-            return {
-                str(entry["id"]): {**entry, "duration": entry.get("duration") and float(entry["duration"])}
-                for entry in tasks
-            }
+        self.tasks = list(self.entries)
 
-    @property
-    def tasks(self) -> list[str]:
-        return list(self.entries)
+    def read_robot(self) -> dict[str, Any] | None:
+        """The robot's `model`, its `grasping` mode, and the control `modes` of its parts."""
+        if not (self.root / ROBOT).is_file():
+            return None
+        config = load_yaml(self.root / ROBOT, BenchmarkError)
+        with expecting(self.root / ROBOT, "the evaluator's robot configuration"):
+            modes = {
+                part: str(controller.get("motor_type") or controller.get("mode"))
+                for part, controller in config["controller_config"].items()
+                if controller.keys() & {"motor_type", "mode"}
+            }
+            return {"model": str(config["model"]), "grasping": str(config["grasping_mode"]), "modes": modes}
 
 
 def goals_in(folder: Path, tasks: Sequence[str]) -> dict[str, Goal]:
     """`folder` is `activity_definitions`, or a checkout or package that holds it."""
-    folder = next(
-        (
-            folder / inner
-            for inner in (DEFINITIONS, "bddl/activity_definitions", "activity_definitions")
-            if (folder / inner).is_dir()
-        ),
-        folder,
-    )
+    candidates = [folder / inner for inner in (DEFINITIONS, "bddl/activity_definitions", "activity_definitions")]
+    folder = next(filter(Path.is_dir, candidates), folder)
     return read_goals([folder / task / "problem0.bddl" for task in tasks])
 
 
-def goals_of_2025(folder: Path | None) -> tuple[Path, str] | None:
-    """The folder that was given, or else the installed package's; and what to call it."""
+def goals_of_2025(folder: Path | None) -> GoalRelease | None:
+    """The given folder, or else the installed `bddl` package if it is the release of 2025."""
     if folder:
-        return folder, folder.resolve().name
-    try:
-        package = distribution("bddl")
-    except PackageNotFoundError:
+        return GoalRelease(folder, folder.resolve().name)
+    package = next(iter(distributions(name="bddl")), None)
+    if package is None or package.version != RELEASE_OF_2025:
         return None
-    return (
-        (Path(str(package.locate_file("bddl"))), f"the bddl {RELEASE_OF_2025} package")
-        if package.version == RELEASE_OF_2025
-        else None
-    )
+    return GoalRelease(Path(str(package.locate_file("bddl"))), f"the bddl {RELEASE_OF_2025} package")

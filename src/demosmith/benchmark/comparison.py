@@ -1,4 +1,4 @@
-"""Two results, like for like."""
+"""Compare two results on the tasks and instances that both ran."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -9,22 +9,22 @@ import numpy as np
 from demosmith.benchmark.results import Result
 from demosmith.benchmark.scoring import Score
 from demosmith.errors import BenchmarkError
-from demosmith.evaluation.intervals import difference_estimate, mean_estimate
+from demosmith.evaluation.intervals import Estimate, difference_estimate, mean_estimate
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """Over the tasks that both ran, and within a task over the instances that both ran, where ids match.
+class ResultComparison:
+    """`interval` is for b − a on the shared tasks; `interval_over_tasks` also treats the tasks as a sample.
 
-    `interval` is for b − a on these tasks, and `interval_over_tasks` on tasks like them. `per_task` has a and b.
-    `shared_official_a` and `_b` are also over the shared tasks, but count missing rollouts as 0.
+    `shared_official_a` and `shared_official_b` are over the shared tasks, with missing rollouts counted as 0.
+    `only_coverage` says that the official scores differ mainly because one result ran more than the other.
     """
 
     shared_tasks: int
     paired_tasks: int
     q_a: float
     q_b: float
-    interval: tuple[float, float] | None
+    interval: tuple[float, float]
     interval_over_tasks: tuple[float, float] | None
     official_a: float
     official_b: float
@@ -43,67 +43,72 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        low, high = self.interval or (0, 0)
-        found = "B is better" if low > 0 else "B is worse" if high < 0 else "No difference is shown"
-        coverage = (
-            f" The official {self.official_a:.4f} against {self.official_b:.4f} is only coverage."
-            if self.only_coverage
-            else ""
-        )
-        return f"{found} on the {self.shared_tasks} shared tasks.{coverage}"
+        low, high = self.interval
+        outcome = "B is better" if low > 0 else "B is worse" if high < 0 else "No difference is shown"
+        coverage = f" The official {self.official_a:.4f} against {self.official_b:.4f} is only coverage."
+        return f"{outcome} on the {self.shared_tasks} shared tasks.{coverage if self.only_coverage else ''}"
 
 
-def compare(a: Result, b: Result, score_a: Score, score_b: Score) -> Comparison:
-    if bare := [result for result in (a, b) if not result.has_rollouts]:
-        raise BenchmarkError(
-            f"{bare[0].path} lists no rollouts, so its zeros may be tasks that were not run.\n"
-            "Compare files with per_rollout_scores."
-        )
-    shared = [task for task in a.by_task if task in b.by_task]
-    if not shared:
-        raise BenchmarkError(f"{a.path} and {b.path} ran no task in common.\nThere is nothing to compare.")
-    # In 2025, the public and the hidden instances had some ids in common.
-    same_instances = a.protocol == b.protocol and (
-        a.testset == b.testset or (None in (a.testset, b.testset) and "hidden" not in (a.testset, b.testset))
-    )
+def compare_results(a: Result, b: Result, score_a: Score, score_b: Score) -> ResultComparison:
     paired = []
     unpaired = []
     per_task = {}
-    for task in shared:
-        common = [instance for instance in a.by_task[task] if same_instances and instance in b.by_task[task]]
-        first, second = (np.array([own[task][i].q for i in common or own[task]]) for own in (a.by_task, b.by_task))
-        paired += [second - first] if common else []
-        unpaired += [] if common else [(first, second)]
+    for task in _shared_tasks(a, b):
+        common = [instance for instance in a.by_task[task] if instance in b.by_task[task] and _same_test_set(a, b)]
+        first = np.array(a.scores(task, common))
+        second = np.array(b.scores(task, common))
         per_task[task] = float(first.mean()), float(second.mean())
+        if common:
+            paired.append(second - first)
+        else:
+            unpaired.append((first, second))
     estimate = difference_estimate(paired, unpaired)
     changes = {task: round(second - first, 9) for task, (first, second) in per_task.items()}
-    headline = score_b.q_official - score_a.q_official
-    (low, high) = estimate.interval or (0, 0)
-    covers_alike = {t: len(own) for t, own in a.by_task.items()} == {
-        t: len(own) for t, own in b.by_task.items()
-    } and a.protocol == b.protocol
-    # What the shared tasks add to the headline, against what running more or fewer adds.
-    earned = estimate.value * len(shared) / b.protocol.tasks
     q_a, q_b = np.mean(list(per_task.values()), axis=0).tolist()
-    return Comparison(
-        shared_tasks=len(shared),
+    return ResultComparison(
+        shared_tasks=len(per_task),
         paired_tasks=len(paired),
         q_a=q_a,
         q_b=q_b,
-        interval=estimate.interval,
+        interval=estimate.interval or (0, 0),
         interval_over_tasks=mean_estimate(list(changes.values())).interval,
         official_a=score_a.q_official,
         official_b=score_b.q_official,
-        shared_official_a=sum(sum(a.scores(task)) for task in shared) / score_a.instances / len(shared),
-        shared_official_b=sum(sum(b.scores(task)) for task in shared) / score_b.instances / len(shared),
+        shared_official_a=sum(sum(a.scores(task)) for task in per_task) / score_a.instances / len(per_task),
+        shared_official_b=sum(sum(b.scores(task)) for task in per_task) / score_b.instances / len(per_task),
         only_in_a=[task for task in a.by_task if task not in per_task],
         only_in_b=[task for task in b.by_task if task not in per_task],
         rose=[task for task, change in changes.items() if change > 0],
         fell=[task for task, change in changes.items() if change < 0],
         matched=[task for task, change in changes.items() if change == 0],
         per_task=per_task,
-        only_coverage=not covers_alike
-        and abs(headline) > 1e-9
-        and earned / headline < 0.5
-        and not (low > 0 if headline > 0 else high < 0),
+        only_coverage=_is_only_coverage(a, b, score_b.q_official - score_a.q_official, estimate),
     )
+
+
+def _shared_tasks(a: Result, b: Result) -> list[str]:
+    if bare := [result for result in (a, b) if not result.has_rollouts]:
+        raise BenchmarkError(
+            f"{bare[0].path} lists no rollouts, so its zeros may be tasks that were not run.\n"
+            "Compare files with per_rollout_scores."
+        )
+    if shared := [task for task in a.by_task if task in b.by_task]:
+        return shared
+    raise BenchmarkError(f"{a.path} and {b.path} ran no task in common.\nThere is nothing to compare.")
+
+
+def _same_test_set(a: Result, b: Result) -> bool:
+    """Ids alone cannot tell: in 2025 the public and hidden sets shared some. An unnamed set is not the hidden one."""
+    named = {a.testset, b.testset}
+    return a.protocol == b.protocol and (len(named) == 1 or (None in named and "hidden" not in named))
+
+
+def _is_only_coverage(a: Result, b: Result, official_change: float, shared_change: Estimate) -> bool:
+    """Whether the shared tasks explain under half of the official change, and do not show a like change themselves."""
+    runs_a, runs_b = ({task: len(result.scores(task)) for task in result.by_task} for result in (a, b))
+    if (runs_a == runs_b and a.protocol == b.protocol) or abs(official_change) <= 1e-9:
+        return False
+    explained = shared_change.value * len(runs_a.keys() & runs_b.keys()) / b.protocol.tasks
+    low, high = shared_change.interval or (0, 0)
+    is_shown = low > 0 if official_change > 0 else high < 0
+    return explained / official_change < 0.5 and not is_shown

@@ -1,4 +1,7 @@
-"""A goal with its quantifiers expanded over the objects, as a tree. Its options are never listed."""
+"""Ground a goal: expand its quantifiers over the objects, into a tree whose leaves are literals.
+
+An option is one list of literals that meets the goal. There can be millions, so the tree does not list them.
+"""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -29,10 +32,7 @@ class Literal:
 
 @dataclass(frozen=True)
 class Choice:
-    """An option takes `count` of the children: all for `and`, one for `or`. It holds if that many do.
-
-    With `exactly`, as for `forn`, it fails if more do.
-    """
+    """Holds if at least `count` children do (all for `and`, one for `or`), or for `forn` `exactly` that many."""
 
     count: int
     children: tuple["Node", ...]
@@ -41,7 +41,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Pairing:
-    """An option takes `count` cells, no two in a row or a column. An object's cell with itself is None."""
+    """Holds if `count` cells do, no two in one row or column. The cell that pairs an object with itself is None."""
 
     count: int
     cells: tuple[tuple["Node | None", ...], ...]
@@ -49,7 +49,7 @@ class Pairing:
 
 @dataclass(frozen=True)
 class Negation:
-    """It holds if `child` fails. Its options are those of `expanded`."""
+    """Holds if `child` fails. Its options are those of `expanded`."""
 
     child: "Node"
     expanded: "Node"
@@ -58,9 +58,9 @@ class Negation:
 Node: TypeAlias = Literal | Choice | Pairing | Negation
 
 
-def ground(problem: Problem, further: Mapping[str, Sequence[str]] | None = None) -> Node:
-    """`further` gives, by synset, the objects of the scene that a wildcard stands for."""
-    return _Grounder(problem, further or {}).node(problem.goal, {})
+def ground(problem: Problem, wildcard_objects: Mapping[str, Sequence[str]]) -> Node:
+    """`wildcard_objects` gives, by synset, the objects of the scene that a wildcard stands for."""
+    return _Grounder(problem, wildcard_objects).node(problem.goal, {})
 
 
 def holds(node: Node, is_true: Callable[[Atom], bool]) -> bool:
@@ -73,14 +73,13 @@ def holds(node: Node, is_true: Callable[[Atom], bool]) -> bool:
             holding = sum(holds(child, is_true) for child in node.children)
             return holding == node.count if node.exactly else holding >= node.count
         case Pairing():
-            truths = np.array(
-                [[cell is not None and holds(cell, is_true) for cell in row] for row in node.cells], int, ndmin=2
-            )
+            cells = [[cell is not None and holds(cell, is_true) for cell in row] for row in node.cells]
+            truths = np.array(cells, int, ndmin=2)
             return bool(truths[linear_sum_assignment(truths, maximize=True)].sum() >= node.count)
 
 
 def literals(node: Node | None) -> Iterator[Literal]:
-    """All that any option may hold."""
+    """Every literal that any option may hold."""
     match node:
         case Literal():
             yield node
@@ -92,14 +91,14 @@ def literals(node: Node | None) -> Iterator[Literal]:
 
 
 class _Grounder:
-    def __init__(self, problem: Problem, further: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, problem: Problem, extra: Mapping[str, Sequence[str]]) -> None:
         self._problem = problem
-        self._objects = {synset: (*names, *further.get(synset, ())) for synset, names in problem.objects.items()}
+        self._objects = {synset: (*names, *extra.get(synset, ())) for synset, names in problem.objects.items()}
         self._declared = set(itertools.chain(*self._objects.values()))
-        self._spent = 0
+        self._nodes = 0
 
     def node(self, expression: Expression, bound: Mapping[str, str]) -> Node:
-        self._spend(expression, 1)
+        self._add_nodes(expression, 1)
         head = expression.head
         parts = expression.parts
         if head not in CONNECTIVES and head not in QUANTIFIERS:
@@ -126,18 +125,17 @@ class _Grounder:
 
     def _quantified(self, expression: Expression, bound: Mapping[str, str]) -> Node:
         head = expression.head
-        (*variables, body) = expression.parts
+        *variables, body = expression.parts
         count = self._count(variables.pop(0)) if head in ("forn", "fornpairs") else None
         (name, objects), *others = map(self._variable, variables)
         if not others:
-            children = tuple(self.node(body, {**bound, name: one}) for one in objects)
-            return Choice(
-                {"forall": len(children), "exists": 1}.get(head, count or 0), children, exactly=head == "forn"
-            )
+            children = tuple(self.node(body, {**bound, name: item}) for item in objects)
+            needed = {"forall": len(children), "exists": 1}.get(head, count or 0)
+            return Choice(needed, children, exactly=head == "forn")
         partner, partners = others[0]
         cells = tuple(
-            tuple(None if one == other else self.node(body, {**bound, name: one, partner: other}) for other in partners)
-            for one in objects
+            tuple(None if a == b else self.node(body, {**bound, name: a, partner: b}) for b in partners)
+            for a in objects
         )
         return Pairing(min(len(objects), len(partners)) if count is None else count, cells)
 
@@ -155,26 +153,28 @@ class _Grounder:
         return words[0], self._objects[words[2]]
 
     def _negated(self, node: Node, where: Expression) -> Node:
-        """One negated literal from each option, in every combination. Only here must options be listed."""
+        """By De Morgan's law, one literal of each option must fail. This is the only place that lists options."""
         if isinstance(node, Literal):
             return node.negated
-        choices = tuple(Choice(1, tuple(literal.negated for literal in option)) for option in self._listed(node, where))
+        choices = tuple(
+            Choice(1, tuple(literal.negated for literal in option)) for option in self._options(node, where)
+        )
         return Negation(node, Choice(len(choices), choices))
 
-    def _listed(self, node: Node, where: Expression) -> Iterator[tuple[Literal, ...]]:
+    def _options(self, node: Node, where: Expression) -> Iterator[tuple[Literal, ...]]:
         if isinstance(node, Literal):
             yield (node,)
             return
         for chosen in _selections(node):
-            self._spend(where, 1)
+            self._add_nodes(where, 1)
             if None not in chosen:
-                for options in itertools.product(*(self._listed(child, where) for child in chosen if child)):
-                    self._spend(where, sum(map(len, options)))
+                for options in itertools.product(*(self._options(child, where) for child in chosen if child)):
+                    self._add_nodes(where, sum(map(len, options)))
                     yield tuple(itertools.chain(*options))
 
-    def _spend(self, expression: Expression, nodes: int) -> None:
-        self._spent += nodes
-        if self._spent > MAX_NODES:
+    def _add_nodes(self, expression: Expression, nodes: int) -> None:
+        self._nodes += nodes
+        if self._nodes > MAX_NODES:
             raise self._problem.error(expression, f"the goal expands to more than {MAX_NODES:,} conditions")
 
 

@@ -7,10 +7,10 @@ PHYSICS_RATE = 120
 
 
 @dataclass(frozen=True)
-class Protocol:
-    """`instances` is what the scoring script divides by. `step_cap` multiplies the mean demonstration's length.
+class ChallengeProtocol:
+    """`instances` is what the scoring script divides by. A rollout ends at `step_cap` mean demonstrations.
 
-    `first_ids` gives the first instance of each test set, where they are numbered in a row.
+    `first_ids` gives the first instance of each test set whose ids are consecutive.
     """
 
     year: int
@@ -25,6 +25,6 @@ class Protocol:
 
 
 PROTOCOLS = {
-    2025: Protocol(2025, tasks=50, instances=10, step_cap=2.0, first_ids={"hidden": 0}),
-    2026: Protocol(2026, tasks=100, instances=20, step_cap=1.5, first_ids={"public": 301, "hidden": 321}),
+    2025: ChallengeProtocol(2025, tasks=50, instances=10, step_cap=2.0, first_ids={"hidden": 0}),
+    2026: ChallengeProtocol(2026, tasks=100, instances=20, step_cap=1.5, first_ids={"public": 301, "hidden": 321}),
 }

@@ -1,6 +1,5 @@
 """Read a submission file, or a folder of rollout results."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +9,11 @@ from typing import Any
 
 from demosmith.benchmark.files import expecting, read_json
 from demosmith.benchmark.goals import fits
-from demosmith.benchmark.protocols import PROTOCOLS, Protocol
+from demosmith.benchmark.protocols import PROTOCOLS, ChallengeProtocol
 from demosmith.errors import BenchmarkError
 
 TIEBREAKERS = ("time_score", "base_distance_score", "left_distance_score", "right_distance_score")
-LARGEST_DENOMINATOR = 200
+MAX_DENOMINATOR = 200
 # Added to a JSON key that is repeated.
 _REPEAT = "\0"
 _SUBMISSION = "a submission, with overall_scores and per_rollout_scores"
@@ -35,10 +34,10 @@ class Rollout:
 
 @dataclass(frozen=True)
 class Result:
-    """`listed` are the tasks that a submission names, run or not. `stated` are its own overall figures."""
+    """A submission or a folder of rollouts. `listed` has the tasks that it names, and `stated` its overall scores."""
 
     path: Path
-    protocol: Protocol
+    protocol: ChallengeProtocol
     rollouts: Sequence[Rollout]
     testset: str | None
     team: str = ""
@@ -56,8 +55,10 @@ class Result:
             tasks[rollout.task].setdefault(rollout.instance, rollout)
         return dict(tasks)
 
-    def scores(self, task: str) -> list[float]:
-        return [rollout.q for rollout in self.by_task.get(task, {}).values()]
+    def scores(self, task: str, instances: Sequence[int] = ()) -> list[float]:
+        """The Q of each of these instances, or of all that were run."""
+        rollouts = self.by_task.get(task, {})
+        return [rollouts[instance].q for instance in instances or rollouts]
 
 
 def read_result(path: Path, year: int | None = None) -> Result:
@@ -79,20 +80,14 @@ def _submission(path: Path, content: Mapping[str, Any], year: int | None) -> Res
     keys = per_rollout.get("q_score") or (content.get("per_task_scores") or {}).get("q_score", ())
     listed = list(dict.fromkeys(key.rstrip(_REPEAT) for key in keys))
     rollouts = list(_listed_rollouts(path, per_rollout))
-    is_later = len(listed) > PROTOCOLS[2025].tasks or (not listed and str(content.get("date")).startswith("2026"))
+    testset = _testset_of(rollouts)
+    is_dated_2026 = str(content.get("date")).startswith("2026")
+    is_2026 = testset or len(listed) > PROTOCOLS[2025].tasks or (not listed and is_dated_2026)
+    protocol = PROTOCOLS[year or (2026 if is_2026 else 2025)]
+    testset = content.get("testset") or testset
     team, affiliation, track = (str(content.get(name) or "") for name in ("team", "affiliation", "track"))
-    return Result(
-        path,
-        PROTOCOLS[year or (2026 if is_later or _testset_of(rollouts) else 2025)],
-        rollouts,
-        content.get("testset") or _testset_of(rollouts),
-        listed=listed,
-        stated=stated,
-        has_rollouts="q_score" in per_rollout,
-        team=team,
-        affiliation=affiliation,
-        track=track,
-    )
+    has_rollouts = "q_score" in per_rollout
+    return Result(path, protocol, rollouts, testset, team, affiliation, track, listed, stated, has_rollouts)
 
 
 def _listed_rollouts(path: Path, per_rollout: Mapping[str, Any]) -> Iterator[Rollout]:
@@ -101,12 +96,9 @@ def _listed_rollouts(path: Path, per_rollout: Mapping[str, Any]) -> Iterator[Rol
             place = f"{path}, task {task.rstrip(_REPEAT)}, rollout {key.rstrip(_REPEAT)}"
             with expecting(place, 'keyed like "301_0", and a number'):
                 instance, attempt = map(int, key.rstrip(_REPEAT).split("_"))
-                others = {
-                    name: float(per_rollout[name][task][key])
-                    for name in TIEBREAKERS
-                    if key in per_rollout.get(name, {}).get(task, {})
-                }
-                yield Rollout(task.rstrip(_REPEAT), instance, attempt, _checked(q, place), others, place)
+                names = [name for name in TIEBREAKERS if key in per_rollout.get(name, {}).get(task, {})]
+                ties = {name: float(per_rollout[name][task][key]) for name in names}
+                yield Rollout(task.rstrip(_REPEAT), instance, attempt, _check_q(q, place), ties, place)
 
 
 def _read_rollouts(path: Path, files: Sequence[Path], year: int | None) -> Result:
@@ -115,27 +107,23 @@ def _read_rollouts(path: Path, files: Sequence[Path], year: int | None) -> Resul
             f"{path} holds no .json file.\nGive a submission file, or the folder of the rollouts' results."
         )
     contents = {file: read_json(file) for file in files}
-    named = {file: _named(file, content) for file, content in contents.items()}
-    first_later = min(PROTOCOLS[2026].first_ids.values())
-    is_later = any(
-        "instance_id" in contents[file] or instance >= first_later for file, (_, instance, _) in named.items()
-    )
-    protocol = PROTOCOLS[year or (2026 if is_later else 2025)]
+    ids = {file: _rollout_id(file, content) for file, content in contents.items()}
+    first_id = min(PROTOCOLS[2026].first_ids.values())
+    is_2026 = any("instance_id" in contents[file] or instance >= first_id for file, (_, instance, _) in ids.items())
+    protocol = PROTOCOLS[year or (2026 if is_2026 else 2025)]
     rollouts = []
     for file, content in contents.items():
         with expecting(file, _ROLLOUT):
-            others = {
-                f"{part}_distance_score": float(value)
-                for part, value in content.get("normalized_agent_distance", {}).items()
-            }
+            distances = content.get("normalized_agent_distance", {})
+            ties = {f"{part}_distance_score": float(value) for part, value in distances.items()}
             if time := content.get("time", {}).get("normalized_time"):
-                others["time_score"] = protocol.time_score(time)
-            rollouts.append(Rollout(*named[file], _checked(content["q_score"]["final"], str(file)), others, str(file)))
+                ties["time_score"] = protocol.time_score(time)
+            rollouts.append(Rollout(*ids[file], _check_q(content["q_score"]["final"], str(file)), ties, str(file)))
     return Result(path, protocol, rollouts, _testset_of(rollouts), team=path.resolve().name)
 
 
-def _named(file: Path, content: Any) -> tuple[str, int, int]:
-    """A rollout's task, instance and attempt: from inside the file where it says, and else from its name."""
+def _rollout_id(file: Path, content: Any) -> tuple[str, int, int]:
+    """A rollout's task, instance and attempt: from the file's content, or else from its name."""
     if isinstance(content, dict) and "overall_scores" in content:
         raise BenchmarkError(
             f"{file} is a whole submission, in a folder of rollouts.\nGive that file itself, or move it away."
@@ -148,28 +136,25 @@ def _named(file: Path, content: Any) -> tuple[str, int, int]:
 
 
 def _testset_of(rollouts: Sequence[Rollout]) -> str | None:
-    """From 2026 on, the ids tell."""
-    later = PROTOCOLS[2026]
-    found = [
-        name
-        for name, first in later.first_ids.items()
-        if any(0 <= r.instance - first < later.instances for r in rollouts)
-    ]
-    return " and ".join(found) or None
+    """The test sets of 2026 that the instance ids belong to."""
+    protocol = PROTOCOLS[2026]
+    instances = {rollout.instance for rollout in rollouts}
+    test_sets = {name: range(first, first + protocol.instances) for name, first in protocol.first_ids.items()}
+    return " and ".join(name for name, ids in test_sets.items() if instances.intersection(ids)) or None
 
 
-def _checked(q: Any, place: str) -> float:
+def _check_q(q: Any, place: str) -> float:
     _check_range(q, place)
-    if not any(fits(q, denominator) for denominator in range(1, LARGEST_DENOMINATOR + 1)):
+    if not any(fits(q, denominator) for denominator in range(1, MAX_DENOMINATOR + 1)):
         raise BenchmarkError(
-            f"{place}: Q is {q}, which fits no denominator up to {LARGEST_DENOMINATOR}.\n"
+            f"{place}: Q is {q}, which fits no denominator up to {MAX_DENOMINATOR}.\n"
             "Q is a share of a goal's literals. Was it rounded, or averaged?"
         )
     return float(q)
 
 
 def _check_range(q: Any, place: str) -> None:
-    if type(q) not in (int, float) or not (math.isfinite(q) and 0 <= q <= 1):
+    if type(q) not in (int, float) or not 0 <= q <= 1:
         raise BenchmarkError(f"{place}: Q is {q!r}.\nIt must be a number from 0 to 1.")
 
 

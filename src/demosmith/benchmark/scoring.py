@@ -2,15 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from demosmith.benchmark.files import check_task
 from demosmith.benchmark.goals import Goal
 from demosmith.benchmark.results import TIEBREAKERS, Result, Rollout
-from demosmith.errors import BenchmarkError, nearest, some_of
+from demosmith.errors import BenchmarkError, some_of
 from demosmith.evaluation.intervals import score_estimate
 
 
@@ -43,89 +44,79 @@ class Score:
         return asdict(self)
 
 
-def score(result: Result, instances: int | None = None, tasks: Sequence[str] = ()) -> Score:
-    """`tasks` are the protocol's, in case the result does not list them."""
-    protocol = result.protocol
+def score_result(result: Result, instances: int | None = None, tasks: Sequence[str] = ()) -> Score:
+    """`tasks` are those of the result's year, in case it does not list them."""
     count = instances or result.protocol.instances
     tasks = tasks or result.listed
     ids = _official_ids(result, count)
     _check_tasks(result, tasks)
-    counted = {
-        task: [r for r in own.values() if ids is None or r.instance in ids] for task, own in result.by_task.items()
-    }
-    if crowded := [task for task, own in counted.items() if len(own) > count]:
+    official = [rollout for run in result.by_task.values() for rollout in run.values()]
+    official = [rollout for rollout in official if ids is None or rollout.instance in ids]
+    counted = Counter(rollout.task for rollout in official)
+    if crowded := [task for task in counted if counted[task] > count]:
         raise BenchmarkError(
-            f"{result.path}: {crowded[0]} has {len(counted[crowded[0]])} instances, and Q is over {count}.\n"
+            f"{result.path}: {crowded[0]} has {counted[crowded[0]]} instances, and Q is over {count}.\n"
             "Give their number with --instances."
         )
-    official = [rollout for own in counted.values() for rollout in own]
 
-    def overall(values: Iterable[float], stated: str) -> float | None:
-        value = sum(values) / count / protocol.tasks if result.has_rollouts else result.stated.get(stated)
-        return value if value is not None and math.isfinite(value) else None
+    def official_mean(name: str, values: Sequence[float | None]) -> float | None:
+        """Falls back on the figure that the file states, if its rollouts lack the values."""
+        mean = result.stated.get(name)
+        if result.has_rollouts and None not in values:
+            mean = sum(filter(None, values)) / count / result.protocol.tasks
+        return mean if mean is not None and math.isfinite(mean) else None
 
     scores = {task: result.scores(task) for task in result.by_task}
     estimate = score_estimate(list(scores.values())) if scores else None
-    q_official = overall((rollout.q for rollout in official), "q_score") or 0.0
-    repeats = Counter((rollout.task, rollout.instance) for rollout in result.rollouts)
+    success_rates = [np.mean(np.equal(q, 1)) for q in scores.values()]
+    q_official = official_mean("q_score", [rollout.q for rollout in official]) or 0.0
+    attempts = Counter((rollout.task, rollout.instance) for rollout in result.rollouts)
+    missing = {task: [i for i in ids or () if i not in run] for task, run in result.by_task.items()}
+    repeated = {task: [i for i in run if attempts[task, i] > 1] for task, run in result.by_task.items()}
     return Score(
-        protocol=protocol.year,
+        protocol=result.protocol.year,
         instances=count,
         q_official=q_official,
         q_reported=estimate.value if estimate else None,
         interval=estimate.interval if estimate else None,
-        success_rate=overall((rollout.q == 1 for rollout in official), "task_sr"),
-        success_rate_reported=float(np.mean([np.mean(np.equal(own, 1)) for own in scores.values()]))
-        if scores
-        else None,
-        tiebreakers={
-            name: overall((r.tiebreakers[name] for r in official), name)
-            if all(name in r.tiebreakers for r in official)
-            else _finite(result.stated.get(name))
-            for name in TIEBREAKERS
-        },
-        tasks=protocol.tasks,
+        success_rate=official_mean("task_sr", [rollout.q == 1 for rollout in official]),
+        success_rate_reported=float(np.mean(success_rates)) if scores else None,
+        tiebreakers={name: official_mean(name, [r.tiebreakers.get(name) for r in official]) for name in TIEBREAKERS},
+        tasks=result.protocol.tasks,
         tasks_reported=len(scores) if result.has_rollouts else None,
         rollouts=sum(map(len, scores.values())) if result.has_rollouts else None,
-        per_task={task: float(np.mean(own)) for task, own in scores.items()},
+        per_task={task: float(np.mean(q)) for task, q in scores.items()},
         missing_tasks=[task for task in tasks if task not in scores] if tasks and result.has_rollouts else None,
-        incomplete_tasks={task: len(own) for task, own in counted.items() if len(own) < count},
-        missing_instances={
-            task: gap for task, own in result.by_task.items() if (gap := [i for i in ids or () if i not in own])
-        },
-        duplicated={
-            task: twice for task, own in result.by_task.items() if (twice := [i for i in own if repeats[task, i] > 1])
-        },
-        notes=_notes(result, official, q_official, instances),
+        incomplete_tasks={task: counted[task] for task in scores if counted[task] < count},
+        missing_instances={task: gaps for task, gaps in missing.items() if gaps},
+        duplicated={task: repeats for task, repeats in repeated.items() if repeats},
+        notes=list(_notes(result, official, q_official, instances)),
     )
 
 
 def check_denominators(result: Result, goals: Mapping[str, Goal]) -> None:
-    """`goals` must be those of the result's own year."""
-    for task, own in result.by_task.items():
+    """Refuse scores that the goals cannot give. `goals` must be those of the result's year."""
+    for task, run in result.by_task.items():
         goal = goals.get(task)
-        if goal and (len(goal.sizes) == 1) and goal.denominator_for(result.scores(task)) is None:
-            odd = next((r for r in own.values() if goal.denominator_for([r.q]) is None), next(iter(own.values())))
+        if goal and len(goal.sizes) == 1 and goal.denominator_for(result.scores(task)) is None:
+            misfits = [rollout for rollout in run.values() if goal.denominator_for([rollout.q]) is None]
+            first, *_ = misfits or run.values()
             raise BenchmarkError(
-                f"{odd.place}: Q is {odd.q}, but {goal.path} scores out of {goal.denominator or goal.formula}.\n"
+                f"{first.place}: Q is {first.q}, but {goal.path} scores out of {goal.denominator or goal.formula}.\n"
                 f"Was it run with another release's goals? These should be those of {result.protocol.year}."
             )
 
 
 def _official_ids(result: Result, count: int) -> range | None:
-    firsts = result.protocol.first_ids
     if result.testset and " and " in result.testset:
         raise BenchmarkError(f"{result.path} mixes {result.testset} instances.\nScore each test set apart.")
-    first = firsts.get(result.testset or "public")
+    first = result.protocol.first_ids.get(result.testset or "public")
     return None if first is None else range(first, first + count)
 
 
 def _check_tasks(result: Result, tasks: Sequence[str]) -> None:
-    if unknown := [rollout for rollout in result.rollouts if tasks and rollout.task not in tasks]:
-        raise BenchmarkError(
-            f"{unknown[0].place}: {unknown[0].task} is not a task of {result.protocol.year}.\n"
-            f"Did you mean: {nearest(unknown[0].task, tasks)}?"
-        )
+    for rollout in result.rollouts if tasks else ():
+        check_task(rollout.task, tasks, rollout.place, f"a task of {result.protocol.year}")
     if len(result.by_task) > result.protocol.tasks:
         raise BenchmarkError(
             f"{result.path} has {len(result.by_task)} tasks, and {result.protocol.year} has {result.protocol.tasks}.\n"
@@ -133,28 +124,18 @@ def _check_tasks(result: Result, tasks: Sequence[str]) -> None:
         )
 
 
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
-
-
-def _notes(result: Result, official: Sequence[Rollout], q_official: float, instances: int | None) -> list[str]:
+def _notes(result: Result, official: Sequence[Rollout], q_official: float, instances: int | None) -> Iterator[str]:
     if not result.has_rollouts:
-        return [
-            "The file lists no rollouts, so a task that was not run cannot be told from a zero. The figures are its "
-            "own."
-        ]
-    notes = []
+        yield "The file lists no rollouts, so a task that was not run looks like a zero. The figures are as it states."
+        return
     counted = {(rollout.task, rollout.instance) for rollout in official}
-    if others := [f"{task} {i}" for task, own in result.by_task.items() for i in own if (task, i) not in counted]:
-        notes.append(f"Not on a test instance, so left out of the official figures: {some_of(others)}.")
-    if abs(result.stated.get("q_score", q_official) - q_official) > 1e-6:
-        notes.append(
-            f"The file itself states Q {result.stated['q_score']:.4f}, which its rollouts do not give with these "
-            "settings."
-        )
+    if others := [f"{task} {i}" for task, run in result.by_task.items() for i in run if (task, i) not in counted]:
+        yield f"Not on a test instance, so left out of the official figures: {some_of(others)}."
+    stated = result.stated.get("q_score", q_official)
+    if abs(stated - q_official) > 1e-6:
+        yield f"The file itself states Q {stated:.4f}, which its rollouts do not give with these settings."
     if result.protocol.year == 2026 and instances is None:
-        notes.append(
-            "The 2026 scoring script divides by 20 instances, while the rules ask for 10. --instances 10 follows the "
-            "rules."
+        yield (
+            "The 2026 scoring script divides by 20 instances, while the rules ask for 10. "
+            "--instances 10 follows the rules."
         )
-    return notes

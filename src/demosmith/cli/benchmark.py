@@ -47,10 +47,11 @@ def report(
     if json:
         return say_json(study.to_dict())
     for section in study.sections.values():
-        lines = [finding.text for finding in section.findings] + [
-            f"Needs {need.file} for {need.gives}." for need in section.needs
-        ]
-        say("\n  ".join([section.title, *lines]))
+        say(section.title)
+        for finding in section.findings:
+            say(f"  {finding.text}")
+        for need in section.needs:
+            say(f"  Needs {need.file} for {need.gives}.")
     return say(f"Report: {html}" if html else "Add --html FILE for the page, with its charts and tables.")
 
 
@@ -66,26 +67,18 @@ def goals(
     json: options.Json = False,
 ) -> None:
     """What each task's Q is out of, and how much of that can be earned."""
-    found = demosmith.benchmark_goals(*paths, rollouts=rollouts or ())
+    result = demosmith.benchmark_goals(*paths, rollouts=rollouts or ())
     if json:
-        return say_json(found.to_dict())
-    rows = [
-        [
-            name,
-            "scene" if goal.formula else some_of(goal.sizes) or "none",
-            str(goal.written),
-            str(goal.earnable),
-            _figure(goal.most_partial_credit, ".2f"),
-        ]
-        for name, goal in found.tasks.items()
-    ]
+        return say_json(result.to_dict())
+    rows = []
+    for name, goal in result.tasks.items():
+        size = "scene" if goal.formula else some_of(goal.sizes) or "none"
+        rows.append([name, size, str(goal.written), str(goal.earnable), _figure(goal.most_partial_credit, ".2f")])
     say_table(["task", "out of", "written", "can be earned", "most short of success"], rows)
-    for name, goal in found.tasks.items():
+    for name, goal in result.tasks.items():
         if goal.formula:
-            implied = (
-                f" The rollouts imply {found.implied[name] or 'no possible value'}." if name in found.implied else ""
-            )
-            say(f"{name} depends on the scene: {goal.formula}.{implied}")
+            implied = f" The rollouts imply {result.implied.get(name) or 'no possible value'}."
+            say(f"{name} depends on the scene: {goal.formula}.{implied if name in result.implied else ''}")
         for ignored in goal.ignored:
             say(f"{name} has a condition outside its goal, which is ignored: {ignored}")
     return None
@@ -98,17 +91,15 @@ def progress(
     json: options.Json = False,
 ) -> None:
     """Q over a rollout, the order in which it satisfied its goal, and what it undid."""
-    course = demosmith.benchmark_progress(goal, log)
+    result = demosmith.benchmark_progress(goal, log)
     if json:
-        return say_json(course.to_dict())
-    events = [
-        (event.frame, 0, f"{verb} {event.literal}")
-        for verb, own in (("satisfied", course.satisfied), ("undid", course.undone))
-        for event in own
-    ]
-    for frame, _, text in sorted([*events, *((frame, 1, f"Q is {q:.3f}") for frame, q in course.q_over_time)]):
+        return say_json(result.to_dict())
+    lines = [(event.frame, 0, f"satisfied {event.literal}") for event in result.satisfied]
+    lines += [(event.frame, 0, f"undid {event.literal}") for event in result.undone]
+    lines += [(frame, 1, f"Q is {q:.3f}") for frame, q in result.q_over_time]
+    for frame, _, text in sorted(lines):
         say(f"frame {frame:>6}  {text}")
-    return say(f"Final Q: {course.q:.4f}")
+    return say(f"Final Q: {result.q:.4f}")
 
 
 @app.command()
@@ -121,37 +112,30 @@ def score(
     json: options.Json = False,
 ) -> None:
     """A result's Q under each definition, with what is missing from it."""
-    found = demosmith.benchmark_score(path, protocol=protocol, instances=instances, root=root, goals_2025=goals_2025)
+    score = demosmith.benchmark_score(path, protocol=protocol, instances=instances, root=root, goals_2025=goals_2025)
     if json:
-        return say_json(found.to_dict())
+        return say_json(score.to_dict())
     say(
-        f"Official Q {found.q_official:.4f}, success {_figure(found.success_rate, '.1%')}: over {found.tasks} tasks × "
-        f"{found.instances} instances ({found.protocol}), with what is missing as 0."
+        f"Official Q {score.q_official:.4f}, success {_figure(score.success_rate, '.1%')}: over {score.tasks} tasks × "
+        f"{score.instances} instances ({score.protocol}), with what is missing as 0."
     )
-    if found.interval:
+    if score.interval:
         say(
-            f"Q of what was run {found.q_reported:.4f} (95%: {found.interval[0]:.3f} to {found.interval[1]:.3f}), "
-            f"success {found.success_rate_reported:.1%}: "
-            f"over {found.tasks_reported} tasks and {found.rollouts} rollouts."
+            f"Q of what was run {score.q_reported:.4f} (95%: {score.interval[0]:.3f} to {score.interval[1]:.3f}), "
+            f"success {score.success_rate_reported:.1%}: "
+            f"over {score.tasks_reported} tasks and {score.rollouts} rollouts."
         )
-    if tiebreakers := [
-        f"{name.replace('_', ' ')} {value:.4g}" for name, value in found.tiebreakers.items() if value is not None
-    ]:
-        say(f"Tiebreakers: {', '.join(tiebreakers)}.")
-    if found.tasks_reported is not None and found.tasks_reported < found.tasks:
-        unnamed = f"{found.tasks - found.tasks_reported} tasks, which --root would name"
-        say(f"Not run: {some_of(found.missing_tasks or ()) or unnamed}.")
-    for label, listed in (
-        ("Incomplete", [f"{task} ({count} of {found.instances})" for task, count in found.incomplete_tasks.items()]),
-        (
-            "Run twice, and counted by the first attempt",
-            [f"{task} {some_of(ids)}" for task, ids in found.duplicated.items()],
-        ),
-    ):
-        if listed:
-            say(f"{label}: {some_of(listed)}.")
-    say_notes(found.notes)
-    return None
+    ties = [f"{name.replace('_', ' ')} {value:.4g}" for name, value in score.tiebreakers.items() if value is not None]
+    if ties:
+        say(f"Tiebreakers: {', '.join(ties)}.")
+    if score.tasks_reported is not None and score.tasks_reported < score.tasks:
+        unnamed = f"{score.tasks - score.tasks_reported} tasks, which --root would name"
+        say(f"Not run: {some_of(score.missing_tasks or ()) or unnamed}.")
+    if incomplete := [f"{task} ({count} of {score.instances})" for task, count in score.incomplete_tasks.items()]:
+        say(f"Incomplete: {some_of(incomplete)}.")
+    if repeated := [f"{task} {some_of(ids)}" for task, ids in score.duplicated.items()]:
+        say(f"Run twice, and counted by the first attempt: {some_of(repeated)}.")
+    return say_notes(score.notes)
 
 
 @app.command()
@@ -165,24 +149,22 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Two results on the tasks that both ran, paired by instance where the ids match."""
-    found = demosmith.benchmark_compare(a, b, protocol=protocol, instances=instances, root=root, goals_2025=goals_2025)
+    pair = demosmith.benchmark_compare(a, b, protocol=protocol, instances=instances, root=root, goals_2025=goals_2025)
     if json:
-        return say_json(found.to_dict())
-    changes = sorted(found.per_task.items(), key=lambda entry: entry[1][0] - entry[1][1])
-    say_table(
-        ["task", "A", "B", "B − A"],
-        [[task, f"{one:.3f}", f"{other:.3f}", f"{other - one:+.3f}"] for task, (one, other) in changes],
-    )
-    low, high = found.interval or (0, 0)
+        return say_json(pair.to_dict())
+    changes = sorted(pair.per_task.items(), key=lambda entry: entry[1][0] - entry[1][1])
+    rows = [[task, f"{q_a:.3f}", f"{q_b:.3f}", f"{q_b - q_a:+.3f}"] for task, (q_a, q_b) in changes]
+    say_table(["task", "A", "B", "B − A"], rows)
+    low, high = pair.interval
     say(
-        f"A {found.q_a:.4f}, B {found.q_b:.4f}: {found.q_b - found.q_a:+.4f} (95%: {low:+.3f} to {high:+.3f}). "
-        f"{found.paired_tasks} tasks are paired by instance."
+        f"A {pair.q_a:.4f}, B {pair.q_b:.4f}: {pair.q_b - pair.q_a:+.4f} (95%: {low:+.3f} to {high:+.3f}). "
+        f"{pair.paired_tasks} tasks are paired by instance."
     )
     say(
-        f"{len(found.rose)} rose, {len(found.fell)} fell and {len(found.matched)} matched. {len(found.only_in_a)} are "
-        f"only in A, and {len(found.only_in_b)} only in B."
+        f"{len(pair.rose)} rose, {len(pair.fell)} fell and {len(pair.matched)} matched. {len(pair.only_in_a)} are "
+        f"only in A, and {len(pair.only_in_b)} only in B."
     )
-    return say(found.verdict)
+    return say(pair.verdict)
 
 
 def _figure(value: float | None, form: str) -> str:

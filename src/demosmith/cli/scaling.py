@@ -1,5 +1,6 @@
 """`demosmith scaling`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import say, say_json, say_notes, say_table
 
-_COLUMNS = "Columns"
+_column = partial(Option, metavar="NAME", rich_help_panel="Columns")
 
 
 def scaling(
@@ -19,26 +20,20 @@ def scaling(
         str | None, Option(metavar="GROUP", help="The group that others are held against.", show_default="the first")
     ] = None,
     stand_in: Annotated[float | None, Option(metavar="SIZE", help="The size that replaces 0.")] = None,
-    size_column: Annotated[str | None, Option(metavar="NAME", show_default="demos", rich_help_panel=_COLUMNS)] = None,
-    score_column: Annotated[str | None, Option(metavar="NAME", show_default="score", rich_help_panel=_COLUMNS)] = None,
+    size_column: Annotated[str | None, _column(show_default="demos")] = None,
+    score_column: Annotated[str | None, _column(show_default="score")] = None,
     group_column: Annotated[
-        str | None,
-        Option(metavar="NAME|none", help="`none` pools all rows.", show_default="group", rich_help_panel=_COLUMNS),
+        str | None, _column(metavar="NAME|none", help="`none` pools all rows.", show_default="group")
     ] = None,
-    trials_column: Annotated[
-        str | None, Option(metavar="NAME", show_default="trials", rich_help_panel=_COLUMNS)
-    ] = None,
+    trials_column: Annotated[str | None, _column(show_default="trials")] = None,
     ignore_column: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME", help="A column that has no bearing on the fit. May be repeated.", rich_help_panel=_COLUMNS
-        ),
+        list[str] | None, _column(help="A column that has no bearing on the fit. May be repeated.")
     ] = None,
     html: options.Html = None,
     json: options.Json = False,
 ) -> None:
     """Fit the power law 1 − score = β · demos^α, and say what it can support."""
-    from demosmith.report.evaluation_wording import FIT_COLUMNS, answer_sentences, fit_rows
+    from demosmith.report.evaluation_wording import FIT_COLUMNS, answer_sentences, fit_rows  # loads SciPy
 
     result = demosmith.scaling(
         table,
@@ -56,6 +51,6 @@ def scaling(
     if json:
         return say_json(result.to_dict())
     say_table(FIT_COLUMNS, fit_rows(result))
-    for line in (*answer_sentences(result), *([f"Report: {html}"] if html else [])):
-        say(line)
-    return None
+    for sentence in answer_sentences(result):
+        say(sentence)
+    return say(f"Report: {html}") if html else None

@@ -28,7 +28,7 @@ def plan(
     json: options.Json = False,
 ) -> None:
     """Write an interleaved schedule in which policies appear under codes, and say what it can detect."""
-    from demosmith.report.evaluation_wording import plan_lines
+    from demosmith.report.evaluation_wording import plan_lines  # loads SciPy
 
     planned = demosmith.trials_plan(protocol, out, key=key, seed=seed)
     return say_json(planned.to_dict()) if json else say("\n".join(plan_lines(planned)))
@@ -44,19 +44,19 @@ def record(
     json: options.Json = False,
 ) -> None:
     """Score the trials with one key a step. Each is saved at once, and a rerun continues."""
-    from demosmith.cli.scorer_screen import run_screen
+    from demosmith.cli.scorer_screen import run_screen  # loads pydantic
 
     screen = None if sheet else run_screen
     done, planned = demosmith.trials_record(folder, sheet=sheet, screen=screen, scorer=scorer, task=task, redo=redo)
-    return (
-        say_json({"recorded": done, "planned": planned}) if json else say(f"{done} of {planned} trials are recorded.")
-    )
+    if json:
+        return say_json({"recorded": done, "planned": planned})
+    return say(f"{done} of {planned} trials are recorded.")
 
 
 @app.command()
 def report(folder: Folder, key: KeyFile = None, html: options.Html = None, json: options.Json = False) -> None:
     """Unblind: scores with intervals, paired tests, and the step at which each policy fails."""
-    from demosmith.report.evaluation_wording import comparison_sentence, failure_sentences, score_rows
+    from demosmith.report.evaluation_wording import comparison_sentence, failure_sentences, score_rows  # loads SciPy
 
     result = demosmith.trials_report(folder, key=key, html=html)
     say_notes(result.notes)
@@ -64,9 +64,6 @@ def report(folder: Folder, key: KeyFile = None, html: options.Html = None, json:
         return say_json(result.to_dict())
     header, *rows = score_rows(result)
     say_table(header, rows)
-    told = [own for own in result.comparisons if own.shown or (own.task, own.condition) == (None, None)]
-    return say(
-        "\n".join(
-            ["", *map(comparison_sentence, told), *failure_sentences(result), *([f"Report: {html}"] if html else [])]
-        )
-    )
+    sentences = [comparison_sentence(row) for row in result.comparisons if row.shown or row.is_overall]
+    say("\n".join(["", *sentences, *failure_sentences(result)]))
+    return say(f"Report: {html}") if html else None

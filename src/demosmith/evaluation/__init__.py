@@ -1,1 +1,1 @@
-"""Intervals and tests, as pure functions. Every figure that demosmith gives an interval uses these."""
+"""Confidence intervals, significance tests, scaling laws and blind trials."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 CONFIDENCE = 0.95
-# The weight of the imaginary value at each end of the range, over all groups.
+# The weight of the pseudo-observation at each end of the range, summed over the groups.
 SCORE_PADDING = 0.75
 DIFFERENCE_PADDING = 0.25
 Interval = tuple[float, float] | None
@@ -16,10 +16,17 @@ Interval = tuple[float, float] | None
 
 @dataclass(frozen=True)
 class Estimate:
-    """`interval` is None where one observation cannot give any."""
+    """`interval` is None if there are too few observations."""
 
     value: float
     interval: Interval
+
+
+def with_interval(value: float | None, interval: Interval, form: str) -> str:
+    """Text such as `0.50 (0.31 to 0.69)`."""
+    if value is None:
+        return "–"
+    return format(value, form) + (f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else "")
 
 
 def mean_estimate(values: ArrayLike) -> Estimate:
@@ -28,19 +35,18 @@ def mean_estimate(values: ArrayLike) -> Estimate:
     mean = float(values.mean())
     if len(values) < 2:
         return Estimate(mean, None)
-    margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values)))
+    margin = float(t_quantile(len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values)))
     return Estimate(mean, (mean - margin, mean + margin))
 
 
 def score_estimate(groups: Sequence[ArrayLike]) -> Estimate:
     """The mean over fixed groups, such as tasks, of each one's mean score. Scores lie from 0 to 1."""
-    return _bounded_estimate(
-        [_Group.of(scores, (0, 1), SCORE_PADDING / len(groups)) for scores in groups], len(groups), 0, 1
-    )
+    padding = SCORE_PADDING / len(groups)
+    return _bounded_estimate([_Group.of(scores, (0, 1), padding) for scores in groups], len(groups), 0, 1)
 
 
 def variance_of_score(scores: ArrayLike) -> float:
-    """Of the mean of several scores. Successes and failures that happen to agree still get a spread."""
+    """The variance of the mean score. It is above 0 even if all scores are equal."""
     return _Group.of(scores, (0, 1), SCORE_PADDING).variance_of_mean
 
 
@@ -55,7 +61,7 @@ def difference_estimate(paired: Sequence[ArrayLike], unpaired: Sequence[tuple[Ar
 
 
 def correlation_estimate(x: ArrayLike, y: ArrayLike, control: ArrayLike | None = None) -> Estimate | None:
-    """Spearman's, with the ranks of `control` partialled out if given. None where nothing varies.
+    """Spearman's correlation, with the ranks of `control` partialled out. None if either variable is constant.
 
     The interval is Fisher's, with Bonett and Wright's variance (1 + ρ² / 2) / (n − 3).
     """
@@ -73,12 +79,15 @@ def correlation_estimate(x: ArrayLike, y: ArrayLike, control: ArrayLike | None =
     return Estimate(rho, (min(float(low), rho), max(float(high), rho)))
 
 
+def t_quantile(freedom: float) -> float:
+    return float(stats.t.ppf((1 + CONFIDENCE) / 2, freedom))
+
+
 @dataclass(frozen=True)
 class _Group:
-    """A group's mean, and that of its values with imaginary ones added at both ends of their range.
+    """A group's mean, plain and with a pseudo-observation at each end of the range, as Agresti and Coull add.
 
-    Those keep an interval honest where few values happen to agree, as in Agresti and Coull's for a proportion.
-    Graded values show their own spread, so the fewer are whole, the less the imaginary ones weigh.
+    The padding keeps a few equal values from giving a narrow interval. Partial credit needs less of it.
     """
 
     count: int
@@ -100,8 +109,8 @@ class _Group:
 def _bounded_estimate(groups: Sequence[_Group], count: int, low: float, high: float) -> Estimate:
     value = sum(group.mean for group in groups) / count
     centre = sum(group.padded_mean for group in groups) / count
-    # A lone value shows no spread of its own, so it is given the largest that its like can have, a coin's.
+    # A single value gets the largest variance that a score can have, a fair coin's.
     variances = np.array([group.variance_of_mean if group.count > 1 else 0.25 for group in groups])
     freedom = variances.sum() ** 2 / np.sum(variances**2 / [group.count + 1 for group in groups])
-    margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, freedom) * np.sqrt(variances.sum()) / count)
+    margin = float(t_quantile(freedom) * np.sqrt(variances.sum()) / count)
     return Estimate(value, (min(max(centre - margin, low), value), max(min(centre + margin, high), value)))

@@ -8,15 +8,15 @@ import numpy as np
 from scipy import stats
 
 from demosmith.arrays import Floats
-from demosmith.evaluation.intervals import CONFIDENCE, Estimate, variance_of_score
+from demosmith.evaluation.intervals import Estimate, t_quantile, variance_of_score
 
-# Points that scatter more than their trials explain, at this level, widen the intervals.
+# If the F-test for lack of fit is significant at this level, the intervals are widened.
 LACK_OF_FIT = 0.05
 
 
 @dataclass(frozen=True)
 class Point:
-    """The mean `score` of so many `trials` at one size. `variance` is that of log(gap), where they tell it."""
+    """The mean `score` of the `trials` at one size. `variance` is that of log(gap), and None for one trial."""
 
     demos: float
     score: float
@@ -36,60 +36,57 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Line:
-    """log gap = `coefficients` · (1, log X). `covariance` is theirs, if the points can tell it."""
+class LogLogFit:
+    """log gap = `coefficients` · (1, log X). `covariance` (2, 2) is None if the points cannot give it."""
 
     coefficients: Floats
     covariance: Floats | None
     freedom: float
-    scatter: float
+    residual_variance: float
 
     @classmethod
-    def through(cls, points: Sequence[Point]) -> "Line":
-        """Ordinary least squares, as published. The trials, where they are given, only make the intervals."""
+    def of(cls, points: Sequence[Point]) -> "LogLogFit":
+        """Ordinary least squares, as published. Single trials affect only the covariance."""
         design = np.column_stack([np.ones(len(points)), np.log([point.demos for point in points])])
-        heights = np.log([point.gap for point in points])
+        log_gaps = np.log([point.gap for point in points])
         weights = np.linalg.pinv(design)
-        coefficients = weights @ heights
+        coefficients = weights @ log_gaps
         spare = len(points) - 2
-        scatter = float(np.sum((heights - design @ coefficients) ** 2)) / max(spare, 1)
+        mean_square = float(np.sum((log_gaps - design @ coefficients) ** 2)) / max(spare, 1)
         if any(point.variance is None for point in points):
-            return cls(coefficients, scatter * weights @ weights.T if spare else None, spare, scatter)
+            return cls(coefficients, mean_square * weights @ weights.T if spare else None, spare, mean_square)
         variances = np.array([point.variance for point in points], float)
         shares = weights[1] ** 2 * variances
         freedom = shares.sum() ** 2 / np.sum(shares**2 / [point.trials - 1 for point in points])
-        scaled = design / np.sqrt(variances)[:, None], heights / np.sqrt(variances)
-        misfit = float(np.sum((scaled[1] - scaled[0] @ np.linalg.lstsq(*scaled, rcond=None)[0]) ** 2))
+        deviations = np.sqrt(variances)
+        x = design / deviations[:, None]
+        y = log_gaps / deviations
+        misfit = float(np.sum((y - x @ np.linalg.lstsq(x, y, rcond=None)[0]) ** 2))
         if spare and stats.f.sf(misfit / spare, spare, freedom) < LACK_OF_FIT:
             variances *= misfit / spare
-        return cls(coefficients, weights * variances @ weights.T, freedom, scatter)
+        return cls(coefficients, weights * variances @ weights.T, freedom, mean_square)
 
-    def along(self, intercept: float, slope: float) -> Estimate:
-        """A combination of the coefficients: (0, 1) is α, and (1, log X) the log of the gap at X."""
-        value = float(self.coefficients @ [intercept, slope])
+    def combination(self, weights: Sequence[float]) -> Estimate:
+        """`weights` · `coefficients`: (1, 0) gives log β, (0, 1) gives α, and (1, log X) the log gap at X."""
+        value = float(self.coefficients @ weights)
         if self.covariance is None:
             return Estimate(value, None)
-        margin = self._quantile * math.sqrt(self.variance_along(intercept, slope))
+        margin = t_quantile(self.freedom) * math.sqrt(self.variance(weights))
         return Estimate(value, (value - margin, value + margin))
 
-    def variance_along(self, intercept: float, slope: float) -> float:
-        direction = np.array([intercept, slope])
-        return 0.0 if self.covariance is None else max(float(direction @ self.covariance @ direction), 0)
+    def variance(self, weights: Sequence[float]) -> float:
+        return 0.0 if self.covariance is None else max(float(np.array(weights) @ self.covariance @ weights), 0)
 
-    def reaches(self, height: float, variance: float = 0) -> Estimate | None:
-        """The log X at which the line is at a `height` of some `variance`, with Fieller's interval.
+    def log_size_for(self, log_gap: float, variance: float) -> Estimate | None:
+        """The log X at which the line reaches `log_gap`, whose `variance` is given, with Fieller's interval.
 
-        That is all x with (a + b x − height)² ≤ t² · Var(a + b x − height). None unless the line surely falls.
+        That is all x with (a + b x − log_gap)² ≤ t² · Var(a + b x − log_gap). None unless α is significantly below 0.
         """
-        slope = self.along(0, 1)
+        slope = self.combination((0, 1))
         if self.covariance is None or slope.interval is None or slope.interval[1] >= 0:
             return None
-        offset = np.array([self.coefficients[0] - height, slope.value])
-        form = np.outer(offset, offset) - self._quantile**2 * (self.covariance + np.diag([variance, 0]))
+        offset = np.array([self.coefficients[0] - log_gap, slope.value])
+        form = np.outer(offset, offset) - t_quantile(self.freedom) ** 2 * (self.covariance + np.diag([variance, 0]))
         centre = -form[0, 1] / form[1, 1]
         margin = math.sqrt(max(centre**2 - form[0, 0] / form[1, 1], 0))
         return Estimate(float(-offset[0] / offset[1]), (float(centre - margin), float(centre + margin)))
-
-    @property
-    def _quantile(self) -> float:
-        return float(stats.t.ppf((1 + CONFIDENCE) / 2, self.freedom))

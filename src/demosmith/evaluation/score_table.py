@@ -1,8 +1,9 @@
-"""A user's table of data sizes and scores."""
+"""Read a user's table of data sizes and scores."""
 
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from pathlib import Path
 
 from demosmith.errors import UsageError, some_of
@@ -27,10 +28,9 @@ _FRACTION = re.compile(r"(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9})")
 def read_scores(
     path: Path, size: str | None, score: str | None, group: str | None, trials: str | None, ignored: Sequence[str]
 ) -> tuple[list[Observation], list[str]]:
-    """The observations, and notes. The columns are `demos`, `score` and perhaps `group`, unless they are named here.
+    """The observations, one for each trial, and notes. The arguments name columns; the `group` `none` pools all rows.
 
-    A row that counts its trials gives one observation for each. The `group` `none` pools all rows.
-    Any other column that could change the fit is refused, unless it is `ignored`.
+    An unused column that could change the fit is refused, unless it is `ignored`.
     """
     is_pooled = group is not None and group.lower() == "none"
     given = {"size": size, "score": score, "trials": trials, "group": None if is_pooled else group}
@@ -39,12 +39,11 @@ def read_scores(
     headings = {column: [name for name in names if name not in taken] or names for column, names in _HEADINGS.items()}
     if is_pooled:
         del headings["group"]
-    table = read_table(
-        path, {**headings, **named}, list(dict.fromkeys(["size", "score", *named])), ["size", "score", "trials"]
-    )
+    required = list(dict.fromkeys(["size", "score", *named]))
+    table = read_table(path, {**headings, **named}, required, ["size", "score", "trials"])
     if not table.rows:
         raise UsageError(f"{path} has no rows below its header.\nGive a row for each size, or for each trial.")
-    unused = _less_ignored(path, unread_columns(table), ignored)
+    unused = _not_ignored(path, unread_columns(table), ignored)
     missing = [column for column in headings if column not in table.columns]
     check_spelling(path, (column.name for column in unused if not column.is_incidental), missing)
     numerals = Numerals(table, ["size", "score"])
@@ -60,13 +59,14 @@ def read_scores(
         check_no_count(table, unused)
     if not is_pooled:
         check_one_series(table, unused, groups, sizes)
-    observations: list[Observation] = []
+    if sum(count for scores in scored for _, count in scores) > MAX_TRIALS:
+        raise UsageError(f"{path} has more than {MAX_TRIALS:,} trials, which is the limit.\nCheck the counts.")
+    observations = []
     for name, demos, scores in zip(groups, sizes, scored, strict=True):
         for value, count in scores:
-            if len(observations) + count > MAX_TRIALS:
-                raise UsageError(f"{path} has more than {MAX_TRIALS:,} trials, which is the limit.\nCheck the counts.")
             observations += [Observation(name, demos, value)] * count
-    return observations, [f"These columns are not used: {some_of(own.name for own in unused)}."] if unused else []
+    names = some_of(column.name for column in unused)
+    return observations, [f"These columns are not used: {names}."] if unused else []
 
 
 def _names(cells: Sequence[str], rows: Sequence[Row], column: str) -> list[str]:
@@ -84,7 +84,7 @@ def _policy_column(columns: Sequence[Column]) -> Column | None:
     return next((column for column in policies if len(set(column.cells)) > 1), None)
 
 
-def _less_ignored(path: Path, columns: Sequence[Column], ignored: Sequence[str]) -> list[Column]:
+def _not_ignored(path: Path, columns: Sequence[Column], ignored: Sequence[str]) -> list[Column]:
     for name in ignored:
         if heading(name) not in (heading(column.name) for column in columns):
             unused = some_of(column.name[:60] for column in columns) or "none"
@@ -97,19 +97,18 @@ def _scores(table: Table, numerals: Numerals) -> Iterator[list[tuple[float, int]
     fractions = [_FRACTION.fullmatch(row.cells["score"].lower()) for row in table.rows]
     # Among plain numbers, 1/2 is half credit.
     if all(fractions) or any(fraction and fraction[0] != "1/2" for fraction in fractions):
-        yield from map(_fraction_counts, table.rows, fractions, [numerals] * len(fractions))
+        yield from map(_fraction_counts, table.rows, fractions, repeat(numerals))
         return
     name = table.columns["score"].lower()
     values = [numerals.read(row, "score") for row in table.rows]
-    are_counts = heading(name) in _COUNT_HEADINGS or (
-        name == "success" and "trials" in table.columns and max(values) > 1
-    )
-    if are_counts and "trials" not in table.columns and max(values) > 1:
+    has_trials = "trials" in table.columns
+    are_counts = heading(name) in _COUNT_HEADINGS or (name == "success" and has_trials and max(values) > 1)
+    if are_counts and not has_trials and max(values) > 1:
         raise UsageError(f"{table.rows[0].path} counts successes, but not out of how many.\nAdd a column `trials`.")
     # A spreadsheet stores 47% as 0.47, whatever its heading says.
     in_percent = ("%" in name or "percent" in name) and max(values) > 1
     for row, value in zip(table.rows, values, strict=True):
-        trials = _trials(row, numerals) if "trials" in table.columns else 1
+        trials = _trials(row, numerals) if has_trials else 1
         if are_counts:
             yield _counts(row, value, trials)
             continue
@@ -135,14 +134,14 @@ def _trials(row: Row, numerals: Numerals) -> int:
 
 
 def _successes(share: float, trials: int) -> float:
-    """The whole number of which `share` is the rounded rate, as 0.33 is of 1 in 3; or else the sum of the scores."""
+    """share × trials, made whole if `share` is a rounded success rate, as 0.33 is of 3 trials."""
     whole = round(share * trials)
     decimals = max(len(f"{share:.12f}".rstrip("0")) - 2, 2)
     return whole if abs(whole / trials - share) <= 0.5001 * 10**-decimals else share * trials
 
 
 def _counts(row: Row, successes: float, trials: int) -> list[tuple[float, int]]:
-    """Trials with this sum. Where it is of partial credit, they get the widest spread that it allows."""
+    """The scores with this sum that vary most: ones, zeros and at most one partial credit."""
     if successes > trials:
         raise row.refuse("score", f"is more than the {trials} trials", "Correct it.")
     partial = [(successes % 1, 1)] if successes % 1 else []

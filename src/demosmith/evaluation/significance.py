@@ -1,4 +1,4 @@
-"""Paired tests, their correction for being many, and how many trials it takes to pass one."""
+"""The paired permutation test, Holm's correction, and statistical power."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from scipy import stats
 
 LEVEL = 0.05
 POWER = 0.8
-# Differences are rounded to this grid, on which halves of a step lie exactly for up to ten steps.
+# Differences are rounded to multiples of 1 / GRID, which is exact for half credit on up to ten steps.
 GRID = 5040
 
 
@@ -33,7 +33,7 @@ def paired_p_value(differences: ArrayLike) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Corrected so that the chance of any false finding among them is at most the level."""
+    """The p-values, corrected for the family-wise error rate."""
     order = np.argsort(p_values)
     corrected = np.empty(len(order))
     corrected[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
@@ -41,9 +41,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def trials_needed(difference: float, variance: float, tests: int = 1) -> int:
-    """For each policy, to find a true `difference` four times in five. `variance` is that of one pair's difference.
+    """The pairs needed to detect a true `difference` with 80% power. `variance` is that of one pair's difference.
 
-    With d the difference, n = (z₁ √(variance + d²) + z₂ √variance)² / d² + 2 / d. The last term is for being exact.
+    With d the difference, n = (z₁ √(variance + d²) + z₂ √variance)² / d² + 2 / d. 2 / d corrects for continuity.
     """
     z = stats.norm.ppf([1 - LEVEL / tests / 2, POWER])
     spread = z @ np.sqrt([variance + difference**2, variance])
@@ -53,6 +53,6 @@ def trials_needed(difference: float, variance: float, tests: int = 1) -> int:
 
 
 def detectable_difference(trials: int, tests: int = 1) -> float | None:
-    """The least that so many trials find, in the hardest case: all-or-nothing scores around a half."""
+    """The least difference that these trials detect in the worst case: success rates around 0.5."""
     differences = (points / 100 for points in range(1, 101))
-    return next((own for own in differences if trials_needed(own, (1 - own**2) / 2, tests) <= trials), None)
+    return next((d for d in differences if trials_needed(d, (1 - d**2) / 2, tests) <= trials), None)

@@ -1,4 +1,4 @@
-"""A column that a fit does not read must be unable to change it: it may not hide two series, or a count of trials."""
+"""Refuse a column that a fit does not read but that could change it: one that separates series, or counts trials."""
 
 import re
 from collections import defaultdict
@@ -19,20 +19,19 @@ _NUMBERED = re.compile(rf"(({_REPEATS}|[rst])?[\W_]*)?[-+±]?\d[\d.,e%+-]*|true|
 
 @dataclass(frozen=True)
 class Column:
-    """`cells` are in the form in which labels are compared."""
+    """`cells` are normalised with `label_key`."""
 
     name: str
     cells: Sequence[str]
 
-    def is_headed(self, words: str) -> bool:
+    def is_named(self, words: str) -> bool:
         return bool(re.fullmatch(rf"(.*_)?({words}){_SUFFIX}", heading(self.name)))
 
     @property
     def is_incidental(self) -> bool:
-        """It holds notes, the numbers of repeats, or further measurements. A `run` that holds names is none of them."""
-        return self.is_headed(_NOTES) or (
-            self.is_headed(f"{_REPEATS}|{_MEASURES}") and all(map(_NUMBERED.fullmatch, self.cells))
-        )
+        """Whether it holds notes, or numbers of repeats or measurements. A `run` column of names does not."""
+        are_numbers = all(map(_NUMBERED.fullmatch, self.cells))
+        return self.is_named(_NOTES) or (are_numbers and self.is_named(f"{_REPEATS}|{_MEASURES}"))
 
 
 def unread_columns(table: Table) -> list[Column]:
@@ -43,7 +42,7 @@ def unread_columns(table: Table) -> list[Column]:
 
 
 def check_no_count(table: Table, columns: Sequence[Column]) -> None:
-    """For a table of mean scores that does not say how many trials lie behind them."""
+    """In a table of mean scores without `trials`, refuse a column that may hold their number."""
     for column in columns:
         if _may_count_trials(column):
             raise UsageError(
@@ -75,7 +74,7 @@ def series_in(column: Column, groups: Sequence[str], sizes: Sequence[float]) -> 
         spans[group][re.sub(rf"(?<=[^\d.,]){size:.0f}(?!\d)", "", cell)].add(size)
     are_numbers = all(map(_NUMBERED.fullmatch, column.cells))
     for values in spans.values():
-        recurring = sum(len(own) for own in values.values() if len(own) > 1)
+        recurring = sum(len(span) for span in values.values() if len(span) > 1)
         # A few measured numbers are equal by chance.
         least = sum(map(len, values.values())) / 2 if are_numbers else 1
         if len(values) > 1 and recurring >= least:
@@ -85,10 +84,10 @@ def series_in(column: Column, groups: Sequence[str], sizes: Sequence[float]) -> 
 
 def _may_count_trials(column: Column) -> bool:
     filled = [re.fullmatch(r"(\d{1,9})([.,]0+)?", cell) for cell in column.cells if cell]
-    numbers = [int(found[1]) for found in filled if found]
+    numbers = [int(match[1]) for match in filled if match]
     if len(numbers) < len(filled) or min(numbers, default=0) < 1 or max(numbers) == 1:
         return False
-    if column.is_headed(_REPEATS) and not re.search(r"^(n|num)_|s$", heading(column.name)):
+    if column.is_named(_REPEATS) and not re.search(r"^(n|num)_|s$", heading(column.name)):
         return False
-    numbers_rows = numbers == list(range(1, len(numbers) + 1))
-    return not (numbers_rows or column.is_headed(f"{_NOTES}|{_MEASURES}|{_OTHER_COUNTS}"))
+    is_row_number = numbers == list(range(1, len(numbers) + 1))
+    return not (is_row_number or column.is_named(f"{_NOTES}|{_MEASURES}|{_OTHER_COUNTS}"))

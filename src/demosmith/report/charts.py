@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 from plotly.colors import hex_to_rgb, sample_colorscale
 
+Interval = tuple[float, float] | None
 INK = "#1f2933"
 FAINT = "#e4e7eb"
 GREY = "#9aa5b1"
@@ -36,8 +37,17 @@ def chart(traces: Iterable[Any], x: str = "", y: str = "", height: int = 320, **
     return figure.update_layout(**layout)
 
 
+def dots(x: Any, y: Any, colour: str, size: Any = 9, texts: Iterable[str] = (), **more: Any) -> go.Scatter:
+    marker = {"color": colour, "size": size}
+    return go.Scatter(x=x, y=y, mode="markers", marker=marker, text=list(map(label, texts)) or None, **more)
+
+
+def guide_line(x: Any, y: Any, colour: str, width: float | None = None, **more: Any) -> go.Scatter:
+    return go.Scatter(x=x, y=y, mode="lines", line={"color": colour, "width": width}, showlegend=False, **more)
+
+
 def numbers(values: ArrayLike, digits: int = 3) -> list[Any]:
-    """Rounded, which keeps the page small."""
+    """The values, rounded to keep the page small."""
     return np.round(np.asarray(values, float), digits).tolist()
 
 
@@ -47,7 +57,7 @@ def shades(places: ArrayLike, scale: Iterable[tuple[float, str]]) -> list[str]:
 
 
 def label(text: object) -> str:
-    """Plotly reads tags and links in its labels, and a dataset's text must stay text."""
+    """Escape the text, because Plotly renders tags and links in its labels."""
     return html.escape(str(text), quote=False)
 
 
@@ -62,36 +72,19 @@ def ranked_bars(values: Mapping[str, float], unit: str, most: int = 15) -> go.Fi
         hovertemplate="%{hovertext}: %{x}<extra></extra>",
     )
     names = [label(name if len(name) <= 32 else f"{name[:31]}…") + " " for name in top]
-    return chart(
-        [bars],
-        unit,
-        height=70 + 20 * len(top),
-        yaxis={"tickvals": list(range(len(top))), "ticktext": names, "autorange": "reversed", "showgrid": False},
-    )
+    axis = {"tickvals": list(range(len(top))), "ticktext": names, "autorange": "reversed", "showgrid": False}
+    return chart([bars], unit, height=70 + 20 * len(top), yaxis=axis)
 
 
-def dots_with_intervals(
-    dots: Sequence[tuple[str, str, float, tuple[float, float] | None]], x: str, y: str
-) -> go.Figure:
-    """Each dot is a series, a place on the x axis, a value and its interval."""
+def dots_with_intervals(points: Sequence[tuple[str, str, float, Interval]], x: str, y: str) -> go.Figure:
+    """Each point is a series, a category on the x axis, a value and its interval."""
     traces = []
-    for series, colour in zip(dict.fromkeys(dot[0] for dot in dots), itertools.cycle(SERIES)):
-        places, values, intervals = zip(*(dot[1:] for dot in dots if dot[0] == series), strict=True)
-        reach = np.abs(
-            np.array([own or (value, value) for own, value in zip(intervals, values, strict=True)]).T - values
-        )
-        bars = {"array": numbers(reach[1]), "arrayminus": numbers(reach[0]), "thickness": 1.3, "width": 3}
+    for series, colour in zip(dict.fromkeys(point[0] for point in points), itertools.cycle(SERIES)):
+        _, categories, values, intervals = zip(*(point for point in points if point[0] == series), strict=True)
+        ends = np.array([interval or (value, value) for interval, value in zip(intervals, values, strict=True)])
+        below, above = numbers(np.abs(ends.T - values))
+        bars = {"array": above, "arrayminus": below, "thickness": 1.3, "width": 3}
         name = label(series)
-        marker = {"color": colour, "size": 9}
-        traces.append(
-            go.Scatter(
-                name=name,
-                x=list(map(label, places)),
-                y=numbers(values),
-                error_y=bars,
-                mode="markers",
-                marker=marker,
-                offsetgroup=name,
-            )
-        )
+        labels = list(map(label, categories))
+        traces.append(dots(labels, numbers(values), colour, name=name, error_y=bars, offsetgroup=name))
     return chart(traces, x, y, 340, scattermode="group", scattergap=0.5, xaxis_type="category", xaxis_showgrid=False)

@@ -7,16 +7,34 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from demosmith.benchmark.composition.study import Composition
-from demosmith.report.charts import BLUE, FAINT, GREY, INK, ORANGE, chart, label, numbers, ranked_bars, shades
+from demosmith.benchmark.composition.outcomes import PredicateOutcome, earned_shares
+from demosmith.benchmark.composition.study import CompositionStudy
+from demosmith.benchmark.composition.tasks import Duration
+from demosmith.report.charts import (
+    BLUE,
+    FAINT,
+    GREY,
+    INK,
+    ORANGE,
+    chart,
+    dots,
+    guide_line,
+    label,
+    numbers,
+    ranked_bars,
+    shades,
+)
 from demosmith.report.pages import render
 
 
-def composition_page(study: Composition) -> str:
-    drawn = [(key, figure, caption) for key, figure, caption, _ in _CHARTS if study.sections[key].figures.get(figure)]
-    makers = {figure: make for _, figure, _, make in _CHARTS}
-    charts = {figure: makers[figure](study.sections[key].figures[figure]) for key, figure, _ in drawn}
-    return render("composition.html", charts, sections=study.sections, drawn=drawn)
+def composition_page(study: CompositionStudy) -> str:
+    figures = {}
+    drawn = []
+    for key, name, caption, draw in _CHARTS:
+        if data := study.sections[key].figures.get(name):
+            figures[name] = draw(data)
+            drawn.append((key, name, caption))
+    return render("composition.html", figures, sections=study.sections, drawn=drawn)
 
 
 def _lengths(groups: Mapping[str, list[float]]) -> go.Figure:
@@ -27,56 +45,33 @@ def _lengths(groups: Mapping[str, list[float]]) -> go.Figure:
     return chart(bars, "mean demonstration, seconds", "tasks", height=280, bargap=0.15)
 
 
-def _durations(rows: list[tuple[str, float, float, bool]]) -> go.Figure:
-    top = max(max(stated, true) for _, stated, true, _ in rows)
-    dots = [
-        go.Scatter(
-            name=name,
-            mode="markers",
-            marker={"color": colour, "size": 7},
-            x=numbers([row[2] for row in own], 1),
-            y=[row[1] for row in own],
-            text=[label(row[0]) for row in own],
-            hovertemplate="%{text}: stated %{y} s, true %{x} s<extra></extra>",
-        )
-        for name, colour, own in (
-            ("carried", BLUE, [r for r in rows if not r[3]]),
-            ("new", ORANGE, [r for r in rows if r[3]]),
-        )
-    ]
-    equal = go.Scatter(
-        x=[0, top], y=[0, top], mode="lines", line={"color": GREY, "width": 1}, showlegend=False, hoverinfo="skip"
-    )
-    return chart([equal, *dots], "true seconds", "stated seconds", height=360)
+def _durations(durations: list[Duration]) -> go.Figure:
+    top = max(max(row.stated, row.true) for row in durations)
+    traces = [guide_line([0, top], [0, top], GREY, 1, hoverinfo="skip")]
+    hover = "%{text}: stated %{y} s, true %{x} s<extra></extra>"
+    for name, colour, is_new in (("carried", BLUE, False), ("new", ORANGE, True)):
+        if rows := [row for row in durations if row.is_new == is_new]:
+            tasks, stated, true, _ = zip(*rows, strict=True)
+            traces.append(dots(numbers(true, 1), stated, colour, 7, tasks, name=name, hovertemplate=hover))
+    return chart(traces, "true seconds", "stated seconds", height=360)
 
 
-def _sizes(denominators: Mapping[str, int]) -> go.Figure:
+def _goal_sizes(denominators: Mapping[str, int]) -> go.Figure:
     counts = Counter(denominators.values())
-    bars = go.Bar(
-        x=list(counts),
-        y=list(counts.values()),
-        marker_color=BLUE,
-        hovertemplate="out of %{x}: %{y} tasks<extra></extra>",
-    )
+    hover = "out of %{x}: %{y} tasks<extra></extra>"
+    bars = go.Bar(x=list(counts), y=list(counts.values()), marker_color=BLUE, hovertemplate=hover)
     return chart([bars], "literals that Q is out of", "tasks", height=340)
 
 
-def _payouts(rows: list[tuple[Any, ...]]) -> go.Figure:
-    bars = [
-        go.Bar(name=name, x=[label(row[0]) for row in rows], y=numbers([row[at] for row in rows]), marker_color=colour)
-        for name, at, colour in (("any credit", 3, GREY), ("completed", 4, BLUE))
-    ]
-    return chart(bars, y="share of the rollouts", height=280, yaxis_tickformat=".0%")
+def _predicate_outcomes(rows: list[PredicateOutcome]) -> go.Figure:
+    names = [label(row.predicate) for row in rows]
+    credit = go.Bar(name="any credit", x=names, y=numbers([row.any_credit for row in rows]), marker_color=GREY)
+    completed = go.Bar(name="completed", x=names, y=numbers([row.completed for row in rows]), marker_color=BLUE)
+    return chart([credit, completed], y="share of the rollouts", height=280, yaxis_tickformat=".0%")
 
 
-def _depths(counts: Mapping[int, list[int]]) -> go.Figure:
-    cells = [
-        (size, reached, count / sum(own), sum(own[:reached]) / sum(own))
-        for size, own in counts.items()
-        for reached, count in enumerate(own)
-        if count
-    ]
-    sizes, reached, shares, starts = zip(*cells, strict=True)
+def _literals_earned(counts: Mapping[int, list[int]]) -> go.Figure:
+    sizes, earned, shares, starts = zip(*earned_shares(counts), strict=True)
     scale = [(0, FAINT), (0.001, "#cfe0f3"), (0.999, "#6ea3dc"), (1, INK)]
     bars = go.Bar(
         y=[f"out of {size} " for size in sizes],
@@ -84,71 +79,45 @@ def _depths(counts: Mapping[int, list[int]]) -> go.Figure:
         base=numbers(starts, 4),
         orientation="h",
         customdata=numbers(shares),
-        marker={"color": shades(np.divide(reached, sizes), scale), "line": {"color": "white", "width": 1}},
-        text=[str(count) for count in reached],
+        marker={"color": shades(np.divide(earned, sizes), scale), "line": {"color": "white", "width": 1}},
+        text=[str(count) for count in earned],
         textposition="inside",
         insidetextanchor="middle",
         textangle=0,
         hovertemplate="%{text} %{y}: %{customdata:.1%}<extra></extra>",
     )
-    return chart(
-        [bars],
-        "share of the rollouts",
-        height=70 + 26 * len(counts),
-        barmode="overlay",
-        xaxis_tickformat=".0%",
-        yaxis_autorange="reversed",
-        uniformtext={"minsize": 10, "mode": "hide"},
-    )
+    figure = chart([bars], "share of the rollouts", height=70 + 26 * len(counts), barmode="overlay")
+    figure.update_layout(xaxis_tickformat=".0%", yaxis_autorange="reversed")
+    return figure.update_layout(uniformtext={"minsize": 10, "mode": "hide"})
 
 
 def _travel(points: list[tuple[str, float, float, int]]) -> go.Figure:
     tasks, hands, q, coverage = zip(*points, strict=True)
-    dots = go.Scatter(
-        x=numbers(hands, 1),
-        y=numbers(q),
-        mode="markers",
-        text=[label(task) for task in tasks],
-        customdata=coverage,
-        marker={"color": BLUE, "opacity": 0.6, "size": numbers(4 * np.sqrt(coverage), 1)},
-        hovertemplate="%{text}: Q %{y}, run by %{customdata}<extra></extra>",
-    )
-    return chart([dots], "both hands' travel, m", "mean Q", height=340)
+    sizes = numbers(4 * np.sqrt(coverage), 1)
+    trace = dots(numbers(hands, 1), numbers(q), BLUE, sizes, tasks, customdata=coverage, marker_opacity=0.6)
+    trace.hovertemplate = "%{text}: Q %{y}, run by %{customdata}<extra></extra>"
+    return chart([trace], "both hands' travel, m", "mean Q", height=340)
 
 
-def _entries(entries: list[tuple[str, float, float, int]]) -> go.Figure:
-    names, official, run, tasks = zip(*entries, strict=True)
-    dots = [
-        go.Scatter(
-            name=name,
-            x=tasks,
-            y=numbers(values),
-            mode="markers",
-            marker={"color": colour, "size": 9},
-            text=[label(n) for n in names],
-            hovertemplate="%{text}: %{y}<extra></extra>",
-        )
-        for name, values, colour in (("official", official, BLUE), ("of what was run", run, ORANGE))
-    ]
-    links = go.Scatter(
-        x=[x for count in tasks for x in (count, count, None)],
-        y=[y for pair in zip(official, run, strict=True) for y in (*pair, None)],
-        mode="lines",
-        line={"color": FAINT},
-        showlegend=False,
-        hoverinfo="skip",
-    )
-    return chart([links, *dots], "tasks reported", "Q", height=340)
+def _submissions(entries: list[tuple[str, float, float, int]]) -> go.Figure:
+    teams, official, run, tasks = zip(*entries, strict=True)
+    x = [x for count in tasks for x in (count, count, None)]
+    y = [y for pair in zip(official, run, strict=True) for y in (*pair, None)]
+    traces = [guide_line(x, y, FAINT, hoverinfo="skip")]
+    hover = "%{text}: %{y}<extra></extra>"
+    for name, q, colour in (("official", official, BLUE), ("of what was run", run, ORANGE)):
+        traces.append(dots(tasks, numbers(q), colour, texts=teams, name=name, hovertemplate=hover))
+    return chart(traces, "tasks reported", "Q", height=340)
 
 
-# The section, the figure that is drawn, its caption, and how.
+# Each chart's section, the figure that it draws, its caption, and its function.
 _CHARTS: list[tuple[str, str, str, Callable[[Any], go.Figure]]] = [
     ("corpus", "seconds", "How long tasks take", _lengths),
     ("documents", "durations", "Stated against true duration", _durations),
-    ("goals", "denominators", "Goal sizes", _sizes),
+    ("goals", "denominators", "Goal sizes", _goal_sizes),
     ("goals", "predicates", "Tasks that use each predicate", lambda counts: ranked_bars(counts, "tasks", most=30)),
-    ("payout", "payouts", "Rollouts on tasks with one kind of predicate", _payouts),
-    ("depth", "depths", "Literals earned, by goal size. The darkest is success", _depths),
+    ("payout", "payouts", "Rollouts on tasks with one kind of predicate", _predicate_outcomes),
+    ("depth", "depths", "Literals earned, by goal size. The darkest is success", _literals_earned),
     ("difficulty", "points", "Hand travel against Q. A larger dot was run by more submissions", _travel),
-    ("leaderboard", "entries", "Each submission's Q against its coverage", _entries),
+    ("leaderboard", "entries", "Each submission's Q against its coverage", _submissions),
 ]

@@ -3,23 +3,19 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from demosmith.evaluation.intervals import with_interval as with_interval
 from demosmith.evaluation.scaling import ScalingResult
-from demosmith.evaluation.trials.analysis import Comparison, PolicyScore, TrialsReport
+from demosmith.evaluation.trials.analysis import PolicyComparison, PolicyScore, TrialsReport
 from demosmith.evaluation.trials.power import TrialsPlan
 
 FIT_COLUMNS = ("group", "sizes", "α (95% interval)", "β", "r")
 
 
-def with_interval(value: float | None, interval: tuple[float, float] | None, form: str) -> str:
-    if value is None:
-        return "–"
-    return format(value, form) + (f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else "")
-
-
 def fit_rows(result: ScalingResult) -> Iterator[list[str]]:
     for fit in result.fits:
-        figures = (fit.alpha, fit.alpha_interval, ".3f"), (fit.beta, None, ".3g"), (fit.r, None, ".3f")
-        yield [fit.group, str(len(fit.points)), *(with_interval(*figure) for figure in figures)]
+        alpha = with_interval(fit.alpha, fit.alpha_interval, ".3f")
+        beta = with_interval(fit.beta, None, ".3g")
+        yield [fit.group, str(len(fit.points)), alpha, beta, with_interval(fit.r, None, ".3f")]
 
 
 def answer_sentences(result: ScalingResult) -> Iterator[str]:
@@ -28,7 +24,7 @@ def answer_sentences(result: ScalingResult) -> Iterator[str]:
         if answer.value is None or answer.interval is None:
             yield f"{question}: no answer, because {answer.declined}."
         else:
-            value, low, high = (f"{float(f'{own:.2g}'):,.12g}" for own in (answer.value, *answer.interval))
+            value, low, high = (f"{float(f'{x:.2g}'):,.12g}" for x in (answer.value, *answer.interval))
             yield f"{question}: about {value} (95% interval {low} to {high})."
 
 
@@ -37,48 +33,40 @@ def plan_lines(plan: TrialsPlan) -> Iterator[str]:
         return f"a difference of {difference:.2f} or more" if difference else "no difference at all"
 
     yield f"{plan.trials} trials, {plan.trials_a_policy} for each policy, are planned in {plan.folder}."
-    finer = f", and on one task in one condition {least(plan.detectable_in_one_setting)}"
-    yield (
-        f"Four times in five, they detect "
-        f"{least(plan.detectable)}{finer * (plan.detectable != plan.detectable_in_one_setting)}."
-    )
+    detected = least(plan.detectable)
+    if plan.detectable != plan.detectable_in_one_setting:
+        detected += f", and on one task in one condition {least(plan.detectable_in_one_setting)}"
+    yield f"Four times in five, they detect {detected}."
     yield "That is for all-or-nothing scores around a half. Partial credit makes them more sensitive."
     yield f"Keep the key from the scorer: {plan.key}"
 
 
-def scope_text(own: PolicyScore | Comparison) -> str:
-    return ", ".join(filter(None, (own.task, own.condition))) or "overall"
+def scope_text(row: PolicyScore | PolicyComparison) -> str:
+    return ", ".join(filter(None, (row.task, row.condition))) or "overall"
 
 
 def score_rows(report: TrialsReport) -> Iterator[list[str]]:
-    """The header first."""
+    """The header, then a row for each scope."""
     policies = list(dict.fromkeys(score.policy for score in report.scores))
     yield ["score (95% interval)", *policies]
-    for _, scores in groupby(report.scores, lambda own: (own.task, own.condition)):
-        found = {own.policy: own for own in scores}
-        cells = (
-            with_interval(own.score, own.interval, ".2f") if (own := found.get(name)) else "–" for name in policies
-        )
-        yield [scope_text(next(iter(found.values()))), *cells]
+    for _, group in groupby(report.scores, lambda row: (row.task, row.condition)):
+        rows = list(group)
+        cells = {row.policy: with_interval(row.score, row.interval, ".2f") for row in rows}
+        yield [scope_text(rows[0]), *(cells.get(policy, "–") for policy in policies)]
 
 
-def comparison_sentence(own: Comparison) -> str:
-    difference = with_interval(own.difference, own.interval, "+z.2f")
-    figures = f"{difference}, corrected p = {own.p_corrected:.2g}, {own.pairs} pairs"
-    if own.shown:
-        return f"{own.b} is {'better' if own.difference > 0 else 'worse'} than {own.a} ({scope_text(own)}): {figures}."
-    needed = (
-        f" If that difference is real, about {own.trials_needed:,} trials of each would show it."
-        if own.trials_needed
-        else ""
-    )
-    return f"{own.b} against {own.a} ({scope_text(own)}): {figures}. This shows nothing either way.{needed}"
+def comparison_sentence(row: PolicyComparison) -> str:
+    difference = with_interval(row.difference, row.interval, "+z.2f")
+    figures = f"({scope_text(row)}): {difference}, corrected p = {row.p_corrected:.2g}, {row.pairs} pairs."
+    if row.shown:
+        return f"{row.b} is {'better' if row.difference > 0 else 'worse'} than {row.a} {figures}"
+    sentence = f"{row.b} against {row.a} {figures} This shows nothing either way."
+    if row.trials_needed:
+        sentence += f" If that difference is real, about {row.trials_needed:,} trials of each would show it."
+    return sentence
 
 
 def failure_sentences(report: TrialsReport) -> Iterator[str]:
-    for (task, policy), steps in groupby(report.steps, lambda own: (own.task, own.policy)):
-        if (worst := max(steps, key=lambda own: own.first_failures)).first_failures:
-            yield (
-                f"On {task}, {policy} most often first fails at {worst.step!r}: {worst.first_failures} of "
-                f"{worst.trials} trials."
-            )
+    for row in report.worst_steps():
+        count = f"{row.first_failures} of {row.trials} trials"
+        yield f"On {row.task}, {row.policy} most often first fails at {row.step!r}: {count}."

@@ -1,116 +1,92 @@
-"""The section on the 2025 leaderboard, and how much of it is coverage."""
+"""The section on the 2025 leaderboard, and how much of the ranking is coverage."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from demosmith.benchmark.comparison import compare
-from demosmith.benchmark.composition.evidence import NEEDS, Evidence
-from demosmith.benchmark.composition.parts import Section
+from demosmith.benchmark.comparison import ResultComparison, compare_results
+from demosmith.benchmark.composition.inputs import StudyInputs
+from demosmith.benchmark.composition.sections import Cell, SectionBuilder
+from demosmith.benchmark.results import Result
+from demosmith.benchmark.scoring import Score
 
 
-def leaderboard(evidence: Evidence) -> Section:
-    section = Section("The leaderboard")
-    e = evidence
-    if section.lacks((e.scores, NEEDS["results"])):
-        return section
-    sources = e.source("results")
-    entries = sorted(zip(e.results, e.official, strict=True), key=lambda entry: -entry[1].q_official)
-    covered = [len(result.by_task) for result in e.results]
-    incomplete = sum(len(score.incomplete_tasks) for score in e.official)
-    section.find(
-        f"{covered.count(len(e.carried))} of the {len(covered)} submissions report all {len(e.carried)} tasks, and the "
-        f"median one reports {np.median(covered):g}. "
-        f"Of the {sum(covered)} tasks that they report, {incomplete} lack some rollouts.",
-        *sources,
-        submissions=len(covered),
-        complete=covered.count(len(e.carried)),
-        median_tasks=float(np.median(covered)),
-        reported=sum(covered),
-        incomplete=incomplete,
+def describe_leaderboard(section: SectionBuilder, inputs: StudyInputs) -> None:
+    section.cite("results")
+    _coverage(section, inputs)
+    ranked = sorted(inputs.submissions, key=lambda submission: -submission[1].q_official)
+    official = float(np.mean([score.q_official for _, score in inputs.submissions]))
+    run = float(np.mean(list(inputs.mean_q.values())))
+    section.add_finding(
+        f"The field's mean Q is {official:.3f} if all that is missing counts as zero, as it does officially. "
+        f"Over the rollouts that were run, task by task, it is {run:.3f}."
     )
-    official = float(np.mean([score.q_official for score in e.official]))
-    run = float(np.mean(list(e.mean_q.values())))
-    section.find(
-        f"The field's mean Q is {official:.3f} if all that is missing counts as zero, as it does officially. Over the "
-        f"rollouts that were run, task by task, it is {run:.3f}.",
-        *sources,
-        field_official=official,
-        field_run=run,
-    )
-    rows = [
-        (
-            r.team,
-            r.affiliation,
-            r.track,
-            r.testset,
-            s.q_official,
-            s.q_reported,
-            s.tasks_reported,
-            s.rollouts,
-            s.success_rate,
-        )
-        for r, s in entries
+    entries = [
+        (f"{result.team} ({result.testset})", score.q_official, score.q_reported, score.tasks_reported)
+        for result, score in ranked
     ]
-    columns = {
-        "Team": "text",
-        "Affiliation": "text",
-        "Track": "text",
-        "Set": "text",
-        "Official Q": ".4f",
-        "Q of what was run": ".4f",
-        "Tasks": "d",
-        "Rollouts": "d",
-        "Success": ".1%",
-    }
-    section.tabulate("Submissions", columns, rows, *sources)
-    section.figures["entries"] = [
-        (f"{r.team} ({r.testset})", s.q_official, s.q_reported, s.tasks_reported) for r, s in entries
+    section.add_figures(field_official=official, field_run=run, entries=entries)
+    section.add_cells("Submissions", (_submission_row(result, score) for result, score in ranked))
+    _public_against_hidden(section, ranked)
+
+
+def _coverage(section: SectionBuilder, inputs: StudyInputs) -> None:
+    tasks = len(inputs.carried_tasks)
+    reported = [len(result.by_task) for result in inputs.results]
+    complete = reported.count(tasks)
+    median = float(np.median(reported))
+    incomplete = sum(len(score.incomplete_tasks) for _, score in inputs.submissions)
+    section.add_finding(
+        f"{complete} of the {len(reported)} submissions report all {tasks} tasks, and the median one reports "
+        f"{median:g}. Of the {sum(reported)} tasks that they report, {incomplete} lack some rollouts."
+    )
+    section.add_figures(submissions=len(reported), complete=complete, median_tasks=median)
+    section.add_figures(reported=sum(reported), incomplete=incomplete)
+
+
+def _submission_row(result: Result, score: Score) -> list[Cell]:
+    return [
+        ("Team", "text", result.team),
+        ("Affiliation", "text", result.affiliation),
+        ("Track", "text", result.track),
+        ("Set", "text", result.testset),
+        ("Official Q", ".4f", score.q_official),
+        ("Q of what was run", ".4f", score.q_reported),
+        ("Tasks", "d", score.tasks_reported),
+        ("Rollouts", "d", score.rollouts),
+        ("Success", ".1%", score.success_rate),
     ]
 
-    hidden = {(result.team, result.track): (result, score) for result, score in entries if result.testset == "hidden"}
-    pairs = {
-        public.team: compare(public, hidden[public.team, public.track][0], score, hidden[public.team, public.track][1])
-        for public, score in entries
-        if public.testset == "public"
-        and (public.team, public.track) in hidden
-        and public.by_task.keys() & hidden[public.team, public.track][0].by_task.keys()
-    }
-    section.figures["public_against_hidden"] = {team: pair.to_dict() for team, pair in pairs.items()}
+
+def _public_against_hidden(section: SectionBuilder, ranked: Sequence[tuple[Result, Score]]) -> None:
+    by_entry = {(result.team, result.track, result.testset): (result, score) for result, score in ranked}
+    pairs = {}
+    for public, public_score in ranked:
+        if public.testset == "public" and (entry := by_entry.get((public.team, public.track, "hidden"))):
+            hidden, hidden_score = entry
+            if public.by_task.keys() & hidden.by_task.keys():
+                pairs[public.team] = compare_results(public, hidden, public_score, hidden_score)
+    section.add_figures(public_against_hidden={team: pair.to_dict() for team, pair in pairs.items()})
     for team, pair in pairs.items():
         if pair.only_coverage and pair.official_a and pair.shared_official_a and (pair.only_in_a or pair.only_in_b):
-            section.find(
+            section.add_finding(
                 f"{team} went from {pair.official_a:.4f} in public to {pair.official_b:.4f} on the hidden set "
                 f"({pair.official_b / pair.official_a - 1:+.0%}), which is only coverage. "
                 f"On the {pair.shared_tasks} tasks in both files, it went from {pair.shared_official_a:.4f} to "
-                f"{pair.shared_official_b:.4f} ({pair.shared_official_b / pair.shared_official_a - 1:+.1%}).",
-                *sources,
+                f"{pair.shared_official_b:.4f} ({pair.shared_official_b / pair.shared_official_a - 1:+.1%})."
             )
-    rows_of_pairs = [
-        (
-            team,
-            p.official_a,
-            p.official_b,
-            p.shared_tasks,
-            p.q_a,
-            p.q_b,
-            "{:+.3f} to {:+.3f}".format(*p.interval or (0, 0)),
-            f"{len(p.rose)} / {len(p.fell)} / {len(p.matched)}",
-        )
-        for team, p in pairs.items()
+    title = "Public against hidden: as published, and over the rollouts run on shared tasks"
+    section.add_cells(title, (_pair_row(team, pair) for team, pair in pairs.items()))
+
+
+def _pair_row(team: str, pair: ResultComparison) -> list[Cell]:
+    return [
+        ("Team", "text", team),
+        ("Public", ".4f", pair.official_a),
+        ("Hidden", ".4f", pair.official_b),
+        ("Shared tasks", "d", pair.shared_tasks),
+        ("Public, run", ".4f", pair.q_a),
+        ("Hidden, run", ".4f", pair.q_b),
+        ("95% interval of the change", "text", "{:+.3f} to {:+.3f}".format(*pair.interval)),
+        ("Rose / fell / same", "text", f"{len(pair.rose)} / {len(pair.fell)} / {len(pair.matched)}"),
     ]
-    columns = {
-        "Team": "text",
-        "Public": ".4f",
-        "Hidden": ".4f",
-        "Shared tasks": "d",
-        "Public, run": ".4f",
-        "Hidden, run": ".4f",
-        "95% interval of the change": "text",
-        "Rose / fell / same": "text",
-    }
-    section.tabulate(
-        "Public against hidden: as published, and over the rollouts run on shared tasks",
-        columns,
-        rows_of_pairs,
-        *sources,
-    )
-    return section

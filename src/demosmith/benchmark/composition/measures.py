@@ -1,4 +1,4 @@
-"""The mean length and travel of each task's demonstrations."""
+"""Read the mean length and travel of each task's demonstrations."""
 
 import math
 from collections.abc import Sequence
@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from demosmith.benchmark.composition.demos import known_task
-from demosmith.benchmark.files import expecting, read_json, read_json_lines
+from demosmith.benchmark.files import check_task, expecting, read_json, read_json_lines
 from demosmith.benchmark.protocols import PROTOCOLS
 
 
 @dataclass(frozen=True)
-class Measures:
-    """In steps and metres. `hands` is both hands' travel relative to the base."""
+class TaskMeasures:
+    """`length` and `timeout` are in steps. `base` is travel in metres, and `hands` is both hands' relative to it."""
 
     length: float
     base: float
@@ -22,33 +21,31 @@ class Measures:
     demos: int | None = None
 
 
-def read_task_lines(path: Path, tasks: Sequence[str]) -> dict[str, Measures]:
-    """The evaluator's `task.jsonl`."""
+def read_task_lines(path: Path, tasks: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """The `measures` of each task in the evaluator's `task.jsonl`."""
     measures = {}
-    for number, line in read_json_lines(path):
-        place = f"{path}, line {number}"
+    for place, line in read_json_lines(path):
         with expecting(place, "a line of task.jsonl, with task_name, length and the distances"):
+            task = check_task(line["task_name"], tasks, place)
             length = _positive(line["length"])
+            base = _positive(line["distance_traveled"])
             hands = _positive(line["left_eef_displacement"] + line["right_eef_displacement"])
             timeout = int(PROTOCOLS[2026].step_cap * length)
-            measures[known_task(line["task_name"], tasks, place)] = Measures(
-                length, _positive(line["distance_traveled"]), hands, timeout, int(line["num_episodes"])
-            )
-    return measures
+            measures[task] = TaskMeasures(length, base, hands, timeout, int(line["num_episodes"]))
+    return {"measures": measures}
 
 
-def read_study_table(path: Path, tasks: Sequence[str]) -> tuple[dict[str, Measures], dict[str, str]]:
-    """Of the published study's `tasks.json`, only what no file of the checkout gives: measures, and scenes.
-
-    Its lengths are rounded, so its timeouts are taken too: they cannot be worked out from those.
-    """
+def read_study_table(path: Path, tasks: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """The `measures` and `scenes` in the published study's `tasks.json`."""
     with expecting(path, "the study's tasks.json: a list with id, steps, dist, eef and timeout"):
-        rows = {known_task(row["id"], tasks, path): row for row in read_json(path)}
-        measures = {
-            task: Measures(_positive(row["steps"]), _positive(row["dist"]), _positive(row["eef"]), int(row["timeout"]))
-            for task, row in rows.items()
-        }
-        return measures, {task: str(row["scene"]) for task, row in rows.items() if row.get("scene")}
+        rows = {check_task(row["id"], tasks, path): row for row in read_json(path)}
+        measures = {}
+        for task, row in rows.items():
+            length, base, hands = (_positive(row[key]) for key in ("steps", "dist", "eef"))
+            # The lengths are rounded, so the timeout cannot be worked out from them.
+            measures[task] = TaskMeasures(length, base, hands, int(row["timeout"]))
+        scenes = {task: str(row["scene"]) for task, row in rows.items() if row.get("scene")}
+        return {"measures": measures, "scenes": scenes}
 
 
 def _positive(value: Any) -> float:

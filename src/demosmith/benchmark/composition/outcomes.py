@@ -1,161 +1,137 @@
 """The sections on what the 2025 rollouts achieved."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from demosmith.benchmark.composition.evidence import NEEDS, Evidence
-from demosmith.benchmark.composition.parts import Section
+from demosmith.benchmark.composition.inputs import StudyInputs
+from demosmith.benchmark.composition.sections import Cell, SectionBuilder
 from demosmith.errors import some_of
 
-# A task counts as within reach if some submission scored this on it.
+# A task is within reach if some submission scored this Q on it.
 WITHIN_REACH = 0.5
-Payout = tuple[str, int, int, float, float, float]
+ScoresByTask = Mapping[str, Sequence[float]]
 
 
-def payouts(predicates: Mapping[str, Sequence[str]], scores: Mapping[str, Sequence[float]]) -> list[Payout]:
-    """For each predicate that is some task's only one: tasks, rollouts, any credit, completed and mean Q."""
-    tasks = defaultdict(list)
+class PredicateOutcome(NamedTuple):
+    """The rollouts on the tasks that use only this predicate. `any_credit` and `completed` are shares of them."""
+
+    predicate: str
+    tasks: int
+    rollouts: int
+    any_credit: float
+    completed: float
+    mean_q: float
+
+
+def predicate_outcomes(predicates: Mapping[str, Sequence[str]], scores: ScoresByTask) -> list[PredicateOutcome]:
+    by_predicate = defaultdict(list)
     for task in scores:
         if len(predicates[task]) == 1:
-            tasks[predicates[task][0]].append(task)
-    pooled = {predicate: np.concatenate([scores[task] for task in own]) for predicate, own in tasks.items()}
-    rows = [
-        (name, len(tasks[name]), len(q), float(np.mean(q > 0)), float(np.mean(q == 1)), float(q.mean()))
-        for name, q in pooled.items()
-    ]
-    return sorted(rows, key=lambda row: -row[3])
+            by_predicate[predicates[task][0]].append(scores[task])
+    outcomes = []
+    for predicate, tasks in by_predicate.items():
+        q = np.concatenate(tasks)
+        means = np.mean([q > 0, q == 1, q], axis=1).tolist()
+        outcomes.append(PredicateOutcome(predicate, len(tasks), len(q), *means))
+    return sorted(outcomes, key=lambda outcome: -outcome.any_credit)
 
 
-def depths(denominators: Mapping[str, int], scores: Mapping[str, Sequence[float]]) -> dict[int, list[int]]:
-    """Goal size N → how many rollouts reached each of 0 … N."""
+def literals_earned(denominators: Mapping[str, int], scores: ScoresByTask) -> dict[int, list[int]]:
+    """Goal size N → how many rollouts earned 0, 1, … N literals."""
     counts: dict[int, Counter[int]] = defaultdict(Counter)
     for task, size in denominators.items():
         counts[size].update(round(q * size) for q in scores[task])
-    return {size: [counts[size][reached] for reached in range(size + 1)] for size in sorted(counts)}
+    return {size: [counts[size][earned] for earned in range(size + 1)] for size in sorted(counts)}
 
 
-def payout(evidence: Evidence) -> Section:
-    section = Section("What each predicate pays")
-    e = evidence
-    if section.lacks((e.scores, NEEDS["results"])):
-        return section
-    rows = payouts(
-        {task: goal.predicates for task, goal in e.goals_2025.items()},
-        {task: e.scores[task] for task in e.denominators_2025},
+def earned_shares(histograms: Mapping[int, list[int]]) -> Iterator[tuple[int, int, float, float]]:
+    """Each goal size and number of literals earned, with the shares of rollouts that earned as many, and fewer."""
+    for size, counts in histograms.items():
+        for earned in np.flatnonzero(counts).tolist():
+            yield size, earned, counts[earned] / sum(counts), sum(counts[:earned]) / sum(counts)
+
+
+def describe_predicates(section: SectionBuilder, inputs: StudyInputs) -> None:
+    predicates = {task: goal.predicates for task, goal in inputs.goals_2025.items()}
+    rows = predicate_outcomes(predicates, {task: inputs.scores[task] for task in inputs.denominators_2025})
+    if not rows:
+        return
+    best = rows[0]
+    worst = rows[-1]
+    section.cite("results", "goals_2025")
+    section.add_finding(
+        f"On tasks with one kind of predicate, {best.any_credit:.1%} of the rollouts earned some credit on "
+        f"{best.predicate}, and {worst.any_credit:.1%} on {worst.predicate}, where {worst.completed:.1%} finished. "
+        f"{sum(row.tasks == 1 for row in rows)} of the {len(rows)} rows rest on a single task."
     )
-    sources = e.source("results", "goals_2025")
-    if rows:
-        (best, *_, most, _, _) = rows[0]
-        (worst, *_, least, finished, _) = rows[-1]
-        section.find(
-            f"On tasks with one kind of predicate, {most:.1%} of the rollouts earned some credit on {best}, and "
-            f"{least:.1%} on {worst}, where {finished:.1%} finished. "
-            f"{sum(row[1] == 1 for row in rows)} of the {len(rows)} rows rest on a single task.",
-            *sources,
-            payouts=rows,
-        )
-    section.tabulate(
+    section.add_figures(payouts=rows)
+    section.add_table(
         "Tasks with one kind of predicate",
         {"Predicate": "text", "Tasks": "d", "Rollouts": ",", "Any credit": ".1%", "Completed": ".1%", "Mean Q": ".3f"},
         rows,
-        *sources,
     )
-    return section
 
 
-def depth(evidence: Evidence) -> Section:
-    section = Section("How deep rollouts get")
-    e = evidence
-    if section.lacks((e.scores, NEEDS["results"])):
-        return section
-    counts = depths(e.denominators_2025, e.scores)
-    sources = e.source("results", "goals_2025")
-    decoded = sum(map(sum, counts.values()))
-    unfit = [task for task in e.scores if task not in e.denominators_2025]
-    section.find(
-        f"{decoded:,} rollouts decode into a whole number of literals, with no rounding.",
-        *sources,
-        decoded=decoded,
-        left_out=unfit,
-        depths=counts,
-    )
-    if unfit:
-        section.lacks((False, NEEDS["goals_2025"]))
-        section.find(f"Left out, because their scores do not fit today's goal: {some_of(unfit, 50)}.", *sources)
+def describe_literals_earned(section: SectionBuilder, inputs: StudyInputs) -> None:
+    histograms = literals_earned(inputs.denominators_2025, inputs.scores)
+    decoded = sum(map(sum, histograms.values()))
+    left_out = [task for task in inputs.scores if task not in inputs.denominators_2025]
+    section.cite("results", "goals_2025")
+    section.add_finding(f"{decoded:,} rollouts decode into a whole number of literals, with no rounding.")
+    section.add_figures(decoded=decoded, left_out=left_out, depths=histograms)
+    if left_out:
+        section.add_missing("has_goals_2025")
+        section.add_finding(f"Left out, because their scores do not fit today's goal: {some_of(left_out, 50)}.")
     if decoded:
-        nothing, everything = (sum(own[end] for own in counts.values()) / decoded for end in (0, -1))
-        section.find(f"{nothing:.1%} of them earned nothing, and {everything:.1%} succeeded.", *sources)
-    rows = [
-        (
-            size,
-            list(e.denominators_2025.values()).count(size),
-            sum(own),
-            own[0] / sum(own),
-            own[-1] / sum(own),
-            float(np.average(range(size + 1), weights=own)),
-        )
-        for size, own in counts.items()
+        nothing = sum(counts[0] for counts in histograms.values()) / decoded
+        succeeded = sum(counts[-1] for counts in histograms.values()) / decoded
+        section.add_finding(f"{nothing:.1%} of them earned nothing, and {succeeded:.1%} succeeded.")
+    tasks = Counter(inputs.denominators_2025.values())
+    section.add_cells("By goal size", (_size_row(size, tasks[size], counts) for size, counts in histograms.items()))
+
+
+def _size_row(size: int, tasks: int, counts: list[int]) -> list[Cell]:
+    return [
+        ("Literals", "d", size),
+        ("Tasks", "d", tasks),
+        ("Rollouts", ",", sum(counts)),
+        ("Earned nothing", ".1%", counts[0] / sum(counts)),
+        ("Succeeded", ".1%", counts[-1] / sum(counts)),
+        ("Mean literals", ".2f", float(np.average(range(size + 1), weights=counts))),
     ]
-    section.tabulate(
-        "By goal size",
-        {
-            "Literals": "d",
-            "Tasks": "d",
-            "Rollouts": ",",
-            "Earned nothing": ".1%",
-            "Succeeded": ".1%",
-            "Mean literals": ".2f",
-        },
-        rows,
-        *sources,
-    )
-    return section
 
 
-def never_scored(evidence: Evidence) -> Section:
-    section = Section("Tasks that nobody scored on")
-    e = evidence
-    if section.lacks((e.scores, NEEDS["results"])):
-        return section
-    tasks = [task for task, scores in e.scores.items() if not any(scores)]
-    sources = e.source("results", "goals_2025")
-    rollouts = sum(len(e.scores[task]) for task in tasks)
-    section.find(
-        f"{len(tasks)} tasks never scored, in {rollouts} rollouts.",
-        *e.source("results"),
-        tasks=tasks,
-        rollouts=rollouts,
-    )
-    reached = [task for task, own in e.task_q.items() if max(own) >= WITHIN_REACH]
+def describe_never_scored(section: SectionBuilder, inputs: StudyInputs) -> None:
+    rollouts = {task: len(scores) for task, scores in inputs.scores.items() if not any(scores)}
+    tasks = list(rollouts)
+    section.cite("results")
+    section.add_finding(f"{len(tasks)} tasks never scored, in {sum(rollouts.values())} rollouts.")
+    section.add_figures(tasks=tasks, rollouts=sum(rollouts.values()))
+    section.cite("results", "goals_2025")
+    reached = [task for task, scores in inputs.official_q.items() if max(scores) >= WITHIN_REACH]
     if tasks and reached:
-        among, beside = (Counter(p for task in own for p in e.goals_2025[task].predicates) for own in (tasks, reached))
-        predicate = max(among, key=lambda name: among[name] / len(tasks) - beside[name] / len(reached))
-        others = [
-            task for task, scores in e.scores.items() if any(scores) and predicate in e.goals_2025[task].predicates
-        ]
-        section.find(
-            f"{among[predicate]} of them use {predicate}, against {beside[predicate]} of the {len(reached)} tasks on "
-            f"which someone reached Q {WITHIN_REACH}. "
-            f"{len(others)} other tasks with {predicate} did score.",
-            *sources,
-            shared=[predicate, among[predicate], beside[predicate], len(reached)],
-        )
+        _typical_predicate(section, inputs, tasks, reached)
+    sizes = inputs.denominators_2025
+    columns = {"Task": "text", "Predicates": "text", "Out of": "d", "Submissions": "d", "Rollouts": "d"}
     rows = [
-        (
-            task,
-            ", ".join(e.goals_2025[task].predicates),
-            e.denominators_2025.get(task),
-            len(e.task_q[task]),
-            len(e.scores[task]),
-        )
+        (task, ", ".join(inputs.goals_2025[task].predicates), sizes.get(task), inputs.coverage[task], rollouts[task])
         for task in tasks
     ]
-    section.tabulate(
-        "Never scored",
-        {"Task": "text", "Predicates": "text", "Out of": "d", "Submissions": "d", "Rollouts": "d"},
-        rows,
-        *sources,
+    section.add_table("Never scored", columns, rows)
+
+
+def _typical_predicate(section: SectionBuilder, inputs: StudyInputs, never: list[str], reached: list[str]) -> None:
+    """Name the predicate that most sets the tasks that `never` scored apart from those within reach."""
+    goals = inputs.goals_2025
+    in_never = Counter(predicate for task in never for predicate in goals[task].predicates)
+    in_reached = Counter(predicate for task in reached for predicate in goals[task].predicates)
+    predicate = max(in_never, key=lambda name: in_never[name] / len(never) - in_reached[name] / len(reached))
+    others = sum(task not in never and predicate in goals[task].predicates for task in inputs.scores)
+    section.add_finding(
+        f"{in_never[predicate]} of them use {predicate}, against {in_reached[predicate]} of the {len(reached)} tasks "
+        f"on which someone reached Q {WITHIN_REACH}. {others} other tasks with {predicate} did score."
     )
-    return section
+    section.add_figures(shared=[predicate, in_never[predicate], in_reached[predicate], len(reached)])

@@ -1,7 +1,7 @@
 """Turn a scorer's key presses into scores."""
 
 from demosmith.evaluation.trials.records import SCORES
-from demosmith.evaluation.trials.scoring import Scoring
+from demosmith.evaluation.trials.session import ScoringSession
 
 _SCORE_KEYS = {"1": 1.0, "5": 0.5, "½": 0.5, "0": 0.0}
 _UNDO_KEYS = ("u", "\b", "\x7f")
@@ -15,8 +15,8 @@ class Keypad:
     Skipping it would give every later key to the wrong step.
     """
 
-    def __init__(self, scoring: Scoring) -> None:
-        self._scoring = scoring
+    def __init__(self, session: ScoringSession) -> None:
+        self._session = session
         # The number that the last key scored, and all the keys since the last Enter or space.
         self._scored = ""
         self._word = ""
@@ -36,8 +36,8 @@ class Keypad:
             self._finish_decimal(key)
         elif "." in previous and key.isdecimal() and (stands_alone or key == "0"):
             self._extend_decimal(previous + key, stands_alone)
-        elif key in _SCORE_KEYS and self._scoring.trial:
-            self._scoring.score(_SCORE_KEYS[key])
+        elif key in _SCORE_KEYS and self._session.trial:
+            self._session.score(_SCORE_KEYS[key])
             self._scored = key
         elif key in _MARKS:
             self._begin_number("" if "." in previous else previous, key)
@@ -46,14 +46,14 @@ class Keypad:
 
     def _undo(self) -> None:
         if not (self.unfinished or self.refused):
-            self._scoring.undo()
+            self._session.undo()
         self.unfinished = self.refused = ""
 
     def _begin_number(self, digit: str, mark: str) -> None:
         if digit:
-            self._scoring.undo()
+            self._session.undo()
         # `1,0` may be one score or two, and `1/2` a half or a count.
-        if mark == "." and self._scoring.trial:
+        if mark == "." and self._session.trial:
             self.unfinished = digit + mark
         else:
             self.refused = digit + mark
@@ -62,7 +62,7 @@ class Keypad:
         number = self.unfinished + key
         self.unfinished = ""
         if number.replace(".", "", 1).isdecimal() and float(number) in SCORES:
-            self._scoring.score(float(number))
+            self._session.score(float(number))
             self._scored = number
         else:
             self.refused = number
@@ -72,5 +72,5 @@ class Keypad:
         if stands_alone and number.endswith("0"):
             self._scored = number
         else:
-            self._scoring.undo()
+            self._session.undo()
             self.refused = number

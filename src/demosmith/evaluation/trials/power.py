@@ -7,15 +7,12 @@ from typing import Any
 
 from demosmith.evaluation.significance import detectable_difference
 from demosmith.evaluation.trials.analysis import family_size, scopes_of
-from demosmith.evaluation.trials.protocol import Protocol
+from demosmith.evaluation.trials.protocol import TrialProtocol
 
 
 @dataclass(frozen=True)
 class TrialsPlan:
-    """The least differences in score that are found four times in five: overall, and on one task in one condition.
-
-    None means that not even the largest would be.
-    """
+    """The least differences detected with 80% power, overall and in one task and condition. None if none is."""
 
     folder: Path
     key: Path
@@ -28,12 +25,10 @@ class TrialsPlan:
         return asdict(self) | {"folder": str(self.folder), "key": str(self.key)}
 
 
-def plan_of(protocol: Protocol, folder: Path, key: Path) -> TrialsPlan:
+def plan_of(protocol: TrialProtocol, folder: Path, key: Path) -> TrialsPlan:
     scopes = scopes_of([task.name for task in protocol.tasks], protocol.conditions)
     each = protocol.trials * len(protocol.tasks) * len(protocol.conditions)
     pairs = max(math.comb(len(protocol.policies), 2), 1)
-    overall, finest = (
-        detectable_difference(trials, family_size(scope, len(scopes), pairs))
-        for trials, scope in ((each, scopes[0]), (protocol.trials, scopes[-1]))
-    )
+    overall = detectable_difference(each, family_size(scopes[0], len(scopes), pairs))
+    finest = detectable_difference(protocol.trials, family_size(scopes[-1], len(scopes), pairs))
     return TrialsPlan(folder, key, each * len(protocol.policies), each, overall, finest)

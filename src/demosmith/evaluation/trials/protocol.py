@@ -1,4 +1,4 @@
-"""What is to be tried, as the user writes it."""
+"""The protocol of an experiment, as the user writes it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ def _distinct(names: Sequence[str]) -> Sequence[str]:
     return names
 
 
-def _listed(value: Any) -> Any:
+def _split_commas(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
 
@@ -27,19 +27,19 @@ def _tasks(value: Any) -> Any:
     """`name: [steps]` is short for `{name: ..., steps: [...]}`."""
     if not isinstance(value, dict):
         return value
-    return [{"name": name, **(own if isinstance(own, dict) else {"steps": own})} for name, own in value.items()]
+    return [{"name": name, **(task if isinstance(task, dict) else {"steps": task})} for name, task in value.items()]
 
 
-Names = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_distinct), Field(min_length=1)]
+Names = Annotated[list[str], BeforeValidator(_split_commas), AfterValidator(_distinct), Field(min_length=1)]
 
 
 class Task(UserModel):
     name: str
-    steps: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_STEPS)]
+    steps: Annotated[list[str], BeforeValidator(_split_commas), Field(min_length=1, max_length=MAX_STEPS)]
 
 
-class Protocol(UserModel):
-    """There are so many `trials` of each policy, on each task, under each condition."""
+class TrialProtocol(UserModel):
+    """`trials` is per policy, task and condition."""
 
     policies: Names
     tasks: Annotated[list[Task], BeforeValidator(_tasks), Field(min_length=1)]
@@ -47,12 +47,12 @@ class Protocol(UserModel):
     trials: Annotated[int, Field(ge=1)] = 10
 
     @model_validator(mode="after")
-    def _possible(self) -> Self:
+    def _check(self) -> Self:
         _distinct([task.name for task in self.tasks])
         if len(self.policies) * len(self.tasks) * len(self.conditions) * self.trials > MAX_TRIALS:
             raise ValueError(f"it makes more than {MAX_TRIALS:,} trials, which is the limit")
         return self
 
 
-def read_protocol(path: Path) -> Protocol:
-    return read_yaml(path, Protocol, UsageError)
+def read_protocol(path: Path) -> TrialProtocol:
+    return read_yaml(path, TrialProtocol, UsageError)

@@ -1,34 +1,32 @@
-"""The scores, in a file that only ever grows. A correction is a further line, and the last line of a trial counts."""
+"""The append-only file of scores. A correction is a further line, and a trial's last line counts."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import Field, StrictFloat, StrictInt
 
 from demosmith.errors import UsageError
 from demosmith.evaluation.trials.schedule import Schedule
-from demosmith.files.versions import check_version
+from demosmith.evaluation.trials.stored import StoredModel
 
-FORMAT_VERSION = 2
 RECORDS_FILE = "records.jsonl"
 SCORES = (0, 0.5, 1)
 # Ends a line that a crash cut short, so that it is not taken for damage later.
 _CUT_SHORT = b" (cut short)"
 
 
-@dataclass(frozen=True)
-class Record:
-    """With no `scores`, it withdraws the trial's earlier record."""
+class Record(StoredModel):
+    """A record with no `scores` withdraws the trial's earlier one."""
 
-    code: str
-    scores: Sequence[float]
-    scorer: str
-    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    FORMAT_VERSION = 2
+    code: str = Field(alias="code")
+    scores: list[StrictInt | StrictFloat] = Field(alias="scores")
+    scorer: str = Field(alias="scorer")
+    time: str = Field(alias="time", default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
     @property
     def score(self) -> float:
@@ -36,7 +34,7 @@ class Record:
 
 
 def read_records(folder: Path, schedule: Schedule) -> dict[str, Record]:
-    """By code, in the order in which the trials were last scored."""
+    """Code → record, in the order in which the trials were last scored."""
     path = folder / RECORDS_FILE
     steps = {trial.code: len(schedule.steps[trial.task]) for trial in schedule.trials}
     lines = path.read_bytes().split(b"\n") if path.exists() else []
@@ -45,12 +43,10 @@ def read_records(folder: Path, schedule: Schedule) -> dict[str, Record]:
         if not line.strip() or line.rstrip().endswith(_CUT_SHORT) or (number == len(lines) and not _is_whole(line)):
             continue
         try:
-            stored = json.loads(line)
-            check_version(path, stored.pop("format_version"), FORMAT_VERSION)
-            record = Record(**stored)
+            record = Record.from_json(line, path)
             if len(record.scores) not in (0, steps[record.code]) or not set(record.scores) <= set(SCORES):
                 raise ValueError
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError) as error:
             raise UsageError(
                 f"{path}, line {number} is no record of a trial of this schedule.\nRepair or remove that line."
             ) from error
@@ -58,22 +54,20 @@ def read_records(folder: Path, schedule: Schedule) -> dict[str, Record]:
     return records
 
 
-class Ledger:
-    """The records of a folder, held by one writer."""
+class RecordWriter:
+    """Appends to the records of a folder. `open_records` gives one, under a lock."""
 
     def __init__(self, folder: Path, schedule: Schedule) -> None:
         self._path = folder / RECORDS_FILE
         self.records = read_records(folder, schedule)
 
     def add(self, records: Sequence[Record]) -> None:
-        """They are on the disk when this returns."""
-        lines = (json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}) + "\n" for record in records)
+        """The records are on disk when this returns."""
         with self._path.open("a+b") as file:
             file.seek(0)
-            last = file.read().rpartition(b"\n")[2]
-            file.write(
-                (b"" if not last else b"\n" if _is_whole(last) else _CUT_SHORT + b"\n") + "".join(lines).encode()
-            )
+            if last := file.read().rpartition(b"\n")[2]:
+                file.write(b"\n" if _is_whole(last) else _CUT_SHORT + b"\n")
+            file.write("".join(record.to_json(one_line=True) for record in records).encode())
             file.flush()
             os.fsync(file.fileno())
         for record in records:
@@ -81,10 +75,10 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(folder: Path, schedule: Schedule) -> Iterator[Ledger]:
+def open_records(folder: Path, schedule: Schedule) -> Iterator[RecordWriter]:
     try:
         with FileLock(folder / ".lock", timeout=0):
-            yield Ledger(folder, schedule)
+            yield RecordWriter(folder, schedule)
     except Timeout as error:
         raise UsageError(f"someone else is recording in {folder}.\nWait for them to quit.") from error
     except OSError as error:

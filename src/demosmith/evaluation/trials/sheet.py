@@ -18,16 +18,16 @@ _HEADINGS = {column: (column, column.replace(" ", "")) for column in (*_COLUMNS,
 
 def sheet_csv(schedule: Schedule) -> str:
     steps = _STEPS[: max(map(len, schedule.steps.values()))]
-    legends = {task: "; ".join(f"{n}: {step}" for n, step in enumerate(own, 1)) for task, own in schedule.steps.items()}
-    rows = (
-        (t.number, t.code, t.task, t.condition, t.start, "", *[""] * len(steps), legends[t.task])
-        for t in schedule.trials
-    )
+    blanks = [""] * len(steps)
+    rows = []
+    for trial in schedule.trials:
+        legend = "; ".join(f"{n}: {step}" for n, step in enumerate(schedule.steps[trial.task], 1))
+        rows.append((trial.number, trial.code, trial.task, trial.condition, trial.start, "", *blanks, legend))
     return csv_text((*_COLUMNS, *steps, "steps"), rows)
 
 
 def read_sheet(path: Path, schedule: Schedule, recorded: Mapping[str, Record]) -> Iterator[Record]:
-    """The trials that are new, with '' where a row names no scorer.
+    """The records of the rows that are not yet `recorded`. Their scorer may be empty.
 
     A row that contradicts the schedule, a recorded trial or another row is an error.
     """
@@ -48,7 +48,7 @@ def read_sheet(path: Path, schedule: Schedule, recorded: Mapping[str, Record]) -
             continue
         scores = _scores(row, len(schedule.steps[trials[code].task]), numerals)
         if code not in known:
-            yield Record(code, scores, row.cells.get("scorer", ""))
+            yield Record(code=code, scores=scores, scorer=row.cells.get("scorer", ""))
         if known.setdefault(code, scores) != scores:
             earlier = ", ".join(f"{score:g}" for score in known[code])
             remedy = f"Nothing was recorded. Correct the row, or score it anew with `trials record --redo {code}`."
@@ -56,7 +56,7 @@ def read_sheet(path: Path, schedule: Schedule, recorded: Mapping[str, Record]) -
 
 
 def _check_row(row: Row, trial: Trial, names: Set[str]) -> None:
-    """What the row says of its trial must be what the schedule says of its code."""
+    """Refuse a row that disagrees with the scheduled trial of its code."""
     scheduled = {"trial": trial.number, "task": trial.task, "condition": trial.condition, "start": trial.start}
     for column, value in scheduled.items():
         cell = row.cells.get(column)

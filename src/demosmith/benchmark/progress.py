@@ -1,25 +1,26 @@
-"""The Q score of a rollout, as the evaluator computes it, and its course over time."""
+"""The Q score of a rollout, as the evaluator computes it, and its progress over time."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
 from demosmith.benchmark.bddl import Atom, Problem
 from demosmith.benchmark.files import expecting, read_json_lines
-from demosmith.benchmark.goals import analyse, summed
+from demosmith.benchmark.goals import analyse
 from demosmith.benchmark.ground import Literal, ground, holds, literals
+from demosmith.benchmark.option_counts import options_by_size
 from demosmith.errors import BenchmarkError
 
 WrittenAtom = str | Sequence[str]
 _LOG_LINE = 'like {"frame": 0, "atoms": ["(inside apple.n.01_1 bowl.n.01_1)"]}'
-# Of options that earn the same, the one that is nearest to holding is the one being pursued.
+# Among options that earn the same, the one with the most true literals leads.
 _TIE_BREAK = 2.0**-20
 
 
 def as_atom(written: WrittenAtom) -> Atom:
-    """`(inside a b)`, `inside(a, b)` or `["inside", "a", "b"]`."""
+    """Read `(inside a b)`, `inside(a, b)` or `["inside", "a", "b"]`."""
     words = written.translate(str.maketrans("(),", "   ")).split() if isinstance(written, str) else written
     atom = tuple(word.lower().lstrip("?") for word in words)
     if len(atom) < 2 or atom[0] == "not":
@@ -27,7 +28,7 @@ def as_atom(written: WrittenAtom) -> Atom:
     return atom
 
 
-class Scorer:
+class QScorer:
     """`objects` names what the wildcards stand for in this scene. It is needed where they change the denominator."""
 
     def __init__(self, problem: Problem, at_reset: Iterable[WrittenAtom], objects: Iterable[str] | None = None) -> None:
@@ -39,20 +40,17 @@ class Scorer:
         self._problem = problem
         self._at_reset = frozenset(map(as_atom, at_reset))
         self._objects = {name.lower() for name in objects or ()}
-        self.learn_of(self._at_reset)
+        self.add_objects(self._at_reset)
 
-    def learn_of(self, atoms: Iterable[Atom]) -> None:
-        """An object that a wildcard stands for may first appear in an atom."""
+    def add_objects(self, atoms: Iterable[Atom]) -> None:
+        """Ground the goal with the objects of these atoms too, since a wildcard may stand for them."""
         self._objects.update(term for atom in atoms for term in atom[1:])
-        further = {
-            synset: sorted(
-                name
-                for name in self._objects
-                if name.rpartition("_")[0] == synset and name not in self._problem.objects[synset]
-            )
-            for synset in self._problem.wildcards
-        }
-        self.goal = ground(self._problem, further)
+        extra: dict[str, list[str]] = {synset: [] for synset in self._problem.wildcards}
+        for name in sorted(self._objects):
+            synset = name.rpartition("_")[0]
+            if synset in extra and name not in self._problem.objects[synset]:
+                extra[synset].append(name)
+        self.goal = ground(self._problem, extra)
 
     def score(self, true: frozenset[Atom]) -> tuple[float, tuple[Literal, ...]]:
         """Q, and the option that gives it.
@@ -61,21 +59,15 @@ class Scorer:
         false at reset and are true now.
         """
 
-        def worth(literal: Literal) -> float:
-            was, now = ((literal.atom in state) == literal.positive for state in (self._at_reset, true))
-            return now * (_TIE_BREAK + (not was))
+        def weight(literal: Literal) -> float:
+            was_true = (literal.atom in self._at_reset) == literal.positive
+            is_true = (literal.atom in true) == literal.positive
+            return is_true * (_TIE_BREAK + (not was_true))
 
-        by_size = summed(self._problem, self.goal, worth)
-        _, best = max(
-            ((options.worth / size, options) for size, options in by_size.items() if size),
-            key=lambda pair: pair[0],
-            default=(0, None),
-        )
-        if holds(self.goal, true.__contains__):
-            return 1.0, best.best if best else ()
-        return max(
-            (int(options.worth) / size for size, options in by_size.items() if size), default=0.0
-        ), best.best if best else ()
+        groups = {size: group for size, group in options_by_size(self._problem, self.goal, weight).items() if size}
+        q = max((int(group.best_weight) / size for size, group in groups.items()), default=0.0)
+        leading = max(groups, key=lambda size: groups[size].best_weight / size, default=0)
+        return (1.0 if holds(self.goal, true.__contains__) else q), (groups[leading].best if groups else ())
 
 
 @dataclass(frozen=True)
@@ -85,8 +77,8 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Course:
-    """`q_over_time` has the frames at which Q changed. The events are of the options that led at some time."""
+class RolloutProgress:
+    """`q_over_time` has the frames at which Q changed. The events cover the options that led at some time."""
 
     q: float
     q_over_time: Sequence[tuple[int, float]]
@@ -97,29 +89,36 @@ class Course:
         return asdict(self)
 
 
-def follow_log(problem: Problem, log: Path) -> Course:
+def read_progress(problem: Problem, log: Path) -> RolloutProgress:
     frames, objects = _read_log(log)
-    scorer = Scorer(problem, frames[0][1], objects)
-    scorer.learn_of(frozenset().union(*(true for _, true in frames)))
+    scorer = QScorer(problem, frames[0][1], objects)
+    scorer.add_objects(frozenset().union(*(true for _, true in frames)))
     relevant = frozenset(literal.atom for literal in literals(scorer.goal))
     frames = [(frame, true & relevant) for frame, true in frames]
-    changes = [now for place, now in enumerate(frames) if not place or now[1] != frames[place - 1][1]]
-    scores = [scorer.score(true) for _, true in changes]
-    pursued = dict.fromkeys(literal for q, option in scores for literal in option if q or option is scores[-1][1])
+    changes = _changes(frames)
+    scores = {frame: scorer.score(true) for frame, true in changes}
+    final_q, final_option = scores[changes[-1][0]]
+    pursued = dict.fromkeys(literal for q, option in scores.values() if q for literal in option)
+    pursued |= dict.fromkeys(final_option)
     events: dict[bool, list[Event]] = {True: [], False: []}
     for (_, before), (frame, after) in pairwise(changes):
         for literal in pursued:
             if (literal.atom in before) != (literal.atom in after):
                 events[(literal.atom in after) == literal.positive].append(Event(frame, str(literal)))
-    course = [(changes[place][0], q) for place, (q, _) in enumerate(scores) if not place or q != scores[place - 1][0]]
-    return Course(scores[-1][0], course, events[True], events[False])
+    q_over_time = _changes((frame, q) for frame, (q, _) in scores.items())
+    return RolloutProgress(final_q, q_over_time, satisfied=events[True], undone=events[False])
+
+
+def _changes(frames: Iterable[tuple[int, Any]]) -> list[tuple[int, Any]]:
+    """The first of each run of frames with equal values."""
+    return [next(run) for _, run in groupby(frames, key=lambda frame: frame[1])]
 
 
 def _read_log(log: Path) -> tuple[list[tuple[int, frozenset[Atom]]], list[str] | None]:
     frames: list[tuple[int, frozenset[Atom]]] = []
     objects = None
-    for number, line in read_json_lines(log):
-        with expecting(f"{log}, line {number}", _LOG_LINE):
+    for place, line in read_json_lines(log):
+        with expecting(place, _LOG_LINE):
             frame = int(line.get("frame", len(frames)))
             if frames and frame <= frames[-1][0]:
                 raise ValueError(f"frame {frame} comes after frame {frames[-1][0]}")
