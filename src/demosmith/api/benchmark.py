@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from demosmith.benchmark.bddl import read_problem
 from demosmith.benchmark.checkout import Checkout, goals_in, goals_of_2025
 from demosmith.benchmark.comparison import ResultComparison, compare_results
-from demosmith.benchmark.composition.inputs import read_inputs
-from demosmith.benchmark.composition.study import CompositionStudy, build_study
 from demosmith.benchmark.goals import TaskGoals, read_goals
 from demosmith.benchmark.progress import QScorer, RolloutProgress, WrittenAtom, as_atom, read_progress
 from demosmith.benchmark.results import Result, read_result
 from demosmith.benchmark.scoring import Score, check_denominators, score_result
 from demosmith.errors import UsageError
-from demosmith.files.outputs import check_page, save_page
-from demosmith.method_fit.rules import read_profiles
+
+if TYPE_CHECKING:
+    from demosmith.benchmark.composition.study import CompositionStudy
 
 StrPath = str | Path
 
@@ -92,8 +92,14 @@ def benchmark_report(
     demos: StrPath | None = None,
     goals_2025: StrPath | None = None,
     profiles: Iterable[StrPath] = (),
-) -> CompositionStudy:
+) -> "CompositionStudy":
     """The composition study of a BEHAVIOR-1K checkout. `html` is the page to write."""
+    # These load PyArrow and pydantic, which the other commands do not need.
+    from demosmith.benchmark.composition.inputs import read_inputs
+    from demosmith.benchmark.composition.study import build_study
+    from demosmith.files.outputs import check_page, save_page
+    from demosmith.method_fit.rules import read_profiles
+
     if html:
         check_page(Path(html), [Path(source) for source in (root, demos) if source])
     metadata = list(map(Path, task_metadata))

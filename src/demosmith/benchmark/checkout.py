@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from demosmith.benchmark.files import expecting, read_json
 from demosmith.benchmark.goals import Goal, read_goals
 from demosmith.errors import BenchmarkError
-from demosmith.files.yaml_files import load_yaml
 
 TASK_LIST = "docs/challenge/task_data.json"
 SUBMISSIONS = "docs/challenge_submissions"
@@ -32,7 +31,6 @@ class Checkout:
                 f"{root} is not a BEHAVIOR-1K checkout: it has no {TASK_LIST}.\n"
                 "Give the top folder of a clone of StanfordVL/BEHAVIOR-1K."
             )
-        self.root = root
         self.entries: dict[str, dict[str, Any]] = {}
         with expecting(root / TASK_LIST, 'like {"tasks": [{"id": …, "duration": …}]}'):
             for entry in read_json(root / TASK_LIST)["tasks"]:
@@ -41,19 +39,6 @@ class Checkout:
             if not self.entries:
                 raise ValueError("it lists no task")
         self.tasks = list(self.entries)
-
-    def read_robot(self) -> dict[str, Any] | None:
-        """The robot's `model`, its `grasping` mode, and the control `modes` of its parts."""
-        if not (self.root / ROBOT).is_file():
-            return None
-        config = load_yaml(self.root / ROBOT, BenchmarkError)
-        with expecting(self.root / ROBOT, "the evaluator's robot configuration"):
-            modes = {
-                part: str(controller.get("motor_type") or controller.get("mode"))
-                for part, controller in config["controller_config"].items()
-                if controller.keys() & {"motor_type", "mode"}
-            }
-            return {"model": str(config["model"]), "grasping": str(config["grasping_mode"]), "modes": modes}
 
 
 def goals_in(folder: Path, tasks: Sequence[str]) -> dict[str, Goal]:

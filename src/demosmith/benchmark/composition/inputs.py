@@ -11,11 +11,13 @@ import numpy as np
 from demosmith.benchmark.checkout import DEFINITIONS, ROBOT, SUBMISSIONS, TASK_LIST, Checkout, goals_in, goals_of_2025
 from demosmith.benchmark.composition import demos
 from demosmith.benchmark.composition.measures import TaskMeasures, read_study_table, read_task_lines
+from demosmith.benchmark.files import expecting
 from demosmith.benchmark.goals import Goal
 from demosmith.benchmark.protocols import PROTOCOLS
 from demosmith.benchmark.results import Result, read_result
 from demosmith.benchmark.scoring import Score, check_denominators, score_result
 from demosmith.errors import BenchmarkError
+from demosmith.files.yaml_files import load_yaml
 from demosmith.method_fit.rules import Profile
 
 TASK_LINES = "2026-challenge-task-instances/metadata/task.jsonl"
@@ -171,10 +173,22 @@ def read_inputs(
         ),
         skills=reader.from_demos("skills", "annotations", demos.read_skills) or None,
         layout=reader.from_demos("layout", "meta/info.json", demos.read_layout) or demos.OFFICIAL_LAYOUT,
-        robot=checkout.read_robot(),
+        robot=_read_robot(root / ROBOT) if (root / ROBOT).is_file() else None,
         profiles=profiles,
         sources=reader.sources,
     )
+
+
+def _read_robot(path: Path) -> dict[str, Any]:
+    """The robot's `model`, its `grasping` mode, and the control `modes` of its parts."""
+    config = load_yaml(path, BenchmarkError)
+    with expecting(path, "the evaluator's robot configuration"):
+        modes = {
+            part: str(controller.get("motor_type") or controller.get("mode"))
+            for part, controller in config["controller_config"].items()
+            if controller.keys() & {"motor_type", "mode"}
+        }
+        return {"model": str(config["model"]), "grasping": str(config["grasping_mode"]), "modes": modes}
 
 
 class _InputReader:
