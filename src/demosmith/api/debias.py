@@ -56,15 +56,15 @@ def debias(
     check_output(out, [part.root for part in request.corpus.parts])
 
     def identity() -> object:
-        files = [listing(Path(own).expanduser().resolve()) for own in (model, request.settings.encoder) if own]
+        files = [listing(Path(path).expanduser().resolve()) for path in (model, request.settings.encoder) if path]
         return "debias", fingerprint(request.corpus), request.episodes, request.stated, request.settings, device, files
 
     with Job(identity, Workers(workers, cluster), progress) as job, staged_folder(out) as folder:
-        made = make_plan(request, out, job)
-        made.check()
-        (folder / REPORT_FILE).write_text(debias_page(made.result), encoding="utf-8")
-        made.write(folder)
-    return made.result
+        plan = make_plan(request, out, job)
+        plan.check()
+        (folder / REPORT_FILE).write_text(debias_page(plan.result), encoding="utf-8")
+        plan.write(folder)
+    return plan.result
 
 
 def debias_estimate(
@@ -89,10 +89,10 @@ def debias_estimate(
 
 def demo(out: str | Path, *, seed: int = 0, progress: Progress = silent) -> DebiasResult:
     """Write a small simulated recording to `out/simulated`, and debias it into `out/plan`. Downloads nothing."""
-    from demosmith.lab.demo_recording import write_simulated_recording  # it takes a second to import
+    from demosmith.lab.demo_recording import write_simulated_recording  # loads PyAV
 
     out = Path(out).expanduser().absolute()
-    Settings(seed=seed)
+    Settings(seed=seed)  # refuses a bad seed before anything is written
     check_output(out)
     with staged_folder(out / "simulated") as folder:
         write_simulated_recording(folder, seed, progress)

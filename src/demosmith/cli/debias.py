@@ -119,36 +119,16 @@ def debias(
     json: options.Json = False,
 ) -> None:
     """Remove the operators' speed bias: write a plan, and a report on what it does."""
-    chosen: dict[str, Any] = dict(
-        model=model,
-        fps=fps,
-        channels=channels,
-        subset=subset,
-        episodes=options.episode_numbers(episodes),
-        exclude=options.episode_numbers(exclude) or (),
-        device=device,
-        workers=workers,
-        cluster=cluster,
-        method=method,
-        chunk=chunk,
-        pace=pace,
-        bounds=bounds,
-        drop_pauses=drop_pauses,
-        speed_limit=speed_limit,
-        reached=reached,
-        lag=lag,
-        pool_tasks=pool_tasks,
-        encoder=encoder,
-        inputs=inputs,
-        cameras=options.names(cameras),
-        picture_every=picture_every,
-        seed=seed,
-    )
+    values: dict[str, Any] = context.params | {
+        "episodes": options.episode_numbers(episodes),
+        "exclude": options.episode_numbers(exclude) or (),
+        "cameras": options.names(cameras),
+    }
     # An option that is typed counts even at its default, since a saved model may have another.
-    typed = {name for name in chosen if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"}
-    chosen = {name: value for name, value in chosen.items() if name in typed}
+    typed = {name for name in values if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"}
+    chosen = {name: values[name] for name in typed - {"dataset", "out", "estimate", "json"}}
     if estimate:
-        from demosmith.report.wording import estimate_lines
+        from demosmith.report.wording import estimate_lines  # loads SciPy
 
         found = demosmith.debias_estimate(dataset, **chosen)
         return say_json(found.to_dict()) if json else say("\n".join(estimate_lines(found)))
@@ -169,7 +149,7 @@ def demo(
 
 
 def _show(result: "DebiasResult", json: bool) -> None:
-    from demosmith.report.wording import channel_lines, summary_lines
+    from demosmith.report.wording import channel_lines, summary_lines  # loads SciPy
 
     say("\n".join(channel_lines(result.channels)), to_stderr=True)
     say_notes(result.notes)

@@ -1,4 +1,4 @@
-"""When an episode moves, when it stands still, and when it is busy with something else."""
+"""When the arm moves, when it stands still, and when a gripper or another part moves instead."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ def runs(mask: Mask) -> list[slice]:
 
 @dataclass(frozen=True)
 class Motion:
-    """One episode. Step t leads from frame t to t + 1, and distances are in the metric's typical steps.
+    """One episode. Step t leads from frame t to t + 1, and distances are in typical steps.
 
     `hands` is (N, H), each hand value as a share of its range. `busy` marks steps in which something
     outside the rate moves, and `settling` those in which a switched gripper is on its way.
@@ -66,7 +66,7 @@ class Motion:
         return bool(np.linalg.norm(np.ptp(self.path, axis=0)) < max(0.15 * self.fps, 2) or self.still[:-1].all())
 
     @cached_property
-    def own_speed(self) -> float:
+    def median_speed(self) -> float:
         return typical_speed(net_speeds(self.steps, self.fps))
 
     @cached_property
@@ -81,7 +81,7 @@ class Motion:
         ahead = {"size": window + 1, "axis": 0, "origin": -((window + 1) // 2)}
         boxes = maximum_filter1d(self.path, **ahead) - minimum_filter1d(self.path, **ahead)
         sizes = np.linalg.norm(boxes[: len(self) + 1 - window], axis=1)
-        travel = self.own_speed * window
+        travel = self.median_speed * window
         onward = np.convolve(np.sum(self.steps[1:] * self.steps[:-1], axis=1), np.ones(window - 1), "valid")
         energy = np.convolve(np.sum(self.steps**2, axis=1), np.ones(window), "valid")
         calm = sizes <= np.where(onward < ERRATIC * energy, JITTERY, STILL) * travel
@@ -109,7 +109,7 @@ class Motion:
 
 @dataclass(frozen=True)
 class SecondaryGroup:
-    """Channels outside the rate that must not be mistaken for a pause while they move."""
+    """Channels that do not count toward the rate, such as a gripper. A step above `busy_above` is no pause."""
 
     group: UnitGroup
     span: float

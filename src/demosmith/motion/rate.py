@@ -26,6 +26,7 @@ def chunk_rates(step_lengths: Floats, chunk: int) -> Floats:
 
 
 def smoothed(values: Floats, frames: float) -> Floats:
+    """Along time, by a Gaussian whose deviation is this many `frames`."""
     return gaussian_filter1d(values, max(frames, 0.6), axis=0, mode="reflect", truncate=3)
 
 
@@ -35,7 +36,7 @@ def net_speeds(steps: Floats, fps: float) -> Floats:
 
 
 def typical_speed(speeds: Floats) -> float:
-    """The median by distance: half of the path is covered faster than this. Standing still has no say."""
+    """The distance-weighted median: half of the path is covered faster than this, so pauses do not lower it."""
     ordered = np.sort(speeds)
     return float(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)])
 

@@ -91,7 +91,7 @@ def to_quaternions(values: Floats, form: Form) -> Floats:
 
 
 def from_quaternions(quaternions: Floats, form: Form, like: Floats) -> Floats:
-    """The inverse of `to_quaternions`. Of a rotation's several spellings, gives the one nearest `like`."""
+    """The inverse of `to_quaternions`. Of a rotation's equivalent values, gives the one nearest `like`."""
     match form:
         case Form.QUATERNION | Form.QUATERNION_WXYZ:
             ordered = quaternions if form is Form.QUATERNION else np.roll(quaternions, 1, axis=-1)

@@ -29,11 +29,11 @@ def by_task(tasks: Mapping[int, str], episodes: Iterable[int]) -> dict[str, list
 
 
 def split_by_id(texts: Mapping[int, str], ids: Mapping[int, str]) -> dict[int, str]:
-    """Episode → its text, with its id where the text has several. An id that names single takes is no task's."""
+    """Episode → its text, with its id where the text has several. Ids that nearly all differ are ignored."""
     members: dict[str, list[str]] = defaultdict(list)
     for index, text in texts.items():
         members[text].append(ids.get(index, ""))
-    shared = {text for text, own in members.items() if 1 < len(set(own)) <= len(own) / MIN_EPISODES}
+    shared = {text for text, task_ids in members.items() if 1 < len(set(task_ids)) <= len(task_ids) / MIN_EPISODES}
     return {index: with_id(text, ids.get(index, "")) if text in shared else text for index, text in texts.items()}
 
 
@@ -46,7 +46,7 @@ def _with_path(text: str, group: int) -> str:
 
 
 def outline_of(motion: Motion) -> Floats:
-    """A few points, evenly spaced along the path, around their mean: its shape, whatever its place and pace."""
+    """The shape of the path, whatever its place and pace: a few evenly spaced points, less their mean."""
     travelled = np.concatenate([[0.0], np.cumsum(motion.speeds)])
     frames = np.searchsorted(travelled, np.linspace(0, travelled[-1], OUTLINE_POINTS)).clip(max=len(motion))
     points = motion.path[frames]
@@ -58,8 +58,11 @@ def fit_path_groups(
 ) -> dict[str, Floats]:
     """Task → the outline of each of its groups, for the tasks that have several."""
     members = by_task(tasks, outlines)
-    found = {task: _path_groups([outlines[n] for n in own], [speeds[n] for n in own]) for task, own in members.items()}
-    return {task: groups for task, groups in found.items() if groups is not None}
+    by_name = {
+        task: _path_groups([outlines[n] for n in indices], [speeds[n] for n in indices])
+        for task, indices in members.items()
+    }
+    return {task: groups for task, groups in by_name.items() if groups is not None}
 
 
 def split_by_path(

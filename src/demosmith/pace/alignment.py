@@ -29,10 +29,10 @@ POOR_MATCH = 1.2
 
 @dataclass(frozen=True)
 class Route:
-    """An episode's path, cut into M equally long pieces, and so free of its timing.
+    """An episode's path, resampled by arc length into M equal pieces, and so free of its timing.
 
     `places` is (N + 1,): where each frame lies, from 0 to M. Per piece: `positions` (M, K), unit
-    `directions` (M, K), `hands` (M, H), the frames spent `moving` and `lingering` there, and a code for
+    `directions` (M, K), `hands` (M, H), the frames spent `moving` and `still` there, and a code for
     the annotated `skills`, or 0.
     """
 
@@ -42,7 +42,7 @@ class Route:
     hands: Floats
     distances: Floats
     moving: Floats
-    lingering: Floats
+    still: Floats
     speed: float
     skills: Ints
 
@@ -51,7 +51,7 @@ class Route:
 
     @cached_property
     def slowness(self) -> Floats:
-        """Frames per distance in each piece. Where the episode only lingers, its mean stands in."""
+        """Frames per distance in each piece. Where the episode only stands still, its mean is used."""
         prior = 0.02 * self.moving.mean()
         return (self.moving + prior) / (self.distances + prior * self.speed)
 
@@ -89,7 +89,7 @@ def route_of(motion: Motion, points: int, segments: Sequence[Segment] = ()) -> R
         hands=_at(motion.hands, (moments[1:] + moments[:-1]) / 2),
         distances=per_piece(motion.speeds * motion.moving),
         moving=per_piece(motion.moving.astype(float)),
-        lingering=per_piece(motion.still.astype(float)),
+        still=per_piece(motion.still.astype(float)),
         speed=motion.moving_speed,
         skills=skills[((moments[1:] + moments[:-1]) / 2).astype(np.intp)],
     )
@@ -105,7 +105,7 @@ class Alignment:
 
 @dataclass(frozen=True)
 class Peers:
-    """The episodes that stand for a task. Every episode is aligned with these few, so cost grows linearly."""
+    """A task's reference episodes. Every episode is aligned with these few, so the cost grows linearly."""
 
     episodes: tuple[int, ...]
     routes: tuple[Route, ...]
@@ -115,17 +115,19 @@ class Peers:
         return len(self.routes[0])
 
     def align(self, route: Route) -> Alignment:
-        own = self._features(route)
-        theirs = self._stacked
-        costs = -2 * own @ theirs.T + np.sum(theirs**2, axis=1) + np.sum(own**2, axis=1)[:, None]
+        features = self._features(route)
+        peer_features = self._stacked
+        costs = (
+            -2 * features @ peer_features.T + np.sum(peer_features**2, axis=1) + np.sum(features**2, axis=1)[:, None]
+        )
         costs = costs.reshape(len(route), len(self.routes), self.points)
         if route.skills.any():
             skills = route.skills[:, None, None]
             others = np.array([peer.skills for peer in self.routes])
             costs += OTHER_SKILL_COST * ((skills != others) & (skills != 0) & (others != 0))
-        pieces = cheapest_paths(costs, JUMP_COST * min(self.points, 100) + 1)
-        paid = np.take_along_axis(costs, pieces[..., None], axis=2)[..., 0]
-        trust = (POOR_MATCH - smoothed(paid, POINTS_PER_SECOND / 3)) / (POOR_MATCH - GOOD_MATCH)
+        pieces = warping_paths(costs, JUMP_COST * min(self.points, 100) + 1)
+        path_costs = np.take_along_axis(costs, pieces[..., None], axis=2)[..., 0]
+        trust = (POOR_MATCH - smoothed(path_costs, POINTS_PER_SECOND / 3)) / (POOR_MATCH - GOOD_MATCH)
         return Alignment(pieces.T, np.clip(trust, 0, 1).T)
 
     @cached_property
@@ -133,12 +135,12 @@ class Peers:
         return np.vstack([self._features(route) for route in self.routes])
 
     @cached_property
-    def _frame(self) -> tuple[Floats, float]:
+    def _centre_and_spread(self) -> tuple[Floats, float]:
         positions = np.vstack([route.positions for route in self.routes])
         return positions.mean(axis=0), max(float(np.sqrt(2 * positions.var(axis=0).sum())), 1e-9)
 
     def _features(self, route: Route) -> Floats:
-        centre, spread = self._frame
+        centre, spread = self._centre_and_spread
         parts = [
             (route.positions - centre) / spread,
             route.directions / np.sqrt(2),
@@ -148,7 +150,7 @@ class Peers:
         return np.hstack(parts).astype(np.float32)
 
 
-def cheapest_paths(costs: Floats, jump: float) -> Ints:
+def warping_paths(costs: Floats, jump: float) -> Ints:
     """Dynamic time warping that may also jump, so that steps can be repeated or done in another order.
 
     `costs` is (M, R, P), and the result (M, R) holds a piece of each peer for each of the M own pieces:

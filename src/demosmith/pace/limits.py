@@ -26,9 +26,7 @@ class Limits:
         down = -steps.min(axis=0, initial=0)
         # A command range may be lopsided; a joint moves as fast one way as the other.
         relative = np.array([channel.kind.relative for channel in limited_channels(channels)])
-        idle = np.array(
-            [0 if channel.active or channel.kind.relative else NEGLIGIBLE for channel in limited_channels(channels)]
-        )
+        idle = np.where(relative | [channel.active for channel in limited_channels(channels)], 0, NEGLIGIBLE)
         either = np.maximum(np.maximum(up, down), idle)
         return cls(channels, np.where(relative, up, either), np.where(relative, down, either))
 

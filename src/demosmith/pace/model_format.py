@@ -45,7 +45,7 @@ SCHEMA: dict[type, dict[str, str]] = {
     PaceModel: _keys("tasks path_groups", yardstick="robot", rates="rate_model"),
     TaskModel: _keys("peers speed parameters"),
     Peers: _keys("episodes routes"),
-    Route: _keys("places positions directions hands distances moving lingering speed skills"),
+    Route: _keys("places positions directions hands distances moving speed skills", lingering="still"),
     RobotProfile: _keys("settings motions poses limits lag scene"),
     Settings: _keys("method chunk bounds pace drop_pauses speed_limit reached lag pool_tasks seed")
     | _keys("encoder inputs cameras picture_every"),

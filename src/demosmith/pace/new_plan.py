@@ -72,6 +72,7 @@ class NewPlan:
         check_retiming(Retimer(self.corpus, result.channels), sample, clocks)
 
     def _frames(self) -> Iterator[NDArray[np.void]]:
+        """Each surveyed episode's rows of the plan. One that was not retimed keeps its recorded clock."""
         changed = {outcome.index for outcome in self.result.outcomes}
         retimed = itertools.chain.from_iterable(self.retimed)
         for index, summary in self.survey.episodes.items():

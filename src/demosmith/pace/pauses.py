@@ -24,7 +24,7 @@ TOLERANCE = 1.25
 # The share of a speed limit that the jump over dropped frames may use.
 LARGEST_JUMP = 0.5
 WAITING_SKILLS = re.compile(r"\b(wait|pour|heat|cook|boil|fill|brew|toast|soak|rinse)")
-MOSTLY = 0.7
+WAITING_SHARE = 0.7
 
 
 class Reason(StrEnum):
@@ -51,7 +51,7 @@ def waits(motion: Motion, segments: Sequence[Segment]) -> Mask:
         # An episode's first and last segments also hold its idle ends.
         inner = 0 < frames.start < frames.stop < len(motion) - 1
         waiting[frames] |= bool(
-            WAITING_SKILLS.search(segment.skill) or (inner and motion.still[frames].mean() > MOSTLY)
+            WAITING_SKILLS.search(segment.skill) or (inner and motion.still[frames].mean() > WAITING_SHARE)
         )
     return waiting
 
@@ -59,7 +59,7 @@ def waits(motion: Motion, segments: Sequence[Segment]) -> Mask:
 def find_pauses(
     episode: int, motion: Motion, route: Route, peers: Peers, alignment: Alignment, waiting: Mask
 ) -> list[Pause]:
-    """A pause is needed if it is `waiting`, or to the extent that most episodes of the task linger there."""
+    """A pause is needed if it is `waiting`, or to the extent that most episodes of the task also stop there."""
     idle = motion.still & ~motion.busy
     idle[-1] = False
     per_second = len(route) * motion.fps / motion.moving.sum()
@@ -77,38 +77,40 @@ def find_pauses(
             pauses.append(Pause(steps, Reason.ENDING, min(frames, hold)))
             hold -= pauses[-1].needed
         else:
-            share = _shared_share(episode, route, peers, alignment, start, stop, radius)
+            share = _needed_share(episode, route, peers, alignment, start, stop, radius)
             pauses.append(Pause(steps, Reason.SHARED if share else Reason.HESITATION, share * frames))
     return pauses
 
 
-def _shared_share(
+def _needed_share(
     episode: int, route: Route, peers: Peers, alignment: Alignment, start: float, stop: float, radius: float
 ) -> float:
-    """The share of its lingering between the places `start` and `stop` that the episode may keep."""
-    own_moving, own = _time_between(route, start - radius, stop + radius)
-    lingering = [own]
-    totals = [own_moving + own]
+    """The share of a pause that is kept: the peers' median time at rest near that place ÷ this episode's."""
+    moving, still = _time_between(route, start - radius, stop + radius)
+    still_times = [still]
+    total_times = [moving + still]
     middle = min(int((start + stop) / 2), len(route) - 1)
     reach = (stop - start) / 2 + radius
-    for peer, other, pieces in zip(peers.episodes, peers.routes, alignment.pieces, strict=True):
+    for peer, peer_route, pieces in zip(peers.episodes, peers.routes, alignment.pieces, strict=True):
         if peer != episode:
-            moving, still = _time_between(other, pieces[middle] + 0.5 - reach, pieces[middle] + 0.5 + reach)
-            lingering.append(still)
-            totals.append(still + moving * other.speed / route.speed)
+            centre = pieces[middle] + 0.5
+            peer_moving, peer_still = _time_between(peer_route, centre - reach, centre + reach)
+            still_times.append(peer_still)
+            total_times.append(peer_still + peer_moving * peer_route.speed / route.speed)
     # Creeping that counts as a pause here may count as motion in others. It shows in their total time.
-    extra = float(np.median(totals)) - own_moving
-    typical = max(float(np.median(lingering)), extra if extra > own_moving else 0)
-    return min(TOLERANCE * typical / max(own, 1e-9), 1.0) if typical >= 1 else 0.0
+    extra = float(np.median(total_times)) - moving
+    typical = max(float(np.median(still_times)), extra if extra > moving else 0)
+    return min(TOLERANCE * typical / max(still, 1e-9), 1.0) if typical >= 1 else 0.0
 
 
 def _time_between(route: Route, start: float, stop: float) -> tuple[float, float]:
+    """The frames that are spent moving, and standing still, between two places on the route."""
     pieces = slice(max(int(start), 0), int(stop) + 1)
-    return float(route.moving[pieces].sum()), float(route.lingering[pieces].sum())
+    return float(route.moving[pieces].sum()), float(route.still[pieces].sum())
 
 
 def cut_pauses(pauses: list[Pause], motion: Motion, jump_shares: Callable[[slice], Floats]) -> tuple[Floats, Floats]:
-    """Durations with the pauses cut, and the share of the speed limit that jumps take from each step.
+    """Drop the pauses. Gives each step's new duration, and the share of its speed limit that a jump beside it uses.
 
     `jump_shares(steps)[k]` is the share of the limit that skipping the first k + 1 of `steps` would use.
     A pause that drifts too far for one jump keeps a frame now and then.
@@ -125,7 +127,7 @@ def cut_pauses(pauses: list[Pause], motion: Motion, jump_shares: Callable[[slice
         while start < stop:
             drift = np.linalg.norm(motion.path[start + 1 : stop + 1] - motion.path[start], axis=1)
             shares = jump_shares(slice(start, stop))
-            possible = np.flatnonzero((shares <= LARGEST_JUMP) & (drift <= motion.own_speed))
+            possible = np.flatnonzero((shares <= LARGEST_JUMP) & (drift <= motion.median_speed))
             skipped = int(possible[-1]) + 1 if len(possible) else 0
             if skipped:
                 durations[start : start + skipped] = 0

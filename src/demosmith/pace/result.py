@@ -148,7 +148,7 @@ class DebiasResult:
             "episode_speeds": {str(index): speed for index, speed in self.episode_speeds.items()},
             "channels": list(map(_described, self.channels.action)),
             "state_channels": list(map(_described, self.channels.state)),
-            "other_channels": [_described(channel) for own in self.channels.other.values() for channel in own],
+            "other_channels": [_described(channel) for column in self.channels.other.values() for channel in column],
             "notes": list(self.notes),
             "plan": str(self.plan),
             "report": str(self.report),

@@ -62,7 +62,7 @@ class Scene:
     def fit(cls, channels: Channels, sample: Sequence[Values], motions: Sequence[Motion]) -> Self:
         """Objects are always watched. Any other value that no command sets is watched if it acts like a process."""
         fps = motions[0].fps
-        found = []
+        watched = []
         holds = [motion.still & ~motion.busy for motion in motions]
         for column, places in _candidates(channels).items():
             if not all(column in values for values in sample):
@@ -70,12 +70,12 @@ class Scene:
             vector = _vector(channels, column)
             steps = [steps_of(values[column], vector) for values in sample]
             for place in places:
-                tracks = [own[:, place] for own in steps]
+                tracks = [episode_steps[:, place] for episode_steps in steps]
                 if value := _measured(column, place, tracks, holds, fps):
                     value = replace(value, process=_is_process(value, tracks, holds, fps))
-                    found += [value] if value.process or vector[place].part is Part.SCENE else []
+                    watched += [value] if value.process or vector[place].part is Part.SCENE else []
         reach = np.median([np.linalg.norm(np.ptp(motion.path, axis=0)) for motion in motions])
-        return cls(tuple(found), max(float(reach), 1e-9))
+        return cls(tuple(watched), max(float(reach), 1e-9))
 
     def changes(self, channels: Channels, values: Values, motion: Motion) -> tuple[Mask, Mask]:
         """The steps in which anything changes that the arm does not explain, and those in which a process runs."""
@@ -93,7 +93,7 @@ class Scene:
 
     def other_columns(self, channels: Channels) -> list[str]:
         """Those that `changes` looks at."""
-        flagged = (key for key, own in channels.other.items() if any(map(_is_flag, own)))
+        flagged = (key for key, column in channels.other.items() if any(map(_is_flag, column)))
         return sorted({*flagged, *self._columns} - {STATE})
 
     @property
@@ -162,10 +162,10 @@ def _is_process(value: SceneValue, tracks: Sequence[Floats], holds: Sequence[Mas
 
 def _flag_changes(channels: Channels, values: Values, count: int) -> Mask:
     changes = np.zeros(count, bool)
-    for column, own in values.items():
+    for column, track in values.items():
         vector = _vector(channels, column)
-        if len(vector) == own.shape[1] and (flags := [at for at, channel in enumerate(vector) if _is_flag(channel)]):
-            marks = own[:, flags]
+        if len(vector) == track.shape[1] and (flags := [at for at, channel in enumerate(vector) if _is_flag(channel)]):
+            marks = track[:, flags]
             # An episode has a first and a last frame on any clock.
             marks[np.ix_([0, -1], [vector[at].rule is Rule.EVENT for at in flags])] = 0
             changes[:-1] |= switches(marks)

@@ -139,8 +139,8 @@ def _timelines(result: DebiasResult, drawn: Drawn) -> go.Figure:
     for name, (colour, stretches) in layers.items():
         spans = [
             (str(outcome.index), *span)
-            for (outcome, _), own in zip(drawn, stretches, strict=True)
-            for span in own[:300]
+            for (outcome, _), episode_stretches in zip(drawn, stretches, strict=True)
+            for span in episode_stretches[:300]
         ]
         bars.append(
             go.Bar(

@@ -22,8 +22,8 @@ def is_partial(result: DebiasResult) -> bool:
 
 
 def mean_seconds(result: DebiasResult) -> tuple[float, float]:
-    """Of the retimed episodes, before and after."""
-    before, after = np.mean([(own.frames, own.new_frames) for own in result.outcomes], axis=0) / result.fps
+    """The mean duration of the retimed episodes, before and after."""
+    before, after = np.mean([(outcome.frames, outcome.new_frames) for outcome in result.outcomes], axis=0) / result.fps
     return float(before), float(after)
 
 
@@ -72,20 +72,19 @@ def figure(value: float | None) -> str:
 
 def channel_runs(channels: Sequence[Channel], by_meaning: bool = True) -> list[tuple[str, int, str, str]]:
     """Neighbouring channels that are alike, as their names, their number, their rule and what they are."""
-    found = []
+    runs = []
     for (rule, meaning), alike in groupby(channels, lambda c: (c.rule, _meaning(c) if by_meaning else "")):
         names = [channel.name for channel in alike]
-        found.append(
-            (", ".join(names) if len(names) < 3 else f"{names[0]} … {names[-1]}", len(names), rule.value, meaning)
-        )
-    return found
+        listed = ", ".join(names) if len(names) < 3 else f"{names[0]} … {names[-1]}"
+        runs.append((listed, len(names), rule.value, meaning))
+    return runs
 
 
 def channel_sections(channels: Channels) -> dict[str, list[tuple[str, int, str, str]]]:
     sections = {
         "Action": channel_runs(channels.action),
         "State": channel_runs(channels.state, by_meaning=False),
-        "Other": [run for own in channels.other.values() for run in channel_runs(own, by_meaning=False)],
+        "Other": [run for column in channels.other.values() for run in channel_runs(column, by_meaning=False)],
     }
     return {title: runs for title, runs in sections.items() if runs}
 

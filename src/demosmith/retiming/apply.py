@@ -48,7 +48,7 @@ class Retimer:
         columns |= self._vector("action", self.corpus.action, episode.actions, rows, clock, episode.index)
         for key in rows.column_names:
             if key not in columns:
-                with _naming("other", key, episode.index):
+                with _explaining_failure("other", key, episode.index):
                     columns[key] = rows[key] if clock.as_recorded else self._other(key, rows[key], clock)
         return pa.table({key: columns[key] for key in rows.column_names})
 
@@ -59,12 +59,14 @@ class Retimer:
         for key, place in vector.slices.items():
             if key in self._whole:
                 channels[place] = in_whole_numbers(channels[place])
+        # If codes or events do not fit, the channel with the most of them is at fault.
         busiest = max(range(len(channels)), key=lambda at: _changes(values, channels, at), default=0)
-        with _naming(role, channels[busiest].name if channels else "", index):
+        with _explaining_failure(role, channels[busiest].name if channels else "", index):
             moved = retime(values, channels, clock, role == "action", self.rate_ratio)
             return {key: column_like(moved[:, place], rows[key]) for key, place in vector.slices.items()}
 
     def _other(self, key: str, column: pa.ChunkedArray, clock: Clock) -> pa.ChunkedArray | pa.Array:
+        """A column beside the action and the state, such as a reward, by the rule that the plan has for it."""
         if key == LANGUAGE_EVENTS:
             return language.moved_events(column, clock)
         if key == language.PERSISTENT:
@@ -84,8 +86,8 @@ class Retimer:
         channels = channels * values.shape[1] if len(channels) == 1 else channels
         if len(channels) != values.shape[1]:
             raise ValueError(f"it has {values.shape[1]} values a frame here, and {len(channels)} elsewhere")
-        own = channels if values.dtype.kind == "f" else in_whole_numbers(channels)
-        return column_like(retime(values, own, clock, commands, self.rate_ratio), column)
+        channels = channels if values.dtype.kind == "f" else tuple(in_whole_numbers(channels))
+        return column_like(retime(values, channels, clock, commands, self.rate_ratio), column)
 
     @cached_property
     def _whole(self) -> set[str]:
@@ -94,7 +96,7 @@ class Retimer:
 
 
 def _numbers(column: pa.ChunkedArray, rules: set[Rule]) -> NDArray[Any] | None:
-    """None where a value is missing, since it would spread to its neighbours."""
+    """The column as (N, D) numbers; None if it has NaN, which blending would spread to its neighbours."""
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         if rules != {Rule.CODE}:
             raise ValueError("it is text")
@@ -106,14 +108,11 @@ def _numbers(column: pa.ChunkedArray, rules: set[Rule]) -> NDArray[Any] | None:
 
 
 def _changes(values: Floats, channels: Sequence[Channel], column: int) -> int:
-    return int(np.count_nonzero(np.diff(values[:, column]))) if channels[column].rule in _DISCRETE else 0
-
-
-_DISCRETE = (Rule.CODE, Rule.EVENT)
+    return int(np.count_nonzero(np.diff(values[:, column]))) if channels[column].rule in (Rule.CODE, Rule.EVENT) else 0
 
 
 @contextmanager
-def _naming(section: str, name: str, episode: int) -> Iterator[None]:
+def _explaining_failure(section: str, name: str, episode: int) -> Iterator[None]:
     try:
         yield
     except ValueError as error:

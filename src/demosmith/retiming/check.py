@@ -29,7 +29,7 @@ LARGEST_RATIO = 1.4
 OFF_PATH = np.radians(2)
 
 
-class Breach(NamedTuple):
+class Violation(NamedTuple):
     """What went wrong with a channel, and the `line` that would mend it."""
 
     section: str
@@ -39,7 +39,7 @@ class Breach(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Retimed:
+class _BeforeAndAfter:
     """One vector of the sample, as recorded and on each of the `clocks`."""
 
     section: str
@@ -52,17 +52,17 @@ class _Retimed:
         for before, after in zip(self.before.episodes, self.after.episodes, strict=True):
             yield before[:, column], after[:, column]
 
-    def breach(self, column: int, problem: str, line: str) -> Breach:
-        return Breach(self.section, self.channels[column].name, problem, line)
+    def violation(self, column: int, problem: str, line: str) -> Violation:
+        return Violation(self.section, self.channels[column].name, problem, line)
 
 
 def check_retiming(retimer: Retimer, sample: Sequence[Episode], clocks: Sequence[Clock]) -> None:
     """Apply each episode's clock, and one of half the speed, on which a wrong kind cannot hide."""
-    breaches = list(_Checker(retimer, sample, clocks).breaches())
-    if not breaches:
+    violations = list(_Checker(retimer, sample, clocks).violations())
+    if not violations:
         return
-    section, name, problem, line = breaches[0]
-    others = list(dict.fromkeys(breach.name for breach in breaches if breach.name != name))
+    section, name, problem, line = violations[0]
+    others = list(dict.fromkeys(violation.name for violation in violations if violation.name != name))
     likewise = f" Also wrong: {some_of(others)}." if others else ""
     raise ChannelError(
         f"retiming would corrupt {name}: {problem}.{likewise}\n"
@@ -80,7 +80,7 @@ class _Checker:
         self._actions = Signals([episode.actions for episode in sample])
         self._states = Signals([episode.states for episode in sample])
 
-    def breaches(self) -> Iterator[Breach]:
+    def violations(self) -> Iterator[Violation]:
         actions = self._slowed("action", self._actions)
         states = self._slowed("state", self._states)
         orientations = list(_orientations(actions, states))
@@ -95,21 +95,21 @@ class _Checker:
     def _agreement(self) -> Agreement:
         return Agreement.of_controller(self._actions, self._states, self._retimer.corpus.fps)
 
-    def _is_followed(self, vector: _Retimed, column: int) -> bool:
+    def _is_followed(self, vector: _BeforeAndAfter, column: int) -> bool:
         return vector.section != "action" or self._agreement.level[column].max(initial=0) >= LIKELY
 
-    def _slowed(self, section: str, signals: Signals) -> _Retimed:
+    def _slowed(self, section: str, signals: Signals) -> _BeforeAndAfter:
         channels = getattr(self._channels, section)
         clocks = [Clock(2.0 * np.arange(len(values))) for values in signals.episodes]
         pairs = zip(signals.episodes, clocks, strict=True)
         after = [retime(values, channels, clock, section == "action") for values, clock in pairs]
-        return _Retimed(section, channels, signals, Signals(after), clocks)
+        return _BeforeAndAfter(section, channels, signals, Signals(after), clocks)
 
-    def _as_written(self) -> Iterator[_Retimed]:
+    def _as_written(self) -> Iterator[_BeforeAndAfter]:
         """Every column that is not simply held, as an export would store it."""
         corpus = self._retimer.corpus
         channels = self._channels
-        other = [key for key, own in channels.other.items() if any(c.rule is not Rule.HELD for c in own)]
+        other = [key for key, columns in channels.other.items() if any(c.rule is not Rule.HELD for c in columns)]
         keys = [*corpus.action.columns, *corpus.state.columns, *other]
         before = [corpus.table(episode.index, keys) for episode in self._sample]
         after = list(map(self._retimer.retimed, before, self._sample, self._clocks))
@@ -121,21 +121,21 @@ class _Checker:
                 values = [
                     np.hstack([column_values(rows[key]) for key in vector.columns], dtype=float) for rows in after
                 ]
-                yield _Retimed(section, getattr(channels, section), signals, Signals(values), self._clocks)
+                yield _BeforeAndAfter(section, getattr(channels, section), signals, Signals(values), self._clocks)
         for key in other:
             if all(key in rows.column_names for rows in before) and _is_numeric(before[0][key].type):
                 old, new = (
-                    Signals([column_values(own[key]).astype(float) for own in rows]) for rows in (before, after)
+                    Signals([column_values(columns[key]).astype(float) for columns in rows]) for rows in (before, after)
                 )
                 if np.isfinite(old.values).all() and len(channels.other[key]) == old.values.shape[1]:
-                    yield _Retimed("other", channels.other[key], old, new, self._clocks)
+                    yield _BeforeAndAfter("other", channels.other[key], old, new, self._clocks)
 
 
 def _is_numeric(kind: object) -> bool:
     return not any(word in str(kind) for word in ("string", "struct", "binary", "null"))
 
 
-def _orientations(actions: _Retimed, states: _Retimed) -> Iterator[Breach]:
+def _orientations(actions: _BeforeAndAfter, states: _BeforeAndAfter) -> Iterator[Violation]:
     """An orientation halfway between two frames lies between the recorded ones."""
     for start, form in absolute_triples(actions.before, states.channels, states.before).items():
         span = slice(start, start + 3)
@@ -149,20 +149,20 @@ def _orientations(actions: _Retimed, states: _Retimed) -> Iterator[Breach]:
             worst = max(worst, float(off.max(initial=0)))
         for column in range(start, start + 3) if worst > OFF_PATH else ():
             problem = f"it is part of an absolute orientation, which would end up {np.degrees(worst):.0f}° off its path"
-            yield actions.breach(column, problem, f"{{kind: rotation, form: {form}}}")
+            yield actions.violation(column, problem, f"{{kind: rotation, form: {form}}}")
 
 
 def _angles(one: Floats, other: Floats) -> Floats:
     return np.linalg.norm(rotations.log(rotations.between(one, other)), axis=-1)
 
 
-def _relations(actions: _Retimed, states: _Retimed, found: Agreement) -> Iterator[Breach]:
+def _relations(actions: _BeforeAndAfter, states: _BeforeAndAfter, agreement: Agreement) -> Iterator[Violation]:
     """A reading that follows a command's level, or moves by it, must do so by the same factor afterwards."""
 
-    def growth(vector: _Retimed, column: int, of_changes: bool = False) -> float:
+    def growth(vector: _BeforeAndAfter, column: int, of_changes: bool = False) -> float:
         sums = [
-            np.abs((own.changes if of_changes else own.values)[:, column]).sum()
-            for own in (vector.before, vector.after)
+            np.abs((signals.changes if of_changes else signals.values)[:, column]).sum()
+            for signals in (vector.before, vector.after)
         ]
         return float(sums[1] / max(sums[0], 1e-300))
 
@@ -173,58 +173,58 @@ def _relations(actions: _Retimed, states: _Retimed, found: Agreement) -> Iterato
         return command.check and follower.check and not 1 / LARGEST_RATIO < ratio < LARGEST_RATIO
 
     for column, command in enumerate(actions.channels if states.channels else ()):
-        if not command.active and actions.before.spans[column] <= NEGLIGIBLE:
+        if not command.active and actions.before.ranges[column] <= NEGLIGIBLE:
             continue
-        levels = found.level[column]
-        changes = found.change[column] * np.isin(found.commanded_by, (-1, column))
+        levels = agreement.level[column]
+        changes = agreement.change[column] * np.isin(agreement.commanded_by, (-1, column))
         moved = int(changes.argmax())
-        adds_up = changes[moved] >= max(LIKELY, levels.max() - 0.005) and found.change[:, moved].argmax() == column
+        adds_up = changes[moved] >= max(LIKELY, levels.max() - 0.005) and agreement.change[:, moved].argmax() == column
         coded_hand = command.part is Part.HAND and changes[moved] < CERTAIN
         if adds_up and not coded_hand and is_broken(column, moved, of_changes=True):
             name = states.channels[moved].name
             problem = f"{name} moves by it in the recording, and would no longer"
             yield (
-                actions.breach(column, problem, "step")
+                actions.violation(column, problem, "step")
                 if not command.kind.relative
-                else states.breach(
+                else states.violation(
                     moved, f"it moves by {command.name} in the recording, and would no longer", "blended"
                 )
             )
-        for reading in np.flatnonzero(found.commanded_by == column).tolist():
+        for reading in np.flatnonzero(agreement.commanded_by == column).tolist():
             if levels[reading] >= max(DERIVATIVE, changes[moved]) and is_broken(column, reading, of_changes=False):
                 name = states.channels[reading].name
                 if command.kind.relative and not adds_up:
-                    yield actions.breach(
+                    yield actions.violation(
                         column, f"{name} follows its level in the recording, and would no longer", "blended"
                     )
                 else:
                     problem = f"it follows the level of {command.name} in the recording, and would no longer"
-                    yield states.breach(reading, problem, command.rule)
+                    yield states.violation(reading, problem, command.rule)
 
 
-def _values(vector: _Retimed, column: int, followed: bool) -> Iterator[Breach]:
+def _values(vector: _BeforeAndAfter, column: int, followed: bool) -> Iterator[Violation]:
     channel = vector.channels[column]
     before = vector.before
     levels = before.levels(column)
     if channel.rule is Rule.STEP and not channel.form:
         size = max(np.abs(old).sum() for old, _ in vector.pairs(column))
         if any(abs(new.sum() - old.sum()) > 1e-4 * size for old, new in vector.pairs(column)):
-            yield vector.breach(
+            yield vector.violation(
                 column,
                 "its steps would not keep their sum in the column's type, which a higher frame rate may mend",
                 "held",
             )
     if channel.rule in (Rule.CODE, Rule.EVENT):
         if not all(_keeps_counts(old, new, channel.rule) for old, new in vector.pairs(column)):
-            yield vector.breach(column, "not all of its values would be kept", "held")
+            yield vector.violation(column, "not all of its values would be kept", "held")
     elif vector.section == "state" or not channel.active or channel.rule is Rule.HELD or channel.form:
         return
     elif levels is not None and _looks_coded(channel, before, column, levels, followed):
         if not np.isclose(vector.after.values[:, column, None], levels).any(axis=1).all():
             problem = f"it takes only the values {some_of(f'{level:g}' for level in levels)}, and would get others"
-            yield vector.breach(column, problem, "code")
+            yield vector.violation(column, problem, "code")
     elif channel.rule is Rule.BLENDED and (period := before.period(column)) and not channel.jump:
-        yield vector.breach(column, "it wraps, and would be blended the long way round", f"{{wraps: {period:.8g}}}")
+        yield vector.violation(column, "it wraps, and would be blended the long way round", f"{{wraps: {period:.8g}}}")
 
 
 def _looks_coded(channel: Channel, signals: Signals, column: int, levels: Floats, followed: bool) -> bool:

@@ -18,7 +18,7 @@ def moved_events(column: pa.ChunkedArray, clock: Clock) -> pa.Array:
 
 
 def moved_entries(column: pa.ChunkedArray, clock: Clock, fps: float, rate_ratio: float) -> pa.Array:
-    """What persists has the time at which it began."""
+    """Each persistent entry carries the time at which it began, which is moved onto the new clock."""
     taken = column.combine_chunks().take(clock.nearest_frames)
     entries = taken.flatten()
     began = clock.frames_at(entries.field("timestamp").to_numpy(zero_copy_only=False) * fps)

@@ -146,9 +146,8 @@ class Plan:
     def _check_channels_file(self) -> None:
         """A correction takes a new plan, since the clocks were fitted with the old kinds."""
         path = self.folder / CHANNELS_FILE
-        if not path.is_file() or text_hash(path.read_text("utf-8", "replace")) == self._files.header.get(
-            "channels_hash"
-        ):
+        as_written = self._files.header.get("channels_hash")
+        if not path.is_file() or text_hash(path.read_text("utf-8", "replace")) == as_written:
             return
         from demosmith.motion.channels.file import read_channels_file  # loaders otherwise need no YAML
 

@@ -26,7 +26,7 @@ EPISODE = np.dtype(
 )
 FRAME = np.dtype([("time", "<f8"), ("length", "<u2"), ("predicted", "<f4"), ("span", "<f4")])
 # In format version 1, every frame spans one.
-_FIRST_FRAME = np.dtype(FRAME.descr[:3])
+_FRAME_OF_VERSION_1 = np.dtype(FRAME.descr[:3])
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,8 @@ def read_plan_files(folder: Path) -> PlanFiles:
         header = json.loads((folder / HEADER_FILE).read_bytes())
         check_version(folder, header["format_version"], FORMAT_VERSION, PlanError)
         episodes, frames = (np.load(folder / name, mmap_mode="r") for name in (EPISODES_FILE, FRAMES_FILE))
-        if (
-            episodes.dtype != EPISODE
-            or frames.dtype not in (FRAME, _FIRST_FRAME)
-            or episodes["length"].sum() != len(frames)
-        ):
+        known_types = episodes.dtype == EPISODE and frames.dtype in (FRAME, _FRAME_OF_VERSION_1)
+        if not known_types or episodes["length"].sum() != len(frames):
             raise ValueError("its arrays do not belong together")
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise damaged(folder, error) from error

@@ -35,12 +35,10 @@ class Timing:
 
     def sampling(self, frames: Ints, size: int) -> Sampling:
         lengths = np.full(len(frames), size) if self.lengths is None else self.lengths[frames]
-        spans = chunk_sampling(self.clock.times[frames], lengths.astype(np.float64), size)
-        return (
-            spans
-            if self.clock.as_recorded
-            else Sampling(self.clock.moments(spans.moments), self.clock.moments(spans.edges))
-        )
+        new = chunk_sampling(self.clock.times[frames], lengths.astype(np.float64), size)
+        if self.clock.as_recorded:
+            return new
+        return Sampling(self.clock.moments(new.moments), self.clock.moments(new.edges))
 
     @cached_property
     def episode_clock(self) -> Clock:
@@ -73,7 +71,7 @@ def frame_rows(timing: Timing, predicted: Floats, filled: Clock | None) -> NDArr
 
 
 def timing_of(rows: NDArray[np.void], chunk: int, lag: float, by_chunk: bool) -> Timing:
-    """From an episode's rows of the plan."""
+    """The timing that an episode's rows of the plan hold."""
     has_gaps = "span" in (rows.dtype.names or ()) and (rows["span"] != 1).any()
     clock = Clock(np.array(rows["time"]), (lag, lag), np.array(rows["span"]) if has_gaps else None)
     return Timing(clock, chunk, np.array(rows["length"]) if by_chunk else None)

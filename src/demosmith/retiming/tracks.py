@@ -75,7 +75,7 @@ class Track:
             if group.relative:
                 turned = rotations.slerp(orientations[frames], orientations[last_step + 1], fractions)
                 turns = rotations.between(turned[..., :-1, :], turned[..., 1:, :])
-                result[..., group.columns] = self._spelled(turns, group, last_step[..., :-1])
+                result[..., group.columns] = self._in_recorded_form(turns, group, last_step[..., :-1])
         return result
 
     def readings(self, moments: Floats, paces: Floats) -> Floats:
@@ -95,7 +95,7 @@ class Track:
         return result
 
     def _running_sums(self, frames: Ints, fractions: Floats) -> Floats:
-        """Of the steps before each frame, and a fraction of its own. Those with a quantum come in whole ones."""
+        """sum(steps[:frame]) + fraction · steps[frame], rounded to whole quanta where a channel has them."""
         sums = self._sums[frames] + fractions[..., None] * self._steps[np.minimum(frames, len(self) - 1)]
         if (whole := self._quanta > 0).any():
             sums[..., whole] = np.floor(sums[..., whole] / self._quanta[whole] + 0.5) * self._quanta[whole]
@@ -112,21 +112,21 @@ class Track:
             if not group.relative:
                 following = np.minimum(frames + 1, len(self) - 1)
                 turned = rotations.slerp(orientations[frames], orientations[following], fractions)
-                spelled = self._spelled(turned, group, np.where(fractions < 0.5, frames, following))
+                encoded = self._in_recorded_form(turned, group, np.where(fractions < 0.5, frames, following))
                 on_frame = fractions[..., None] == 0
-                result[..., group.columns] = np.where(on_frame, result[..., group.columns], spelled)
+                result[..., group.columns] = np.where(on_frame, result[..., group.columns], encoded)
         return result
 
-    def _spelled(self, quaternions: Floats, group: RotationGroup, nearest: Ints) -> Floats:
+    def _in_recorded_form(self, quaternions: Floats, group: RotationGroup, nearest: Ints) -> Floats:
         """Rotations written as the recording writes them, so that state and action keep one convention."""
         recorded = self.values[:, group.columns]
-        spelled = rotations.from_quaternions(quaternions, group.form, recorded[nearest] * group.radians)
-        spelled = spelled / group.radians
+        encoded = rotations.from_quaternions(quaternions, group.form, recorded[nearest] * group.radians)
+        encoded = encoded / group.radians
         if group.form is Form.EULER and not group.relative:
             for axis in range(3):
                 period = rotations.TURN / group.radians
-                spelled[..., axis] = _rewrapped(spelled[..., axis], recorded[:, axis], period)
-        return spelled
+                encoded[..., axis] = _rewrapped(encoded[..., axis], recorded[:, axis], period)
+        return encoded
 
 
 def _split(moments: Floats, last: int) -> tuple[Ints, Floats]:

@@ -36,15 +36,15 @@ def retime(
             result = np.where(hands, track.readings(moments, clock.paces(moments)), result)
 
     for column, channel in enumerate(channels):
-        own = values[:, column : column + 1]
+        recorded = values[:, column : column + 1]
         if channel.rule is Rule.RATE:
             result[:-1, column] *= rate_ratio  # the last frame lasts one frame at any rate
         elif channel.rule is Rule.CODE:
-            result[:, column] = own[code_frames(own, clock), 0]
+            result[:, column] = recorded[code_frames(recorded, clock), 0]
         elif channel.rule is Rule.EVENT:
-            result[:, column] = moved_events(own, clock)[:, 0]
+            result[:, column] = moved_events(recorded, clock)[:, 0]
         elif channel.rule is Rule.HELD:
-            result[:, column] = own[clock.reached_frames if commands else clock.nearest_frames, 0]
+            result[:, column] = recorded[clock.reached_frames if commands else clock.nearest_frames, 0]
     return result
 
 

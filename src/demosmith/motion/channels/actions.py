@@ -11,14 +11,14 @@ from demosmith.motion.channels.agreement import CERTAIN, LIKELY, Agreement
 from demosmith.motion.channels.evidence import NEGLIGIBLE, Signals
 from demosmith.motion.channels.model import Channel, Kind, Part, Rule, rotation_groups
 from demosmith.motion.channels.names import Hint
-from demosmith.motion.channels.orientations import LARGEST_TURN, unit_forms
+from demosmith.motion.channels.orientations import LARGEST_TURN, unit_forms, with_rotation
 from demosmith.motion.channels.state import is_setting
 from demosmith.motion.channels.step_evidence import grow_with_pace
 
 # What a shared name adds to a score of agreement with the state.
-PREFERENCE = 0.1
-# A channel takes part if it travels this share of what the busiest channel in the same unit does.
-TAKES_PART = 0.05
+NAME_BONUS = 0.1
+# A channel is active if it travels this share of what the busiest channel in the same unit does.
+ACTIVE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Response:
     follower: Channel
     kind: Kind
     score: float
-    namesake: bool
+    same_name: bool
 
 
 def responses(
-    hints: Sequence[Hint], state: Sequence[Channel], state_hints: Sequence[Hint], found: Agreement, fps: float
+    hints: Sequence[Hint], state: Sequence[Channel], state_hints: Sequence[Hint], agreement: Agreement, fps: float
 ) -> list[Response | None]:
     usable = [
         at
@@ -40,29 +40,31 @@ def responses(
         if channel.active and channel.kind is not Kind.UNKNOWN and channel.part not in (Part.SCENE, Part.OTHER)
     ]
 
-    best_change = found.change.max(axis=0)
+    best_change = agreement.change.max(axis=0)
 
     def options(row: int, column: int) -> list[Response]:
         follower = state[column]
-        namesake = hints[row].subject == state_hints[column].subject
+        same_name = hints[row].subject == state_hints[column].subject
         if follower.kind.relative:
-            return [Response(follower, follower.kind, found.level[row, column], namesake)]
-        relative = Kind.VELOCITY if 0.7 < found.gain[row, column] * fps < 1.4 else Kind.DELTA
+            return [Response(follower, follower.kind, agreement.level[row, column], same_name)]
+        relative = Kind.VELOCITY if 0.7 < agreement.gain[row, column] * fps < 1.4 else Kind.DELTA
         # A reading that another command sets does not answer to this one.
-        free = found.commanded_by[column] in (-1, row)
-        own = namesake or found.same_unit[row, column]
+        free = agreement.commanded_by[column] in (-1, row)
+        same_joint = same_name or agreement.same_unit[row, column]
         # It agrees by chance if another reading takes this command's very values, or another command moves it better.
-        rival = not own and (found.same_unit[row].any() or best_change[column] > found.change[row, column] + 0.02)
+        rival = not same_joint and (
+            agreement.same_unit[row].any() or best_change[column] > agreement.change[row, column] + 0.02
+        )
         return [
-            Response(follower, Kind.POSITION, found.level[row, column] * (free or own), namesake),
-            Response(follower, relative, found.change[row, column] * (free and not rival), namesake),
+            Response(follower, Kind.POSITION, agreement.level[row, column] * (free or same_joint), same_name),
+            Response(follower, relative, agreement.change[row, column] * (free and not rival), same_name),
         ]
 
     return [
         max(
             (option for column in usable for option in options(row, column)),
             # A measured velocity cannot tell a delta from a velocity, as a measured position can.
-            key=lambda option: option.score + PREFERENCE * (option.namesake - option.follower.kind.relative),
+            key=lambda option: option.score + NAME_BONUS * (option.same_name - option.follower.kind.relative),
             default=None,
         )
         for row in range(len(hints))
@@ -73,66 +75,66 @@ def infer_actions(
     names: Sequence[str],
     hints: Sequence[Hint],
     signals: Signals,
-    answers: Sequence[Response | None],
-    ignored: Sequence[bool],
+    best_responses: Sequence[Response | None],
+    unfollowed: Sequence[bool],
     stated: Kind | None,
 ) -> list[Channel]:
-    """`ignored` marks channels whose namesake in the state does not respond. `stated` is the user's word."""
-    proven = [answer if answer and _convinces(answer) else None for answer in answers]
+    """`unfollowed` marks channels whose reading of the same name does not respond. `stated` is `actions:`."""
+    proven = [response if response and _is_convincing(response) else None for response in best_responses]
     votes = Counter(
-        answer.kind.relative
-        for answer, hint in zip(proven, hints, strict=True)
-        if answer and hint.part is not Part.HAND
+        response.kind.relative
+        for response, hint in zip(proven, hints, strict=True)
+        if response and hint.part is not Part.HAND
     )
     mostly_relative = stated.relative if stated else votes[True] > votes[False]
     mostly_relative |= not (stated or votes) and sum(_is_tapped(signals, at) for at in range(len(names))) > 1
-    hints = _believed(hints, proven)
+    hints = _corrected_hints(hints, proven)
     grippers = _grippers(hints, signals, proven, mostly_relative)
     arms = [column for column in range(len(names)) if column not in grippers]
     farthest = max((signals.travel(column, relative=False) for column in arms), default=0)
     channels = []
-    for column, (name, hint, answer) in enumerate(zip(names, hints, proven, strict=True)):
+    for column, (name, hint, response) in enumerate(zip(names, hints, proven, strict=True)):
         if (
-            answer
-            and answer.score < CERTAIN
-            and answer.kind.relative != (hint.kind.relative if hint.kind else mostly_relative)
+            response
+            and response.score < CERTAIN
+            and response.kind.relative != (hint.kind.relative if hint.kind else mostly_relative)
         ):
-            answer = None  # it takes more than this to overrule a name, or the other channels
+            response = None  # it takes more than this to overrule a name, or the other channels
         if column in grippers:
-            follower = answer.follower.name if answer and not answer.kind.relative else None
+            follower = response.follower.name if response and not response.kind.relative else None
             channels.append(Channel(name, Kind.GRIPPER, Part.HAND, on_off=_is_coded(signals, column), follows=follower))
             continue
-        if not answer and _is_code(hint, signals, column):
+        if not response and _is_code(hint, signals, column):
             channels.append(Channel(name, Kind.CODE, hint.part or Part.OTHER))
             continue
-        if not answer and hint.kind is Kind.VELOCITY and hint.part is Part.HAND and is_setting(signals, column):
+        if not response and hint.kind is Kind.VELOCITY and hint.part is Part.HAND and is_setting(signals, column):
             channels.append(Channel(name, Kind.UNKNOWN, Part.HAND))
             continue
         if stated:
             kind = hint.kind if hint.kind is Kind.VELOCITY else stated
-        elif answer:
-            kind = hint.kind if hint.kind and hint.kind.relative and answer.kind.relative else answer.kind
+        elif response:
+            kind = hint.kind if hint.kind and hint.kind.relative and response.kind.relative else response.kind
         else:
-            moves = signals.travel(column, relative=False) > TAKES_PART * farthest
-            odd = ignored[column] and moves and votes.total() > 0 and hint.kind is Kind.POSITION
+            moves = signals.travel(column, relative=False) > ACTIVE_SHARE * farthest
+            contradicted = unfollowed[column] and moves and votes.total() > 0 and hint.kind is Kind.POSITION
             # The angles of a hand whose place is absolute are so too.
             named = hint.kind or (Kind.POSITION if hint.angular and votes[False] > votes[True] else None)
-            kind = _unproven_kind(None if odd else named, signals, column, mostly_relative)
-        follower = answer.follower.name if answer and answer.kind.relative == kind.relative else None
+            kind = _unproven_kind(None if contradicted else named, signals, column, mostly_relative)
+        follower = response.follower.name if response and response.kind.relative == kind.relative else None
         part = hint.part or (Part.END_EFFECTOR if hint.linear or hint.angular else Part.ARM)
         quantum = signals.tap_size(column) if kind is Kind.DELTA else None
         channels.append(Channel(name, kind, part, angular=hint.angular, follows=follower, quantum=quantum))
     return _with_unit_rotations(_with_unnamed_turns(channels, hints), hints, signals, mostly_relative)
 
 
-def with_activity(channels: Sequence[Channel], signals: Signals, takes_part: float = TAKES_PART) -> list[Channel]:
+def with_activity(channels: Sequence[Channel], signals: Signals, active_share: float = ACTIVE_SHARE) -> list[Channel]:
     """Mark the channels that stand still, only jitter, or barely move beside the others in their unit."""
     travels = [signals.travel(column, channel.kind.relative) for column, channel in enumerate(channels)]
     marked = []
     for column, channel in enumerate(channels):
         busiest = max(travel for travel, other in zip(travels, channels, strict=True) if other.unit == channel.unit)
         switched = channel.rule in (Rule.CODE, Rule.EVENT)
-        moves = travels[column] > max(NEGLIGIBLE, 0 if switched else takes_part * busiest)
+        moves = travels[column] > max(NEGLIGIBLE, 0 if switched else active_share * busiest)
         obeyed = channel.kind.relative and channel.follows  # then even erratic steps move the robot
         noise = not (switched or channel.form or obeyed) and signals.only_jitters(column, channel.kind.relative)
         marked.append(replace(channel, active=moves and not noise))
@@ -142,16 +144,16 @@ def with_activity(channels: Sequence[Channel], signals: Signals, takes_part: flo
     return marked
 
 
-def _convinces(answer: Response) -> bool:
-    return answer.score + PREFERENCE * answer.namesake >= LIKELY
+def _is_convincing(response: Response) -> bool:
+    return response.score + NAME_BONUS * response.same_name >= LIKELY
 
 
-def _believed(hints: Sequence[Hint], proven: Sequence[Response | None]) -> list[Hint]:
+def _corrected_hints(hints: Sequence[Hint], proven: Sequence[Response | None]) -> list[Hint]:
     """Where the data overrules what most names of a part say, the rest of them say the opposite too."""
     verdicts: dict[tuple[Part | None, bool], list[bool]] = defaultdict(list)
-    for hint, answer in zip(hints, proven, strict=True):
-        if hint.kind in (Kind.POSITION, Kind.DELTA) and answer and answer.score >= CERTAIN:
-            verdicts[hint.part, hint.kind.relative].append(answer.kind.relative != hint.kind.relative)
+    for hint, response in zip(hints, proven, strict=True):
+        if hint.kind in (Kind.POSITION, Kind.DELTA) and response and response.score >= CERTAIN:
+            verdicts[hint.part, hint.kind.relative].append(response.kind.relative != hint.kind.relative)
     opposite = {Kind.POSITION: Kind.DELTA, Kind.DELTA: Kind.POSITION}
     return [
         replace(hint, kind=opposite[hint.kind])
@@ -204,9 +206,9 @@ def _grippers(
 ) -> set[int]:
     """Those that are named so; failing that, switches, and an arm's last value if it behaves like one."""
     named = set()
-    for column, (hint, answer) in enumerate(zip(hints, proven, strict=True)):
+    for column, (hint, response) in enumerate(zip(hints, proven, strict=True)):
         # `gripper_delta` is often a code, such as 0 to close, 1 to stay and 2 to open.
-        adds_up = answer is not None and answer.kind.relative and answer.score >= CERTAIN
+        adds_up = response is not None and response.kind.relative and response.score >= CERTAIN
         coded = hint.part is Part.HAND and hint.kind and hint.kind.relative and _is_coded(signals, column)
         steps = adds_up and signals.share_at_zero(column) > 0.2
         if (hint.kind is Kind.GRIPPER or coded) and not steps:
@@ -215,21 +217,26 @@ def _grippers(
         return named
     width = len(hints)
     arm_ends = {width - 1} if 4 <= width <= 8 else {width // 2 - 1, width - 1} if width in (12, 14, 16) else set()
-    found = set()
-    for column, (hint, answer) in enumerate(zip(hints, proven, strict=True)):
-        if hint.linear or hint.angular or hint.kind not in (None, Kind.POSITION) or (answer and answer.kind.relative):
+    grippers = set()
+    for column, (hint, response) in enumerate(zip(hints, proven, strict=True)):
+        if (
+            hint.linear
+            or hint.angular
+            or hint.kind not in (None, Kind.POSITION)
+            or (response and response.kind.relative)
+        ):
             continue
         keyed = _is_keyed(signals, column)
         if _is_tapped(signals, column) or signals.period(column, hint.is_angle):
             continue
         if column in arm_ends:
-            follows_gripper = answer is not None and answer.follower.kind is Kind.GRIPPER
-            rests = signals.dwells(column) and (answer is not None or mostly_relative) and not keyed
+            follows_gripper = response is not None and response.follower.kind is Kind.GRIPPER
+            rests = signals.dwells(column) and (response is not None or mostly_relative) and not keyed
             if signals.switches(column) or follows_gripper or rests:
-                found.add(column)
+                grippers.add(column)
         elif signals.switches(column) and signals.changes[:, column].any() and not keyed:
-            found.add(column)
-    return found
+            grippers.add(column)
+    return grippers
 
 
 def _with_unnamed_turns(channels: list[Channel], hints: Sequence[Hint]) -> list[Channel]:
@@ -252,13 +259,5 @@ def _with_unit_rotations(
         relative = hints[start].kind is Kind.DELTA or (
             mostly_relative and not followed and np.abs(turned).max() < LARGEST_TURN
         )
-        part = hints[start].part or Part.END_EFFECTOR
-        for column in span:
-            channels[column] = Channel(
-                channels[column].name, Kind.DELTA if relative else Kind.ROTATION, part, form=form
-            )
-        # The three unnamed values before an orientation are its position.
-        for column in range(max(start - 3, 0), start):
-            if hints[column].part is None and channels[column].part is Part.ARM:
-                channels[column] = replace(channels[column], part=part)
+        channels = with_rotation(channels, hints, start, form, Kind.DELTA if relative else Kind.ROTATION)
     return channels

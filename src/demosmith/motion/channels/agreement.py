@@ -10,12 +10,13 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.motion.channels.evidence import Signals
 
+# Pairs must be known before their lag can be measured, so the search for them tries these.
 LAGS_IN_SECONDS = (0, 0.05, 0.1, 0.2, 0.35, 0.5)
 # Steps are summed over this long, since a controller spreads each one over several frames.
 WINDOW_SECONDS = 0.3
 # A follower takes its leader's values if it is off by at most this share of their deviation.
 SAME_VALUES = 0.3
-# Scores of agreement.
+# Correlations: below the first a command is ignored; from each of the others, a relation counts as that.
 IGNORED = 0.5
 LIKELY = 0.8
 DERIVATIVE = 0.9
@@ -79,35 +80,34 @@ class Agreement:
 
     @cached_property
     def _levels(self) -> tuple[Floats, Floats]:
-        """Also the mean squared difference of the two, as a share of the leader's variance."""
-        level = self._zeros()
+        """The correlation of each pair, and mean((leader − follower)²) ÷ var(leader). Each is at its best lag."""
+        correlation = self._zeros()
         error = self._zeros() + np.inf
-        for led, reached in self._pairs(self.leaders.episodes, self.followers.episodes):
-            offsets = len(led) * np.subtract.outer(led.mean(axis=0), reached.mean(axis=0)) ** 2
-            led = _centred(led)
-            reached = _centred(reached)
-            products = led.T @ reached
-            own = _squares(led)[:, None]
-            theirs = _squares(reached)
-            level = np.maximum(level, products / np.maximum(np.sqrt(own * theirs), 1e-300))
-            error = np.minimum(
-                error, np.where(own > 0, (own - 2 * products + theirs + offsets) / (own + 1e-30), np.inf)
-            )
-        return level, error
+        for leading, following in self._pairs(self.leaders.episodes, self.followers.episodes):
+            offsets = len(leading) * np.subtract.outer(leading.mean(axis=0), following.mean(axis=0)) ** 2
+            leading = _centred(leading)
+            following = _centred(following)
+            products = leading.T @ following
+            variances = _squares(leading)[:, None]
+            squares = _squares(following)
+            correlation = np.maximum(correlation, products / np.maximum(np.sqrt(variances * squares), 1e-300))
+            differences = variances - 2 * products + squares + offsets
+            error = np.minimum(error, np.where(variances > 0, differences / (variances + 1e-30), np.inf))
+        return correlation, error
 
     @cached_property
     def _changes(self) -> tuple[Floats, Floats]:
-        change = gain = self._zeros()
-        sums = [np.cumsum(own, axis=0) - own for own in self.leaders.episodes]
-        told, went = (
-            [own[self.window :] - own[: -self.window] for own in tracks] for tracks in (sums, self.followers.episodes)
-        )
-        for led, moved in self._pairs(told, went):
-            cosines = _cosines(led, moved)
-            slopes = led.T @ moved / np.maximum(_squares(led), 1e-300)[:, None]
-            gain = np.where(cosines > change, slopes, gain)
-            change = np.maximum(change, cosines)
-        return change, gain
+        """The cosine and the regression slope between a leader's sum and a follower's motion over each window."""
+        cosine = gain = self._zeros()
+        sums = [np.cumsum(episode, axis=0) - episode for episode in self.leaders.episodes]
+        commanded = [track[self.window :] - track[: -self.window] for track in sums]
+        measured = [track[self.window :] - track[: -self.window] for track in self.followers.episodes]
+        for leading, following in self._pairs(commanded, measured):
+            cosines = _cosines(leading, following)
+            slopes = leading.T @ following / np.maximum(_squares(leading), 1e-300)[:, None]
+            gain = np.where(cosines > cosine, slopes, gain)
+            cosine = np.maximum(cosine, cosines)
+        return cosine, gain
 
     def _pairs(self, leading: Sequence[Floats], following: Sequence[Floats]) -> Iterator[tuple[Floats, Floats]]:
         """At each lag, the leading rows, and the rows that follow them."""
@@ -137,23 +137,23 @@ def derivatives(signals: Signals, sources: Signals) -> list[list[Derivative]]:
     steps = [np.diff(episode, axis=0) for episode in sources.episodes]
     moves = np.vstack(steps)
     scores = np.zeros((signals.values.shape[1], moves.shape[1]))
-    for own in (earlier.values, later.values) if len(moves) > 2 else ():
+    for shifted in (earlier.values, later.values) if len(moves) > 2 else ():
         # A position far from zero also agrees with any steady motion, so its ups and downs must agree too.
-        scores = np.maximum(scores, np.minimum(_cosines(own, moves), _cosines(_centred(own), _centred(moves))))
+        scores = np.maximum(scores, np.minimum(_cosines(shifted, moves), _cosines(_centred(shifted), _centred(moves))))
 
-    found: list[list[Derivative]] = []
+    by_column: list[list[Derivative]] = []
     for column, row in enumerate(scores):
-        found.append([])
+        by_column.append([])
         for source in np.argsort(-row)[:3].tolist():
             if row[source] > DERIVATIVE and (scale := _steady_scale(later.episodes, column, steps, source)):
-                found[-1].append(Derivative(source, float(row[source]), scale))
-    return found
+                by_column[-1].append(Derivative(source, float(row[source]), scale))
+    return by_column
 
 
 def _steady_scale(episodes: Sequence[Floats], column: int, steps: Sequence[Floats], source: int) -> float | None:
     """A true derivative has one scale in all episodes. One that agrees by chance has another at each pace."""
     sizes = np.array([np.linalg.norm(episode[:, column]) for episode in episodes])
-    moves = np.array([np.linalg.norm(own[:, source]) for own in steps])
+    moves = np.array([np.linalg.norm(episode_steps[:, source]) for episode_steps in steps])
     used = moves > 0.2 * moves.max()
     low, scale, high = np.quantile(sizes[used] / moves[used], [0.25, 0.5, 0.75])
     return float(scale) if high - low < 0.2 * scale else None

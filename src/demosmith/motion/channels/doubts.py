@@ -33,13 +33,13 @@ def check_clear(channels: Channels, hints: Sequence[Hint], actions: Signals, fps
         "nothing follows them, and they rest only at zero": [
             at for at in unknown if rests_only_at_zero(actions, at, fps)
         ],
-        "they are called steps, but do not rest at zero": _restless(channels, actions, guessed),
+        "they are called steps, but do not rest at zero": _like_positions(channels, actions, guessed),
     }
-    for reason, found in doubts.items():
-        if names := [channels.action[column].name for column in found]:
+    for reason, columns in doubts.items():
+        if names := [channels.action[column].name for column in columns]:
             lines = (
                 "the line `actions: absolute` (targets to reach) or `actions: relative` (deltas or velocities)"
-                if len(names) > len(moving) / 2 or found is unknown
+                if len(names) > len(moving) / 2 or columns is unknown
                 else f"`action: {{{', '.join(f'{name}: position' for name in names)}}}`, or the same with `delta`,"
             )
             raise ChannelError(
@@ -70,20 +70,20 @@ def _like_steps(
             yield from (at for at in resting if is_held_key(actions, at) or grow_with_pace(actions, [at]) is not False)
 
 
-def _restless(channels: Channels, actions: Signals, guessed: Sequence[int]) -> Iterator[int]:
+def _like_positions(channels: Channels, actions: Signals, guessed: Sequence[int]) -> Iterator[int]:
     """Unproven steps of a hand that stay far from zero, as a height does, or that idle there before they move."""
     unproven = [
         column
         for column in guessed
         if (channel := channels.action[column]).kind is Kind.DELTA and channel.part is Part.END_EFFECTOR
         if not channel.follows
-        and any(np.ptp(own[:, column]) > 0.02 * actions.peaks[column] for own in actions.episodes)
+        and any(np.ptp(episode[:, column]) > 0.02 * actions.peaks[column] for episode in actions.episodes)
     ]
     if not unproven:
         return
     peaks = actions.peaks[unproven]
     far = (np.abs(actions.values[:, unproven]).min(axis=0) > 0.5 * peaks).any()
-    idle = np.median([(np.ptp(own[:5, unproven], axis=0) / peaks).max() for own in actions.episodes]) < 0.005
+    idle = np.median([(np.ptp(episode[:5, unproven], axis=0) / peaks).max() for episode in actions.episodes]) < 0.005
     keyed = all(actions.levels(column) is not None for column in unproven)
     if far or (idle and not keyed and not all(map(actions.starts_at_zero, unproven))):
         yield from unproven

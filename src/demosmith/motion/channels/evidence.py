@@ -38,12 +38,12 @@ class Signals:
         return np.asfortranarray(np.vstack([np.diff(episode, axis=0) for episode in self.episodes]))
 
     @cached_property
-    def spans(self) -> Floats:
+    def ranges(self) -> Floats:
         return np.ptp(self.values, axis=0)
 
     @cached_property
     def constant(self) -> Mask:
-        return self.spans == 0
+        return self.ranges == 0
 
     @cached_property
     def peaks(self) -> Floats:
@@ -90,7 +90,7 @@ class Signals:
         levels = self.levels(column)
         if levels is not None and len(levels) <= 3:
             return True
-        shares = (values - values.min()) / self.spans[column]
+        shares = (values - values.min()) / self.ranges[column]
         # An angle that hovers where it wraps is never found in between either.
         return not (np.any(np.abs(shares - 0.5) < 0.3) or self.period(column))
 
@@ -121,7 +121,7 @@ class Signals:
 
     def moves_in_most_episodes(self, column: int) -> bool:
         ranges = np.array([np.ptp(episode[:, column]) for episode in self.episodes])
-        return bool(np.median(ranges) > max(0.2 * self.spans[column], NEGLIGIBLE))
+        return bool(np.median(ranges) > max(0.2 * self.ranges[column], NEGLIGIBLE))
 
     def tap_size(self, column: int) -> float | None:
         """The size of a step that comes in single taps, of which every value is a whole multiple."""
@@ -159,7 +159,7 @@ class Signals:
     def jump_size(self, column: int) -> float | None:
         """Half of its range, if it is ever seen to cross that in one frame, out of nowhere."""
         moves = np.abs(self.changes[:, column])
-        half = self.spans[column] / 2
+        half = self.ranges[column] / 2
         large = np.flatnonzero(moves > max(half, NEGLIGIBLE))
         around = np.pad(moves, 1)
         sudden = moves[large] > 4 * np.maximum(around[large], around[large + 2])
@@ -171,14 +171,14 @@ class Signals:
         It wraps if it jumps from one end of its range to the other while it keeps going the other way. Hovering at
         the seam shows no direction, so it counts only for a usual period, or for what `is_angle` by its name.
         """
-        span = self.spans[column]
+        span = self.ranges[column]
         changes = self.changes[:, column]
         seams = np.flatnonzero(np.abs(changes) > 0.7 * span)
         if span <= NEGLIGIBLE or not len(seams) or (np.abs(np.abs(changes) / span - 0.5) < 0.2).any():
             return None
         shortest = np.abs(changes[seams]).min()
         usual = next((period for period in PERIODS if 0.8 * period < shortest <= span <= 1.001 * period), None)
-        leaps = np.abs(self.changes[seams]) > 0.2 * self.spans
+        leaps = np.abs(self.changes[seams]) > 0.2 * self.ranges
         if np.median(leaps.sum(axis=1)) - 1 > 0.3 * (np.count_nonzero(~self.constant) - 1):
             return usual  # the whole arm jumps, as from one take to the next
 
@@ -187,7 +187,9 @@ class Signals:
         period = max(float(np.median(np.abs(changes[seams]) + onward)), span)
         tolerance = max(np.abs(onward).max() / 2, 0.01 * period)
         options = [*PERIODS, *OTHER_PERIODS, float(f"{period:.2g}")]
-        known = next((own for own in options if span <= 1.001 * own and abs(own - period) <= tolerance), None)
+        known = next(
+            (option for option in options if span <= 1.001 * option and abs(option - period) <= tolerance), None
+        )
         values = self.values[:, column]
         from_seam = np.minimum(values - values.min(), values.max() - values)
         if np.median(onward) > 1e-3 * span and from_seam.max() > 0.05 * span:

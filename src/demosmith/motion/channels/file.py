@@ -115,16 +115,18 @@ class ChannelsFile(UserModel):
             result[at] = line.applied(result[at])
         return result
 
-    def applied_to_other(self, found: Mapping[str, Sequence[Channel]]) -> dict[str, tuple[Channel, ...]]:
+    def applied_to_other(self, inferred: Mapping[str, Sequence[Channel]]) -> dict[str, tuple[Channel, ...]]:
         """A line names a whole column, or one of its values."""
-        result = {key: list(own) for key, own in found.items()}
-        places = {channel.name: (key, [at]) for key, own in found.items() for at, channel in enumerate(own)}
-        places |= {key: (key, list(range(len(own)))) for key, own in found.items()}
+        result = {key: list(channels) for key, channels in inferred.items()}
+        places = {
+            channel.name: (key, [at]) for key, channels in inferred.items() for at, channel in enumerate(channels)
+        }
+        places |= {key: (key, list(range(len(channels)))) for key, channels in inferred.items()}
         for name, line in self.other.items():
             key, columns = list(places.values())[_position(name, list(places), "other columns")]
             for at in columns:
-                result[key][at] = replace(line.applied(result[key][at]), part=line.part or found[key][at].part)
-        return {key: tuple(own) for key, own in result.items()}
+                result[key][at] = replace(line.applied(result[key][at]), part=line.part or inferred[key][at].part)
+        return {key: tuple(channels) for key, channels in result.items()}
 
     def changes(self, channels: Channels) -> bool:
         """Whether anything that it states differs from these channels."""
@@ -156,10 +158,10 @@ def channels_yaml(channels: Channels) -> str:
     for role, vector in (("action", channels.action), ("state", channels.state)):
         lines += [f"{role}:", *(line(channel.name, channel.details(), f"  # {channel.rule}") for channel in vector)]
     lines.append("other:")
-    for key, own in channels.other.items():
-        details = {c.name: c.details() | {"kind": c.rule.value} for c in own}
-        alike = all(one == details[own[0].name] for one in details.values())
-        for name, stated in ({key: details[own[0].name]} if alike else details).items():
+    for key, column in channels.other.items():
+        details = {c.name: c.details() | {"kind": c.rule.value} for c in column}
+        alike = all(details_of_value == details[column[0].name] for details_of_value in details.values())
+        for name, stated in ({key: details[column[0].name]} if alike else details).items():
             lines.append(line(name, {field: value for field, value in stated.items() if field != "part"}))
     return "\n".join(lines) + "\n"
 
@@ -169,7 +171,9 @@ def _plain(name: str) -> str:
 
 
 def _position(name: str, names: list[str], role: str) -> int:
-    matches = [names.index(name)] if name in names else [at for at, n in enumerate(names) if _plain(n) == _plain(name)]
+    matches = (
+        [names.index(name)] if name in names else [place for place, n in enumerate(names) if _plain(n) == _plain(name)]
+    )
     if len(matches) != 1:
         raise ChannelError(
             f"the channels file names {name}, which is not in the dataset's {role}.\n"

@@ -28,8 +28,8 @@ from demosmith.motion.channels.state import infer_state, with_seams
 def infer_all_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFile) -> Channels:
     """Of the action, the state and every other column."""
     channels = infer_channels(corpus, sample, stated)
-    found = infer_other_columns(corpus, channels, sample, other_columns(corpus))
-    return replace(channels, other=stated.applied_to_other(found))
+    other = infer_other_columns(corpus, channels, sample, other_columns(corpus))
+    return replace(channels, other=stated.applied_to_other(other))
 
 
 def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFile | None = None) -> Channels:
@@ -41,17 +41,19 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     states = recorded_states.without_glitches()
     hints = read_hints(corpus.action, corpus.robot, is_action=True)
     state_hints = read_hints(corpus.state, corpus.robot, is_action=False)
-    found = Agreement.of_controller(actions, states, corpus.fps)
+    agreement = Agreement.of_controller(actions, states, corpus.fps)
 
-    state = infer_state(corpus.state.names, state_hints, states, corpus.fps, found.commanded_by >= 0)
+    state = infer_state(corpus.state.names, state_hints, states, corpus.fps, agreement.commanded_by >= 0)
     state = _with_glitches_unblended(state, recorded_states, states)
     steps = [hint.kind if _is_named_step(hint, actions, at) else None for at, hint in enumerate(hints)]
-    state = stated.applied("state", _with_step_readings(state, steps, found))
+    state = stated.applied("state", _with_step_readings(state, steps, agreement))
 
-    answers = responses(hints, state, state_hints, found, corpus.fps)
-    ignored = [_ignored(hint, state_hints, levels) for hint, levels in zip(hints, found.level, strict=True)]
-    action = infer_actions(corpus.action.names, hints, actions, answers, ignored, stated.kind)
-    action = _with_triples(action, hints, found, corpus.fps)
+    best_responses = responses(hints, state, state_hints, agreement, corpus.fps)
+    unfollowed = [
+        _is_unfollowed(hint, state_hints, levels) for hint, levels in zip(hints, agreement.level, strict=True)
+    ]
+    action = infer_actions(corpus.action.names, hints, actions, best_responses, unfollowed, stated.kind)
+    action = _with_triples(action, hints, agreement, corpus.fps)
     if not (stated.kind and stated.kind.relative):
         action = with_orientations(action, hints, absolute_triples(actions, state, states))
     action = with_seams(with_rotation_followers(action, state, actions, states), hints, actions)
@@ -59,7 +61,9 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     action = stated.applied("action", with_activity(stated.applied("action", action), actions))
 
     state = _without_false_codes(state, action)
-    state = _with_step_readings(state, [channel.kind if channel.kind.relative else None for channel in action], found)
+    state = _with_step_readings(
+        state, [channel.kind if channel.kind.relative else None for channel in action], agreement
+    )
     state = stated.applied("state", _without_idle_readings(_with_gripper_readings(state, action), states))
     channels = Channels(Columns(corpus.action.columns, corpus.state.columns), tuple(action), tuple(state))
     _check_consistent(channels)
@@ -72,7 +76,7 @@ def _with_glitches_unblended(channels: Sequence[Channel], recorded: Signals, cle
         replace(channel, jump=channel.jump or float(f"{span:.3g}"))
         if channel.rule is Rule.BLENDED and span < recorded_span
         else channel
-        for channel, span, recorded_span in zip(channels, cleaned.spans, recorded.spans, strict=True)
+        for channel, span, recorded_span in zip(channels, cleaned.ranges, recorded.ranges, strict=True)
     ]
 
 
@@ -80,14 +84,14 @@ def _is_named_step(hint: Hint, actions: Signals, column: int) -> bool:
     return bool(hint.kind and hint.kind.relative and actions.share_at_zero(column) > 0.2)
 
 
-def _with_step_readings(state: Sequence[Channel], steps: Sequence[Kind | None], found: Agreement) -> list[Channel]:
+def _with_step_readings(state: Sequence[Channel], steps: Sequence[Kind | None], agreement: Agreement) -> list[Channel]:
     """A reading that follows the level of a step is a step too. `steps` has the kind of each action that is one."""
     marked = list(state)
-    for column, leader in enumerate(found.commanded_by.tolist()):
+    for column, leader in enumerate(agreement.commanded_by.tolist()):
         channel = state[column]
         kind = steps[leader] if leader >= 0 else None
-        adds_up = found.change[:, column].max() >= LIKELY and not found.same_unit[leader, column]
-        from_rest = found.followers.starts_at_zero(column) or found.followers.share_at_zero(column) > 0.2
+        adds_up = agreement.change[:, column].max() >= LIKELY and not agreement.same_unit[leader, column]
+        from_rest = agreement.followers.starts_at_zero(column) or agreement.followers.share_at_zero(column) > 0.2
         if kind and channel.kind is Kind.POSITION and from_rest and not adds_up:
             marked[column] = Channel(channel.name, kind, channel.part, channel.active, angular=channel.angular)
     return marked
@@ -99,20 +103,20 @@ def _without_false_codes(state: Sequence[Channel], action: Sequence[Channel]) ->
     return [replace(channel, on_off=False) if channel.name in moved else channel for channel in state]
 
 
-def _with_triples(action: list[Channel], hints: Sequence[Hint], found: Agreement, fps: float) -> list[Channel]:
+def _with_triples(action: list[Channel], hints: Sequence[Hint], agreement: Agreement, fps: float) -> list[Channel]:
     """Deltas that are exactly the differences of the state's angles add up; all others compose."""
-    differences = found.change.max(axis=1, initial=0) > EXACT
-    triples = with_angle_triples(action, hints, found.leaders, fps)
+    differences = agreement.change.max(axis=1, initial=0) > EXACT
+    triples = with_angle_triples(action, hints, agreement.leaders, fps)
     for group in rotation_groups(triples):
-        if not (group.relative and (differences | found.leaders.constant)[group.columns].all()):
+        if not (group.relative and (differences | agreement.leaders.constant)[group.columns].all()):
             action[group.columns] = triples[group.columns]
     return action
 
 
-def _ignored(hint: Hint, state_hints: Sequence[Hint], levels: Floats) -> bool:
+def _is_unfollowed(hint: Hint, state_hints: Sequence[Hint], levels: Floats) -> bool:
     """Whether the state has a value of the same name, which does not follow."""
-    namesakes = [other.subject == hint.subject for other in state_hints]
-    return any(namesakes) and bool(levels[namesakes].max() < IGNORED)
+    same_names = [other.subject == hint.subject for other in state_hints]
+    return any(same_names) and bool(levels[same_names].max() < IGNORED)
 
 
 def _with_gripper_readings(state: Sequence[Channel], action: Sequence[Channel]) -> list[Channel]:
@@ -130,7 +134,7 @@ def _without_idle_readings(state: Sequence[Channel], states: Signals) -> list[Ch
     """An object's place matters even if it never moves. A part of the robot that never moves does not."""
     return [
         channel if channel.part is Part.SCENE or not channel.active else judged
-        for channel, judged in zip(state, with_activity(state, states, takes_part=0), strict=True)
+        for channel, judged in zip(state, with_activity(state, states, active_share=0), strict=True)
     ]
 
 

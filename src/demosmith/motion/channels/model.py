@@ -124,7 +124,9 @@ class Channels:
     def pairs(self) -> dict[int, int]:
         """The column of each active command that has a reading → the column of that reading in the state."""
         readings = {channel.name: column for column, channel in enumerate(self.state)}
-        return {at: readings[c.follows] for at, c in enumerate(self.action) if c.active and c.follows in readings}
+        return {
+            command: readings[c.follows] for command, c in enumerate(self.action) if c.active and c.follows in readings
+        }
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -132,7 +134,9 @@ class Channels:
             "state_columns": list(self.columns.state or ()),
             "action": {channel.name: channel.details() for channel in self.action},
             "state": {channel.name: channel.details() for channel in self.state},
-            "other": {key: {channel.name: channel.details() for channel in own} for key, own in self.other.items()},
+            "other": {
+                key: {channel.name: channel.details() for channel in column} for key, column in self.other.items()
+            },
         }
 
     @classmethod
@@ -147,7 +151,7 @@ class Channels:
 
 @dataclass(frozen=True)
 class RotationGroup:
-    """Neighbouring channels that together spell one rotation."""
+    """Neighbouring channels that together represent one rotation."""
 
     columns: slice
     form: Form

@@ -58,12 +58,12 @@ class Hint:
 def read_names(names: Sequence[str], descriptions: Sequence[str]) -> list[Hint]:
     """The names of one vector. A speed counts as a velocity only if it is the robot's: not so `fan_speed`."""
     hints = list(map(read_name, names, descriptions))
-    placed = {hint.subject for hint in hints if hint.kind is not Kind.VELOCITY}
-    for at, hint in enumerate(hints):
-        words = {*_words(names[at]), *_words(descriptions[at])} - _FILLER - _VELOCITY - _NEUTRAL
-        foreign = hint.part is None and hint.subject not in placed and not all(map(str.isdecimal, words))
-        if hint.kind is Kind.VELOCITY and (foreign or hint.part is Part.SCENE):
-            hints[at] = replace(hint, kind=None)
+    with_position = {hint.subject for hint in hints if hint.kind is not Kind.VELOCITY}
+    for column, hint in enumerate(hints):
+        words = {*_words(names[column]), *_words(descriptions[column])} - _FILLER - _VELOCITY - _NEUTRAL
+        not_the_robots = hint.part is None and hint.subject not in with_position and not all(map(str.isdecimal, words))
+        if hint.kind is Kind.VELOCITY and (not_the_robots or hint.part is Part.SCENE):
+            hints[column] = replace(hint, kind=None)
     return hints
 
 
@@ -78,14 +78,14 @@ def says_event(column: str) -> bool:
 
 
 def read_name(name: str, description: str = "") -> Hint:
-    own = _words(name)
-    words = {*own, *_words(description)}
-    subject = " ".join(word for word in own if word not in _FILLER | _VELOCITY | _DELTA | _POSITION)
+    name_words = _words(name)
+    words = {*name_words, *_words(description)}
+    subject = " ".join(word for word in name_words if word not in _FILLER | _VELOCITY | _DELTA | _POSITION)
     part = _part(words)
     free = not words & _JOINT and part not in (Part.HAND, Part.BODY)
     angular = free and bool(words & _ANGULAR or {"axis", "angle"} <= words)
     linear = free and not angular and bool(words & _LINEAR_AXES)
-    if part is None and (subject or "".join(own)) in _LINEAR_AXES | _ANGULAR:
+    if part is None and (subject or "".join(name_words)) in _LINEAR_AXES | _ANGULAR:
         part = Part.END_EFFECTOR
     form = _form(words) if angular else None
     scalar_part = bool(words & {"w", "qw"})

@@ -1,4 +1,4 @@
-"""Find the runs of channels that together spell a rotation."""
+"""Find the runs of channels that together represent a rotation."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,12 +16,12 @@ from demosmith.motion.steps import quaternions_of
 UNIT_TOLERANCE = 2e-3
 # Larger steps than this, in radians, are really in degrees or scaled to ±1.
 LARGEST_TURN = 0.5
-FOLLOWS_WITHIN = 0.15
+FOLLOWS_WITHIN = 0.15  # radians
 ROWS_COMPARED = 2000
 
 
 def unit_forms(signals: Signals, hints: Sequence[Hint]) -> dict[int, Form]:
-    """Quaternions and matrices, by their first column. Their unit length gives them away."""
+    """Quaternions and matrices, by their first column. They are known by their unit length."""
     candidates = []
     for form in (Form.MATRIX, Form.ROTATION_6D, Form.QUATERNION):
         for start in range(len(hints) - form.width + 1):
@@ -34,11 +34,14 @@ def unit_forms(signals: Signals, hints: Sequence[Hint]) -> dict[int, Form]:
                 # Small steps beside a gripper of ±1 have unit length too.
                 if error < UNIT_TOLERANCE and (named or not any(_is_sign(signals, column) for column in span)):
                     candidates.append((-form.width, -named, -varying, error, start, form))
-    found: dict[int, Form] = {}
+    forms: dict[int, Form] = {}
     for *_, start, form in sorted(candidates):
-        if all(start + form.width <= at or at + taken.width <= start for at, taken in found.items()):
-            found[start] = _ordered(form, hints[start : start + 4], signals.values[:, start])
-    return found
+        if all(
+            start + form.width <= other_start or other_start + taken.width <= start
+            for other_start, taken in forms.items()
+        ):
+            forms[start] = _ordered(form, hints[start : start + 4], signals.values[:, start])
+    return forms
 
 
 def absolute_triples(actions: Signals, state: Sequence[Channel], states: Signals) -> dict[int, Form]:
@@ -62,13 +65,13 @@ def absolute_triples(actions: Signals, state: Sequence[Channel], states: Signals
             candidates.append((error, start, Form.AXIS_ANGLE))
         for form in (Form.AXIS_ANGLE, Form.EULER) if measured else ():
             commanded = rotations.to_quaternions(actions.values[rows, span], form)
-            if (error := min(_tracking_error(commanded, own) for own in measured)) < 0.4:
+            if (error := min(_tracking_error(commanded, orientation) for orientation in measured)) < 0.4:
                 candidates.append((error, start, form))
-    found: dict[int, Form] = {}
+    forms: dict[int, Form] = {}
     for _, start, form in sorted(candidates):
-        if all(abs(start - taken) >= 3 for taken in found):
-            found[start] = form
-    return found
+        if all(abs(start - taken) >= 3 for taken in forms):
+            forms[start] = form
+    return forms
 
 
 def with_orientations(channels: Sequence[Channel], hints: Sequence[Hint], triples: Mapping[int, Form]) -> list[Channel]:
@@ -79,13 +82,20 @@ def with_orientations(channels: Sequence[Channel], hints: Sequence[Hint], triple
         named_otherwise = any(hint.linear or hint.part in (Part.ARM, Part.HAND, Part.BODY) for hint in hints[span])
         taken = any(c.form and (c.kind is Kind.ROTATION or c.form.width > 3) for c in joined[span])
         if not (named_otherwise or taken):
-            part = hints[start].part or Part.END_EFFECTOR
-            joined[span] = [Channel(c.name, Kind.ROTATION, part, form=form) for c in joined[span]]
-            # The three unnamed values before an orientation are its position.
-            for column in range(max(start - 3, 0), start):
-                if hints[column].part is None and joined[column].part is Part.ARM:
-                    joined[column] = replace(joined[column], part=part)
+            joined = with_rotation(joined, hints, start, form, Kind.ROTATION)
     return joined
+
+
+def with_rotation(channels: list[Channel], hints: Sequence[Hint], start: int, form: Form, kind: Kind) -> list[Channel]:
+    """Mark the channels from `start` on as one rotation. The three unnamed values before it are its position."""
+    part = hints[start].part or Part.END_EFFECTOR
+    marked = list(channels)
+    for column in range(start, start + form.width):
+        marked[column] = Channel(channels[column].name, kind, part, form=form)
+    for column in range(max(start - 3, 0), start):
+        if hints[column].part is None and channels[column].part is Part.ARM:
+            marked[column] = replace(channels[column], part=part)
+    return marked
 
 
 def _flip_error(signals: Signals, span: slice) -> float:

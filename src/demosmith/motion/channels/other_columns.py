@@ -34,19 +34,19 @@ def infer_other_columns(
 ) -> dict[str, tuple[Channel, ...]]:
     """A channel for each value of those `keys` that exist. A column that is not of numbers, or is wide, has one."""
     narrow = [key for key in keys if np.prod(corpus.meta.features.get(key, {}).get("shape") or 1) <= WIDEST_BLENDED]
-    found: dict[str, tuple[Channel, ...]] = {}
-    found |= {key: (Channel(key, Kind.UNKNOWN, Part.OTHER, active=False),) for key in keys if key not in narrow}
+    by_key: dict[str, tuple[Channel, ...]] = {}
+    by_key |= {key: (Channel(key, Kind.UNKNOWN, Part.OTHER, active=False),) for key in keys if key not in narrow}
     tables = [corpus.table(episode.index, narrow) for episode in sample] if narrow else []
     robot = Signals([np.hstack([episode.actions, episode.states]) for episode in sample])
     for key in narrow:
         if columns := [table[key] for table in tables if key in table.column_names]:
             tracks = _numbers(columns, says_event(key)) if len(columns) == len(sample) else None
-            found[key] = (
+            by_key[key] = (
                 _numeric(key, corpus, Signals(tracks), robot, channels, _is_whole(columns[0]))
                 if tracks
                 else (Channel(key, _opaque_kind(key, columns, corpus.fps), Part.OTHER),)
             )
-    return {key: found[key] for key in keys if key in found}
+    return {key: by_key[key] for key in keys if key in by_key}
 
 
 def _numbers(columns: Sequence[pa.ChunkedArray], sparse: bool) -> list[Floats] | None:
@@ -113,22 +113,22 @@ def _rates(
     """A value is a step or a velocity if it is the change of a recorded position, or follows a known one's level."""
     vector = [*known.action, *known.state]
     sources = Signals([np.hstack(pair) for pair in zip(robot.episodes, signals.episodes, strict=True)])
-    found = derivatives(signals, sources)
+    derivatives_of = derivatives(signals, sources)
     level = Agreement(robot, signals, [0, 1]).level
     # A command that nothing answers to, such as a base's, shows only by itself what it is.
     unread_steps = is_command(key) and behave_like_steps(signals, list(range(len(hints))), fps)
     rates: list[Kind | None] = []
     for column, hint in enumerate(hints):
-        twin = vector[int(level[:, column].argmax())] if level[:, column].max() >= CERTAIN else None
+        correlated = vector[int(level[:, column].argmax())] if level[:, column].max() >= CERTAIN else None
         options = [
-            own
-            for own in found[column]
-            if own.source != len(vector) + column
-            and (own.source >= len(vector) or not vector[own.source].kind.relative)
-            and not (hint.angular and own.source < len(vector) and not vector[own.source].unit[2])
+            derivative
+            for derivative in derivatives_of[column]
+            if derivative.source != len(vector) + column
+            and (derivative.source >= len(vector) or not vector[derivative.source].kind.relative)
+            and not (hint.angular and derivative.source < len(vector) and not vector[derivative.source].unit[2])
         ]
-        if twin and level[:, column].max() >= max((own.score for own in options), default=0):
-            rates.append(twin.kind if twin.kind.relative else None)
+        if correlated and level[:, column].max() >= max((derivative.score for derivative in options), default=0):
+            rates.append(correlated.kind if correlated.kind.relative else None)
         elif unread_steps and not options and hint.kind is None and (hint.part is Part.BASE or len(hints) > 1):
             rates.append(Kind.VELOCITY if hint.part is Part.BASE else Kind.DELTA)
         else:

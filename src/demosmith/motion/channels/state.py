@@ -20,31 +20,34 @@ def infer_state(
     names: Sequence[str], hints: Sequence[Hint], signals: Signals, fps: float, commanded: Mask
 ) -> list[Channel]:
     """`commanded` marks the values that follow the level of a command."""
-    found = derivatives(signals, signals)
+    derivatives_of = derivatives(signals, signals)
     # A value and its supposed velocity are not both commanded, unless that is exactly so of many.
-    exact = [any(_is_exact(own, fps) for own in found[at]) for at in np.flatnonzero(commanded)]
+    exact = [any(_is_exact(derivative, fps) for derivative in derivatives_of[at]) for at in np.flatnonzero(commanded)]
     both_commanded = sum(exact) > len(exact) / 4
     rates = []
     for column, hint in enumerate(hints):
         options = [
-            own
-            for own in found[column]
-            if own.source != column
-            and not (hint.angular and not hint.kind and not hints[own.source].angular)
-            and (not (commanded[column] and commanded[own.source]) or (both_commanded and _is_exact(own, fps)))
+            derivative
+            for derivative in derivatives_of[column]
+            if derivative.source != column
+            and not (hint.angular and not hint.kind and not hints[derivative.source].angular)
+            and (
+                not (commanded[column] and commanded[derivative.source])
+                or (both_commanded and _is_exact(derivative, fps))
+            )
         ]
         rates.append(rate_kind(options, fps, any_scale=bool(commanded[column])))
     channels = infer_readings(names, hints, signals, fps, rates)
     # A copy of the previous frame would tell the rate model how fast the operator is.
-    active = (signals.spans > NEGLIGIBLE) & ~signals.echoes()
+    active = (signals.ranges > NEGLIGIBLE) & ~signals.echoes()
     return [
         replace(channel, active=bool(active[column]) and channel.part is not Part.OTHER)
         for column, channel in enumerate(channels)
     ]
 
 
-def _is_exact(found: Derivative, fps: float) -> bool:
-    return found.score > EXACT and abs(found.scale / fps - 1) < 0.02
+def _is_exact(derivative: Derivative, fps: float) -> bool:
+    return derivative.score > EXACT and abs(derivative.scale / fps - 1) < 0.02
 
 
 def rate_kind(options: Sequence[Derivative], fps: float, any_scale: bool) -> Kind | None:

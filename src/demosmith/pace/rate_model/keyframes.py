@@ -16,7 +16,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 @dataclass(frozen=True)
 class CameraFeatures:
-    """An episode through a camera: `sketches` of every `stride`-th frame, and `features` of some `keyframes`."""
+    """One episode's video: `sketches` of every `stride`-th frame, and `features` of some `keyframes`."""
 
     stride: int
     sketches: Floats
@@ -26,7 +26,7 @@ class CameraFeatures:
 
 @dataclass(frozen=True)
 class FeatureRegressor:
-    """A kernel regression from a camera's sketches to the main directions of its features.
+    """A kernel regression from a camera's sketches to the principal components of its features.
 
     No rate goes into it, so it may learn from every episode.
     """
@@ -50,20 +50,20 @@ class FeatureRegressor:
         fitted = KernelRidge(alpha=RIDGE, kernel="rbf", gamma=gamma).fit(known, (features - centre) @ projection)
         return cls(sketches, fitted.dual_coef_, gamma, centre, projection)
 
-    def predict(self, view: CameraFeatures, frames: Ints) -> Floats:
-        """A first guess, whose error is known at the keyframes and is blended between them by picture motion."""
-        seen = view.sketches.astype(np.float64)
+    def predict(self, video: CameraFeatures, frames: Ints) -> Floats:
+        """The regression's output plus its residual, which is known at the keyframes and interpolated between."""
+        sketches = video.sketches.astype(np.float64)
         known = self.sketches.astype(np.float64)
-        distances = np.sum(seen**2, axis=1)[:, None] - 2 * seen @ known.T + np.sum(known**2, axis=1)
-        guesses = np.exp(-self.gamma * distances) @ self.weights
-        errors = (view.features - self.centre) @ self.projection - guesses[view.keyframes]
-        motion = picture_motion(view.sketches)
-        looks = np.arange(len(seen)) * view.stride
+        distances = np.sum(sketches**2, axis=1)[:, None] - 2 * sketches @ known.T + np.sum(known**2, axis=1)
+        regressed = np.exp(-self.gamma * distances) @ self.weights
+        errors = (video.features - self.centre) @ self.projection - regressed[video.keyframes]
+        motion = picture_motion(video.sketches)
+        sketched_frames = np.arange(len(sketches)) * video.stride
         corrected = (
-            guess + np.interp(motion, motion[view.keyframes], error)
-            for guess, error in zip(guesses.T, errors.T, strict=True)
+            column + np.interp(motion, motion[video.keyframes], error)
+            for column, error in zip(regressed.T, errors.T, strict=True)
         )
-        return np.column_stack([np.interp(frames, looks, own) for own in corrected]).astype(np.float32)
+        return np.column_stack([np.interp(frames, sketched_frames, track) for track in corrected]).astype(np.float32)
 
 
 def sketch(thumbnails: Picture) -> Floats:
@@ -72,7 +72,7 @@ def sketch(thumbnails: Picture) -> Floats:
 
 
 def picture_motion(sketches: Floats) -> Floats:
-    """(P,): how much of the episode's change in the picture has happened by each look, from 0 to 1."""
+    """(P,): how much of the episode's change in the picture has happened by each sketch, from 0 to 1."""
     changes = np.linalg.norm(np.diff(sketches.astype(np.float32), axis=0), axis=1) + 1e-6
     return np.concatenate([[0], np.cumsum(changes) / changes.sum()])
 

@@ -16,7 +16,7 @@ MAX_UPDATES = 750
 SAMPLES_PER_UPDATE = 10
 # The share of the updates, and the step size, of each stage of training.
 STAGES = ((0.8, 4e-3), (0.2, 6e-4))
-# Faint noise keeps detail near the data, and strong noise keeps predictions sober far from it.
+# Faint noise keeps detail near the data, and strong noise keeps predictions near the mean far from it.
 INPUT_NOISE = (0.05, 0.1, 0.2, 0.5)
 NOISE_ROWS = 8191
 WEIGHT_DECAY = 0.3
@@ -46,7 +46,7 @@ def assign_folds(tasks: Mapping[int, str], rng: np.random.Generator) -> dict[int
 
 
 def fit_mlp(inputs: Floats, rates: Floats, rng: np.random.Generator) -> Mlp:
-    """Least squares. Noise on the inputs makes it learn what is typical nearby instead of each episode."""
+    """Fit by least squares. Noise on the inputs makes it learn what is typical nearby, and not each episode."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
 
@@ -65,10 +65,8 @@ def fit_mlp(inputs: Floats, rates: Floats, rng: np.random.Generator) -> Mlp:
     updates = np.clip(len(inputs) / SAMPLES_PER_UPDATE, MIN_UPDATES, MAX_UPDATES)
     for share, step_size in STAGES:
         rows: Ints = rng.integers(len(inputs), size=round(share * updates) * BATCH)
-        noise = (rng.standard_normal((NOISE_ROWS, inputs.shape[1])) * rng.choice(INPUT_NOISE, (NOISE_ROWS, 1))).astype(
-            np.float32
-        )
-        noisy = inputs[rows] + np.resize(noise, (len(rows), inputs.shape[1]))
+        noise = rng.standard_normal((NOISE_ROWS, inputs.shape[1])) * rng.choice(INPUT_NOISE, (NOISE_ROWS, 1))
+        noisy = inputs[rows] + np.resize(noise.astype(np.float32), (len(rows), inputs.shape[1]))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             # scikit-learn swallows Ctrl-C and only warns of it.
