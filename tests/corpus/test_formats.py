@@ -26,11 +26,11 @@ def pictures(episode):
 def robomimic(root):
     root.mkdir()
     options = {"control_freq": 20, "robots": ["Panda"], "controller_configs": {"type": "OSC_POSE"}}
-    actions = [np.hstack([np.diff(own[:, :6], axis=0, append=own[-1:, :6]), own[:, 6:7] * 2 - 1]) for own in ARMS]
+    actions = [np.hstack([np.diff(take[:, :6], axis=0, append=take[-1:, :6]), take[:, 6:7] * 2 - 1]) for take in ARMS]
     with h5py.File(root / "demo.hdf5", "w") as file:
         file.create_group("data").attrs["env_args"] = json.dumps({"env_name": "Lift", "env_kwargs": options})
-        for index, own in enumerate(actions):
-            file[f"data/demo_{index}/actions"] = own
+        for index, take in enumerate(actions):
+            file[f"data/demo_{index}/actions"] = take
             file[f"data/demo_{index}/obs/robot0_eef_pos"] = ARMS[index][:, :3]
             file[f"data/demo_{index}/obs/agentview_image"] = pictures(index)
         for name, members in {"better_operator_1": [0, 2], "worse_operator_1": [1], "train": [0, 1]}.items():
@@ -40,10 +40,10 @@ def robomimic(root):
 
 def aloha(root):
     root.mkdir()
-    for index, own in enumerate(ARMS):
+    for index, take in enumerate(ARMS):
         with h5py.File(root / f"episode_{index}.hdf5", "w") as file:
-            file["action"], file["observations/qpos"] = own, following(own)
-            jpegs = [io.BytesIO() for _ in own]
+            file["action"], file["observations/qpos"] = take, following(take)
+            jpegs = [io.BytesIO() for _ in take]
             for picture, stored in zip(pictures(index), jpegs, strict=True):
                 Image.fromarray(picture).save(stored, "jpeg")
             padded = [list(stored.getvalue().ljust(4000, b"\0")) for stored in jpegs]
@@ -53,10 +53,10 @@ def aloha(root):
 
 def agibot(root):
     actions, entries = [], []
-    for index, own in enumerate(ARMS):
+    for index, take in enumerate(ARMS):
         (root / f"proprio_stats/327/{index}").mkdir(parents=True)
         with h5py.File(root / f"proprio_stats/327/{index}/proprio_stats.h5", "w") as file:
-            joints, grippers = own[:, [0, 1, 2, 3, 4, 5, 0] * 2], own[:, [6, 13]]
+            joints, grippers = take[:, [0, 1, 2, 3, 4, 5, 0] * 2], take[:, [6, 13]]
             file["action/joint/position"], file["state/joint/position"] = joints, following(joints)
             file["action/effector/position"], file["state/effector/position"] = grippers, 35 + 85 * following(grippers)
         write_video(root / f"observations/327/{index}/videos/head_color.mp4", pictures(index), 30)
@@ -104,7 +104,7 @@ def test_every_job_works_on_every_format(tmp_path, write, fps):
 def test_labels_of_robomimic_and_agibot(tmp_path):
     robomimic(tmp_path / "r")
     operators = demosmith.audit(tmp_path / "r", meta_only=True).composition.operators.largest
-    assert [(own.name, own.episodes) for own in operators] == [("better_operator_1", 2), ("worse_operator_1", 1)]
+    assert [(group.name, group.episodes) for group in operators] == [("better_operator_1", 2), ("worse_operator_1", 1)]
     agibot(tmp_path / "a")
     held = demosmith.audit(tmp_path / "a", meta_only=True).composition
     assert (held.tasks.largest[0].name, held.scenes.count, [s.name for s in held.skills]) == (

@@ -25,16 +25,16 @@ def write(path, arrays, attributes=None):
     with h5py.File(path, "a") as file:
         for name, values in arrays.items():
             file[name] = values
-        for group, own in (attributes or {}).items():
-            file.require_group(group).attrs.update(own)
+        for group, values in (attributes or {}).items():
+            file.require_group(group).attrs.update(values)
     return path
 
 
 def demos(path, *episodes, **attributes):
     arrays = {
         f"data/demo_{index}/{name}": values
-        for index, own in enumerate(episodes)
-        for name, values in ({"actions": RAMP * np.arange(7) + index} | own).items()
+        for index, arrays in enumerate(episodes)
+        for name, values in ({"actions": RAMP * np.arange(7) + index} | arrays).items()
     }
     return write(path, arrays, {"data": attributes})
 
@@ -44,7 +44,7 @@ def column(corpus, index, key):
 
 
 def test_robomimic_arrays_keep_their_type_and_the_rest_is_named(tmp_path):
-    own = {
+    arrays = {
         "actions_abs": RAMP * np.ones(7),
         "obs/joint_pos": RAMP.astype("f4"),
         "obs/clock": CLOCK,
@@ -56,7 +56,7 @@ def test_robomimic_arrays_keep_their_type_and_the_rest_is_named(tmp_path):
         "timestamp": CLOCK,
         "phone": np.zeros(5 * FRAMES),
     }
-    corpus = open_corpus(demos(tmp_path / "d.hdf5", own, own), fps=30)
+    corpus = open_corpus(demos(tmp_path / "d.hdf5", arrays, arrays), fps=30)
     assert corpus.state.names == ("joint_pos_0", "clock_0")
     assert corpus.episode(1).states[:, 1].tolist() == CLOCK.tolist()
     assert column(corpus, 1, "timestamp_recorded")[:, 0].tolist() == CLOCK.tolist()
@@ -77,12 +77,12 @@ def test_masks_and_attributes_become_fields_but_no_path_does(tmp_path):
     write(path, masks, {f"data/demo_{index}": details | {"success": int(index != 1)} for index in range(3)})
     corpus = open_corpus(path, fps=30)
     fields = [record.fields for record in corpus.meta.episodes.values()]
-    assert [(own["split"], own.get("masks")) for own in fields] == [
+    assert [(line["split"], line.get("masks")) for line in fields] == [
         ("train", None),
         ("train", ["20_percent"]),
         ("valid", None),
     ]
-    assert json.dumps([own["success"] for own in fields]) == "[true, false, true]"
+    assert json.dumps([line["success"] for line in fields]) == "[true, false, true]"
     assert fields[0]["hint"] == "left/right"
     assert "ada" not in str(fields)
     assert any("rig, source" in note for note in corpus.notes)
@@ -123,10 +123,10 @@ def test_a_link_out_of_the_folder_is_not_followed(tmp_path):
 
 
 def libero(path, task, width, convention="opengl", rate=20):
-    own = {"states": RAMP + np.arange(width), "obs/ee_pos": RAMP * [1, 2, 3], "obs/agentview_rgb": CORNER}
+    arrays = {"states": RAMP + np.arange(width), "obs/ee_pos": RAMP * [1, 2, 3], "obs/agentview_rgb": CORNER}
     problem = {"problem_info": json.dumps({"language_instruction": task})} if task else {}
     arguments = json.dumps({"env_kwargs": {"control_freq": rate}})
-    return demos(path, own, own, env_args=arguments, macros_image_convention=convention, **problem)
+    return demos(path, arrays, arrays, env_args=arguments, macros_image_convention=convention, **problem)
 
 
 def test_a_folder_of_a_file_a_task_exports_as_one(tmp_path):
@@ -179,9 +179,14 @@ def test_an_unknown_layout_is_refused_with_its_arrays(tmp_path, name):
 @pytest.mark.parametrize("name", ["episode_{}.hdf5", "take{}.h5"])
 def test_agilex_depth_and_a_base_that_the_first_episode_lacks(tmp_path, name):
     depth = np.arange(FRAMES * 10 * 12, dtype="u2").reshape(FRAMES, 10, 12)
-    own = {"action": RAMP, "observations/images_depth/high": depth, "observations/force": RAMP, "instruction": "wipe"}
-    write(tmp_path / "d" / name.format(9), own)
-    write(tmp_path / "d" / name.format(10), own | {"base_action": RAMP * [2, 3]})
+    arrays = {
+        "action": RAMP,
+        "observations/images_depth/high": depth,
+        "observations/force": RAMP,
+        "instruction": "wipe",
+    }
+    write(tmp_path / "d" / name.format(9), arrays)
+    write(tmp_path / "d" / name.format(10), arrays | {"base_action": RAMP * [2, 3]})
     corpus = open_corpus(tmp_path / "d", fps=30)
     assert [corpus.episode(index).actions[-1].tolist() for index in corpus.lengths] == [[1, 0, 0], [1, 2, 3]]
     last, camera = max(corpus.lengths), "observation.images.high_depth"
@@ -194,11 +199,11 @@ def test_agilex_depth_and_a_base_that_the_first_episode_lacks(tmp_path, name):
 
 def test_agibot_is_laid_out_by_all_its_episodes(tmp_path):
     actions = agibot(tmp_path)
-    for index, own in enumerate(actions):
+    for index, take in enumerate(actions):
         path = tmp_path / f"proprio_stats/327/{index}/proprio_stats.h5"
         base = {"action/robot/velocity": [[0.5, 0.25]], "action/robot/index": [3]}
         empty = {name: np.zeros(0) for name in base}
-        write(path, (base if index else empty) | {"timestamp": 17 * 10**17 + np.arange(len(own))})
+        write(path, (base if index else empty) | {"timestamp": 17 * 10**17 + np.arange(len(take))})
     with h5py.File(tmp_path / "proprio_stats/327/0/proprio_stats.h5", "a") as file:
         del file["action/effector/position"]
         file["state/effector/position"][:] = [35, 120]

@@ -3,6 +3,7 @@
 import io
 import json
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -71,6 +72,14 @@ def test_a_pose_is_the_state(tmp_path, name):
     corpus = rlds(tmp_path, {"steps/action": RAMP, f"steps/observation/{name}": RAMP * [2, 3]})
     assert corpus.state.columns == ("observation.state",)
     assert corpus.episode(0).states[-1].tolist() == [10, 15]
+
+
+def test_threads_share_the_cached_record(tmp_path):
+    rlds(tmp_path, {"steps/action": RAMP})
+    (tmp_path / "d-val.tfrecord-00000-of-00001").write_bytes(record(FLAGS | {"steps/action": -RAMP}))
+    with ThreadPoolExecutor(6) as threads:
+        episodes = threads.map(open_corpus(tmp_path, fps=5).episode, [0, 1] * 50)
+    assert [episode.actions[-1, 0] for episode in episodes] == [5, -5] * 50
 
 
 def test_a_pose_beside_a_gripper_joins_the_state_as_a_column_of_its_own(tmp_path):

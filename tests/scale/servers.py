@@ -52,7 +52,7 @@ class _Hub(BaseHTTPRequestHandler):
             answer = list(map(self._entry, sorted(path.rglob("*") if recursive else path.iterdir())))
         elif verb == "paths-info":
             asked = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())["paths"]
-            answer = [self._entry(self.server.root / own) for own in asked]
+            answer = [self._entry(self.server.root / name) for name in asked]
         else:
             answer = {"id": "lab/cups", "sha": COMMIT}
         return self._send(200, json.dumps(answer).encode())

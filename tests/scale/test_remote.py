@@ -11,8 +11,10 @@ import pytest
 import zarr
 
 import demosmith
+from demosmith.corpus import open_corpus
 from demosmith.corpus.remote import cache
-from tests.corpus.test_formats import aloha, replay_buffer
+from tests.corpus.test_formats import aloha, replay_buffer, robomimic
+from tests.corpus.test_threads import check_reads_from_threads, lerobot
 from tests.planted import operators, write_takes
 from tests.scale.servers import COMMIT, TOKEN, line_to
 
@@ -94,7 +96,7 @@ def test_only_the_needed_columns_are_fetched_as_estimated(on_hub, tmp_path):
     assert (
         estimate.download_bytes
         <= fetched
-        < min(estimate.download_bytes + 20_000, 0.05 * sum(own.size * 4 for own in bulk))
+        < min(estimate.download_bytes + 20_000, 0.05 * sum(points.size * 4 for points in bulk))
     )
 
 
@@ -109,7 +111,7 @@ def test_a_plan_keeps_the_commit_and_never_the_token(on_hub, tmp_path, run, film
         for path in top.rglob("*")
         if path.is_file()
     ]
-    assert not any(TOKEN.encode() in own for own in (*stored, *map(str.encode, said)))
+    assert not any(TOKEN.encode() in content for content in (*stored, *map(str.encode, said)))
     remote, local = (demosmith.load_plan(tmp_path / "plan", source).chunk(4, 30)[0] for source in (None, filmed))
     np.testing.assert_array_equal(remote, local)
 
@@ -136,6 +138,12 @@ def test_the_cache_stays_within_its_limit(on_hub, outcome, monkeypatch, filmed):
     assert outcome("audit", "--workers", 1, dataset="lab/cups") == outcome("audit", "--workers", 1)
     entries = Path(os.environ["DEMOSMITH_CACHE"], "remote").glob("*/*")
     assert 0 < sum(path.stat().st_size for path in entries) <= 1.5 * largest
+
+
+@pytest.mark.parametrize("write", [lerobot, robomimic])
+def test_threads_share_a_remote_corpus_and_its_cache(tmp_path, write):
+    actions = write(tmp_path / "d")
+    check_reads_from_threads(open_corpus((tmp_path / "d").as_uri()), actions, reads=30)
 
 
 def test_neither_cache_nor_dataset_is_blamed_for_the_other(on_hub, run, filmed, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,12 +20,22 @@ from demosmith.corpus.gaps import TIMESTAMPS, spans_in, without_false_gaps
 from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.skills import Segment, listed_segments
 from demosmith.corpus.vectors import Columns, Vector, find_vectors
+from demosmith.corpus.video import Clip, decode_pictures
 from demosmith.errors import DatasetError, MalformedError, UsageError, some_of
 
-if TYPE_CHECKING:
-    from demosmith.corpus.video import Clip
-
 TASK_ID = "task_id"
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to open a dataset. `fps` counts only where the format stores no frame rate.
+
+    If `lenient`, metadata that a crash truncated is rebuilt from the rows, and unreadable episodes are `lost`.
+    """
+
+    columns: Columns
+    fps: float | None
+    lenient: bool
 
 
 @dataclass(frozen=True)
@@ -56,12 +66,12 @@ class Episode:
 
 
 class Corpus(ABC):
-    """A dataset, read one episode at a time. Video and picture libraries load only when pictures are asked for.
+    """A dataset, read one episode at a time. Threads may share one: a reader replaces a cached value whole.
 
     `lengths` are as the metadata states them. `notes` are the oddities that the reader has worked around so far.
     """
 
-    # How the names begin of the files that all episodes need.
+    # Prefixes of the names of the files that every episode needs.
     metadata_files: tuple[str, ...] = ()
 
     def __init__(self, meta: Catalog, columns: Columns) -> None:
@@ -74,7 +84,7 @@ class Corpus(ABC):
         self.reopen: tuple[Any, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker opens the dataset for itself."""
+        """Pickle only the arguments of `open_corpus`, so that a worker opens the dataset for itself."""
         return self.reopen
 
     @abstractmethod
@@ -83,13 +93,13 @@ class Corpus(ABC):
 
     @abstractmethod
     def file(self, index: int) -> Path:
-        """Where the episode's rows are."""
+        """The file that holds the episode's rows."""
 
     def video_file(self, index: int, camera: str) -> Path | None:
-        """None if the camera's pictures are with the rows, or if the metadata does not say."""
+        """The episode's video. None if the pictures are stored with the rows, or the metadata names none."""
         return None
 
-    def clip(self, index: int, camera: str) -> "Clip | None":
+    def clip(self, index: int, camera: str) -> Clip | None:
         """Where the episode's frames lie in the camera's video, if it has one."""
         return None
 
@@ -122,7 +132,7 @@ class Corpus(ABC):
 
     @property
     def episode_columns(self) -> list[str]:
-        """Those that an `Episode` is made from."""
+        """The columns that an `Episode` is made from."""
         return [*self.action.columns, *self.state.columns, "task_index", TASK_ID, *TIMESTAMPS]
 
     @cached_property
@@ -133,12 +143,12 @@ class Corpus(ABC):
     def lost(self) -> Mapping[int, str]:
         """Episode → why it cannot be read. Empty unless the corpus was opened leniently.
 
-        An episode whose line in the metadata is gone too is not in `lengths`. One that is still listed is.
+        A lost episode is in `lengths` only if the metadata still lists it.
         """
         return self.lost_with(self.meta.keys_of("video"))
 
     def lost_with(self, cameras: Iterable[str]) -> Mapping[int, str]:
-        """As `lost`, for a job that needs the rows and only these cameras."""
+        """The episodes that are lost to a job that needs the rows and only these cameras."""
         return {}
 
     def tasks_in_rows(self) -> Mapping[int, str]:
@@ -147,54 +157,51 @@ class Corpus(ABC):
 
     @cached_property
     def cameras(self) -> tuple[Camera, ...]:
-        return tuple(
-            Camera(key, is_depth(key, self.meta.features[key]), self._has_files(key))
-            for key in self.meta.keys_of("video", "image")
-        )
+        keys = self.meta.keys_of("video", "image")
+        return tuple(Camera(key, is_depth(key, self.meta.features[key]), self._has_files(key)) for key in keys)
 
     def episode(self, index: int) -> Episode:
         if index not in self.lengths:
             raise UsageError(f"{self.root} has no episode {index}.\nIt has {some_of(self.lengths)}.")
         rows = self.table(index, self.episode_columns)
-        if len(rows) != self.lengths[index]:
-            self.notes.add(
-                f"Episode {index} has {len(rows)} rows, not the {self.lengths[index]} that the metadata says."
-            )
+        stated = self.lengths[index]
+        if len(rows) != stated:
+            self.notes.add(f"Episode {index} has {len(rows)} rows, not the {stated} that the metadata says.")
         return self.episode_from(index, rows)
 
     def episode_from(self, index: int, rows: pa.Table) -> Episode:
-        """The episode in rows that are already read."""
+        """Make an `Episode` of rows that are already read."""
         task = self.task_in(index, rows)
-        actions = self._values(index, rows, self.action)
-        states = self._values(index, rows, self.state)
-        return Episode(index, task, actions, states, self._spans(index, rows, states), self._task_id(index, rows))
+        with reading_episode(self.file(index), index):
+            actions = _vector_values(rows, self.action, index)
+            states = _vector_values(rows, self.state, index)
+            spans = spans_in(rows, self.fps)
+        if spans is not None:
+            spans = without_false_gaps(spans, states)
+        return Episode(index, task, actions, states, spans, self._task_id(index, rows))
 
     def rows(self, index: int, columns: Sequence[str]) -> pa.Table:
         """Those of the episode's `columns` that exist, with a `task_index` even if the file has none."""
         rows = self.table(index, [*columns, "task_index"])
         if "task_index" in rows.column_names:
             return rows
-        listed = self.meta.episodes[index].tasks
-        number = next((number for number, text in self.meta.tasks.items() if text in listed[:1]), None)
-        if number is None and len(self.meta.tasks) != 1:
-            raise DatasetError(
-                "it has no task_index column, and no known task in the metadata.\nList its task there.",
-                episode=index,
-            )
-        return rows.append_column(
-            "task_index", pa.array(np.full(len(rows), min(self.meta.tasks) if number is None else number))
-        )
+        listed = self.meta.episodes[index].tasks[:1]
+        numbers = [number for number, text in self.meta.tasks.items() if text in listed or len(self.meta.tasks) == 1]
+        if not numbers:
+            problem = "it has no task_index column, and no known task in the metadata"
+            raise DatasetError(f"{problem}.\nList its task there.", episode=index)
+        return rows.append_column("task_index", pa.array(np.full(len(rows), numbers[0])))
 
     def pictures(self, index: int, camera: str, frames: Ints, size: int | Ints | None = None) -> Iterator[Picture]:
-        """The RGB pictures of `frames` (not decreasing), scaled to a square of `size` if given: one, or one for each.
+        """The RGB pictures of `frames`, which must not decrease. `size` scales them to squares: all, or each.
 
         They are located at once and decoded lazily, so the iterator may be handed to another thread.
         """
         if clip := self.clip(index, camera):
-            return _decoded_clip(clip, frames, size, index, camera)
+            return _decode_clip(clip, frames, size, index, camera)
         with reading_episode(self.file(index), index, camera):
             stored = self._stored_pictures(index, camera, frames)
-        return self._decoded(stored, index, camera, size)
+        return self._decode(stored, index, camera, size)
 
     def depth_maps(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
         """The (H, W) values of `frames`, as stored, for a depth camera that is kept as arrays and not as pictures."""
@@ -209,58 +216,44 @@ class Corpus(ABC):
             raise MalformedError("a row holds no picture")
         return (picture["bytes"] for picture in stored)
 
-    def _decoded(
-        self, stored: Iterator[bytes | Picture], index: int, camera: str, size: int | Ints | None
-    ) -> Iterator[Picture]:
-        from PIL import Image
+    def _decode(self, stored: Iterator[Any], index: int, camera: str, size: int | Ints | None) -> Iterator[Picture]:
+        from PIL import Image  # Pillow stays out of a process that reads only rows
 
         with reading_episode(self.file(index), index, camera):
-            for one, side in zip(stored, sides_of(size), strict=False):
-                picture = (
-                    Image.fromarray(one) if isinstance(one, np.ndarray) else Image.open(io.BytesIO(one))
-                ).convert("RGB")
+            for content, side in zip(stored, sides_of(size), strict=False):
+                image = Image.fromarray(content) if isinstance(content, np.ndarray) else Image.open(io.BytesIO(content))
+                picture = image.convert("RGB")
                 yield np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC) if side else picture)
-
-    def _spans(self, index: int, rows: pa.Table, states: Floats) -> Floats | None:
-        with reading_episode(self.file(index), index):
-            spans = spans_in(rows, self.fps)
-        return None if spans is None else without_false_gaps(spans, states)
 
     def _task_id(self, index: int, rows: pa.Table) -> str:
         if TASK_ID in rows.column_names:
             return str(rows[TASK_ID][0].as_py())
         return str(self.meta.episodes[index].fields.get(TASK_ID)) if TASK_ID in self.meta.episodes.names else ""
 
-    def _values(self, index: int, rows: pa.Table, vector: Vector) -> Floats:
-        values = np.empty((len(rows), len(vector.names)))
-        for column, place in vector.slices.items():
-            with reading_episode(self.file(index), index):
-                stored = column_values(rows[column])
-                if stored.dtype == object:
-                    raise MalformedError(f"its column {column} does not hold numbers")
-            if stored.shape[1] != place.stop - place.start:
-                raise DatasetError(
-                    f"{column} has {stored.shape[1]} values a frame, but the metadata declares "
-                    f"{place.stop - place.start}.\nCorrect its shape there.",
-                    episode=index,
-                )
-            values[:, place] = stored
-        return values
-
     def task_in(self, index: int, rows: pa.Table) -> str:
-        """The rows' label if it holds for all of them. Otherwise they label sub-steps, and the metadata decides."""
+        """The task that all the rows name. If they name several, those are sub-steps, and the metadata decides."""
         used = rows["task_index"].unique().to_pylist() if "task_index" in rows.column_names else []
         labels = [self.meta.tasks[number] for number in used if number in self.meta.tasks]
-        return (
-            labels[0]
-            if len(labels) == 1 and not self.meta.states_tasks
-            else self.meta.task_of(index) or next(iter(labels), "")
-        )
+        if len(labels) == 1 and not self.meta.states_tasks:
+            return labels[0]
+        return self.meta.task_of(index) or next(iter(labels), "")
 
 
-def _decoded_clip(clip: "Clip", frames: Ints, size: int | Ints | None, index: int, camera: str) -> Iterator[Picture]:
-    from demosmith.corpus.video import decode_pictures
+def _vector_values(rows: pa.Table, vector: Vector, episode: int) -> Floats:
+    values = np.empty((len(rows), len(vector.names)))
+    for column, place in vector.slices.items():
+        stored = column_values(rows[column])
+        if stored.dtype == object:
+            raise MalformedError(f"its column {column} does not hold numbers")
+        width = place.stop - place.start
+        if stored.shape[1] != width:
+            problem = f"{column} has {stored.shape[1]} values a frame, but the metadata declares {width}"
+            raise DatasetError(f"{problem}.\nCorrect its shape there.", episode=episode)
+        values[:, place] = stored
+    return values
 
+
+def _decode_clip(clip: Clip, frames: Ints, size: int | Ints | None, index: int, camera: str) -> Iterator[Picture]:
     with reading_episode(clip.video.path, index, camera):
         yield from decode_pictures(clip.video, clip.numbers[frames], size)
 
@@ -272,9 +265,11 @@ def choose_cameras(corpus: Corpus, names: Sequence[str] | None) -> list[Camera]:
     chosen = []
     for name in names:
         exact = [camera for camera in corpus.cameras if camera.name == name]
-        found = exact or [camera for camera in corpus.cameras if f".{camera.name}".lower().endswith(f".{name}".lower())]
-        if len(found) != 1:
+        suffix = f".{name}".lower()
+        matches = exact or [camera for camera in corpus.cameras if f".{camera.name}".lower().endswith(suffix)]
+        if len(matches) != 1:
             known = some_of((camera.name for camera in corpus.cameras), 20) or "none"
-            raise UsageError(f"the dataset has {len(found) or 'no'} cameras called {name}.\nIts cameras are: {known}.")
-        chosen += found
+            problem = f"the dataset has {len(matches) or 'no'} cameras called {name}"
+            raise UsageError(f"{problem}.\nIts cameras are: {known}.")
+        chosen += matches
     return [camera for camera in corpus.cameras if camera in chosen]

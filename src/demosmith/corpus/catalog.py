@@ -42,17 +42,16 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
         if not len(lines):
             raise DatasetError(f"{source} lists no episode.\nThe recording stopped before its first episode was saved.")
         self._lines = lines
-        indices, lengths = (self._whole_numbers(name, source) for name in ("episode_index", "length"))
+        indices = self._whole_numbers("episode_index", source)
+        lengths = self._whole_numbers("length", source)
         self._order = np.argsort(indices, kind="stable")
         self.indices: Ints = indices[self._order].astype(np.int64)
         self.lengths: Ints = lengths[self._order].astype(np.int64)
         if len(twice := self.indices[1:][np.diff(self.indices) == 0]):
             raise DatasetError(f"{source} lists episode {twice[0]} twice.\nRemove one of the two entries.")
         if not 0 <= lengths.min() <= lengths.max() <= LONGEST_EPISODE:
-            raise DatasetError(
-                f"{source} gives a length that is negative, or over the limit of {LONGEST_EPISODE:,} frames.\n"
-                "Correct it."
-            )
+            problem = f"gives a length that is negative, or over the limit of {LONGEST_EPISODE:,} frames"
+            raise DatasetError(f"{source} {problem}.\nCorrect it.")
         self._block = lru_cache(64)(self._read_block)
 
     def __len__(self) -> int:
@@ -94,24 +93,20 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
         return pa.chunked_array([list(map(task_texts, values) if name == "tasks" else values)])
 
     def _read_block(self, block: int) -> Sequence[Mapping[str, Any]]:
-        lines = self._lines[block * ROWS_PER_BLOCK : (block + 1) * ROWS_PER_BLOCK]
-        return lines.to_pylist() if isinstance(lines, pa.Table) else lines
+        return as_dicts(self._lines[block * ROWS_PER_BLOCK : (block + 1) * ROWS_PER_BLOCK])
 
 
 @dataclass(frozen=True)
 class Coded:
-    """A label for each episode, in the order of their numbers: its place among the `names`, or −1 if it has none."""
+    """One label an episode, in the order of their numbers. `codes` index `names`, and −1 means no label."""
 
     codes: Ints
     names: Sequence[str]
 
     @classmethod
     def of(cls, labels: pa.Array | pa.ChunkedArray) -> "Coded":
-        texts = (
-            pa.chunked_array([labels] if isinstance(labels, pa.Array) else labels)
-            .cast(pa.large_string())
-            .combine_chunks()
-        )
+        chunked = pa.chunked_array([labels] if isinstance(labels, pa.Array) else labels)
+        texts = chunked.cast(pa.large_string()).combine_chunks()
         encoded = pc.if_else(pc.equal(texts, ""), None, texts).dictionary_encode()
         return cls(encoded.indices.fill_null(-1).to_numpy().astype(np.int64), encoded.dictionary.to_pylist())
 
@@ -119,7 +114,7 @@ class Coded:
         return self.names[self.codes[row]] if self.codes[row] >= 0 else ""
 
     def renamed(self, names: Mapping[int, str]) -> "Coded":
-        """With other labels in some rows."""
+        """A copy in which the rows in `names` have those labels."""
         if not names:
             return self
         return Coded.of(pa.array([names.get(row, self.name(row)) for row in range(len(self.codes))]))
@@ -154,7 +149,7 @@ class Catalog:
         return self.episode_tasks.name(self.episodes.row_of(index))
 
     def corrected_tasks(self, tasks: Coded, in_rows: Mapping[int, str]) -> Coded:
-        """`tasks`, but where one is that of the episode's line, the task of its rows, which loaders go by."""
+        """Replace each task that comes from an episode's line by that of its rows, which loaders use."""
         rows = {self.episodes.row_of(index): task for index, task in in_rows.items()}
         listed = self.episode_tasks
         return tasks.renamed({row: task for row, task in rows.items() if task != tasks.name(row) == listed.name(row)})
@@ -166,7 +161,7 @@ class Catalog:
 
     @cached_property
     def listed_texts(self) -> set[str]:
-        """All that the episodes' lines give as tasks."""
+        """Every text that the episodes' lines give as a task."""
         return {text for labels in self._task_lists.names for text in labels.split(_BETWEEN_LABELS)}
 
     @cached_property
@@ -178,32 +173,32 @@ class Catalog:
 
     @cached_property
     def episode_tasks(self) -> Coded:
-        """The label that holds for each whole episode, where its others are sub-steps."""
+        """Each episode's task. Where a line lists several labels, the others are sub-steps."""
         if "task_name" in self.episodes.names:
             return Coded.of(self.episodes.column("task_name"))
         lists = self._task_lists
         counts = np.bincount(lists.codes + 1, minlength=len(lists.names) + 1)[1:]
-        chosen = Coded.of(
-            pa.array([*_whole_episode_labels([text.split(_BETWEEN_LABELS) for text in lists.names], counts), ""])
-        )
+        labels = _whole_episode_labels([text.split(_BETWEEN_LABELS) for text in lists.names], counts)
+        chosen = Coded.of(pa.array([*labels, ""]))  # the code −1 selects the last
         tasks = Coded(chosen.codes[lists.codes], chosen.names)
         if not self.states_tasks:
             return tasks
         stated = self.info["high_level_instruction"]
-        return Coded.of(
-            pa.array([str(stated.get(str(index)) or tasks.name(row)) for row, index in enumerate(self.episodes)])
-        )
+        texts = [str(stated.get(str(index)) or tasks.name(row)) for row, index in enumerate(self.episodes)]
+        return Coded.of(pa.array(texts))
 
 
 def check_episode_count(count: int, source: Path) -> None:
     if count > MAX_EPISODES:
-        raise DatasetError(
-            f"{source} lists more than {MAX_EPISODES:,} episodes, which is the limit.\nSplit the dataset."
-        )
+        raise DatasetError(f"{source} lists more than {MAX_EPISODES:,} episodes, the limit.\nSplit the dataset.")
+
+
+def as_dicts(lines: Lines) -> Sequence[Mapping[str, Any]]:
+    return lines.to_pylist() if isinstance(lines, pa.Table) else lines
 
 
 def _whole_episode_labels(lists: Sequence[Sequence[str]], counts: Ints) -> list[str]:
-    """The first label, if it comes first wherever it is listed. Otherwise the one that most episodes list."""
+    """Each list's task: its first label, unless that comes later in some list; then its commonest."""
     lists = [[label for label in labels if label not in NOT_TASKS] or labels for labels in lists]
     later = {label for labels in lists for label in labels[1:]}
     listings: Counter[str] = Counter()
@@ -213,4 +208,6 @@ def _whole_episode_labels(lists: Sequence[Sequence[str]], counts: Ints) -> list[
 
 
 def task_texts(tasks: Any) -> tuple[str, ...]:
-    return tuple(map(str, tasks)) if isinstance(tasks, list | tuple) else () if tasks is None else (str(tasks),)
+    if isinstance(tasks, list | tuple):
+        return tuple(map(str, tasks))
+    return () if tasks is None else (str(tasks),)

@@ -45,5 +45,5 @@ def vector_column(values: NDArray[Any]) -> pa.Array:
 
 
 def content_hash(values: NDArray[Any]) -> str:
-    """Of the values as float32, so that it survives a change of format or of precision."""
+    """A hash of the values as float32, so that it survives a change of format or of precision."""
     return hashlib.blake2b(np.ascontiguousarray(values, dtype="<f4").tobytes(), digest_size=12).hexdigest()

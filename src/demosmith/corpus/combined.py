@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +15,12 @@ from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.catalog import Catalog, EpisodeList
 from demosmith.corpus.skills import Segment
 from demosmith.corpus.vectors import Columns
+from demosmith.corpus.video import Clip
 from demosmith.errors import DatasetError, UsageError, some_of
-
-if TYPE_CHECKING:
-    from demosmith.corpus.video import Clip
 
 
 class CombinedCorpus(Corpus):
-    """It has the cameras that all its parts have."""
+    """Passes each read on to the part that holds the episode. It has the cameras that all parts have."""
 
     def __init__(self, parts: Sequence[Corpus]) -> None:
         first = parts[0]
@@ -31,27 +29,10 @@ class CombinedCorpus(Corpus):
         for part in parts[1:]:
             _check_alike(first, part)
         self._parts = parts
-        self._starts = np.cumsum([0, *(len(part.meta.episodes) for part in parts)])
-        lines = pa.table(
-            {
-                "episode_index": np.arange(self._starts[-1]),
-                "length": np.concatenate([part.meta.episodes.lengths for part in parts]),
-                "task_name": [
-                    part.meta.episode_tasks.name(row) for part in parts for row in range(len(part.meta.episodes))
-                ],
-            }
-        )
-        features = {
-            key: feature
-            for key, feature in first.meta.features.items()
-            if all(key in part.meta.features for part in parts)
-        }
-        robots = " + ".join(dict.fromkeys(part.robot for part in parts if part.robot))
-        super().__init__(
-            Catalog(first.root, "several", first.fps, robots, features, EpisodeList(lines, first.root), {}),
-            Columns(first.action.columns, first.state.columns),
-        )
-        if lacking := sorted({key for part in parts for key in part.meta.keys_of("video", "image")} - features.keys()):
+        self._starts = part_starts(parts)
+        super().__init__(_combined_catalog(parts), Columns(first.action.columns, first.state.columns))
+        cameras = {key for part in parts for key in part.meta.keys_of("video", "image")}
+        if lacking := sorted(cameras - self.meta.features.keys()):
             self.notes.add(f"Cameras that not every dataset has are left out: {some_of(lacking)}.")
         self.gather_notes()
 
@@ -62,61 +43,50 @@ class CombinedCorpus(Corpus):
     def locate(self, index: int) -> tuple[Corpus, int]:
         if not 0 <= index < self._starts[-1]:
             raise UsageError(f"the datasets have no episode {index}.\nTogether they have 0 to {self._starts[-1] - 1}.")
-        place = int(self._starts.searchsorted(index, side="right")) - 1
-        part = self._parts[place]
-        return part, int(part.meta.episodes.indices[index - self._starts[place]])
+        return episode_at(self._parts, self._starts, index)
 
     def lost_with(self, cameras: Iterable[str]) -> Mapping[int, str]:
         cameras = list(cameras)
-        return {
-            merged_number(self._parts, at, index): cause
-            for at, part in enumerate(self._parts)
-            for index, cause in part.lost_with(cameras).items()
-            if index in part.lengths
-        }
+        return renumber(self._parts, [part.lost_with(cameras) for part in self._parts])
 
     def tasks_in_rows(self) -> Mapping[int, str]:
-        return {
-            merged_number(self._parts, at, index): task
-            for at, part in enumerate(self._parts)
-            for index, task in part.tasks_in_rows().items()
-        }
+        return renumber(self._parts, [part.tasks_in_rows() for part in self._parts])
 
     def episode_from(self, index: int, rows: pa.Table) -> Episode:
-        with self._in_part(index) as (part, own):
-            return replace(part.episode_from(own, rows), index=index)
+        with self._in_part(index) as (part, number):
+            return replace(part.episode_from(number, rows), index=index)
 
     def table(self, index: int, columns: Sequence[str] | None = None) -> pa.Table:
-        with self._in_part(index) as (part, own):
-            return part.table(own, columns)
+        with self._in_part(index) as (part, number):
+            return part.table(number, columns)
 
     def rows(self, index: int, columns: Sequence[str]) -> pa.Table:
-        with self._in_part(index) as (part, own):
-            return part.rows(own, columns)
+        with self._in_part(index) as (part, number):
+            return part.rows(number, columns)
 
     def file(self, index: int) -> Path:
-        with self._in_part(index) as (part, own):
-            return part.file(own)
+        with self._in_part(index) as (part, number):
+            return part.file(number)
 
     def video_file(self, index: int, camera: str) -> Path | None:
-        with self._in_part(index) as (part, own):
-            return part.video_file(own, camera)
+        with self._in_part(index) as (part, number):
+            return part.video_file(number, camera)
 
-    def clip(self, index: int, camera: str) -> "Clip | None":
-        with self._in_part(index) as (part, own):
-            return part.clip(own, camera)
+    def clip(self, index: int, camera: str) -> Clip | None:
+        with self._in_part(index) as (part, number):
+            return part.clip(number, camera)
 
     def segments(self, index: int) -> list[Segment]:
-        with self._in_part(index) as (part, own):
-            return part.segments(own)
+        with self._in_part(index) as (part, number):
+            return part.segments(number)
 
     def pictures(self, index: int, camera: str, frames: Ints, size: int | Ints | None = None) -> Iterator[Picture]:
-        with self._in_part(index) as (part, own):
-            return self._lazily(index, part.pictures(own, camera, frames, size))
+        with self._in_part(index) as (part, number):
+            return self._lazily(index, part.pictures(number, camera, frames, size))
 
     def depth_maps(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
-        with self._in_part(index) as (part, own):
-            return self._lazily(index, part.depth_maps(own, camera, frames))
+        with self._in_part(index) as (part, number):
+            return self._lazily(index, part.depth_maps(number, camera, frames))
 
     def _lazily(self, index: int, pictures: Iterator[NDArray[Any]]) -> Iterator[NDArray[Any]]:
         with self._in_part(index):
@@ -124,10 +94,10 @@ class CombinedCorpus(Corpus):
 
     @contextmanager
     def _in_part(self, index: int) -> Iterator[tuple[Corpus, int]]:
-        """What the part reports meanwhile is passed on, with the episode's number in this corpus."""
-        part, own = self.locate(index)
+        """Yield the episode's part and its number there. Pass on the part's notes and errors, renumbered."""
+        part, number = self.locate(index)
         try:
-            yield part, own
+            yield part, number
         except DatasetError as error:
             if error.episode is not None:
                 error.renumber(index)
@@ -135,26 +105,51 @@ class CombinedCorpus(Corpus):
         if part.notes:
             self.gather_notes()
 
-    def _has_files(self, camera: str) -> bool:
-        return all(own.present for part in self._parts for own in part.cameras if own.name == camera)
+    def _has_files(self, name: str) -> bool:
+        return all(camera.present for part in self._parts for camera in part.cameras if camera.name == name)
 
 
-def merged_number(parts: Sequence[Corpus], at: int, index: int) -> int:
-    """The number that episode `index` of `parts[at]` has when they are merged. One dataset keeps its numbers."""
+def part_starts(parts: Sequence[Corpus]) -> Ints:
+    """The combined number of each part's first episode, followed by the total."""
+    return np.cumsum([0, *(len(part.meta.episodes) for part in parts)])
+
+
+def episode_at(parts: Sequence[Corpus], starts: Ints, row: int) -> tuple[Corpus, int]:
+    """The part that holds the `row`th episode of all, and that episode's number in it."""
+    place = int(starts.searchsorted(row, side="right")) - 1
+    return parts[place], int(parts[place].meta.episodes.indices[row - starts[place]])
+
+
+def renumber(parts: Sequence[Corpus], texts: Sequence[Mapping[int, str]]) -> Mapping[int, str]:
+    """Merge each part's texts by episode under the combined numbers. A single dataset keeps its numbers."""
     if len(parts) == 1:
-        return index
-    return sum(len(part.meta.episodes) for part in parts[:at]) + parts[at].meta.episodes.row_of(index)
+        return texts[0]
+    merged: dict[int, str] = {}
+    for part, start, by_episode in zip(parts, part_starts(parts).tolist(), texts, strict=False):
+        episodes = part.meta.episodes
+        merged |= {start + episodes.row_of(index): text for index, text in by_episode.items() if index in episodes}
+    return merged
+
+
+def _combined_catalog(parts: Sequence[Corpus]) -> Catalog:
+    first = parts[0].meta
+    lengths = np.concatenate([part.meta.episodes.lengths for part in parts])
+    tasks = [part.meta.episode_tasks.name(row) for part in parts for row in range(len(part.meta.episodes))]
+    lines = pa.table({"episode_index": np.arange(len(lengths)), "length": lengths, "task_name": tasks})
+    features = {key: first.features[key] for key in first.features if all(key in part.meta.features for part in parts)}
+    robots = " + ".join(dict.fromkeys(part.robot for part in parts if part.robot))
+    return Catalog(first.root, "several", first.fps, robots, features, EpisodeList(lines, first.root), {})
 
 
 def _check_alike(first: Corpus, other: Corpus) -> None:
-    for what, one, two in (
+    for what, expected, actual in (
         ("fps", [first.fps], [other.fps]),
         ("action", first.action.columns + first.action.names, other.action.columns + other.action.names),
         ("state", first.state.columns + first.state.names, other.state.columns + other.state.names),
     ):
-        if list(one) != list(two):
+        if expected != actual:
             raise DatasetError(
-                f"the datasets cannot form one corpus: {first.root} has the {what} {some_of(one, 30)}, and "
-                f"{other.root} has {some_of(two, 30)}.\n"
+                f"the datasets cannot form one corpus: {first.root} has the {what} {some_of(expected, 30)}, and "
+                f"{other.root} has {some_of(actual, 30)}.\n"
                 "Work on them one at a time, or match their frame rates with `demosmith export --fps`."
             )

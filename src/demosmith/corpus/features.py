@@ -27,3 +27,7 @@ def flat_names(names: Any) -> list[str]:
 
 def vector_feature(names: Sequence[str], dtype: str = "float32") -> dict[str, Any]:
     return {"dtype": dtype, "shape": [len(names)], "names": list(names)}
+
+
+def camera_feature(shape: Sequence[int]) -> dict[str, Any]:
+    return {"dtype": "video", "shape": list(shape), "names": ["height", "width", "channels"]}

@@ -1,7 +1,7 @@
-"""Which files hold which episodes, without asking for each episode's path."""
+"""Which files hold which episodes, and how large they are."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +10,14 @@ import numpy as np
 
 from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.places import as_remote, is_hidden
+from demosmith.corpus.lerobot.paths import pointer_columns
+from demosmith.corpus.places import as_remote
+from demosmith.corpus.reading import is_hidden
 
 
 @dataclass(frozen=True)
-class Files:
-    """The files of the rows, or of one camera. `codes` has a number for each episode's, and `path` gives its path."""
+class EpisodeFiles:
+    """The tables, or one camera's videos. `codes` numbers each episode's file, and `path(code)` locates it."""
 
     codes: Ints
     path: Callable[[int], Path | None]
@@ -25,25 +27,24 @@ class Files:
         return int(self.codes.max()) + 1
 
     def size(self, code: int) -> int | None:
-        """None if the file is not there."""
+        """The file's bytes, or None if it is missing."""
         path = self.path(code)
-        if path is None or not path.exists():
-            return None if path else 0
-        return (
-            sum(part.stat().st_size for part in path.rglob("*") if part.is_file() and not is_hidden(part.name))
-            if path.is_dir()
-            else path.stat().st_size
-        )
+        if path is None:
+            return 0
+        if path.is_dir():
+            return sum(part.stat().st_size for part in path.rglob("*") if part.is_file() and not is_hidden(part.name))
+        return path.stat().st_size if path.exists() else None
 
 
-def episode_files(corpus: Corpus, cameras: Sequence[str]) -> list[Files]:
+def episode_files(corpus: Corpus, cameras: Sequence[str]) -> list[EpisodeFiles]:
+    """The files of the rows, and then those of each camera."""
     return [_files(corpus, camera) for camera in (None, *cameras)]
 
 
 def bytes_needed(
     corpus: Corpus, episodes: Sequence[int], cameras: Sequence[str], whole_files: bool = True
 ) -> list[float]:
-    """Of the episodes' rows, and of each camera: their `whole_files`, or about their own share of them."""
+    """The bytes of the episodes' rows, and of each camera: `whole_files`, or their share by frames."""
     lengths = corpus.meta.episodes.lengths
     chosen = np.isin(corpus.meta.episodes.indices, episodes)
     totals = []
@@ -55,51 +56,51 @@ def bytes_needed(
 
 
 def column_share(corpus: Corpus, episode: int) -> float:
-    """Of a remote table's bytes, the share that is fetched for its action and state."""
+    """The share of a remote table's bytes that is fetched to read its action and state."""
     path = as_remote(corpus.file(episode))
     if not path or path.suffix != ".parquet":
         return 1
-    from demosmith.corpus.remote.parquet import read_footer, spans_of
-
-    return sum(stop - start for start, stop in spans_of(read_footer(path), corpus.usual_columns)) / path.stat().st_size
+    spans = path.open_parquet().byte_ranges(corpus.usual_columns)
+    return sum(stop - start for start, stop in spans) / path.stat().st_size
 
 
 def file_name(corpus: Corpus, path: Path) -> str:
-    """As it is called in a `listing`."""
-    return path.name if path == corpus.root else path.relative_to(corpus.root).as_posix()
+    """The file's name in a `listing` of the corpus."""
+    return _relative_name(path, corpus.root)
 
 
 def listing(root: Path) -> dict[str, tuple[int, object]]:
     """Each file in or at `root` that is not hidden → its size, and a stamp that changes when it does."""
-    found: dict[str, tuple[int, object]] = {}
-    paths = [path for path in (root, *(_remote_files(root) if as_remote(root) else ())) if path.is_file()]
-    for folder, folders, names in () if as_remote(root) else os.walk(root, followlinks=True):
-        folders[:] = [name for name in folders if not is_hidden(name)]
-        paths += [Path(folder, name) for name in names if not is_hidden(name)]
-    for path in paths:
+    files: dict[str, tuple[int, object]] = {}
+    for path in [root] if root.is_file() else _walk(root):
         with suppress(OSError):  # a broken link
             status = path.stat()
-            found[path.name if path == root else path.relative_to(root).as_posix()] = (
-                status.st_size,
-                (status.st_mtime_ns, status.st_ctime_ns),
-            )
-    return found
+            files[_relative_name(path, root)] = (status.st_size, (status.st_mtime_ns, status.st_ctime_ns))
+    return files
 
 
-def _remote_files(root: Path) -> list[Path]:
-    return [path for path in root.rglob("*") if not any(map(is_hidden, path.relative_to(root).parts))]
+def _relative_name(path: Path, root: Path) -> str:
+    return path.name if path == root else path.relative_to(root).as_posix()
 
 
-def _files(corpus: Corpus, camera: str | None) -> Files:
+def _walk(root: Path) -> Iterator[Path]:
+    if as_remote(root):  # a store lists no hidden file
+        yield from (path for path in root.rglob("*") if path.is_file())
+        return
+    for folder, folders, names in os.walk(root, followlinks=True):
+        folders[:] = [name for name in folders if not is_hidden(name)]
+        yield from (Path(folder, name) for name in names if not is_hidden(name))
+
+
+def _files(corpus: Corpus, camera: str | None) -> EpisodeFiles:
     def path_of(index: int) -> Path | None:
         return corpus.video_file(index, camera) if camera else corpus.file(index)
 
     episodes = corpus.meta.episodes
-    columns = [f"{f'videos/{camera}' if camera else 'data'}/{part}_index" for part in ("chunk", "file")]
+    columns = pointer_columns(camera)
     if episodes.names.issuperset(columns):
-        chunks, files = (
-            np.nan_to_num(episodes.column(name).to_numpy().astype(float), nan=-1).astype(np.int64) for name in columns
-        )
+        numbers = [episodes.column(name).to_numpy().astype(float) for name in columns]
+        chunks, files = np.nan_to_num(numbers, nan=-1).astype(np.int64)
         keys = chunks << 32 | files
     elif corpus.meta.version.startswith("v2"):
         keys = episodes.indices
@@ -107,4 +108,4 @@ def _files(corpus: Corpus, camera: str | None) -> Files:
         seen: dict[Path | None, int] = {}
         keys = np.array([seen.setdefault(path_of(index), len(seen)) for index in episodes])
     _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True)
-    return Files(codes, lambda code: path_of(int(episodes.indices[firsts[code]])))
+    return EpisodeFiles(codes, lambda code: path_of(int(episodes.indices[firsts[code]])))

@@ -1,4 +1,4 @@
-"""What tells one numbering of episodes from another, wherever the dataset is kept."""
+"""Identify a dataset by its episodes, wherever it is stored. `Identity` is part of subset and exclusion files."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,18 +11,19 @@ from pydantic import BaseModel
 from demosmith.arrays import Ints
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.columns import column_values, content_hash
+from demosmith.corpus.combined import episode_at, part_starts
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError
 
 # With fewer different lengths than this, as when a timer ends every take, another dataset may have the same ones.
-TELLING_LENGTHS = 5
+MIN_DISTINCT_LENGTHS = 5
 
 
 class Identity(BaseModel):
     """`lengths` is a hash of every episode's number and length.
 
-    Where they tell little, `samples` has a hash of the `column` in the first, the middle and the last episode.
+    Where few lengths differ, `samples` has a hash of the `column` in the first, the middle and the last episode.
     `unlisted` are episodes that a crash took from the list, and whose numbers a later recording may use again.
     """
 
@@ -40,7 +41,7 @@ class Identity(BaseModel):
         identity = cls(name=name, episodes=len(numbers), lengths=_digest(numbers, lengths))
         if len(parts) == 1 and isinstance(meta := parts[0].meta, Metadata):
             identity.unlisted = sorted(index for index in meta.repairs.lost if index not in meta.episodes)
-        if reads_rows and len(np.unique(lengths)) < TELLING_LENGTHS:
+        if reads_rows and len(np.unique(lengths)) < MIN_DISTINCT_LENGTHS:
             identity.column = parts[0].action.columns[0]
             identity.samples = _samples(parts, identity.column, len(numbers))
         return identity
@@ -64,7 +65,7 @@ class Identity(BaseModel):
 
 
 def numbers_and_lengths(parts: Sequence[Corpus]) -> tuple[Ints, Ints]:
-    """Of every listed episode. Those of several datasets are numbered from 0, one dataset after another."""
+    """Every listed episode's number and length. Those of several datasets are numbered from 0."""
     lengths = np.concatenate([part.meta.episodes.lengths for part in parts])
     return parts[0].meta.episodes.indices if len(parts) == 1 else np.arange(len(lengths)), lengths
 
@@ -74,15 +75,13 @@ def _digest(numbers: Ints, lengths: Ints) -> str:
 
 
 def _samples(parts: Sequence[Corpus], column: str, count: int) -> dict[int, str]:
-    """Among the first `count` episodes."""
+    """Hashes of `column` in the first, the middle and the last of the first `count` episodes."""
     numbers, _ = numbers_and_lengths(parts)
-    starts = np.cumsum([0, *(len(part.meta.episodes) for part in parts)])
     samples = {}
     for row in sorted({0, count // 2, count - 1}):
-        at = int(starts.searchsorted(row, side="right")) - 1
-        index = int(parts[at].meta.episodes.indices[row - starts[at]])
-        with suppress(DatasetError), reading_episode(parts[at].root, index):
-            values = column_values(parts[at].table(index, [column])[column])
+        part, index = episode_at(parts, part_starts(parts), row)
+        with suppress(DatasetError), reading_episode(part.root, index):
+            values = column_values(part.table(index, [column])[column])
             if values.dtype != object:
                 samples[int(numbers[row])] = content_hash(values)
     return samples

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.catalog import Coded, EpisodeList
+from demosmith.corpus.combined import part_starts
 from demosmith.errors import DatasetError, UsageError, some_of
 from demosmith.files.tables import Row, check_spelling, label_key, read_table
 
@@ -57,14 +58,12 @@ class Labels:
 
 
 def read_labels(corpus: Corpus, table: str | Path | None = None) -> Labels:
-    """What the `table` says of an episode replaces what the metadata does."""
+    """Read the metadata's labels. What the `table` says of an episode replaces them."""
     episodes = corpus.meta.episodes
     notes: list[str] = []
     given = _read_table(Path(table).expanduser(), episodes, notes) if table else {}
-    scenes, operators = (
-        _overlaid(pa.concat_arrays([_field(part.meta.episodes, fields) for part in corpus.parts]), given.get(column))
-        for column, fields in (("scene", _SCENE_FIELDS), ("operator", _OPERATOR_FIELDS))
-    )
+    scenes = _overlaid(_field(corpus, _SCENE_FIELDS), given.get("scene"))
+    operators = _overlaid(_field(corpus, _OPERATOR_FIELDS), given.get("operator"))
     field = next((name for name in _SCENE_FIELDS if name in corpus.parts[0].meta.episodes.names), "")
     source = "the scene text" if field == SCENE_TEXT else "the metadata"
     if table and given.get("scene"):
@@ -72,17 +71,16 @@ def read_labels(corpus: Corpus, table: str | Path | None = None) -> Labels:
     tasks = corpus.meta.episode_tasks
     if given.get("task"):
         tasks = _overlaid(pa.array([tasks.name(row) for row in range(len(episodes))]), given["task"])
-    return Labels(
-        tasks,
-        scenes,
-        operators,
-        _skills(corpus, given.get("skills", {})),
-        source if scenes.names else "",
-        notes,
-    )
+    skills = _skills(corpus, given.get("skills", {}))
+    return Labels(tasks, scenes, operators, skills, source if scenes.names else "", notes)
 
 
-def _field(episodes: EpisodeList, fields: Sequence[str]) -> pa.Array:
+def _field(corpus: Corpus, fields: Sequence[str]) -> pa.Array:
+    """Each episode's value, as text, of the first of the `fields` that its dataset has."""
+    return pa.concat_arrays([_first_field(part.meta.episodes, fields) for part in corpus.parts])
+
+
+def _first_field(episodes: EpisodeList, fields: Sequence[str]) -> pa.Array:
     for name in (name for name in fields if name in episodes.names):
         try:
             return episodes.column(name).cast(pa.large_string()).combine_chunks()
@@ -99,18 +97,20 @@ def _overlaid(stored: pa.Array, given: Mapping[int, Sequence[str]] | None) -> Co
 
 
 def _skills(corpus: Corpus, given: Mapping[int, Sequence[str]]) -> Skills:
-    starts = np.cumsum([0, *(len(part.meta.episodes) for part in corpus.parts)]).tolist()
-    parts = [
-        (_as_columns(part.meta.episodes) or _from_segments(part), start)
-        for part, start in zip(corpus.parts, starts, strict=False)
-    ]
-    parts.append((_listed([(row, skill, np.nan) for row, skills in given.items() for skill in skills]), 0))
+    """The skills in every part's metadata, except that the `given` ones replace those of their rows."""
     numbers: dict[str, int] = {}
+
+    def codes_of(skills: Skills) -> Ints:
+        codes = [numbers.setdefault(name.strip().lower(), len(numbers)) for name in skills.names]
+        return np.array(codes, np.int64)[skills.codes]
+
     uses = []
-    for own, start in parts:
-        codes = np.array([numbers.setdefault(name.strip().lower(), len(numbers)) for name in own.names], np.int64)
-        kept = ~np.isin(own.rows + start, list(given)) if given and own is not parts[-1][0] else slice(None)
-        uses.append((own.rows[kept] + start, codes[own.codes[kept]], own.frames[kept]))
+    for part, start in zip(corpus.parts, part_starts(corpus.parts), strict=False):
+        stored = _from_columns(part.meta.episodes) or _from_segments(part)
+        kept = ~np.isin(stored.rows + start, list(given)) if given else slice(None)
+        uses.append((stored.rows[kept] + start, codes_of(stored)[kept], stored.frames[kept]))
+    added = _listed([(row, skill, np.nan) for row, skills in given.items() for skill in skills])
+    uses.append((added.rows, codes_of(added), added.frames))
     rows, codes, frames = map(np.concatenate, zip(*uses, strict=True))
     return Skills(rows, codes, frames, list(numbers))
 
@@ -126,14 +126,14 @@ def _from_segments(corpus: Corpus) -> Skills:
     for index in corpus.annotated:
         row = corpus.meta.episodes.row_of(index)
         try:
-            uses += [(row, own.skill, max(own.stop - own.start, 0)) for own in corpus.segments(index)]
+            uses += [(row, span.skill, max(span.stop - span.start, 0)) for span in corpus.segments(index)]
         except DatasetError:
             corpus.notes.add(f"The skills of episode {index} cannot be read, and are left out.")
     return _listed(uses)
 
 
-def _as_columns(episodes: EpisodeList) -> Skills | None:
-    """AgiBot World's segments, of which there are millions, without a loop. None if they are not that regular."""
+def _from_columns(episodes: EpisodeList) -> Skills | None:
+    """Read AgiBot World's segments, of which there are millions, as columns. None if they are irregular."""
     if "action_config" not in episodes.names:
         return None
     try:
@@ -162,22 +162,26 @@ def _read_table(path: Path, episodes: EpisodeList, notes: list[str]) -> dict[str
     spellings: dict[tuple[str, str], str] = {}
     for line in table.rows:
         for row in _episode_rows(line, episodes):
-            for column, found in labels.items():
-                cell = line.cells[column]
-                for text in filter(None, map(str.strip, re.split(r"[,;|]", cell) if column == "skills" else [cell])):
+            for column, by_row in labels.items():
+                for text in _cell_labels(line, column):
                     label = spellings.setdefault((column, label_key(text)), text)
-                    if label not in found.setdefault(row, []):
-                        found[row].append(label)
-                    if column != "skills" and len(found[row]) > 1:
-                        earlier = f"contradicts {found[row][0]!r}, given earlier for episode {episodes.indices[row]}"
+                    if label not in by_row.setdefault(row, []):
+                        by_row[row].append(label)
+                    if column != "skills" and len(by_row[row]) > 1:
+                        earlier = f"contradicts {by_row[row][0]!r}, given earlier for episode {episodes.indices[row]}"
                         raise line.refuse(column, earlier, f"Give each episode one {column}.")
     return labels
 
 
+def _cell_labels(line: Row, column: str) -> list[str]:
+    texts = re.split(r"[,;|]", line.cells[column]) if column == "skills" else [line.cells[column]]
+    return [text.strip() for text in texts if text.strip()]
+
+
 def _episode_rows(line: Row, episodes: EpisodeList) -> Iterator[int]:
-    text = re.sub(
-        r"^([1-9]\d{0,2}(?:[ ,'’]\d{3})+)$", lambda digits: re.sub(r"\D", "", digits[0]), line.cells["episode"]
-    )
+    text = line.cells["episode"]
+    if re.fullmatch(r"[1-9]\d{0,2}(?:[ ,'’]\d{3})+", text):  # with separators of thousands
+        text = re.sub(r"\D", "", text)
     span = re.fullmatch(r"(?:(?:episode|ep|demo|#)[ _-]?)?(\d{1,18})(?:[.,]00?)?(?: ?[-–] ?(\d{1,18}))?", text, re.I)
     if not span or int(span[2] or span[1]) < int(span[1]):
         raise line.refuse("episode", "is not an episode's number", "Write it like 7, episode_000007 or 10-19.")

@@ -3,52 +3,63 @@
 import math
 import threading
 import uuid
+from collections.abc import Callable
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
-from demosmith.corpus.base import Corpus
+from demosmith.corpus.base import Corpus, ReadOptions
 from demosmith.corpus.combined import CombinedCorpus
-from demosmith.corpus.lerobot.reader import LeRobotCorpus
-from demosmith.corpus.places import Places, is_hidden, listed, locate
+from demosmith.corpus.lerobot.metadata import lance_error
+from demosmith.corpus.places import Places, hdf5_files, listed, locate, visible_files
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import DatasetError, UsageError, missing_extra, some_of
 
-if TYPE_CHECKING:
-    from demosmith.corpus.formats.arrays import ArrayCorpus
 
-FORMATS = "LeRobot, robomimic, LIBERO and ALOHA HDF5, AgiBot World, RLDS, and Diffusion Policy and UMI Zarr"
-_HDF5 = (".hdf5", ".h5")
+class Format(NamedTuple):
+    """`reader` takes a path and `ReadOptions`. It is given by name, so h5py, zarr and protobuf load only if needed."""
+
+    name: str
+    reader: str
+    recognises: Callable[[Path], bool]
+
+
+def _is_zarr(path: Path) -> bool:
+    if path.is_file():
+        return path.suffix == ".zip" and ".zarr" in path.suffixes
+    return path.suffix == ".zarr" or (path / "meta/episode_ends").is_dir()
+
+
+def _is_hdf5(path: Path) -> bool:
+    files = hdf5_files(path)
+    return len(files) > 1 or any(file == path or file.name.startswith("episode_") for file in files)
+
+
+FORMATS = (
+    Format("LeRobot", "lerobot.reader:LeRobotCorpus", lambda path: (path / "meta/info.json").is_file()),
+    Format("AgiBot World", "formats.agibot:AgiBotCorpus", lambda path: (path / "proprio_stats").is_dir()),
+    Format("RLDS", "formats.rlds:RldsCorpus", lambda path: (path / "features.json").is_file()),
+    Format("Zarr (Diffusion Policy, UMI)", "formats.replay_zarr:ZarrCorpus", _is_zarr),
+    Format("HDF5 (robomimic, LIBERO, ALOHA)", "formats.hdf5:open_dataset", _is_hdf5),
+)
 
 
 def open_corpus(
     dataset: Places, columns: Columns | None = None, fps: float | None = None, lenient: bool = False
 ) -> Corpus:
-    """Open a dataset, or several as one. `fps` counts only where the format stores no frame rate.
-
-    If `lenient`, what a crash has cut is rebuilt from the rows, or named in the corpus's `lost`.
-    """
+    """Open a dataset, or several as one. `ReadOptions` describes the other arguments."""
     if fps is not None and not 0 < fps < math.inf:
         raise UsageError(f"--fps is {fps:g}.\nGive the recording's frame rate.")
-    parts = [_open(locate(place), columns or Columns(), fps, lenient) for place in listed(dataset)]
+    options = ReadOptions(columns or Columns(), fps, lenient)
+    parts = [_open(locate(place), options) for place in listed(dataset)]
     corpus = parts[0] if len(parts) == 1 else CombinedCorpus(parts)
-    corpus.reopen = _reopened, (uuid.uuid4(), tuple(part.root for part in parts), columns, fps, lenient)
+    corpus.reopen = _reopen, (uuid.uuid4(), tuple(part.root for part in parts), columns, fps, lenient)
     return corpus
 
 
-def _reopened(*arguments: Any) -> Corpus:
-    return _opened_by(threading.get_ident(), *arguments)
-
-
-@lru_cache(64)
-def _opened_by(thread: int, opening: uuid.UUID, *arguments: Any) -> Corpus:
-    """A reader keeps its place, so each thread of a worker has its own, and uses it for all its shards."""
-    return open_corpus(*arguments)
-
-
 def open_at_rate(dataset: Places, columns: Columns | None, fps: float | None, lenient: bool = False) -> Corpus:
-    """As `open_corpus`, but an `fps` that contradicts the dataset's own is refused."""
+    """Open a dataset, and refuse an `fps` that contradicts the frame rate that it stores."""
     corpus = open_corpus(dataset, columns, fps, lenient)
     if fps is not None and fps != corpus.fps:
         raise UsageError(
@@ -58,78 +69,47 @@ def open_at_rate(dataset: Places, columns: Columns | None, fps: float | None, le
     return corpus
 
 
-def _open(given: Path, columns: Columns, fps: float | None, lenient: bool) -> Corpus:
+def _reopen(*arguments: Any) -> Corpus:
+    return _open_for_thread(threading.get_ident(), *arguments)
+
+
+@lru_cache(64)
+def _open_for_thread(thread: int, opening: uuid.UUID, *arguments: Any) -> Corpus:
+    """A reader caches the file that it read last, so a worker's threads are fastest with a reader each."""
+    return open_corpus(*arguments)
+
+
+def _open(given: Path, options: ReadOptions) -> Corpus:
     if not given.exists():
         raise DatasetError(f"{given} does not exist.\nGive the dataset's folder or file, its Hub id, or its URL.")
-    if (given / "meta" / "info.json").is_file():
-        return _open_lerobot(given, columns, lenient)
-    if found := _recognise(given):
-        return _open_other(*found, columns, fps, lenient)
-    if given.suffix == ".lance" or (given.is_dir() and any(given.glob("*.lance"))):
-        raise _lance_refusal(given)
-    children = sorted(given.iterdir())[:1000] if given.is_dir() else []
-    inside = [child for child in children if _is_dataset(child)]
-    held = f" It holds {some_of(child.name for child in children)}." if children and not inside else ""
-    remedy = (
-        f"Did you mean {some_of(inside, 3)}?"
-        if inside
-        else f"demosmith reads {FORMATS}. A LeRobot folder has meta/info.json."
-    )
-    raise DatasetError(f"{given} is not a dataset in a known format.{held}\n{remedy}")
+    if not (recognised := _recognise(given)):
+        raise _unknown_format(given)
+    format, path = recognised
+    try:
+        reader = resolve_name(f"demosmith.corpus.{format.reader}")
+    except ImportError as error:
+        raise missing_extra(f"reading {path}", "formats", error.name) from error
+    return reader(path, options)
 
 
-def _open_lerobot(root: Path, columns: Columns, lenient: bool) -> Corpus:
-    if any(root.glob("*.lance")) and not any(root.glob("data/*/*.parquet")):
-        raise _lance_refusal(root)
-    corpus = LeRobotCorpus(root, columns, lenient)
-    if corpus.meta.info.get("storage_format") == "lance":
-        raise _lance_refusal(root)
-    return corpus
-
-
-def _lance_refusal(path: Path) -> DatasetError:
-    tables = sorted(table.name for table in path.glob("*.lance")) if path.is_dir() else []
-    held = f" It holds {some_of(tables)}." if tables else ""
-    return DatasetError(
-        f"{path} is stored in the Lance format, which demosmith does not read.{held}\n"
-        "Give the dataset in LeRobot's usual form, with Parquet tables and MP4 videos."
-    )
-
-
-def hdf5_files(folder: Path) -> list[Path]:
-    return sorted(path for suffix in _HDF5 for path in folder.glob(f"*{suffix}") if not is_hidden(path.name))
-
-
-def _is_dataset(path: Path) -> bool:
-    return (path / "meta" / "info.json").is_file() or _recognise(path) is not None
-
-
-def _recognise(path: Path) -> tuple[str, Path] | None:
-    """The reader, and the file or folder that it opens. A folder may wrap a single file, store or version."""
-    if path.is_file():
-        if path.suffix in _HDF5:
-            return "hdf5", path
-        return ("replay_zarr", path) if path.suffix == ".zip" and ".zarr" in path.suffixes else None
-    if (path / "proprio_stats").is_dir():
-        return "agibot", path
-    if (path / "features.json").is_file():
-        return "rlds", path
-    if (path / "meta" / "episode_ends").is_dir() or path.suffix == ".zarr":
-        return "replay_zarr", path
-    files = hdf5_files(path)
-    if len(files) > 1 or any(file.name.startswith("episode_") for file in files):
-        return "hdf5", path
-    zipped = [] if files else [store for store in path.glob("*.zarr.zip") if not is_hidden(store.name)]
-    stores = [*path.glob("*.zarr")] or zipped
-    wrapped = [*files, *stores, *(file.parent for file in path.glob("[0-9]*.*.*/features.json"))]
+def _recognise(path: Path) -> tuple[Format, Path] | None:
+    """The format, and the path to open. A folder may wrap one HDF5 file, Zarr store or version of an RLDS dataset."""
+    for format in FORMATS:
+        if format.recognises(path):
+            return format, path
+    wrapped = [*hdf5_files(path), *path.glob("*.zarr")] or visible_files(path, "*.zarr.zip")
+    wrapped += [file.parent for file in path.glob("[0-9]*.*.*/features.json")]
     return _recognise(wrapped[0]) if len(wrapped) == 1 else None
 
 
-def _open_other(reader: str, path: Path, columns: Columns, fps: float | None, lenient: bool) -> Corpus:
-    try:
-        module = import_module(f"demosmith.corpus.formats.{reader}")
-    except ImportError as error:
-        raise missing_extra(f"reading {path}", "formats", error.name) from error
-    corpus: ArrayCorpus = module.open_dataset(path, columns, fps)
-    corpus.lenient = lenient
-    return corpus
+def _unknown_format(path: Path) -> DatasetError:
+    if path.suffix == ".lance" or any(path.glob("*.lance")):
+        return lance_error(path)
+    problem = f"{path} is not a dataset in a known format."
+    children = sorted(path.iterdir())[:1000] if path.is_dir() else []
+    if datasets := list(filter(_recognise, children)):
+        return DatasetError(f"{problem}\nDid you mean {some_of(datasets, 3)}?")
+    if children:
+        problem += f" It holds {some_of(child.name for child in children)}."
+    names = ", ".join(format.name for format in FORMATS)
+    return DatasetError(f"{problem}\ndemosmith reads {names}. A LeRobot folder has meta/info.json.")

@@ -1,4 +1,4 @@
-"""Turn a failure to read a file into one message, and keep faults of demosmith apart from faults of the file."""
+"""Read a dataset's files, and tell a damaged file from a fault of demosmith or of the computer."""
 
 import errno
 import json
@@ -16,16 +16,16 @@ LARGEST_JSON = 200_000_000  # bytes
 LARGEST_JSON_LINES = 2_000_000_000  # bytes
 RESTORE = "Restore it if you have a backup."
 EXPORT_SAVES = "`demosmith export` saves the sound episodes, and rebuilds the metadata that their rows prove."
-_POINTER = b"version https://git-lfs"
-# What these libraries raise is about the bytes that they were given.
+_LFS_POINTER = b"version https://git-lfs"
+# An error from one of these libraries means that the file is damaged.
 _PARSERS = {"PIL", "av", "google", "h5py", "imagecodecs", "json", "numcodecs", "pyarrow", "zarr", "zipfile"}
-_OF_THE_MACHINE = {errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.ESTALE}
+_SYSTEM_ERRORS = {errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.ESTALE}
 
 
 def reading(path: Path, subject: str = "", remedy: str = "") -> AbstractContextManager[None]:
-    """A block that reads `path`. Code in it reports malformed content with `raise MalformedError(cause)`.
+    """A block that reads `path`. Raise `MalformedError(cause)` in it for content that breaks its format.
 
-    That, and what the system or a parser raises, is a `DamagedFileError`. Anything else is an `InternalError`.
+    That error, an OSError or a parser's error becomes a `DamagedFileError`, and any other an `InternalError`.
     `subject` goes before the message, and `remedy` continues its last sentence.
     """
     return _reading(path, lambda message: DamagedFileError(f"{subject}{message.removesuffix('.')}{remedy}."))
@@ -55,10 +55,15 @@ def read_lines(path: Path) -> Iterator[bytes]:
         yield from filter(bytes.strip, file)
 
 
+def is_hidden(name: str) -> bool:
+    """Whether a file is no part of a dataset. Zarr's metadata files start with a dot, but are part of it."""
+    return name.startswith(".") and name not in (".zarray", ".zattrs", ".zgroup")
+
+
 def is_lfs_pointer(path: Path) -> bool:
     with suppress(OSError):
         if path.stat().st_size < 1024:
-            return path.read_bytes().startswith(_POINTER)
+            return path.read_bytes().startswith(_LFS_POINTER)
     return False
 
 
@@ -71,12 +76,12 @@ def _reading(path: Path, damaged: Callable[[str], DamagedFileError]) -> Iterator
     except FileNotFoundError as error:
         raise damaged(f"{path} is missing.\n{RESTORE}") from error
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in _OF_THE_MACHINE:
+        if isinstance(error, OSError) and error.errno in _SYSTEM_ERRORS:
             raise UsageError(
                 f"this computer cannot open {path}: {errno.errorcode[error.errno]} ({_cause(error)}).\n"
                 "Check your permissions, and the system's limits."
             ) from error
-        if not _is_of_the_file(error):
+        if not _is_caused_by_file(error):
             place = traceback.extract_tb(error.__traceback__)[-1]
             raise InternalError(
                 f"demosmith failed while reading {path} ({type(error).__name__}: {_cause(error)}, at "
@@ -89,13 +94,13 @@ def _reading(path: Path, damaged: Callable[[str], DamagedFileError]) -> Iterator
         raise damaged(f"{path} {problem}.\n{RESTORE}") from error
 
 
-def _is_of_the_file(error: Exception) -> bool:
+def _is_caused_by_file(error: Exception) -> bool:
     if isinstance(error, OSError | MalformedError):
         return True
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     # A compiled module's frames may have no globals, but have a file name like av/error.py.
     packages = [re.split(r"[./\\]", frame.f_globals.get("__name__") or frame.f_code.co_filename)[0] for frame in frames]
-    # Only what ran after our own code last did.
+    # Keep the calls below demosmith's innermost frame.
     called = packages[len(packages) - packages[::-1].index("demosmith") :]
     return not isinstance(error, AttributeError) and not _PARSERS.isdisjoint(called)
 
@@ -104,8 +109,7 @@ def _cause(error: Exception) -> str:
     return str(getattr(error, "strerror", None) or error).strip().partition("\n")[0].rstrip(".")
 
 
-def _check_size(path: Path, largest: int) -> None:
-    if path.stat().st_size > largest:
-        raise DatasetError(
-            f"{path} is larger than {largest / 1e6:,.0f} MB, the limit for such metadata.\nIs it the right file?"
-        )
+def _check_size(path: Path, limit: int) -> None:
+    if path.stat().st_size > limit:
+        problem = f"{path} is larger than {limit / 1e6:,.0f} MB, the limit for such metadata"
+        raise DatasetError(f"{problem}.\nIs it the right file?")

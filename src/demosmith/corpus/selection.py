@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel, StrictInt, ValidationError
 
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.combined import merged_number
+from demosmith.corpus.combined import renumber
 from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.identity import Identity, numbers_and_lengths
 from demosmith.errors import DatasetError, UsageError, some_of
@@ -29,7 +29,7 @@ Selection: TypeAlias = str | Path | Iterable["int | Selection"]
 
 
 class _EpisodeFile(BaseModel):
-    """A subset, or exclusions. Version 1 has no `dataset`, and a file that a user wrote has only `episodes`."""
+    """The schema of subset and exclusion files. Version 1 lacks `dataset`; a user's file has only `episodes`."""
 
     episodes: list[StrictInt]
     excluded: bool = False
@@ -50,12 +50,7 @@ def select_episodes(
     if the job needs only some `cameras`, a loss in the others does not count.
     """
     parts = [part for corpus in ([corpora] if isinstance(corpora, Corpus) else corpora) for part in corpus.parts]
-    lost = {
-        merged_number(parts, at, index): cause
-        for at, part in enumerate(parts)
-        for index, cause in (part.lost if cameras is None else part.lost_with(cameras)).items()
-        if len(parts) == 1 or index in part.lengths
-    }
+    lost = renumber(parts, [part.lost if cameras is None else part.lost_with(cameras) for part in parts])
     chosen = set(numbers_and_lengths(parts)[0].tolist()) | lost.keys()
     known = frozenset(chosen)
     for given in (Path(subset) if subset else None, episodes):
@@ -78,22 +73,22 @@ def exclusion_json(episodes: Iterable[int], dataset: Identity) -> str:
 
 
 def _known_numbers(numbers: Iterable[int], known: frozenset[int]) -> set[int]:
-    """Stops at the first few unknown ones, so that a vast range is never spelt out."""
-    found: set[int] = set()
+    """Collect the numbers, and refuse unknown ones. Stop at the first few, so that a vast range is never expanded."""
+    valid: set[int] = set()
     unknown: list[int] = []
     for number in numbers:
         if number in known:
-            found.add(number)
-        elif len(unknown) < MAX_NAMED:
-            unknown.append(number)
-        else:
+            valid.add(number)
+            continue
+        unknown.append(number)
+        if len(unknown) == MAX_NAMED:
             break
     if unknown:
         raise UsageError(
             f"the dataset has no episode {some_of(unknown)}{', and so on' if len(unknown) == MAX_NAMED else ''}.\n"
             f"Its {len(known)} episodes are numbered from {min(known)} to {max(known)}."
         )
-    return found
+    return valid
 
 
 def _numbers(given: "int | Selection", parts: Sequence[Corpus], to_keep: bool) -> Iterator[int]:
@@ -111,9 +106,8 @@ def _numbers(given: "int | Selection", parts: Sequence[Corpus], to_keep: bool) -
 
 
 def _read_file(path: Path, parts: Sequence[Corpus], to_keep: bool) -> Iterable[int]:
-    """A JSON object with a list of `episodes`, or plain numbers and ranges."""
-    numbers, lengths = numbers_and_lengths(parts)
-    text = read_text(path, SPARE_BYTES + BYTES_PER_EPISODE * len(numbers))
+    """Read a JSON object with a list of `episodes`, or plain numbers and ranges."""
+    text = read_text(path, SPARE_BYTES + BYTES_PER_EPISODE * sum(len(part.meta.episodes) for part in parts))
     try:
         if not text.lstrip().startswith("{"):
             return itertools.chain.from_iterable(parse_episodes(text))
@@ -122,6 +116,12 @@ def _read_file(path: Path, parts: Sequence[Corpus], to_keep: bool) -> Iterable[i
         raise UsageError(f"{path}: {error}") from error
     if stored.excluded and to_keep:
         raise UsageError(f"{path} lists episodes to leave out.\nGive it with --exclude.")
+    _check_same_dataset(path, stored, parts)
+    return stored.episodes
+
+
+def _check_same_dataset(path: Path, stored: _EpisodeFile, parts: Sequence[Corpus]) -> None:
+    numbers, lengths = numbers_and_lengths(parts)
     difference = stored.dataset.difference(parts) if stored.dataset else ""
     if not stored.dataset and stored.frames is not None:
         frames = lengths[np.isin(numbers, stored.episodes)].sum()
@@ -135,10 +135,8 @@ def _read_file(path: Path, parts: Sequence[Corpus], to_keep: bool) -> Iterable[i
             f"An export numbers its episodes anew. Make a file for this one with `demosmith {command}`."
         )
     if stored.dataset and stored.dataset.episodes < len(numbers):
-        parts[0].notes.add(
-            f"{path.name} was made for the first {stored.dataset.episodes:,} of these {len(numbers):,} episodes."
-        )
-    return stored.episodes
+        covered = f"the first {stored.dataset.episodes:,} of these {len(numbers):,} episodes"
+        parts[0].notes.add(f"{path.name} was made for {covered}.")
 
 
 def _parse_json(text: str) -> _EpisodeFile:
@@ -152,6 +150,5 @@ def _parse_json(text: str) -> _EpisodeFile:
         problem = 'it has no list of whole numbers under "episodes"' if field == "episodes" else f"its {field} is wrong"
         raise UsageError(f'{problem}.\nWrite it like {{"episodes": [0, 3]}}.') from error
     except (ValueError, RecursionError) as error:
-        raise UsageError(
-            f'it is not valid JSON ({error}).\nWrite it like {{"episodes": [0, 3]}}, or 0,3,10-12.'
-        ) from error
+        remedy = 'Write it like {"episodes": [0, 3]}, or 0,3,10-12.'
+        raise UsageError(f"it is not valid JSON ({error}).\n{remedy}") from error

@@ -30,13 +30,13 @@ def cut(lengths: Mapping[int, int], episodes: Iterable[int], frames: int) -> lis
 
 
 def regrouped(items: Iterable[Shard], shards: Iterable[Sized]) -> Iterator[list[Shard]]:
-    """One item for each episode, in groups like the `shards`."""
+    """Group one item an episode in the sizes of the `shards`."""
     source = iter(items)
     return (list(itertools.islice(source, len(shard))) for shard in shards)
 
 
 def fingerprint(corpus: Corpus) -> str:
-    """It changes whenever a file of the corpus does, or the way in which it was opened."""
+    """A hash that changes whenever a file of the corpus does, or the way in which it was opened."""
     digest = hashlib.sha256(repr((corpus.fps, corpus.action.columns, corpus.state.columns)).encode())
     for part in corpus.parts:
         digest.update(repr((str(part.root), sorted(listing(part.root).items()))).encode())
@@ -51,7 +51,7 @@ def run_on(
     label: str,
     count: int | None = None,
 ) -> Results[Result]:
-    """As `job.run`. What the workers' readers note of the corpus is added to its own notes."""
+    """Run `work` on each shard, and add the notes of the workers' readers to those of the corpus."""
     results = job.run(partial(noting, corpus, work), shards, label, count)
     return Results(len(results), lambda number: noted(corpus, results.read(number)))
 

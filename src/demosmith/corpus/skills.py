@@ -17,7 +17,7 @@ class Segment:
 
 
 def behavior_segments(annotation: Mapping[str, Any]) -> list[Segment]:
-    """Of a BEHAVIOR-1K annotation file. A skill with several ranges gives a segment for each."""
+    """The segments in a BEHAVIOR-1K annotation file. A skill with several ranges gives one for each."""
     return [
         Segment(start, stop, _label(skill.get("skill_description")))
         for skill in _entries(_entries([annotation])[0].get("skill_annotation"))
@@ -26,16 +26,16 @@ def behavior_segments(annotation: Mapping[str, Any]) -> list[Segment]:
 
 
 def listed_segments(entries: Any) -> list[Segment]:
-    """Of AgiBot World's `action_config`, or of `instruction_segments`."""
+    """The segments in AgiBot World's `action_config`, or in `instruction_segments`."""
 
-    def either(entry: Mapping[str, Any], *names: str) -> Any:
+    def first_of(entry: Mapping[str, Any], *names: str) -> Any:
         return next((entry[name] for name in names if entry.get(name) not in (None, "")), None)
 
     return [
         Segment(
-            _frame(either(entry, "start_frame", "start_frame_index")),
-            _frame(either(entry, "end_frame", "end_frame_index")),
-            _label(either(entry, "skill", "track", "action_text", "instruction")),
+            _frame(first_of(entry, "start_frame", "start_frame_index")),
+            _frame(first_of(entry, "end_frame", "end_frame_index")),
+            _label(first_of(entry, "skill", "track", "action_text", "instruction")),
         )
         for entry in _entries(entries)
     ]

@@ -22,7 +22,7 @@ ShardWork = Callable[[Iterable[Batch]], Any]
 
 
 def exact_statistics(values: NDArray[Any]) -> Statistics:
-    """Of (N, D) values that fit in memory. Rows that are not finite are left out."""
+    """The statistics of (N, D) values that fit in memory. Rows that are not finite are left out."""
     ordered = _ordered(values)
     return {
         "min": ordered[:, 0].astype(np.float64),
@@ -42,7 +42,7 @@ def quantiles_of(ordered: NDArray[Any], *shares: float) -> Floats:
 
 
 def corpus_statistics(read: Callable[[], Iterable[Batch]]) -> dict[str, Statistics]:
-    """Of every feature that `read()` yields, as (rows, D) arrays. It is called again if they do not fit at once."""
+    """The statistics of the (rows, D) arrays that `read()` yields. It is called twice if they are large."""
     return merged_statistics(lambda work: [work(read())])
 
 
@@ -53,14 +53,15 @@ def merged_statistics(for_each_shard: Callable[[ShardWork], Iterable[Any]]) -> d
     off by at most 0.05% of the range.
     """
     summaries = _folded(_Summary.merged, for_each_shard(partial(_over_shard, _summarise, _Summary.merged)))
-    edges = {key: own.edges() for key, own in summaries.items() if own.batches > 1 and len(own.landmarks)}
+    edges = {key: summary.edges() for key, summary in summaries.items() if summary.batches > 1 and len(summary.samples)}
     counting = partial(_over_shard, partial(_count_into_bins, edges), np.add)
     bins = _folded(np.add, for_each_shard(counting)) if edges else {}
-    return {key: own.figures | (_quantiles(*bins[key]) if key in bins else {}) for key, own in summaries.items()}
+    quantiles = {key: _quantiles(*histogram) for key, histogram in bins.items()}
+    return {key: summary.figures | quantiles.get(key, {}) for key, summary in summaries.items()}
 
 
 def shaped(figures: Statistics, shape: Sequence[int]) -> Statistics:
-    """In a feature's declared shape, if that is right."""
+    """Reshape statistics to a feature's declared shape, if that has the right size."""
     fits = len(shape) > 1 and np.prod(shape) == figures["mean"].size
     return {name: value.reshape(shape) if fits and name != "count" else value for name, value in figures.items()}
 
@@ -71,13 +72,17 @@ def as_lists(statistics: Mapping[str, Statistics]) -> dict[str, dict[str, Any]]:
 
 @dataclass(frozen=True)
 class _Summary:
-    """The figures of so many `batches`, and `landmarks`: a fair sample of each channel's values."""
+    """The statistics of some `batches`. `samples` is a uniform (D, BINS) sample of each channel's values."""
 
     figures: Statistics
-    landmarks: Floats
+    samples: Floats
     batches: int = 1
 
     def merged(self, other: "_Summary") -> "_Summary":
+        """Pool two summaries. With w the other's share of rows and d the difference of the means,
+
+        mean = mean₁ + w d and variance = (1 − w)(var₁ + w d²) + w var₂.
+        """
         old = self.figures
         new = other.figures
         count = old["count"] + new["count"]
@@ -92,11 +97,11 @@ class _Summary:
         }
         batches = self.batches + other.batches
         replaced = np.random.default_rng(batches).random(BINS) < other.batches / batches
-        return _Summary(figures, np.where(replaced, other.landmarks, self.landmarks), batches)
+        return _Summary(figures, np.where(replaced, other.samples, self.samples), batches)
 
     def edges(self) -> Floats:
         even = np.linspace(self.figures["min"], self.figures["max"], BINS + 1, axis=1)
-        return np.sort(np.hstack([even, self.landmarks, np.nextafter(self.landmarks, -np.inf)]))
+        return np.sort(np.hstack([even, self.samples, np.nextafter(self.samples, -np.inf)]))
 
 
 def _over_shard(work: Callable[[Batch], Any], merge: Callable[..., Any], batches: Iterable[Batch]) -> dict[str, Any]:
@@ -104,43 +109,44 @@ def _over_shard(work: Callable[[Batch], Any], merge: Callable[..., Any], batches
 
 
 def _folded(merge: Callable[..., Any], parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    whole: dict[str, Any] = {}
+    total: dict[str, Any] = {}
     for part in parts:
-        whole = {key: merge(whole[key], own) if key in whole else own for key, own in part.items()}
-    return whole
+        total = {key: merge(total[key], value) if key in total else value for key, value in part.items()}
+    return total
 
 
 def _summarise(batch: Batch) -> dict[str, _Summary]:
-    def landmarks(values: NDArray[Any]) -> Floats:
+    def samples(values: NDArray[Any]) -> Floats:
         if values.shape[1] > WIDEST_WITH_QUANTILES:
             return np.empty((0, BINS))
         return np.nan_to_num(values[np.linspace(0, len(values) - 1, BINS).astype(np.intp)].T.astype(np.float64))
 
-    return {key: _Summary(exact_statistics(values), landmarks(values)) for key, values in batch.items()}
+    return {key: _Summary(exact_statistics(values), samples(values)) for key, values in batch.items()}
 
 
 def _count_into_bins(edges: Mapping[str, Floats], batch: Batch) -> dict[str, Floats]:
-    """For each channel and bin, how many values lie in it, and their sum."""
-    bins: dict[str, Floats] = {key: np.zeros((2, *own.shape)) for key, own in edges.items()}
+    """Each feature's (2, D, bins) histogram: the number of values in each bin, and their sum."""
+    bins: dict[str, Floats] = {key: np.zeros((2, *edges[key].shape)) for key in edges}
     for key, (counts, sums) in bins.items():
         for channel, ordered in enumerate(_ordered(batch[key]).astype(np.float64, copy=False)):
             ends = np.searchsorted(ordered, edges[key][channel], side="right")
-            counts[channel] = own = np.diff(ends, prepend=0)
-            sums[channel, own > 0] = np.add.reduceat(ordered, (ends - own)[own > 0])
+            sizes = np.diff(ends, prepend=0)
+            counts[channel] = sizes
+            sums[channel, sizes > 0] = np.add.reduceat(ordered, (ends - sizes)[sizes > 0])
     return bins
 
 
 def _quantiles(counts: Floats, sums: Floats) -> Statistics:
+    """Interpolate between neighbouring ranks, taking each value as the mean of its bin."""
     means = sums / np.maximum(counts, 1)
     reached = np.cumsum(counts, axis=1)
-
-    def ranked(rank: float) -> Floats:
-        return means[np.arange(len(means)), np.argmax(reached > rank, axis=1)]
-
-    ranks = {name: share * (reached[0, -1] - 1) for name, share in QUANTILES.items()}
-    return {
-        name: ranked(rank // 1) * (1 - rank % 1) + ranked(np.ceil(rank)) * (rank % 1) for name, rank in ranks.items()
-    }
+    quantiles = {}
+    for name, share in QUANTILES.items():
+        rank = share * (reached[0, -1] - 1)
+        low = means[np.arange(len(means)), np.argmax(reached > rank // 1, axis=1)]
+        high = means[np.arange(len(means)), np.argmax(reached > np.ceil(rank), axis=1)]
+        quantiles[name] = low * (1 - rank % 1) + high * (rank % 1)
+    return quantiles
 
 
 def _ordered(values: NDArray[Any]) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """One pass over a corpus that checks its numbers, fingerprints it and keeps a sample."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,8 +20,8 @@ FRAMES_PER_SHARD = 120_000
 
 
 @dataclass(frozen=True)
-class Summary:
-    """What identifies an episode, and how many frames each row `spans` if some were dropped."""
+class EpisodeSummary:
+    """What identifies an episode. `spans` is how many frames each row lasted, if some were dropped."""
 
     length: int
     task: str
@@ -34,7 +35,7 @@ class Summary:
 class Survey:
     """`sample` is spread evenly over the corpus, and also shows every channel's widest motion and largest jump."""
 
-    episodes: Mapping[int, Summary]
+    episodes: Mapping[int, EpisodeSummary]
     sample: tuple[Episode, ...]
 
     @property
@@ -51,33 +52,32 @@ class Survey:
 
 
 def survey(corpus: Corpus, indices: Sequence[int], job: Job) -> Survey:
-    parts = list(
-        run_on(job, corpus, partial(_summaries, corpus), cut(corpus.lengths, indices, FRAMES_PER_SHARD), "Reading")
-    )
-    summaries = dict(zip(indices, (summary for own, _ in parts for summary in own), strict=True))
-    ranges = np.vstack([own for _, own in parts])
-    widths = len(corpus.action.names), len(corpus.action.names) + len(corpus.state.names)
-    shares = np.repeat([1 / 4, 1 / 3], widths)
+    shards = cut(corpus.lengths, indices, FRAMES_PER_SHARD)
+    by_shard, extents = zip(*run_on(job, corpus, partial(_summarise, corpus), shards, "Reading"), strict=True)
+    summaries = dict(zip(indices, itertools.chain(*by_shard), strict=True))
     mean_length = np.mean([summary.length for summary in summaries.values()])
     count = int(np.clip(SAMPLE_FRAMES // mean_length, 3, SAMPLE_EPISODES))
     rows = set(np.linspace(0, len(indices) - 1, count).round().astype(int).tolist())
-    for channel, share in zip(ranges.T, shares, strict=True):
+    # The sample must show a quarter of each action's widest range, and a third of each channel's largest jump.
+    actions = len(corpus.action.names)
+    shares = np.repeat([1 / 4, 1 / 3], [actions, actions + len(corpus.state.names)])
+    for channel, share in zip(np.vstack(extents).T, shares, strict=True):
         if channel[list(rows)].max() < share * channel.max() and len(rows) < 2 * SAMPLE_EPISODES:
             rows.add(int(channel.argmax()))
     return Survey(summaries, tuple(corpus.episode(indices[row]) for row in sorted(rows)))
 
 
-def _summaries(corpus: Corpus, indices: Sequence[int]) -> tuple[list[Summary], Floats]:
-    """And, for each episode, the range of its actions and the largest jump of its actions and states."""
+def _summarise(corpus: Corpus, indices: Sequence[int]) -> tuple[list[EpisodeSummary], Floats]:
+    """Each episode's summary, and its extents: its actions' ranges, then its actions' and states' largest jumps."""
     summaries = []
-    ranges = []
+    extents = []
     for episode in map(corpus.episode, indices):
         _check_finite(corpus, episode)
         hashes = content_hash(episode.actions), content_hash(episode.states)
-        summaries.append(Summary(len(episode), episode.task, *hashes, episode.task_id, episode.spans))
-        jumps = [np.abs(np.diff(own, axis=0)).max(axis=0, initial=0) for own in (episode.actions, episode.states)]
-        ranges.append(np.concatenate([np.ptp(episode.actions, axis=0), *jumps]))
-    return summaries, np.array(ranges, np.float32)
+        summaries.append(EpisodeSummary(len(episode), episode.task, *hashes, episode.task_id, episode.spans))
+        jumps = [np.abs(np.diff(part, axis=0)).max(axis=0, initial=0) for part in (episode.actions, episode.states)]
+        extents.append(np.concatenate([np.ptp(episode.actions, axis=0), *jumps]))
+    return summaries, np.array(extents, np.float32)
 
 
 def _check_finite(corpus: Corpus, episode: Episode) -> None:
@@ -85,7 +85,5 @@ def _check_finite(corpus: Corpus, episode: Episode) -> None:
         if not np.isfinite(values).all():
             frame, column = np.argwhere(~np.isfinite(values))[0]
             value = "NaN" if np.isnan(values[frame, column]) else "infinite"
-            raise DatasetError(
-                f"at frame {frame}, the {role}'s {vector.names[column]} is {value}.\nRepair the value.",
-                episode=episode.index,
-            )
+            problem = f"at frame {frame}, the {role}'s {vector.names[column]} is {value}"
+            raise DatasetError(f"{problem}.\nRepair the value.", episode=episode.index)

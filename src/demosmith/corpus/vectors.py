@@ -71,10 +71,11 @@ def _vector(meta: Catalog, columns: Sequence[str], role: str) -> Vector:
                 f"Write the line `{role}_columns: NAME` in a file and pass it with --channels."
             )
         main = column in ACTION_COLUMNS + STATE_COLUMNS
-        own = value_names(meta, column, role if main else column)
-        slices[column] = slice(len(names), len(names) + len(own))
-        names += own
-        descriptions += [f"{words} {'' if main else column}" for words in _modality_words(meta, column, role, len(own))]
+        column_names = value_names(meta, column, role if main else column)
+        slices[column] = slice(len(names), len(names) + len(column_names))
+        names += column_names
+        words = _modality_words(meta, column, role, len(column_names))
+        descriptions += [f"{word} {'' if main else column}" for word in words]
     repeats = Counter(names)
     unique = [name if repeats[name] == 1 else f"{name}_{position}" for position, name in enumerate(names)]
     return Vector(slices, tuple(unique), tuple(descriptions))
@@ -96,6 +97,7 @@ def value_names(meta: Catalog, column: str, stem: str) -> list[str]:
 
 
 def _modality_words(meta: Catalog, column: str, role: str, width: int) -> tuple[str, ...]:
+    """What GR00T's `meta/modality.json` says of each value of a column."""
     words = [""] * width
     path = meta.root / "meta" / "modality.json"
     if not path.is_file():

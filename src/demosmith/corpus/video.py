@@ -6,29 +6,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from demosmith.arrays import Floats, Ints, Picture, sides_of
 from demosmith.corpus.places import readable
 from demosmith.errors import MalformedError
 
+if TYPE_CHECKING:
+    from av import VideoFrame
+    from av.container import InputContainer
+
 # Recorders often stop the camera a moment after the table.
 SPARE_FRAMES = 2
-_TECHNICAL_TAGS = frozenset(
-    (
-        "major_brand",
-        "minor_version",
-        "compatible_brands",
-        "encoder",
-        "handler_name",
-        "vendor_id",
-        "language",
-        "creation_time",
-    )
-)
+_CONTAINER_TAGS = {"major_brand", "minor_version", "compatible_brands", "encoder", "creation_time"}
+_STREAM_TAGS = {"handler_name", "vendor_id", "language"}
 
 
 @dataclass(frozen=True)
@@ -58,16 +51,16 @@ class VideoIndex:
         return self.ticks * float(self.time_base)
 
     def keyframe_before(self, number: int) -> int:
-        """The last keyframe at or before frame `number`. An edit list may hide the first; then the start."""
+        """The last keyframe at or before frame `number`, or 0 if an edit list hides it."""
         count = int(np.searchsorted(self.keyframes, number, side="right"))
         return int(self.keyframes[count - 1]) if count else 0
 
 
 @dataclass(frozen=True)
 class Clip:
-    """An episode's part of a video: the number, in the file, of each row's frame.
+    """An episode's part of a video. `numbers` gives each row's frame in the file.
 
-    It may lie `within` a longer clip, of episodes that are copied together.
+    `within` is a longer clip that holds this one, where several episodes are copied together.
     """
 
     video: VideoIndex
@@ -76,16 +69,17 @@ class Clip:
 
     @property
     def stands_alone(self) -> bool:
-        """Whether its packets can be copied: they are in one piece, from a keyframe on, and need no others."""
+        """Whether its packets can be copied: they are contiguous, start at a keyframe, and need no others."""
         places = self.video.stored_at[self.numbers]
-        in_one_piece = (np.diff(self.numbers) == 1).all() and places[0] == places.min() == places.max() + 1 - len(
-            places
-        )
-        return bool(in_one_piece and self.numbers[0] in self.video.keyframes)
+        consecutive = (np.diff(self.numbers) == 1).all()
+        contiguous = places[0] == places.min() == places.max() + 1 - len(places)
+        return bool(consecutive and contiguous and self.numbers[0] in self.video.keyframes)
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[av.container.InputContainer]:
+def open_video(path: Path) -> Iterator["InputContainer"]:
+    import av  # PyAV stays out of a process that reads only rows
+
     with readable(path) as source, av.open(source, "r") as container:
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise MalformedError("it has no video stream")
@@ -115,20 +109,21 @@ def index_video(path: Path) -> VideoIndex:
             coding.width,
             coding.codec.canonical_name,
             has_audio=bool(container.streams.audio),
-            has_tags=not _TECHNICAL_TAGS.issuperset([*container.metadata, *stream.metadata]),
+            has_tags=bool({*container.metadata, *stream.metadata} - _CONTAINER_TAGS - _STREAM_TAGS),
         )
 
 
 def whole_clip(path: Path) -> Clip:
-    return Clip(video := index_video(path), np.arange(len(video)))
+    video = index_video(path)
+    return Clip(video, np.arange(len(video)))
 
 
-def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
+def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator["VideoFrame"]:
     """The frames with these numbers, which must not decrease. Seeks whenever that skips frames."""
     with open_video(video.path) as container:
         stream = container.streams.video[0]
         stream.codec_context.thread_count = 1  # threads decode ahead, which a seek throws away
-        frames: Iterator[av.VideoFrame] = iter(())
+        frames: Iterator[VideoFrame] = iter(())
         frame = None
         position = -1
         wanted = set(video.ticks[numbers].tolist())
@@ -137,20 +132,20 @@ def decode_frames(video: VideoIndex, numbers: Ints) -> Iterator[av.VideoFrame]:
                 keyframe = video.keyframe_before(number)
                 if frame is None or keyframe > position + 1:
                     container.seek(int(video.ticks[keyframe]), stream=stream)
-                    frames = _decoded(container, wanted)
+                    frames = _decode_onward(container, wanted)
                 tick = video.ticks[number]
-                frame = next((found for found in frames if (found.pts or 0) >= tick), None)
+                frame = next((decoded for decoded in frames if (decoded.pts or 0) >= tick), None)
                 if frame is None or frame.pts != tick:
                     raise MalformedError(f"frame {number} does not decode")
                 position = number
             yield frame
 
 
-def _decoded(container: av.container.InputContainer, wanted: set[int]) -> Iterator[av.VideoFrame]:
-    """From here on, without the frames that neither are wanted nor are referred to by others."""
+def _decode_onward(container: "InputContainer", wanted: set[int]) -> Iterator["VideoFrame"]:
+    """Decode from the current position, skipping frames that are neither wanted nor reference frames."""
     stream = container.streams.video[0]
     codec = stream.codec_context
-    header = stream.codec_context.extradata or b""
+    header = codec.extradata or b""
     # In HEVC with several temporal layers, a higher one may refer to such frames after all.
     may_skip = codec.name == "h264" or (codec.name == "hevc" and header[:1] == b"\1" and header[21] >> 3 & 7 == 1)
     for packet in container.demux(stream):
@@ -160,7 +155,9 @@ def _decoded(container: av.container.InputContainer, wanted: set[int]) -> Iterat
 
 
 def decode_pictures(video: VideoIndex, numbers: Ints, size: int | Ints | None = None) -> Iterator[Picture]:
-    """`decode_frames` as RGB arrays, scaled to `size` × `size` in the decoder if given."""
+    """The frames with these numbers as RGB arrays, scaled to `size` × `size` if given."""
+    from av.video.reformatter import VideoReformatter  # PyAV, as above
+
     scalers: dict[int | None, VideoReformatter] = defaultdict(VideoReformatter)
     for frame, side in zip(decode_frames(video, numbers), sides_of(size), strict=False):
         scaled = scalers[side].reformat(frame, side, side, "rgb24", interpolation="BICUBIC")

@@ -22,7 +22,7 @@ def frame_rate(fps: float) -> Fraction:
 
 
 def encode_clip(frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: bool = False) -> Path:
-    """Colour becomes H.264. Depth keeps its pixel format and every value."""
+    """Encode colour as H.264, and depth losslessly in its own pixel format."""
     frames = iter(frames)
     first = next(frames)
     codec, pixel_format, options = _codec_for(first, depth)
@@ -45,15 +45,15 @@ def encode_clip(frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: 
 
 
 def _codec_for(frame: av.VideoFrame, depth: bool) -> tuple[str, str, dict[str, str]]:
-    own = frame.format.name
+    """The codec, pixel format and options."""
+    source = frame.format.name
     if not depth:
-        odd = frame.width % 2 or frame.height % 2
-        return "libx264", own if own == "yuvj420p" else "yuv444p" if odd else "yuv420p", dict(_COLOUR)
+        yuv = "yuv444p" if frame.width % 2 or frame.height % 2 else "yuv420p"
+        return "libx264", source if source == "yuvj420p" else yuv, dict(_COLOUR)
+    supported = {format.name for format in av.Codec("libx265", "w").video_formats or ()}
     # x265 refuses pictures that are smaller than its blocks.
-    fits = min(frame.width, frame.height) >= 64 and own in {
-        f.name for f in av.Codec("libx265", "w").video_formats or ()
-    }
-    return ("libx265", own, dict(_DEPTH)) if fits else ("ffv1", own, {"g": "1"})
+    fits = min(frame.width, frame.height) >= 64 and source in supported
+    return ("libx265", source, dict(_DEPTH)) if fits else ("ffv1", source, {"g": "1"})
 
 
 def stream_details(path: Path) -> dict[str, Any]:
@@ -76,9 +76,8 @@ class JoinedVideo:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.frames = self.size = 0
         self._rate = frame_rate(fps)
-        self._container = av.open(
-            str(path), "w", format="mp4", options={"movie_timescale": str(self._rate.numerator * 100)}
-        )
+        options = {"movie_timescale": str(self._rate.numerator * 100)}
+        self._container = av.open(str(path), "w", format="mp4", options=options)
         self._stream: Any = None
         self._signature: object = None
 
@@ -100,10 +99,9 @@ class JoinedVideo:
                 return False
             start = int(clip.video.ticks[clip.numbers[0]])
             source.seek(start, stream=stream)
-            packets = itertools.dropwhile(lambda packet: packet.pts != start, source.demux(stream))
-            for place, (number, packet) in enumerate(
-                zip(shown_as, itertools.islice(packets, len(places)), strict=True)
-            ):
+            following = itertools.dropwhile(lambda packet: packet.pts != start, source.demux(stream))
+            packets = itertools.islice(following, len(places))
+            for place, (number, packet) in enumerate(zip(shown_as, packets, strict=True)):
                 packet.stream = self._stream
                 packet.time_base = 1 / self._rate
                 packet.duration = 1

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Ints
-from demosmith.corpus.formats.arrays import ArrayCorpus, whole
-from demosmith.corpus.formats.hdf5_files import READ_ERRORS, contents, open_hdf5, read_arrays, row_count
-from demosmith.corpus.formats.inventory import Array, Inventory
-from demosmith.corpus.formats.layout import CAMERA, STATE, Layout
-from demosmith.corpus.formats.pictures import decoded
+from demosmith.corpus.base import ReadOptions
+from demosmith.corpus.formats.arrays import ArrayCorpus, read_array
+from demosmith.corpus.formats.feature_map import CAMERA, STATE, FeatureMap
+from demosmith.corpus.formats.hdf5_files import (
+    list_episode_file,
+    open_hdf5,
+    read_arrays,
+    row_count,
+)
+from demosmith.corpus.formats.inventory import ArraySpec, Inventory
+from demosmith.corpus.formats.pictures import decode_image
 from demosmith.corpus.reading import read_json, reading, reading_episode
-from demosmith.corpus.vectors import Columns
 from demosmith.corpus.video import SPARE_FRAMES, Clip, index_video
 from demosmith.corpus.video_writing import stream_details
 from demosmith.errors import DatasetError, MalformedError, frame_count_error, some_of
@@ -38,38 +42,24 @@ _GRIPPER_READINGS = (35, 120)
 class AgiBotCorpus(ArrayCorpus):
     metadata_files = ("task_info/",)
 
-    def __init__(self, root: Path, columns: Columns) -> None:
+    format_name = "agibot"
+
+    def __init__(self, root: Path, options: ReadOptions) -> None:
         files = sorted(root.glob("proprio_stats/*/*/proprio_stats.h5"))
         self._files = {int(file.parent.name): file for file in files if file.parent.name.isdecimal()}
-        inventory = Inventory()
-        lengths = dict.fromkeys(self._files, 0)
-        fields: dict[int, dict[str, Any]] = {}
-        for index, path in self._files.items():
-            # A file that cannot be read is reported when its episode is.
-            with suppress(*READ_ERRORS), open_hdf5(path) as file:
-                if length := row_count(file, _STATES[0]):
-                    arrays, fields[index] = contents(file, length, [*_ACTIONS, *_INDICES])
-                    inventory.add(index, arrays | _commanded(file))
-                    lengths[index] = length
-        if not inventory.episodes:
-            raise DatasetError(
-                f"{root} has no readable proprio_stats/<task>/<episode>/proprio_stats.h5.\nUnpack the archives first."
-            )
-        layout = Layout(inventory)
-        actions = [name for name in _ACTIONS if name in layout.arrays]
-        for key, names in (("action", actions), (STATE, inventory.shared(_STATES))):
-            layout.add_vector(key, names, [f"{name}[{at}]" for name in names for at in range(layout.width(name))])
-        layout.add_rest(lambda name: re.sub(r"^state/", "observation.", name))
-        self._add_cameras(root, layout)
+        inventory = _list_episodes(root, self._files)
+        features = FeatureMap(inventory)
+        actions = [name for name in _ACTIONS if name in features.arrays]
+        for key, arrays in (("action", actions), (STATE, inventory.shared(_STATES))):
+            names = [f"{name}[{place}]" for name in arrays for place in range(features.width(name))]
+            features.add_vector(key, arrays, names)
+        features.add_rest(lambda name: re.sub(r"^state/", "observation.", name))
+        self._add_cameras(root, features)
         if (root / "parameters").is_dir():
-            layout.leave_out(["parameters/"], "the cameras' calibration has no place in a LeRobot dataset")
-        entries = _entries(root, self._files)
-        lines = [{"episode_index": index, "length": length, **entries[index]} for index, length in lengths.items()]
-        super().__init__(root, "agibot", FPS, "a2d", lines, fields, layout, columns)
-        if unlisted := [index for index, entry in entries.items() if entry["action_config"] is None]:
-            self.notes.add(
-                f"Episodes with no entry in their task's file, and so no scene or skills: {some_of(unlisted)}."
-            )
+            features.leave_out(["parameters/"], "the cameras' calibration has no place in a LeRobot dataset")
+        super().__init__(root, options, features, "a2d", FPS)
+        if unlisted := some_of(line["episode_index"] for line in inventory.lines if line["action_config"] is None):
+            self.notes.add(f"Episodes with no entry in their task's file, and so no scene or skills: {unlisted}.")
 
     def file(self, index: int) -> Path:
         return self._files[index]
@@ -90,22 +80,22 @@ class AgiBotCorpus(ArrayCorpus):
             raise frame_count_error(index, camera, path, len(video), rows)
         return Clip(video, np.arange(rows))
 
-    def _add_cameras(self, root: Path, layout: Layout) -> None:
-        """Those of any episode. A file that does not open is reported when its episode is read."""
+    def _add_cameras(self, root: Path, features: FeatureMap) -> None:
+        """Add every camera that some episode has. A damaged file is reported when its episode is read."""
         failures: dict[str, DatasetError] = {}
-        for index in layout.inventory.episodes:
+        for index in features.inventory.episodes:
             folder = _observations(root, self._files[index])
             for path in sorted((folder / "videos").glob("[!.]*_color.mp4")):
                 camera = path.stem.removesuffix("_color")
-                if CAMERA + camera not in layout.features:
+                if CAMERA + camera not in features.declared:
                     try:
-                        layout.add_camera(camera, _picture_size(path, index, camera))
+                        features.add_camera(camera, _picture_size(path, index, camera))
                     except DatasetError as error:
                         failures.setdefault(CAMERA + camera, error)
-            if CAMERA + _DEPTH not in layout.features and (maps := _depth_files(folder)):
+            if CAMERA + _DEPTH not in features.declared and (maps := _depth_files(folder)):
                 with reading(maps[0]):
-                    layout.add_depth(_DEPTH, decoded(maps[0].read_bytes()).shape[:2], (), "mm")
-        for camera in failures.keys() - layout.features.keys():
+                    features.add_depth(_DEPTH, decode_image(maps[0].read_bytes()).shape[:2], (), "mm")
+        for camera in failures.keys() - features.declared.keys():
             raise failures[camera]
 
     def _arrays(self, index: int, names: Sequence[str]) -> Mapping[str, NDArray[Any]]:
@@ -115,15 +105,38 @@ class AgiBotCorpus(ArrayCorpus):
 
     def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
         maps = _depth_files(_observations(self.root, self._files[index]))
-        if not self.lengths[index] <= len(maps) <= self.lengths[index] + SPARE_FRAMES:
-            raise DatasetError(
-                f"it has {len(maps)} depth pictures for {self.lengths[index]} rows.", episode=index, camera=camera
-            )
-        return (decoded(maps[frame].read_bytes()) for frame in frames.tolist())
+        rows = self.lengths[index]
+        if not rows <= len(maps) <= rows + SPARE_FRAMES:
+            raise DatasetError(f"it has {len(maps)} depth pictures for {rows} rows.", episode=index, camera=camera)
+        return (decode_image(maps[frame].read_bytes()) for frame in frames.tolist())
 
 
-def open_dataset(root: Path, columns: Columns, fps: float | None) -> AgiBotCorpus:
-    return AgiBotCorpus(root, columns)
+def _list_episodes(root: Path, files: Mapping[int, Path]) -> Inventory:
+    inventory = Inventory()
+    tasks = {task: _read_task(root, task) for task in {file.parents[1].name for file in files.values()}}
+    entries = {entry["episode_id"]: entry for listed in tasks.values() for entry in listed}
+    for index, path in files.items():
+        length, arrays, fields = list_episode_file(path, _STATES[0], [*_ACTIONS, *_INDICES], _with_actions)
+        task = path.parents[1].name
+        name = str(next(iter(tasks[task]), {}).get("task_name", f"task {task}"))
+        entry = entries.get(index, {})
+        skills = (entry.get("label_info") or {}).get("action_config", []) if entry else None
+        scene = entry.get("init_scene_text")
+        inventory.add(index, length, name, arrays, fields, init_scene_text=scene, action_config=skills)
+    if not inventory.episodes:
+        problem = f"{root} has no readable proprio_stats/<task>/<episode>/proprio_stats.h5"
+        raise DatasetError(f"{problem}.\nUnpack the archives first.")
+    return inventory
+
+
+def _read_task(root: Path, task: str) -> list[dict[str, Any]]:
+    """The task's annotations, one entry an episode."""
+    path = root / "task_info" / f"task_{task}.json"
+    with reading(path):
+        entries = read_json(path) if path.is_file() else []
+        if not isinstance(entries, list) or not all(isinstance(e, dict) and "episode_id" in e for e in entries):
+            raise MalformedError("it is no list of episodes, each with an episode_id")
+        return [entry | {"episode_id": int(entry["episode_id"])} for entry in entries]
 
 
 def _picture_size(path: Path, index: int, camera: str) -> list[int]:
@@ -132,18 +145,14 @@ def _picture_size(path: Path, index: int, camera: str) -> list[int]:
     return [details["video.height"], details["video.width"]]
 
 
-def _commanded(file: h5py.File) -> dict[str, Array]:
-    """The action's arrays, as `_every_frame` gives them."""
-    stored = {name: file.get(name) for name in _ACTIONS}
-    return {
-        name: Array(array.shape[1:], array.dtype)
-        for name, array in stored.items()
-        if isinstance(array, h5py.Dataset) and array.size
-    }
+def _with_actions(file: h5py.File, arrays: dict[str, ArraySpec]) -> dict[str, ArraySpec]:
+    """Add the action's arrays, with a row a frame as `_every_frame` returns them."""
+    stored = {name: file[name] for name in _ACTIONS if isinstance(file.get(name), h5py.Dataset)}
+    return arrays | {name: ArraySpec(array.shape[1:], array.dtype) for name, array in stored.items() if array.size}
 
 
 def _every_frame(file: h5py.File, name: str, length: int) -> NDArray[Any]:
-    """A short action array holds only the frames at which its part was commanded."""
+    """An action array with a row a frame. A short one stores only the frames at which its part was commanded."""
     values = _stored(file, name)
     if len(values) >= length:
         return values
@@ -170,7 +179,7 @@ def _uncommanded(file: h5py.File, name: str, length: int) -> NDArray[Any]:
 
 
 def _stored(file: h5py.File, name: str) -> NDArray[Any]:
-    return whole(file[name]) if row_count(file, name) else np.empty(0)
+    return read_array(file[name]) if row_count(file, name) else np.empty(0)
 
 
 def _observations(root: Path, file: Path) -> Path:
@@ -179,26 +188,3 @@ def _observations(root: Path, file: Path) -> Path:
 
 def _depth_files(observations: Path) -> list[Path]:
     return sorted((observations / "depth").glob(f"{_DEPTH}*.png"), key=lambda path: (len(path.name), path.name))
-
-
-def _entries(root: Path, files: Mapping[int, Path]) -> dict[int, dict[str, Any]]:
-    listed: dict[int, Mapping[str, Any]] = {}
-    names: dict[str, str] = {}
-    for task in {file.parents[1].name for file in files.values()}:
-        path = root / "task_info" / f"task_{task}.json"
-        with reading(path):
-            own = read_json(path) if path.is_file() else []
-            if not isinstance(own, list) or not all(isinstance(one, dict) and "episode_id" in one for one in own):
-                raise MalformedError("it is no list of episodes, each with an episode_id")
-            listed |= {int(entry["episode_id"]): entry for entry in own}
-            names[task] = str(own[0].get("task_name", f"task {task}")) if own else f"task {task}"
-    return {
-        index: {
-            "tasks": [names[file.parents[1].name]],
-            "init_scene_text": listed.get(index, {}).get("init_scene_text"),
-            "action_config": (listed[index].get("label_info") or {}).get("action_config", [])
-            if index in listed
-            else None,
-        }
-        for index, file in files.items()
-    }

@@ -6,22 +6,21 @@ from pathlib import Path
 
 import h5py
 
-from demosmith.corpus.base import Corpus
+from demosmith.corpus.base import Corpus, ReadOptions
 from demosmith.corpus.formats.aloha import AlohaCorpus
 from demosmith.corpus.formats.hdf5_files import READ_ERRORS, open_hdf5
 from demosmith.corpus.formats.robomimic import RobomimicCorpus
-from demosmith.corpus.opening import hdf5_files
-from demosmith.corpus.vectors import Columns
+from demosmith.corpus.places import hdf5_files
 
 
-def open_dataset(path: Path, columns: Columns, fps: float | None) -> Corpus:
-    files = hdf5_files(path) if path.is_dir() else [path]
+def open_dataset(path: Path, options: ReadOptions) -> Corpus:
+    files = hdf5_files(path)
     reader = RobomimicCorpus if _holds_demos(files) else AlohaCorpus
-    return reader(path, files, columns, fps)
+    return reader(path, files, options)
 
 
 def _holds_demos(files: Sequence[Path]) -> bool:
-    """By the first file that opens and has either layout."""
+    """Whether the files have robomimic's layout, judged by the first that opens and has a known layout."""
     for path in sorted(files, key=lambda path: not path.name.startswith("episode_")):
         with suppress(*READ_ERRORS), open_hdf5(path) as file:
             if isinstance(file.get("data"), h5py.Group):

@@ -1,7 +1,8 @@
 """Open an HDF5 file, here or in a remote store, and list what a group of it holds."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -10,9 +11,9 @@ import numpy as np
 from h5py import h5d, h5g, h5l, h5o
 from numpy.typing import NDArray
 
-from demosmith.corpus.formats.arrays import whole
+from demosmith.corpus.formats.arrays import read_array
 from demosmith.corpus.formats.fields import field_value, plain_text
-from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, Array, found_arrays
+from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, ArraySpec, describe_arrays
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.vectors import WIDEST
 from demosmith.errors import DatasetError
@@ -23,14 +24,17 @@ MAX_CONSTANT_ROWS = 4
 READ_ERRORS = (OSError, RuntimeError)
 
 
+_Arrays = dict[str, ArraySpec]
+
+
 def open_hdf5(path: Path) -> h5py.File:
     return h5py.File(remote.open_in_parts() if (remote := as_remote(path)) else path, "r")
 
 
 def read_arrays(group: h5py.Group, names: Sequence[str]) -> dict[str, NDArray[Any]]:
-    """Those that exist."""
+    """Read those of the named arrays that exist."""
     members = {name: group.get(name) for name in names}
-    return {name: whole(member) for name, member in members.items() if isinstance(member, h5py.Dataset)}
+    return {name: read_array(member) for name, member in members.items() if isinstance(member, h5py.Dataset)}
 
 
 def row_count(group: h5py.Group, name: str) -> int:
@@ -38,29 +42,38 @@ def row_count(group: h5py.Group, name: str) -> int:
     return member.shape[0] if isinstance(member, h5py.Dataset) and member.shape and member.size else 0
 
 
-def contents(group: h5py.Group, length: int, unread: Collection[str] = ()) -> tuple[dict[str, Array], dict[str, Any]]:
-    """An episode's arrays, and as fields its attributes and small constant arrays. Empty arrays are passed over."""
+def list_arrays(group: h5py.Group, length: int, unread: Collection[str]) -> tuple[_Arrays, dict[str, Any]]:
+    """An episode's arrays, and as fields its attributes and small constant arrays. Empty arrays are skipped."""
     arrays = {}
     fields = {name: _attribute(group, name) for name in group.attrs if name not in unread}
     for name, stored in _datasets(group.id, unread):
-        shape = stored.shape if stored else (length,)
-        if shape is None or 0 in shape:
-            continue
-        rows = shape[0] if shape else 0
         if stored is None:
-            arrays[name] = Array((), UNSUPPORTED)
-        elif rows <= MAX_CONSTANT_ROWS and rows != length and math.prod(shape) <= WIDEST:
-            fields[name] = field_value(name, h5py.Dataset(stored)[()])
-        else:
-            arrays[name] = Array.of(shape, _dtype(name, stored), length)
+            arrays[name] = ArraySpec((), UNSUPPORTED)
+        elif (shape := stored.shape) is not None and 0 not in shape:
+            rows = shape[0] if shape else 0
+            if rows <= MAX_CONSTANT_ROWS and rows != length and math.prod(shape) <= WIDEST:
+                fields[name] = field_value(name, h5py.Dataset(stored)[()])
+            else:
+                arrays[name] = ArraySpec.of(shape, _dtype(name, stored), length)
     return arrays, fields
+
+
+def list_episode_file(
+    path: Path, main_array: str, unread: Collection[str], amend: Callable[[h5py.File, _Arrays], _Arrays]
+) -> tuple[int, _Arrays, dict[str, Any]]:
+    """The length, arrays and fields of a file with one episode. All are empty if it cannot be read."""
+    with suppress(*READ_ERRORS), open_hdf5(path) as file:
+        if length := row_count(file, main_array):
+            arrays, fields = list_arrays(file, length, unread)
+            return length, amend(file, arrays), fields
+    return 0, {}, {}
 
 
 def unknown_layout(path: Path, group: h5py.Group) -> DatasetError:
     shapes = {name: stored.shape or () for name, stored in _datasets(group.id) if stored}
     place = path if group.name == "/" else f"{group.name} in {path}"
     return DatasetError(
-        f"{place} is HDF5 in a layout that demosmith does not know. {found_arrays(shapes)}\n"
+        f"{place} is HDF5 in a layout that demosmith does not know. {describe_arrays(shapes)}\n"
         "Store the commands as `action` in a file for each episode, as ALOHA does, or as `data/demo_N/actions`, "
         "as robomimic does."
     )
@@ -86,9 +99,9 @@ def _dtype(name: str, stored: h5d.DatasetID) -> np.dtype[Any]:
 def _datasets(
     group: h5g.GroupID, unread: Collection[str] = (), prefix: str = "", above: tuple[h5g.GroupID, ...] = ()
 ) -> Iterator[tuple[str, h5d.DatasetID | None]]:
-    """By name, at any depth. None stands for a link that is broken or leads out of the file's folder.
+    """The group's arrays by name, at any depth. None stands for a broken link, or one that leaves the folder.
 
-    h5py's low-level calls take a fifth of the time, and every episode is listed.
+    It uses h5py's low-level calls, which take a fifth of the time, because every episode is listed.
     """
     links: list[tuple[bytes, int]] = []
     group.links.iterate(lambda link, info: links.append((link, info.type)), info=True)

@@ -39,19 +39,19 @@ def stored_frames(stored: Any, frames: Ints) -> Iterator[NDArray[Any]]:
 
 
 def _as_rgb(pictures: NDArray[Any]) -> Picture:
-    """Floats count from 0 to 255, or to 1 if none is larger."""
+    """Convert to RGB bytes. Floats range from 0 to 255, or to 1 if none is larger."""
     pictures = pictures[..., :3] if pictures.shape[3] in (3, 4) else np.moveaxis(pictures, 1, 3)
     if pictures.dtype.kind == "f":
         pictures = np.rint(pictures * (255 if pictures.max() <= 1 else 1)).clip(0, 255)
     return pictures.astype(np.uint8)
 
 
-def decoded(encoded: Any) -> NDArray[Any]:
+def decode_image(encoded: Any) -> NDArray[Any]:
     """A JPEG or PNG file's values, in their own type."""
     return np.asarray(Image.open(io.BytesIO(bytes(encoded))))
 
 
 def depth_as_grey(depth: NDArray[Any]) -> Picture:
-    """For looking at: the farthest point is white."""
+    """A depth map for display, in which the farthest point is white."""
     finite = np.nan_to_num(depth.astype(np.float32), posinf=0, neginf=0).clip(0)
     return (finite * (255 / (finite.max() or 1))).astype(np.uint8)

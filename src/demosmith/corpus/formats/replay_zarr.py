@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Ints
-from demosmith.corpus.formats.arrays import ArrayCorpus, whole
+from demosmith.corpus.base import ReadOptions
+from demosmith.corpus.formats.arrays import ArrayCorpus, read_array
+from demosmith.corpus.formats.feature_map import STATE, FeatureMap
 from demosmith.corpus.formats.fields import field_value, stated_task
-from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, Array, Inventory, found_arrays
-from demosmith.corpus.formats.layout import STATE, Layout
+from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, ArraySpec, Inventory, describe_arrays
 from demosmith.corpus.formats.pictures import stored_frames
 from demosmith.corpus.formats.zarr_stores import open_arrays
 from demosmith.corpus.reading import reading
-from demosmith.corpus.vectors import WIDEST, Columns
+from demosmith.corpus.vectors import WIDEST
 from demosmith.errors import DatasetError
 
 _ENDS = "meta/episode_ends"
@@ -29,35 +30,36 @@ _HAND = {
 
 
 class ZarrCorpus(ArrayCorpus):
-    def __init__(self, path: Path, columns: Columns, fps: float | None) -> None:
+    format_name = "zarr"
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         with reading(path):
             stored, attributes = open_arrays(path)
         self._stored = {name.removeprefix("data/"): array for name, array in stored.items() if _has_rows(name, array)}
         if _ENDS not in stored or not ("action" in self._stored or _hand_poses(self._stored)):
             raise DatasetError(
                 f"{path} is Zarr in a layout that demosmith does not know. "
-                f"{found_arrays({name: array.shape for name, array in stored.items()})}\n"
+                f"{describe_arrays({name: array.shape for name, array in stored.items()})}\n"
                 f"It needs {_ENDS}, and data/action or UMI's data/robot0_eef_pos."
             )
         with reading(path):
-            self._bounds = [0, *whole(stored.pop(_ENDS)).ravel().tolist()]
+            self._bounds = [0, *read_array(stored.pop(_ENDS)).ravel().tolist()]
             count = len(self._bounds) - 1
             if not count:
                 raise DatasetError(f"{path} lists no episode.\nThe recording did not finish.")
-            details = {name: whole(array) for name, array in stored.items() if _is_by_episode(name, array, count)}
-        fields = {
-            index: {name.removeprefix("meta/"): field_value(name, values[index]) for name, values in details.items()}
-            for index in range(count)
-        }
-        layout = _layout({name: _form(array, self._bounds[-1]) for name, array in self._stored.items()}, count)
+            details = {name: read_array(array) for name, array in stored.items() if _is_by_episode(name, array, count)}
+        features = _map_features(self._list_episodes(details, path.name.partition(".")[0]))
         others = [name for name, array in stored.items() if name not in details and not _has_rows(name, array)]
-        layout.leave_out([*others, *attributes], "they belong to no frame or episode")
-        task = path.name.partition(".")[0]
-        lines = [
-            {"episode_index": index, "length": length, "tasks": [stated_task(fields[index]) or task]}
-            for index, length in enumerate(np.diff(self._bounds).tolist())
-        ]
-        super().__init__(path, "zarr", fps, "", lines, fields, layout, columns)
+        features.leave_out([*others, *attributes], "they belong to no frame or episode")
+        super().__init__(path, options, features)
+
+    def _list_episodes(self, details: Mapping[str, NDArray[Any]], default_task: str) -> Inventory:
+        inventory = Inventory()
+        arrays = {name: _spec(array, self._bounds[-1]) for name, array in self._stored.items()}
+        for index, length in enumerate(np.diff(self._bounds).tolist()):
+            fields = {name.removeprefix("meta/"): field_value(name, values[index]) for name, values in details.items()}
+            inventory.add(index, length, stated_task(fields) or default_task, arrays, fields)
+        return inventory
 
     def file(self, index: int) -> Path:
         return self.root
@@ -66,12 +68,8 @@ class ZarrCorpus(ArrayCorpus):
         return {name: self._stored[name][self._bounds[index] : self._bounds[index + 1]] for name in set(names)}
 
     def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
-        (name,) = self._layout.sources[camera]
+        (name,) = self._features.sources[camera]
         return stored_frames(self._stored[name].oindex, frames + self._bounds[index])
-
-
-def open_dataset(path: Path, columns: Columns, fps: float | None) -> ZarrCorpus:
-    return ZarrCorpus(path, columns, fps)
 
 
 def _has_rows(name: str, array: Any) -> bool:
@@ -82,36 +80,30 @@ def _is_by_episode(name: str, array: Any, episodes: int) -> bool:
     return name.startswith("meta/") and array.shape[:1] == (episodes,) and array.size <= WIDEST * episodes
 
 
-def _form(array: Any, frames: int) -> Array:
+def _spec(array: Any, frames: int) -> ArraySpec:
     """Rows past the last episode are those of a take that was never finished."""
     dtype = array.dtype if array.dtype.kind in "fiub" else TEXT if array.dtype.kind in "SUT" else UNSUPPORTED
-    return Array.of((min(array.shape[0], frames), *array.shape[1:]), dtype, frames)
+    return ArraySpec.of((min(array.shape[0], frames), *array.shape[1:]), dtype, frames)
 
 
 def _hand_poses(arrays: Mapping[str, Any]) -> dict[str, list[str]]:
     """UMI's arrays, hand by hand, with the names of their values."""
-    robots = [found[1] for name in sorted(arrays) if (found := re.fullmatch(r"(robot\d+)_eef_pos", name))]
-    return {
-        f"{robot}_{part}": [f"{robot}_{name}" for name in names]
-        for robot in robots
-        for part, names in _HAND.items()
-        if f"{robot}_{part}" in arrays
-    }
+    robots = [match[1] for name in sorted(arrays) if (match := re.fullmatch(r"(robot\d+)_eef_pos", name))]
+    parts = {f"{robot}_{part}": [f"{robot}_{name}" for name in _HAND[part]] for robot in robots for part in _HAND}
+    return {part: names for part, names in parts.items() if part in arrays}
 
 
-def _layout(arrays: Mapping[str, Array], episodes: int) -> Layout:
-    inventory = Inventory()
-    for index in range(episodes):
-        inventory.add(index, arrays)
-    layout = Layout(inventory)
+def _map_features(inventory: Inventory) -> FeatureMap:
+    features = FeatureMap(inventory)
+    arrays = features.arrays
     if "action" in arrays:
-        layout.add_action(["action"])
+        features.add_action(["action"])
         state = [name for name in arrays if re.fullmatch(r"state|robot[^/]*", name)]
-        layout.add_vector(STATE, [name for name in state if len(arrays[name].shape) <= 1 and arrays[name].numeric])
+        features.add_vector(STATE, [name for name in state if len(arrays[name].shape) <= 1 and arrays[name].numeric])
     else:
         poses = _hand_poses(arrays)
         for key in ("action", STATE):
-            layout.add_vector(key, list(poses), [name for names in poses.values() for name in names])
-        layout.notes.add("The store has no action array, so the hand's poses are the actions, as in UMI's training.")
-    layout.add_rest(lambda name: name)
-    return layout
+            features.add_vector(key, list(poses), [name for names in poses.values() for name in names])
+        features.notes.add("The store has no action array, so the hand's poses are the actions, as in UMI's training.")
+    features.add_rest(lambda name: name)
+    return features

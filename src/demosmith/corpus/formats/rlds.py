@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from demosmith.arrays import Ints
+from demosmith.corpus.base import ReadOptions
 from demosmith.corpus.catalog import check_episode_count
 from demosmith.corpus.formats.arrays import ArrayCorpus, required_rate
+from demosmith.corpus.formats.feature_map import FeatureMap
 from demosmith.corpus.formats.fields import field_value, stated_task
-from demosmith.corpus.formats.inventory import Array, Inventory, found_arrays
-from demosmith.corpus.formats.layout import Layout
+from demosmith.corpus.formats.inventory import ArraySpec, Inventory, describe_arrays
 from demosmith.corpus.formats.pictures import stored_frames
-from demosmith.corpus.formats.rlds_features import Leaf, leaves_of
-from demosmith.corpus.formats.rlds_layout import ACTION, add_steps
+from demosmith.corpus.formats.rlds_features import RldsFeature, leaves_of
+from demosmith.corpus.formats.rlds_steps import ACTION, add_steps
 from demosmith.corpus.formats.tfrecord import read_example, record_offsets
 from demosmith.corpus.reading import read_json, reading
-from demosmith.corpus.vectors import WIDEST, Columns
+from demosmith.corpus.vectors import WIDEST
 from demosmith.errors import DatasetError
 
 Example = Mapping[str, Any]
@@ -43,9 +44,10 @@ class _DatasetInfo(BaseModel):
 class RldsCorpus(ArrayCorpus):
     """Episodes are numbered through the splits in their listed order. Opening reads every record, for its length."""
 
+    format_name = "rlds"
     metadata_files = ("features.json", "dataset_info.json")
 
-    def __init__(self, root: Path, columns: Columns, fps: float | None) -> None:
+    def __init__(self, root: Path, options: ReadOptions) -> None:
         with reading(root / "features.json"):
             leaves = dict(sorted(leaves_of(read_json(root / "features.json"))))
         self._steps = {name: leaf for name, leaf in leaves.items() if name.startswith("steps/")}
@@ -54,42 +56,44 @@ class RldsCorpus(ArrayCorpus):
         if not self._actions:
             raise DatasetError(
                 f"{root} is RLDS with no numbers under steps/action. "
-                f"{found_arrays({name: leaf.shape for name, leaf in leaves.items()})}\n"
+                f"{describe_arrays({name: leaf.shape for name, leaf in leaves.items()})}\n"
                 "Build it with the robot's commands as steps/action."
             )
-        required_rate(root, fps)  # before every record is read
+        required_rate(root, options.fps)  # before every record is read
         self._places: list[tuple[Path, int]] = []
         self._example = lru_cache(1)(read_example)
-        inventory = Inventory()
-        lines = []
-        fields: dict[int, dict[str, Any]] = {}
-        # Instructions that only ever repeat their episode's task need no column.
-        repeats = {name for name in self._steps if "instruction" in name}
-        for index, (split, example) in enumerate(self._records(root)):
-            length = self._length(example)
-            with reading(self.file(index)):
-                instructions = self._instructions(example)
-                fields[index] = self._fields(example)
-            if length:
-                inventory.add(index, self._forms(example, length))
-                repeats &= {name for name, texts in instructions.items() if len(texts) == 1}
-            task = next((texts[0] for texts in instructions.values() if texts[0]), stated_task(fields[index]))
-            repeats -= {name for name, texts in instructions.items() if texts[0] not in (task, "")}
-            lines.append({"episode_index": index, "length": length, "tasks": [task], "split": split})
-        if not inventory.episodes:
-            # With only the metadata at hand, episodes can still be counted and chosen.
-            inventory.add(-1, {name: leaf.form(name, [b""], 0)._replace(spare=0) for name, leaf in self._steps.items()})
-        layout = Layout(inventory)
-        layout.skip(repeats)
-        layout.leave_out(self._steps.keys() - layout.arrays.keys(), "they are empty, or vary in size from step to step")
-        add_steps(layout)
-        super().__init__(root, "rlds", fps, "", lines, fields, layout, columns)
+        inventory, redundant = self._list_episodes(root)
+        features = FeatureMap(inventory)
+        features.skip(redundant)
+        unlisted = self._steps.keys() - features.arrays.keys()
+        features.leave_out(unlisted, "they are empty, or vary in size from step to step")
+        add_steps(features)
+        super().__init__(root, options, features)
 
     def file(self, index: int) -> Path:
         return self._places[index][0]
 
+    def _list_episodes(self, root: Path) -> tuple[Inventory, set[str]]:
+        """The inventory, and the instruction features that only repeat their episode's task and need no column."""
+        inventory = Inventory()
+        redundant = {name for name in self._steps if "instruction" in name}
+        for index, (split, example) in enumerate(self._records(root)):
+            length = self._length(example)
+            with reading(self.file(index)):
+                instructions = self._instructions(example)
+                fields = self._fields(example)
+            task = next((texts[0] for texts in instructions.values() if texts[0]), stated_task(fields))
+            inventory.add(index, length, task, self._specs(example, length) if length else {}, fields, split=split)
+            if length:
+                redundant &= {name for name, texts in instructions.items() if len(texts) == 1}
+            redundant -= {name for name, texts in instructions.items() if texts[0] not in (task, "")}
+        if not inventory.episodes:  # with only the metadata at hand, episodes can still be counted and chosen
+            declared = {name: leaf.spec(name, [b""], 0)._replace(extra_rows=0) for name, leaf in self._steps.items()}
+            inventory.add_arrays(-1, declared)
+        return inventory, redundant
+
     def _records(self, root: Path) -> Iterator[tuple[str, Example]]:
-        """Each episode's split and record. One that cannot be found stays, empty, to be reported when it is read."""
+        """Each episode's split and record. A missing record is empty, and is reported when it is read."""
         for split, path, count in _shards(root):
             offsets = list(record_offsets(path)) if path.is_file() else []
             end = path.stat().st_size if path.is_file() else 0
@@ -102,20 +106,16 @@ class RldsCorpus(ArrayCorpus):
 
     def _length(self, example: Example) -> int:
         action = self._actions[0]
-        actions = len(example.get(action, ())) // self._steps[action].items_a_step
+        actions = len(example.get(action, ())) // self._steps[action].items_per_step
         return len(example.get("steps/is_first", ())) or actions
 
-    def _forms(self, example: Example, length: int) -> dict[str, Array]:
-        return {name: leaf.form(name, example[name], length) for name, leaf in self._steps.items() if example.get(name)}
+    def _specs(self, example: Example, length: int) -> dict[str, ArraySpec]:
+        return {name: leaf.spec(name, example[name], length) for name, leaf in self._steps.items() if example.get(name)}
 
     def _instructions(self, example: Example) -> dict[str, list[str]]:
         """The distinct texts of each feature that holds instructions, in their order."""
-        found = {
-            name: _texts(leaf, example[name])
-            for name, leaf in self._steps.items()
-            if "instruction" in name and example.get(name)
-        }
-        return {name: texts for name, texts in found.items() if texts}
+        names = [name for name in self._steps if "instruction" in name and example.get(name)]
+        return {name: texts for name in names if (texts := _texts(self._steps[name], example[name]))}
 
     def _fields(self, example: Example) -> dict[str, Any]:
         fields = {}
@@ -134,7 +134,7 @@ class RldsCorpus(ArrayCorpus):
         return {name: self._steps[name].values(example[name]) for name in names if example.get(name)}
 
     def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[Any]:
-        (name,) = self._layout.sources[camera]
+        (name,) = self._features.sources[camera]
         leaf = self._steps[name]
         stored = self._example(*self._places[index]).get(name, ())
         if self.meta.features[camera]["shape"][2] == 1:
@@ -144,11 +144,7 @@ class RldsCorpus(ArrayCorpus):
         return stored_frames(leaf.values(stored), frames)
 
 
-def open_dataset(root: Path, columns: Columns, fps: float | None) -> RldsCorpus:
-    return RldsCorpus(root, columns, fps)
-
-
-def _texts(leaf: Leaf, stored: Any) -> list[str]:
+def _texts(leaf: RldsFeature, stored: Any) -> list[str]:
     """language_table stores an instruction's UTF-8 bytes as integers, padded with zeros."""
     steps = stored if leaf.kind == "text" else []
     if leaf.kind == "tensor" and "int" in leaf.dtype and len(leaf.shape) == 1:
@@ -167,9 +163,8 @@ def _shards(root: Path) -> list[tuple[str, Path, int]]:
         info = _DatasetInfo.model_validate(read_json(path))
     except ValidationError as error:
         entry = ".".join(map(str, error.errors()[0]["loc"])) or "content"
-        raise DatasetError(
-            f"{path} has no usable {entry}.\nGive the folder that TensorFlow Datasets wrote when it finished building."
-        ) from None
+        remedy = "Give the folder that TensorFlow Datasets wrote when it finished building."
+        raise DatasetError(f"{path} has no usable {entry}.\n{remedy}") from None
     if info.file_format != "tfrecord":
         raise DatasetError(f"{root} is stored as {info.file_format}.\nBuild it with --file_format=tfrecord.")
     check_episode_count(sum(sum(split.shard_lengths) for split in info.splits), root)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.corpus.formats.fields import plain_text
-from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, Array
-from demosmith.corpus.formats.pictures import decoded
+from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, ArraySpec
+from demosmith.corpus.formats.pictures import decode_image
 from demosmith.errors import MalformedError
 
 _PACKED = ("bytes", "zlib")
@@ -19,7 +19,7 @@ _NUMBERS = ("bool", "float16", "float32", "float64", *(f"{sign}int{8 << n}" for 
 
 
 @dataclass(frozen=True)
-class Leaf:
+class RldsFeature:
     """`kind` is `tensor`, `image`, `text` or `other`. `shape` is that of one step."""
 
     kind: str
@@ -28,19 +28,19 @@ class Leaf:
     encoding: str = "none"
 
     @property
-    def items_a_step(self) -> int:
+    def items_per_step(self) -> int:
         return 1 if self.kind == "image" or self.encoding in _PACKED else math.prod(self.shape)
 
-    def form(self, name: str, stored: Any, length: int) -> Array:
+    def spec(self, name: str, stored: Any, length: int) -> ArraySpec:
         if self.kind == "other":
-            return Array((), UNSUPPORTED)
-        shape = (len(stored) // self.items_a_step, *self.shape)
+            return ArraySpec((), UNSUPPORTED)
+        shape = (len(stored) // self.items_per_step, *self.shape)
         if self.kind == "text":
-            return Array.of(shape, UNSUPPORTED if plain_text(name, stored[0]) is None else TEXT, length)
-        return Array.of(shape, np.dtype(self.dtype), length)
+            return ArraySpec.of(shape, UNSUPPORTED if plain_text(name, stored[0]) is None else TEXT, length)
+        return ArraySpec.of(shape, np.dtype(self.dtype), length)
 
     def values(self, stored: Any) -> NDArray[Any]:
-        """(steps, *shape)."""
+        """A record's stored items as an array of shape (steps, *shape)."""
         if self.kind == "image":
             return np.array([self._picture(step) for step in stored])
         if self.encoding in _PACKED and self.kind == "tensor":
@@ -51,11 +51,11 @@ class Leaf:
         return values.reshape(-1, *self.shape)
 
     def step(self, stored: Any, step: int) -> NDArray[Any]:
-        return np.asarray(self.values(stored[step * self.items_a_step : (step + 1) * self.items_a_step])[0])
+        return np.asarray(self.values(stored[step * self.items_per_step : (step + 1) * self.items_per_step])[0])
 
     def _picture(self, encoded: bytes) -> NDArray[Any]:
         """A float32 picture is a PNG whose four channels are the bytes of each value."""
-        picture = decoded(encoded)
+        picture = decode_image(encoded)
         return picture.view("<f4") if self.dtype == "float32" else picture.astype(self.dtype)
 
     def _unpacked(self, step: bytes) -> bytes:
@@ -69,26 +69,26 @@ class Leaf:
         return unpacked
 
 
-def leaves_of(node: Mapping[str, Any], key: str = "") -> Iterator[tuple[str, Leaf]]:
+def leaves_of(node: Mapping[str, Any], key: str = "") -> Iterator[tuple[str, RldsFeature]]:
+    """The features in a node of features.json, by their paths."""
     if "featuresDict" in node:
         for name, child in node["featuresDict"].get("features", {}).items():
             yield from leaves_of(child, f"{key}/{name}" if key else name)
     elif "sequence" in node:
         yield from leaves_of(node["sequence"].get("feature", {}), key)
     elif "classLabel" in node:
-        yield key, Leaf("tensor", (), "int64")
+        yield key, RldsFeature("tensor", (), "int64")
     else:
         yield key, _leaf(node)
 
 
-def _leaf(node: Mapping[str, Any]) -> Leaf:
+def _leaf(node: Mapping[str, Any]) -> RldsFeature:
     kind = next((kind for kind in ("tensor", "image", "text") if kind in node), None)
     if kind is None:
-        return Leaf("other")
-    shape = tuple(
-        int(side) if str(side).isdecimal() else -1 for side in node[kind].get("shape", {}).get("dimensions", ())
-    )
+        return RldsFeature("other")
+    dimensions = node[kind].get("shape", {}).get("dimensions", ())
+    shape = tuple(int(side) if str(side).isdecimal() else -1 for side in dimensions)
     dtype = node[kind].get("dtype", "string")
     if min(shape, default=1) < 1 or dtype not in (*_NUMBERS, "string"):
-        return Leaf("other", shape)
-    return Leaf("text" if dtype == "string" else kind, shape, dtype, node[kind].get("encoding", "none"))
+        return RldsFeature("other", shape)
+    return RldsFeature("text" if dtype == "string" else kind, shape, dtype, node[kind].get("encoding", "none"))

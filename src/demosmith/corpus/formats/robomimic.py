@@ -13,18 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Ints
-from demosmith.corpus.formats.arrays import ArrayCorpus, whole
+from demosmith.corpus.base import ReadOptions
+from demosmith.corpus.formats.arrays import ArrayCorpus, read_array
+from demosmith.corpus.formats.feature_map import STATE, FeatureMap
 from demosmith.corpus.formats.fields import stated_task
-from demosmith.corpus.formats.hdf5_files import contents, open_hdf5, read_arrays, row_count, unknown_layout
+from demosmith.corpus.formats.hdf5_files import list_arrays, open_hdf5, read_arrays, row_count, unknown_layout
 from demosmith.corpus.formats.inventory import Inventory
-from demosmith.corpus.formats.layout import SCENE, STATE, Layout
 from demosmith.corpus.formats.pictures import stored_frames
 from demosmith.corpus.formats.robosuite import Simulator, json_object, pose_names
 from demosmith.corpus.reading import reading
-from demosmith.corpus.vectors import Columns
+from demosmith.corpus.vectors import SCENE_COLUMN
 from demosmith.errors import DatasetError, some_of
 
-_OF_THE_ROBOT = re.compile(r"eef|joint|gripper|^ee_|qpos")
+_ROBOT_STATE = re.compile(r"eef|joint|gripper|^ee_|qpos")
 _SPLITS = ("train", "valid", "val", "validation", "test")
 # robosuite 0.1 and RoboTurk store the parts of a command apart.
 _COMMAND_PARTS = {
@@ -34,6 +35,7 @@ _COMMAND_PARTS = {
     "left_dquat": [f"left_eef_delta_q{axis}" for axis in "xyzw"],
 }
 _GRIPPERS = "gripper_actuations"
+_SIMULATOR_DETAILS = "they describe the simulator or the recording session"
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,12 @@ class _Demo:
 class RobomimicCorpus(ArrayCorpus):
     """One file's demonstrations keep their numbers. Those of several are numbered from 0, one file after another."""
 
-    def __init__(self, root: Path, files: Sequence[Path], columns: Columns, fps: float | None) -> None:
+    format_name = "robomimic"
+
+    def __init__(self, root: Path, files: Sequence[Path], options: ReadOptions) -> None:
         self._open = lru_cache(8)(open_hdf5)
         self._demos: dict[int, _Demo] = {}
         self._inventory = Inventory()
-        self._lines: list[dict[str, Any]] = []
-        self._fields: dict[int, dict[str, Any]] = {}
         self._left_out: dict[str, set[str]] = defaultdict(set)
         firsts = []
         for path in files:
@@ -59,12 +61,11 @@ class RobomimicCorpus(ArrayCorpus):
                 firsts.append(self._list_file(path, renumber=len(files) > 1))
         self._check_alike(firsts)
         simulators = [self._demos[index].simulator for index in firsts]
-        layout = _layout(self._inventory, simulators[0])
+        features = _map_features(self._inventory, simulators[0])
         for reason, names in self._left_out.items():
-            layout.leave_out(names, reason)
+            features.leave_out(names, reason)
         robot = " + ".join(dict.fromkeys(simulator.robot for simulator in simulators if simulator.robot))
-        rate = simulators[0].fps or fps
-        super().__init__(root, "robomimic", rate, robot, self._lines, self._fields, layout, columns)
+        super().__init__(root, options, features, robot, simulators[0].fps or 0)
         if self.cameras:
             self.notes |= {simulator.orientation.note for simulator in simulators} - {""}
 
@@ -79,63 +80,56 @@ class RobomimicCorpus(ArrayCorpus):
         return read_arrays(self._group(index), names)
 
     def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
-        (name,) = self._layout.sources[camera]
+        (name,) = self._features.sources[camera]
         pictures = map(np.squeeze, stored_frames(self._group(index)[name], frames))
         return map(self._demos[index].simulator.orientation.applied, pictures)
 
     def _list_file(self, path: Path, renumber: bool) -> int:
-        """Add its demonstrations, and give the number of the first that has actions."""
+        """List the file's demonstrations, and return the number of the first that has actions."""
         file = self._open(path)
         data = file.get("data")
         if not isinstance(data, h5py.Group):
             raise unknown_layout(path, file)
-        groups = {
-            int(found[1]): name
-            for name in data
-            if (found := re.fullmatch(r"demo_?(\d+)", name)) and isinstance(data.get(name), h5py.Group)
-        }
+        matches = filter(None, (re.fullmatch(r"demo_?(\d+)", name) for name in data))
+        groups = {int(match[1]): match[0] for match in matches if isinstance(data.get(match[0]), h5py.Group)}
         simulator = Simulator.of(data.attrs, path.stem)
         masks = _masks(file)
-        sound = []
+        with_actions = []
         for number, name in sorted(groups.items()):
             index = len(self._demos) if renumber else number
             self._demos[index] = _Demo(path, name, simulator)
             origin = {"source_file": path.name, "source_demo": name} if renumber else {}
-            line = self._list_demo(index, data[name]) | _mask_fields(masks.get(name, [])) | origin
-            self._lines.append(line)
-            if line["length"]:
-                sound.append(index)
-        if not sound:
+            if self._list_demo(index, data[name], _mask_fields(masks.get(name, [])) | origin):
+                with_actions.append(index)
+        if not with_actions:
             raise unknown_layout(path, data[groups[min(groups)]] if groups else file)
-        self._left_out["they describe the simulator or the recording session"] |= {*data.attrs} - {"total", "num_demos"}
+        self._left_out[_SIMULATOR_DETAILS] |= {*data.attrs} - {"total", "num_demos"}
         self._left_out["they belong to no demonstration"] |= {*file} - {"data", "mask"} | {*data} - {*groups.values()}
-        return sound[0]
+        return with_actions[0]
 
-    def _list_demo(self, index: int, group: h5py.Group) -> dict[str, Any]:
+    def _list_demo(self, index: int, group: h5py.Group, line: Mapping[str, Any]) -> int:
+        """List a demonstration, and return its length."""
         length = row_count(group, "actions") or row_count(group, "right_dpos")
-        fields: dict[str, Any] = {}
-        if length:
-            arrays, fields = contents(group, length, ("next_obs", "num_samples", "model_file"))
-            self._inventory.add(index, arrays)
-            self._fields[index] = fields
+        arrays, fields = list_arrays(group, length, ("next_obs", "num_samples", "model_file")) if length else ({}, {})
         if "next_obs" in group:
             self._left_out["it repeats the next frame's observations"].add("next_obs")
         if "model_file" in group.attrs:
-            self._left_out["they describe the simulator or the recording session"].add("model_file")
+            self._left_out[_SIMULATOR_DETAILS].add("model_file")
         # RoboCasa keeps each demonstration's instruction here.
         instruction = json_object(group.attrs.get("ep_meta")).get("lang")
         task = instruction or stated_task(fields) or self._demos[index].simulator.task
-        return {"episode_index": index, "length": length, "tasks": [str(task)]}
+        self._inventory.add(index, length, str(task), arrays, fields, **line)
+        return length
 
     def _check_alike(self, firsts: Sequence[int]) -> None:
-        """Files form one corpus if one robot made them at one rate, and none repeats another."""
+        """Refuse files that differ in frame rate or action, or that repeat each other."""
         if len(firsts) == 1:
             return
-        usual = self._outline(firsts[0])
+        usual = self._rate_and_action(firsts[0])
         recorded: dict[tuple[str, bytes], Path] = {}
         for index in firsts:
             path = self.file(index)
-            for what, value in self._outline(index).items():
+            for what, value in self._rate_and_action(index).items():
                 if value != usual[what]:
                     raise DatasetError(
                         f"the files cannot form one corpus: {self.file(firsts[0])} has the {what} {usual[what]}, and "
@@ -148,46 +142,46 @@ class RobomimicCorpus(ArrayCorpus):
                 if other != path:
                     raise DatasetError(f"{other} and {path} hold the same demonstrations.\nGive one of these files.")
 
-    def _outline(self, index: int) -> dict[str, object]:
+    def _rate_and_action(self, index: int) -> dict[str, object]:
         simulator = self._demos[index].simulator
         arrays = self._inventory.episodes[index]
         width = sum(arrays[name].width for name in ("actions", *_COMMAND_PARTS) if name in arrays)
-        return {
-            "frame rate": simulator.fps or "unstated",
-            "action": some_of(simulator.action_names(width), 14) or f"of {width} unnamed values",
-        }
+        action = some_of(simulator.action_names(width), 14) or f"of {width} unnamed values"
+        return {"frame rate": simulator.fps or "unstated", "action": action}
 
 
-def _layout(inventory: Inventory, simulator: Simulator) -> Layout:
-    layout = Layout(inventory)
-    arrays = layout.arrays
+def _map_features(inventory: Inventory, simulator: Simulator) -> FeatureMap:
+    features = FeatureMap(inventory)
+    arrays = features.arrays
     if "actions" in arrays:
-        layout.add_action(["actions"], simulator.action_names(arrays["actions"].width))
+        features.add_action(["actions"], simulator.action_names(arrays["actions"].width))
     else:
         parts = inventory.shared([*_COMMAND_PARTS, _GRIPPERS])
         grippers = [f"gripper_{place}" for place in range(arrays[_GRIPPERS].width if _GRIPPERS in parts else 0)]
-        layout.add_action(parts, [name for part in parts for name in _COMMAND_PARTS.get(part, grippers)])
-    flat = [
-        name
-        for name, array in arrays.items()
-        if re.fullmatch(r"obs/[^/]+", name) and len(array.shape) <= 1 and array.dtype.kind in "fiu" and array.per_frame
-    ]
-    robot = [name for name in flat if _OF_THE_ROBOT.search(name.removeprefix("obs/")) and "_to_" not in name]
-    # A copy of the last action is no part of the scene.
-    others = [name for name in flat if name not in robot and "action" not in name]
-    scene = [name for name in inventory.shared(flat) if name in others]
-    for name in scene:
-        layout.pad(name)
-    layout.add_vector(STATE, [name for name in inventory.shared(flat) if name in robot])
-    layout.add_vector(SCENE, scene)
+        features.add_action(parts, [name for part in parts for name in _COMMAND_PARTS.get(part, grippers)])
+    _add_states(features)
     if "rewards" in arrays and arrays["rewards"].numeric:
-        layout.add_column("next.reward", "rewards", np.result_type(np.float32, arrays["rewards"].dtype).name)
-    layout.add_column("next.done", "dones", "bool")
+        features.add_column("next.reward", "rewards", np.result_type(np.float32, arrays["rewards"].dtype).name)
+    features.add_column("next.done", "dones", "bool")
     # LIBERO stores OpenGL's depth buffer, which has no unit.
-    layout.add_rest(_key, None if simulator.libero else {"f": "m"})
-    if "actions_abs" in layout.features and simulator.action_names(layout.width("actions_abs")):
-        layout.features["actions_abs"]["names"] = pose_names(layout.width("actions_abs"), "absolute")
-    return layout
+    features.add_rest(_key, None if simulator.libero else {"f": "m"})
+    if "actions_abs" in features.declared and simulator.action_names(features.width("actions_abs")):
+        features.declared["actions_abs"]["names"] = pose_names(features.width("actions_abs"), "absolute")
+    return features
+
+
+def _add_states(features: FeatureMap) -> None:
+    """Split the flat numeric observations that all episodes have into the robot's state and the scene's."""
+    flat = [name for name, array in features.arrays.items() if len(array.shape) <= 1 and array.per_frame]
+    numeric = [name for name in flat if re.fullmatch(r"obs/[^/]+", name) and features.arrays[name].dtype.kind in "fiu"]
+    shared = features.inventory.shared(numeric)
+    robot = [name for name in shared if _ROBOT_STATE.search(name.removeprefix("obs/")) and "_to_" not in name]
+    # A copy of the last action is no part of the scene.
+    scene = [name for name in shared if name not in robot and "action" not in name]
+    for name in scene:
+        features.pad(name)
+    features.add_vector(STATE, robot)
+    features.add_vector(SCENE_COLUMN, scene)
 
 
 def _key(name: str) -> str:
@@ -199,14 +193,17 @@ def _masks(file: h5py.File) -> dict[str, list[str]]:
     masks = defaultdict(list)
     group = file.get("mask")
     for name, members in group.items() if isinstance(group, h5py.Group) else ():
-        for demo in whole(members).ravel() if isinstance(members, h5py.Dataset) else ():
+        for demo in read_array(members).ravel() if isinstance(members, h5py.Dataset) else ():
             if isinstance(demo, bytes):
                 masks[demo.decode(errors="replace")].append(name)
     return masks
 
 
 def _mask_fields(masks: Sequence[str]) -> dict[str, Any]:
-    """`better_valid` counts as `valid` where no plain split lists the demonstration. One that two list is held out."""
+    """A demonstration's operator, split and other masks.
+
+    `better_valid` counts as `valid` where no plain split lists it. One that two splits list is held out.
+    """
     fields: dict[str, Any] = {}
     for name in masks:
         if re.fullmatch(r"(\w+_)?operator_?\d+", name):

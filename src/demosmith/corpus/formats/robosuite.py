@@ -4,37 +4,36 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 _POSE = ("x", "y", "z", "rx", "ry", "rz")
 
 
-class Orientation(Enum):
+class Orientation(NamedTuple):
     """The steps in which a stored picture's rows and columns are read, and the note that says so."""
 
-    AS_STORED = (1, 1, "")
-    UNSTATED = (1, 1, "This LIBERO file does not say which way up its pictures are, so they stay as they are stored.")
-    FLIPPED = (-1, 1, "The pictures are stored bottom row first, and are flipped upright.")
-    TURNED = (
-        -1,
-        -1,
-        "LIBERO stores its pictures upside down. They are turned by 180°, as openpi's LIBERO evaluation turns them.",
-    )
-    MIRRORED = (
-        1,
-        -1,
-        "The pictures are mirrored, to match those that openpi's LIBERO evaluation gets by turning its own by 180°.",
-    )
-
-    @property
-    def note(self) -> str:
-        return self.value[2]
+    row_step: int = 1
+    column_step: int = 1
+    note: str = ""
 
     def applied(self, picture: NDArray[Any]) -> NDArray[Any]:
-        return picture[:: self.value[0], :: self.value[1]]
+        return picture[:: self.row_step, :: self.column_step]
+
+
+_AS_OPENPI = "openpi's LIBERO evaluation"
+_FLIPPED = Orientation(-1, 1, "The pictures are stored bottom row first, and are flipped upright.")
+_LIBERO_UNSTATED = "This LIBERO file does not say which way up its pictures are, so they stay as they are stored."
+_LIBERO_OPENGL = f"LIBERO stores its pictures upside down. They are turned by 180°, as {_AS_OPENPI} turns them."
+_LIBERO_OPENCV = f"The pictures are mirrored, to match those that {_AS_OPENPI} gets by turning its own by 180°."
+
+
+def _orientation(convention: str, libero: bool) -> Orientation:
+    if not libero:
+        return _FLIPPED if convention == "opengl" else Orientation()
+    known = {"opengl": Orientation(-1, -1, _LIBERO_OPENGL), "opencv": Orientation(1, -1, _LIBERO_OPENCV)}
+    return known.get(convention, Orientation(note=_LIBERO_UNSTATED))
 
 
 @dataclass(frozen=True)
@@ -54,17 +53,12 @@ class Simulator:
         environment = _text(arguments.get("env_name") or attributes.get("env"))
         robots = options.get("robots") or ()
         libero = bool(problem) or "libero" in f"{environment} {attributes.get('env_name')}".lower()
-        orientations = {
-            "opengl": Orientation.TURNED if libero else Orientation.FLIPPED,
-            "opencv": Orientation.MIRRORED if libero else Orientation.AS_STORED,
-        }
-        convention = _text(attributes.get("macros_image_convention"))
         return cls(
             task=str(problem.get("language_instruction") or environment or file_stem),
             fps=options.get("control_freq"),
             robot=robots if isinstance(robots, str) else " + ".join(robots),
             controller=options.get("controller_configs"),
-            orientation=orientations.get(convention, Orientation.UNSTATED if libero else Orientation.AS_STORED),
+            orientation=_orientation(_text(attributes.get("macros_image_convention")), libero),
             libero=libero,
         )
 
@@ -85,7 +79,7 @@ def pose_names(width: int, mode: str) -> list[str]:
 
 
 def json_object(attribute: Any) -> dict[str, Any]:
-    """Empty for an attribute that is absent or holds something else."""
+    """The JSON object in an attribute. Empty if the attribute is absent or holds something else."""
     with suppress(ValueError):
         if isinstance(parsed := json.loads(_text(attribute)), dict):
             return parsed
@@ -93,10 +87,6 @@ def json_object(attribute: Any) -> dict[str, Any]:
 
 
 def _text(attribute: Any) -> str:
-    return (
-        attribute.decode(errors="replace")
-        if isinstance(attribute, bytes)
-        else attribute
-        if isinstance(attribute, str)
-        else ""
-    )
+    if isinstance(attribute, bytes):
+        return attribute.decode(errors="replace")
+    return attribute if isinstance(attribute, str) else ""

@@ -37,7 +37,7 @@ def record_offsets(path: Path) -> Iterator[int]:
 
 
 def read_example(path: Path, offset: int) -> Mapping[str, Any]:
-    """Each key's list of bytes or numbers."""
+    """The record at `offset`: each key's list of bytes or numbers."""
     with path.open("rb") as file:
         length = _length_at(file, offset)
         payload = file.read(length or 0)
@@ -48,10 +48,8 @@ def read_example(path: Path, offset: int) -> Mapping[str, Any]:
         entries = _example_class().FromString(payload).features.entries
     except message.DecodeError as error:
         raise MalformedError("its record is no tf.train.Example") from error
-    return {
-        entry.key: entry.feature.bytes.value or entry.feature.floats.value or entry.feature.integers.value
-        for entry in entries
-    }
+    features = {entry.key: entry.feature for entry in entries}
+    return {key: lists.bytes.value or lists.floats.value or lists.integers.value for key, lists in features.items()}
 
 
 def _length_at(file: BinaryIO, offset: int) -> int | None:
@@ -73,9 +71,8 @@ def _example_class() -> Any:
         described = schema.message_type.add(name=name)
         for number, (field, kind, repeats) in enumerate(fields, 1):
             typed = {"type": _Field.TYPE_MESSAGE, "type_name": f".{kind}"} if isinstance(kind, str) else {"type": kind}
-            described.field.add(
-                name=field, number=number, label=_Field.LABEL_REPEATED if repeats else _Field.LABEL_OPTIONAL, **typed
-            )
+            label = _Field.LABEL_REPEATED if repeats else _Field.LABEL_OPTIONAL
+            described.field.add(name=field, number=number, label=label, **typed)
     pool = descriptor_pool.DescriptorPool()
     pool.Add(schema)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Example"))

@@ -2,7 +2,6 @@
 
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -24,13 +23,10 @@ def open_arrays(path: Path) -> tuple[dict[str, Any], list[str]]:
         root = zarr.open_group(_store(path), mode="r")
         members = dict(root.members(max_depth=None))
     except FileNotFoundError:
-        raise DatasetError(
-            f"{path} has no Zarr group at its top.\nGive the store that holds data/ and meta/."
-        ) from None
+        raise DatasetError(f"{path} has no Zarr group at its top.\nGive the store with data/ and meta/.") from None
     except UnknownCodecError as error:
-        raise DatasetError(
-            f"{path} is compressed with a codec that is not installed ({error}).\nInstall the package that provides it."
-        ) from None
+        problem = f"{path} is compressed with a codec that is not installed ({error})"
+        raise DatasetError(f"{problem}.\nInstall the package that provides it.") from None
     arrays = {name: members[name] for name in sorted(members) if isinstance(members[name], zarr.Array)}
     return arrays, list(root.attrs)
 
@@ -41,37 +37,25 @@ def _store(path: Path) -> LocalStore | MemoryStore:
     if path.is_file():
         files = _zipped(remote.open_in_parts() if remote else path)
     elif remote:
-        names = {own.relative_to(remote).as_posix() for own in remote.rglob("*") if own.is_file()}
-        files = _Files(names, lambda name: (remote / name).read_bytes())
+        names = {file.relative_to(remote).as_posix() for file in remote.rglob("*") if file.is_file()}
+        files = _StoreFiles(names, lambda name: (remote / name).read_bytes())
     else:
         return LocalStore(path, read_only=True)
     return MemoryStore(cast(Any, files), read_only=True)
 
 
-def _zipped(file: Path | BinaryIO) -> "_Files":
+def _zipped(file: Path | BinaryIO) -> "_StoreFiles":
     """The store may be the whole archive, or the folder that was zipped."""
-    with _as_read_error():
-        archive = zipfile.ZipFile(file)
+    archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith("/")]
     groups = [name.rpartition("/") for name in names if name.rpartition("/")[2] in (".zgroup", "zarr.json")]
     top = min((folder + slash for folder, slash, _ in groups), key=len, default="")
 
-    def read(name: str) -> bytes:
-        with _as_read_error():
-            return archive.read(top + name)
-
-    return _Files({name.removeprefix(top) for name in names if name.startswith(top)}, read)
+    inside = {name.removeprefix(top) for name in names if name.startswith(top)}
+    return _StoreFiles(inside, lambda name: archive.read(top + name))
 
 
-@contextmanager
-def _as_read_error() -> Iterator[None]:
-    try:
-        yield
-    except zipfile.BadZipFile as error:
-        raise OSError(error) from error
-
-
-class _Files(Mapping[str, Buffer]):
+class _StoreFiles(Mapping[str, Buffer]):
     def __init__(self, names: Collection[str], read: Callable[[str], bytes]) -> None:
         self._names = names
         self._read = read

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,24 +18,25 @@ from demosmith.errors import MalformedError
 READ_AHEAD = 2**21  # bytes
 
 
+class _Block(NamedTuple):
+    rows: range
+    columns: list[str]
+    table: pa.Table
+
+
 class DataFile:
-    """`likely` are the columns that most jobs read."""
+    """Caches the block of rows that it read last. `likely` are the columns that most jobs read."""
 
     def __init__(self, path: Path, likely: Sequence[str]) -> None:
         self.path = path
-        self._remote = as_remote(path)
-        if self._remote:
-            from demosmith.corpus.remote.parquet import read_footer
-
-        self.footer = read_footer(self._remote) if self._remote else pq.read_metadata(path)
+        self._remote = remote.open_parquet() if (remote := as_remote(path)) else None
+        self.footer = self._remote.footer if self._remote else pq.read_metadata(path)
         self.columns: list[str] = self.footer.schema.to_arrow_schema().names
         self._likely = [name for name in likely if name in self.columns]
         groups = [self.footer.row_group(group) for group in range(self.footer.num_row_groups)]
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
         self._group_bytes = np.cumsum([0, *(group.total_byte_size for group in groups)])
-        self._held = range(0)
-        self._table = pa.table({})
-        self._held_columns: list[str] = []
+        self._block = _Block(range(0), [], pa.table({}))
 
     @cached_property
     def rows_by_episode(self) -> dict[int, range]:
@@ -60,27 +62,26 @@ class DataFile:
         if "episode_index" not in leaves:
             return None
         for group in range(self.footer.num_row_groups):
-            seen = self.footer.row_group(group).column(leaves.index("episode_index")).statistics
-            if not (seen and seen.has_min_max and seen.min == seen.max and not seen.null_count):
+            bounds = self.footer.row_group(group).column(leaves.index("episode_index")).statistics
+            if not (bounds and bounds.has_min_max and bounds.min == bounds.max and not bounds.null_count):
                 return None
-            episodes.append(seen.min)
+            episodes.append(bounds.min)
         return np.repeat(episodes, np.diff(self._group_starts))
 
     def read(self, rows: range, columns: Sequence[str]) -> pa.Table:
-        """While episodes are asked for in order, small row groups are read several at a time."""
-        held = self._held
-        if self._remote and self._held_columns != list(columns):
-            from demosmith.corpus.remote.parquet import read_columns
+        block = self._block  # another thread may replace it
+        if block.columns != list(columns) or rows.start < block.rows.start or rows.stop > block.rows.stop:
+            in_order = block.columns == list(columns) and block.rows.start <= rows.start <= block.rows.stop + len(rows)
+            block = self._block = self._read_block(rows, list(columns), read_ahead=in_order)
+        return block.table.slice(rows.start - block.rows.start, len(rows))
 
-            self._table = read_columns(self._remote, self.footer, columns, self._likely)
-            self._held = range(self.footer.num_rows)
-            self._held_columns = list(columns)
-        elif self._held_columns != list(columns) or rows.start < held.start or rows.stop > held.stop:
-            first, last = np.searchsorted(self._group_starts, [rows.start, rows.stop - 1], side="right") - 1
-            if held.start <= rows.start <= held.stop + len(rows) and self._held_columns == list(columns):
-                last = max(last, np.searchsorted(self._group_bytes, self._group_bytes[first] + READ_AHEAD) - 2)
-            with pq.ParquetFile(self.path, metadata=self.footer) as file:
-                self._table = file.read_row_groups(range(first, last + 1), list(columns), use_threads=False)
-            self._held = range(self._group_starts[first], self._group_starts[last + 1])
-            self._held_columns = list(columns)
-        return self._table.slice(rows.start - self._held.start, len(rows))
+    def _read_block(self, rows: range, columns: list[str], read_ahead: bool) -> _Block:
+        """Read the row groups that hold `rows`. Reading ahead saves calls where row groups are small."""
+        if self._remote:
+            return _Block(range(self.footer.num_rows), columns, self._remote.read(columns, self._likely))
+        first, last = np.searchsorted(self._group_starts, [rows.start, rows.stop - 1], side="right") - 1
+        if read_ahead:
+            last = max(last, np.searchsorted(self._group_bytes, self._group_bytes[first] + READ_AHEAD) - 2)
+        with pq.ParquetFile(self.path, metadata=self.footer) as file:
+            table = file.read_row_groups(range(first, last + 1), columns, use_threads=False)
+        return _Block(range(self._group_starts[first], self._group_starts[last + 1]), columns, table)

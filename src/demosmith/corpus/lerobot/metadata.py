@@ -16,12 +16,12 @@ import pyarrow.parquet as pq
 
 from demosmith.corpus.catalog import MAX_EPISODES, Catalog, EpisodeList, Lines, check_episode_count
 from demosmith.corpus.features import is_numeric
-from demosmith.corpus.lerobot.paths import Paths
-from demosmith.corpus.lerobot.rescue import Repairs, Rescue
+from demosmith.corpus.lerobot.paths import Paths, pointer_columns
+from demosmith.corpus.lerobot.recovery import Recovery, Repairs
 from demosmith.corpus.places import readable
 from demosmith.corpus.reading import EXPORT_SAVES, RESTORE, is_lfs_pointer, read_json, read_lines, reading
 from demosmith.corpus.statistics import Statistics
-from demosmith.errors import DamagedFileError, DatasetError, MalformedError
+from demosmith.errors import DamagedFileError, DatasetError, MalformedError, some_of
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _LOCATING = re.compile(r"dataset_(from|to)_index|(data|videos/.+)/((chunk|file)_index|(from|to)_timestamp)")
@@ -43,68 +43,68 @@ class Metadata(Catalog):
     def paths(self) -> Paths:
         return Paths(self.root, self.info)
 
-    def data_file(self, episode: int) -> Path:
-        return self._data_file(episode)
-
     @cached_property
-    def _data_file(self) -> Callable[[int], Path]:
-        return lru_cache(1)(lambda episode: self._file(episode, None))
+    def data_file(self) -> Callable[[int], Path]:
+        """Episode → its table. One read asks several times, so the last answer is cached."""
+        return lru_cache(1)(lambda episode: self.file(episode, None))
 
     def locates_video(self, episode: int, camera: str) -> bool:
         listed = not self.joined or self.episodes[episode].fields.get(f"videos/{camera}/file_index") is not None
         return listed and bool(self.info.get("video_path"))
 
-    def video_file(self, episode: int, camera: str) -> Path:
-        return self._file(episode, camera)
-
     def stated(self, episode: int, column: str, camera: str | None = None) -> Any:
-        """A value of the episode's line that its files cannot be found without."""
+        """A value of the episode's line that is needed to find its files."""
         value = self.episodes[episode].fields.get(column)
         if value is None:
-            raise DamagedFileError(
-                f"meta/episodes has no {column} for it, and the files do not prove one.\n{RESTORE}",
-                episode=episode,
-                camera=camera,
-            )
+            problem = f"meta/episodes has no {column} for it, and the files do not prove one"
+            raise DamagedFileError(f"{problem}.\n{RESTORE}", episode=episode, camera=camera)
         return value
 
-    def _file(self, episode: int, camera: str | None) -> Path:
+    def file(self, episode: int, camera: str | None) -> Path:
         if not self.joined:
             return self.paths.of_episode(episode, camera)
-        chunk, file = (int(self.stated(episode, column, camera)) for column in self.paths.pointers(camera))
+        chunk, file = (int(self.stated(episode, column, camera)) for column in pointer_columns(camera))
         return self.paths.numbered(chunk, file, camera)
 
 
 def read_metadata(root: Path, lenient: bool = False) -> Metadata:
-    """If `lenient`, what a crash has cut is rebuilt from the rows. Otherwise it is refused."""
+    """Read `meta/`. Metadata that a crash truncated is rebuilt from the rows if `lenient`, and else refused."""
     info = _read_info(root)
     paths = Paths(root, info)
     damage: dict[Path, str] = {}
     lines = _read_episode_tables(paths, damage) if paths.joined else _read_json_lines(paths.episode_list, damage)
-    rescue = Rescue(paths, list_is_damaged=bool(damage))
+    recovery = Recovery(paths, list_is_damaged=bool(damage))
     tasks = _read_tasks(paths.task_list, damage)
-    if unlisted := rescue.unlisted(lines):
+    if unlisted := recovery.unlisted(lines):
         damage.setdefault(paths.episode_list, f"{paths.episode_list} {unlisted}.")
     if damage and not lenient:
         raise DamagedFileError(f"{next(iter(damage.values()))}\n{EXPORT_SAVES}")
-    lines = rescue.completed(lines)
+    lines = recovery.completed(lines)
     if damage and not len(lines):
         raise DamagedFileError(f"{next(iter(damage.values()))[:-1]}, and no table can be read.\n{RESTORE}")
     if paths.task_list in damage:
-        tasks = rescue.completed_tasks(tasks, lines)
-    if rescue.repairs.lost and not lenient:
-        episode, cause = min(rescue.repairs.lost.items())
+        tasks = recovery.completed_tasks(tasks, lines)
+    if recovery.repairs.lost and not lenient:
+        episode, cause = min(recovery.repairs.lost.items())
         raise DamagedFileError(f"episode {episode}: {cause}\n{EXPORT_SAVES}")
-    episodes = EpisodeList(rescue.with_tasks(lines, tasks), paths.episode_list)
+    episodes = EpisodeList(recovery.with_tasks(lines, tasks), paths.episode_list)
     robot = str(info.get("robot_type") or "")
     version = info["codebase_version"]
-    return Metadata(
-        root, version, float(info["fps"]), robot, info["features"], episodes, tasks, info, damage, rescue.repairs
+    fps = float(info["fps"])
+    return Metadata(root, version, fps, robot, info["features"], episodes, tasks, info, damage, recovery.repairs)
+
+
+def lance_error(path: Path) -> DatasetError:
+    tables = sorted(table.name for table in path.glob("*.lance"))
+    held = f" It holds {some_of(tables)}." if tables else ""
+    return DatasetError(
+        f"{path} is stored in the Lance format, which demosmith does not read.{held}\n"
+        "Give the dataset in LeRobot's usual form, with Parquet tables and MP4 videos."
     )
 
 
 def read_statistics(meta: Catalog, keys: Sequence[str]) -> dict[str, Statistics]:
-    """The figures of these features in `meta/stats.json`, as far as it has them."""
+    """The statistics that `meta/stats.json` has of these features."""
     path = meta.root / "meta" / "stats.json"
     stored = read_json(path) if keys and path.is_file() else {}
     with reading(path):
@@ -114,7 +114,7 @@ def read_statistics(meta: Catalog, keys: Sequence[str]) -> dict[str, Statistics]
 
 
 def stored_statistics(meta: Catalog, keys: Sequence[str]) -> dict[str, Statistics]:
-    """As `read_statistics`, but a damaged file is like none, since statistics can be computed again."""
+    """Read the statistics, and treat a damaged file as absent, since they can be computed again."""
     with suppress(DamagedFileError):
         return read_statistics(meta, keys)
     return {}
@@ -128,6 +128,8 @@ def _figure(value: Any) -> Any:
 
 
 def _read_info(root: Path) -> dict[str, Any]:
+    if any(root.glob("*.lance")) and not any(root.glob("data/*/*.parquet")):
+        raise lance_error(root)
     path = root / "meta" / "info.json"
     info = read_json(path)
     for key, kinds in (("codebase_version", str), ("fps", (int, float, str)), ("features", dict), ("data_path", str)):
@@ -138,17 +140,24 @@ def _read_info(root: Path) -> dict[str, Any]:
                 f"{root} is LeRobot {info['codebase_version']}, and demosmith reads {', '.join(VERSIONS)}.\n"
                 "Convert it with lerobot's own scripts."
             )
+    if info.get("storage_format") == "lance":
+        raise lance_error(root)
     for key, feature in info["features"].items():
-        if not isinstance(feature, dict) or "dtype" not in feature:
-            raise DatasetError(f"{path} gives no dtype for the feature {key}.\nAdd it, or remove the feature.")
-        shape = feature.get("shape") or ([1] if is_numeric(feature) else [])
-        feature["shape"] = shape = [shape] if isinstance(shape, int) else shape
-        if not isinstance(shape, list) or not all(isinstance(side, int | float | None) for side in shape):
-            raise DatasetError(f"{path} gives the shape of {key} as {shape}.\nWrite it as a list of numbers, like [6].")
+        feature["shape"] = _checked_shape(path, key, feature)
     with suppress(ValueError, OverflowError):
         if 0 < float(info["fps"]) < math.inf:
             return dict(info)
     raise DatasetError(f"{path} gives fps as {info['fps']}.\nSet it to the recording's frame rate.")
+
+
+def _checked_shape(path: Path, key: str, feature: Any) -> list[Any]:
+    if not isinstance(feature, dict) or "dtype" not in feature:
+        raise DatasetError(f"{path} gives no dtype for the feature {key}.\nAdd it, or remove the feature.")
+    shape = feature.get("shape") or ([1] if is_numeric(feature) else [])
+    shape = [shape] if isinstance(shape, int) else shape
+    if not isinstance(shape, list) or not all(isinstance(side, int | float | None) for side in shape):
+        raise DatasetError(f"{path} gives the shape of {key} as {shape}.\nWrite it as a list of numbers, like [6].")
+    return shape
 
 
 @contextmanager
@@ -163,7 +172,7 @@ def _noting_damage(path: Path, damage: dict[Path, str]) -> Iterator[None]:
 
 
 def _read_json_lines(path: Path, damage: dict[Path, str]) -> list[dict[str, Any]]:
-    """A cut line is skipped, since a recorder that resumes writes further ones after it."""
+    """Skip a truncated line and go on, because a recorder that resumes writes more lines after it."""
     key = "task_index" if path.stem == "tasks" else "episode_index"
     lines = []
     with _noting_damage(path, damage):

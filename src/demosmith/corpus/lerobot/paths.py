@@ -7,17 +7,27 @@ from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
-from demosmith.corpus.places import is_hidden
+from demosmith.corpus.reading import is_hidden
 from demosmith.errors import DatasetError
 
-# The number of a file's chunk, and its own.
-File: TypeAlias = tuple[int, int]
+# A file's chunk number and file number.
+FileNumber: TypeAlias = tuple[int, int]
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::\d{0,3}d?)?\}")
 _NUMBERS = ("episode_index", "episode_chunk", "chunk_index", "file_index")
 
 
+def pointer_columns(camera: str | None) -> tuple[str, str]:
+    """The columns of a v3.0 episode table that number an episode's table, or its video."""
+    prefix = f"videos/{camera}" if camera else "data"
+    return f"{prefix}/chunk_index", f"{prefix}/file_index"
+
+
+def offset_columns(camera: str) -> tuple[str, str]:
+    return f"videos/{camera}/from_timestamp", f"videos/{camera}/to_timestamp"
+
+
 class Paths:
-    """A `camera` of None stands for the rows."""
+    """Fills in the path templates. A `camera` of None stands for the tables of rows."""
 
     def __init__(self, root: Path, info: Mapping[str, Any]) -> None:
         self.root = root
@@ -31,31 +41,24 @@ class Paths:
         for key in ("data_path", "video_path"):
             template = str(info.get(key) or "")
             plain = template.replace("{video_key}", "") if key == "video_path" else template
-            if re.search(r"[{}]", _PLACEHOLDER.sub(lambda found: "" if found[1] in _NUMBERS else "{", plain)):
-                raise DatasetError(
-                    f"{key} in {root / 'meta/info.json'} is not a plain path template.\n"
-                    "Use placeholders like {file_index:03d}."
-                )
+            rest = _PLACEHOLDER.sub(lambda match: "" if match[1] in _NUMBERS else "{", plain)
+            if "{" in rest or "}" in rest:
+                remedy = "Use placeholders like {file_index:03d}."
+                raise DatasetError(f"{key} in {root / 'meta/info.json'} is not a plain path template.\n{remedy}")
 
     @property
     def cameras(self) -> list[str]:
-        """Those that have videos."""
+        """The cameras that are stored as video."""
         filmed = [key for key, feature in self.info["features"].items() if feature["dtype"] == "video"]
         return filmed if self.info.get("video_path") else []
 
-    @staticmethod
-    def pointers(camera: str | None) -> tuple[str, str]:
-        """The columns of a v3.0 episode table that number an episode's file."""
-        prefix = f"videos/{camera}" if camera else "data"
-        return f"{prefix}/chunk_index", f"{prefix}/file_index"
-
     def of_episode(self, episode: int, camera: str | None) -> Path:
-        """Where each episode has files of its own."""
+        """The episode's file in v2, where each episode has files of its own."""
         if not self._chunk_size.isdecimal() or not int(self._chunk_size):
             raise DatasetError(f"chunks_size in meta/info.json is {self._chunk_size}.\nSet it to a whole number.")
         return self.numbered(episode // int(self._chunk_size), episode, camera)
 
-    def existing(self, camera: str | None) -> dict[File, Path]:
+    def existing(self, camera: str | None) -> dict[FileNumber, Path]:
         """The files that are there, in order."""
         template = self._checked(self._template(camera).replace("{video_key}", camera or ""), camera).as_posix()
         pieces = _PLACEHOLDER.split(template)
@@ -64,9 +67,9 @@ class Paths:
         pattern = re.compile(r"(\d{1,18})".join(map(re.escape, texts)))
         files = {}
         for path in self.root.glob("[0-9]*".join(map(glob.escape, texts))):
-            found = pattern.fullmatch(path.relative_to(self.root).as_posix())
-            if found and not is_hidden(path.name):
-                numbers = dict(zip(names, map(int, found.groups()), strict=True))
+            match = pattern.fullmatch(path.relative_to(self.root).as_posix())
+            if match and not is_hidden(path.name):
+                numbers = dict(zip(names, map(int, match.groups()), strict=True))
                 chunk = numbers.get("chunk_index", numbers.get("episode_chunk", 0))
                 files[chunk, numbers.get("file_index", numbers.get("episode_index", 0))] = path
         return dict(sorted(files.items()))
@@ -83,7 +86,7 @@ class Paths:
 
     def _checked(self, name: str, camera: str | None) -> PurePath:
         relative = PurePath(name)
-        # Judged by spelling, since files in a Hub cache are links that lead elsewhere.
+        # Links are not resolved, because files in a Hub cache are links that lead elsewhere.
         if relative.is_absolute() or ".." in relative.parts:
             raise DatasetError(
                 f"{'video_path' if camera else 'data_path'} in meta/info.json leads outside the dataset, to "

@@ -2,28 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from demosmith.corpus.base import Corpus
+from demosmith.corpus.base import Corpus, ReadOptions
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.files import episode_files
-from demosmith.corpus.lerobot.cuts import may_be_cut
+from demosmith.corpus.lerobot.clips import ClipFinder
 from demosmith.corpus.lerobot.metadata import Metadata, read_metadata
 from demosmith.corpus.lerobot.tables import EpisodeTables
+from demosmith.corpus.lerobot.truncation import may_be_truncated
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.reading import EXPORT_SAVES, read_json, reading_episode
 from demosmith.corpus.skills import Segment, behavior_segments, listed_segments
-from demosmith.corpus.vectors import Columns
+from demosmith.corpus.video import Clip
 from demosmith.errors import DamagedFileError, DatasetError
-
-if TYPE_CHECKING:
-    from demosmith.corpus.lerobot.clips import ClipFinder
-    from demosmith.corpus.video import Clip
 
 MAX_FETCHED_FOR_TASKS = 200  # tables
 
@@ -32,12 +28,12 @@ class LeRobotCorpus(Corpus):
     meta: Metadata
     metadata_files = ("meta/",)
 
-    def __init__(self, root: Path, columns: Columns, lenient: bool = False) -> None:
-        super().__init__(read_metadata(root, lenient), columns)
+    def __init__(self, root: Path, options: ReadOptions) -> None:
+        super().__init__(read_metadata(root, options.lenient), options.columns)
         self.tables = EpisodeTables(self.meta, self.usual_columns, self.notes)
         self._clip_finders: dict[str, ClipFinder] = {}
-        self._lenient = lenient
-        self._cut: dict[str | None, dict[int, str]] = {}
+        self._lenient = options.lenient
+        self._unreadable = cache(self._find_unreadable)
         self.notes.update(self.meta.repairs.notes)
 
     def lost_with(self, cameras: Iterable[str]) -> Mapping[int, str]:
@@ -48,16 +44,12 @@ class LeRobotCorpus(Corpus):
         if self.meta.damage or not as_remote(self.root):
             filmed = [name for name in cameras if name in self.meta.paths.cameras and self._has_files(name)]
             for camera in (None, *filmed):
-                if camera not in self._cut:
-                    self._cut[camera] = self._cut_episodes(camera)
-                lost = self._cut[camera] | lost
+                lost = self._unreadable(camera) | lost
         return {index: cause.replace(f"{self.root}/", "") for index, cause in sorted(lost.items())}
 
     def tasks_in_rows(self) -> Mapping[int, str]:
         meta = self.meta
-        if meta.states_tasks or not meta.tasks:
-            return {}
-        if meta.listed_texts == set(meta.tasks.values()):
+        if meta.states_tasks or not meta.tasks or meta.listed_texts == set(meta.tasks.values()):
             return {}
         if as_remote(self.root) and episode_files(self, [])[0].count > MAX_FETCHED_FOR_TASKS:
             return {}
@@ -72,35 +64,36 @@ class LeRobotCorpus(Corpus):
         try:
             yield
         except DamagedFileError as error:
-            local = error.file and not as_remote(error.file) and error.file.is_file()
-            if local and error.file and not self._lenient and may_be_cut(error.file):
+            file = error.file
+            if file and not self._lenient and not as_remote(file) and file.is_file() and may_be_truncated(file):
                 error.advise(f"It was not written to its end. {EXPORT_SAVES}")
             raise
 
-    def _cut_episodes(self, camera: str | None) -> dict[int, str]:
-        """Those that cannot be read from a file that is cut short, or from a video or last table that is not there."""
+    def _find_unreadable(self, camera: str | None) -> dict[int, str]:
+        """The episodes, with causes, that a truncated file or a missing video or last table has taken."""
         files = episode_files(self, [camera] if camera else [])[-1]
-        cut: dict[int, str] = {}
+        causes: dict[int, str] = {}
         for code in range(files.count):
             path = files.path(code)
             missing = path is not None and not path.exists()
-            if not (missing or path is None or may_be_cut(path)):
+            if path is not None and not missing and not may_be_truncated(path):
                 continue
-            residents = self.meta.episodes.indices[files.codes == code].tolist()
+            episodes = self.meta.episodes.indices[files.codes == code].tolist()
             if missing and camera:  # a recorder may put off encoding, and never get to it
-                cut |= dict.fromkeys(residents, f"the video of {camera} was never encoded, or was not copied here.")
-                continue
-            for index in residents if not missing or 0 < code == files.codes[-1] else ():
-                try:
-                    self._read_end(index, camera)
-                except DatasetError as error:
-                    cut[index] = error.cause
-        return cut
+                causes |= dict.fromkeys(episodes, f"the video of {camera} was never encoded, or was not copied here.")
+            elif not missing or 0 < code == files.codes[-1]:
+                causes |= {index: cause for index in episodes if (cause := self._read_error(index, camera))}
+        return causes
 
-    def _read_end(self, index: int, camera: str | None) -> None:
-        rows = self.table(index, self.action.columns[:1])
-        if camera:
-            list(self.pictures(index, camera, np.array([len(rows) - 1]), 16))
+    def _read_error(self, index: int, camera: str | None) -> str:
+        """Why the episode's rows or last picture cannot be read, or '' if they can."""
+        try:
+            rows = self.table(index, self.action.columns[:1])
+            if camera:
+                list(self.pictures(index, camera, np.array([len(rows) - 1]), 16))
+        except DatasetError as error:
+            return error.cause
+        return ""
 
     def table(self, index: int, columns: Sequence[str] | None = None) -> pa.Table:
         with self._advising_export():
@@ -111,13 +104,11 @@ class LeRobotCorpus(Corpus):
 
     def video_file(self, index: int, camera: str) -> Path | None:
         filmed = self.meta.features[camera]["dtype"] == "video" and self.meta.locates_video(index, camera)
-        return self.meta.video_file(index, camera) if filmed else None
+        return self.meta.file(index, camera) if filmed else None
 
-    def clip(self, index: int, camera: str) -> "Clip | None":
+    def clip(self, index: int, camera: str) -> Clip | None:
         if self.meta.features[camera]["dtype"] != "video":
             return None
-        from demosmith.corpus.lerobot.clips import ClipFinder
-
         if camera not in self._clip_finders:
             self._clip_finders[camera] = ClipFinder(self.meta, camera, episode_files(self, [camera])[1].codes)
         rows = self.table(index, ["timestamp", self.action.columns[0]])
@@ -139,16 +130,13 @@ class LeRobotCorpus(Corpus):
 
     @property
     def annotated(self) -> Iterable[int]:
-        return (
-            self.meta.episodes if self._annotations or self.meta.info.get("instruction_segments") else super().annotated
-        )
+        has_segments = self._annotations or self.meta.info.get("instruction_segments")
+        return self.meta.episodes if has_segments else super().annotated
 
     @cached_property
     def _annotations(self) -> dict[int, Path]:
-        files = {
-            path.stem.removeprefix("episode_"): path for path in (self.root / "annotations").rglob("episode_*.json")
-        }
-        return {int(number): path for number, path in files.items() if number.isdecimal()}
+        paths = (self.root / "annotations").rglob("episode_*.json")
+        return {int(number): path for path in paths if (number := path.stem.removeprefix("episode_")).isdecimal()}
 
     def _has_files(self, camera: str) -> bool:
         if camera not in self.meta.paths.cameras:

@@ -18,7 +18,7 @@ MAX_SURPLUS_ROWS = 200_000
 
 
 class EpisodeTables:
-    """The rows of each episode. Keeps the last file's index, so reading in order is fastest."""
+    """Reads each episode's rows. It caches the last file, so reading in order is fastest."""
 
     def __init__(self, meta: Metadata, likely: Sequence[str], notes: set[str]) -> None:
         self._likely = likely
@@ -36,7 +36,7 @@ class EpisodeTables:
             if not rows:
                 raise MalformedError("it has no rows")
             if len(rows) > stated + MAX_SURPLUS_ROWS:
-                raise self._far_too_long(path, len(rows), stated, episode)
+                raise _far_too_long(path, len(rows), stated, episode)
             return file.read(rows, [name for name in file.columns if columns is None or name in columns])
 
     def columns(self, episode: int) -> list[str]:
@@ -52,46 +52,43 @@ class EpisodeTables:
         with reading_episode(path, episode):
             if (self._file and self._file.path == path) or path.exists():
                 file = self._open(path)
-                if file.footer.num_rows > self._most_rows:
-                    raise self._far_too_long(path, file.footer.num_rows, self._most_rows - LONGEST_EPISODE, episode)
+                if file.footer.num_rows > self._max_rows:
+                    raise _far_too_long(path, file.footer.num_rows, self._max_rows - LONGEST_EPISODE, episode)
                 if episode in file.rows_by_episode:
                     return path
         return self._search_for(episode, path)
 
     @cached_property
-    def _most_rows(self) -> int:
-        """A file may also hold episodes that are not listed."""
+    def _max_rows(self) -> int:
+        """The limit on a file's rows. It has slack, because a file may hold unlisted episodes."""
         return int(self._meta.episodes.lengths.sum()) + LONGEST_EPISODE
 
-    @staticmethod
-    def _far_too_long(path: Path, rows: int, stated: int, episode: int) -> DatasetError:
-        return DatasetError(
-            f"{path} has {rows:,} rows, far more than the {stated:,} that the metadata says.\n"
-            "Correct the length there, if this is the right file.",
-            episode=episode,
-            file=path,
-        )
-
     def _open(self, path: Path) -> DataFile:
-        if self._file is None or self._file.path != path:
-            self._file = DataFile(path, self._likely)
-        return self._file
+        file = self._file  # another thread may replace it
+        if file is None or file.path != path:
+            file = self._file = DataFile(path, self._likely)
+        return file
 
     def _search_for(self, episode: int, stated: Path) -> Path:
-        """Conversions and merges can leave an episode pointing at the wrong file."""
-        found = self._holders.get(episode, [])
-        if len(found) != 1:
+        """Look in every table, because conversions and merges can leave an episode pointing at the wrong one."""
+        paths = self._holders.get(episode, [])
+        if len(paths) != 1:
             problem = "should hold its rows but does not" if stated.exists() else "is missing"
             raise DamagedFileError(f"{stated} {problem}.\n{RESTORE}", episode=episode, file=stated)
-        self._notes.add(f"Rows that the metadata puts in {stated.name} are read from {found[0].name}, where they are.")
-        return found[0]
+        self._notes.add(f"Rows that the metadata puts in {stated.name} are read from {paths[0].name}, where they are.")
+        return paths[0]
 
     @cached_property
     def _holders(self) -> dict[int, list[Path]]:
         holders: dict[int, list[Path]] = {}
         for path in self._meta.paths.existing(None).values():
-            with suppress(DatasetError), reading(path):  # it is reported when one of its own episodes is read
+            with suppress(DatasetError), reading(path):  # it is reported when one of its episodes is read
                 file = DataFile(path, ())
-                for episode in file.rows_by_episode if file.footer.num_rows <= self._most_rows else ():
+                for episode in file.rows_by_episode if file.footer.num_rows <= self._max_rows else ():
                     holders.setdefault(episode, []).append(path)
         return holders
+
+
+def _far_too_long(path: Path, rows: int, stated: int, episode: int) -> DatasetError:
+    problem = f"{path} has {rows:,} rows, far more than the {stated:,} that the metadata says"
+    return DatasetError(f"{problem}.\nCorrect the length there, if this is the right file.", episode=episode, file=path)

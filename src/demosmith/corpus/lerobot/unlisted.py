@@ -14,7 +14,7 @@ from demosmith.errors import DamagedFileError
 
 
 def unlisted_tables(corpus: LeRobotCorpus) -> dict[Path, list[int]]:
-    """Table → its episodes that are neither listed nor lost. There are none for a stray table that cannot be read."""
+    """Table → its episodes that are neither listed nor lost. An unreadable stray table maps to none."""
     meta = corpus.meta
     if meta.damage.keys() - {meta.paths.task_list}:  # the list is rebuilt from all tables
         return {}
@@ -24,15 +24,15 @@ def unlisted_tables(corpus: LeRobotCorpus) -> dict[Path, list[int]]:
         return {path: [number] for (_, number), path in tables.items() if number not in known}
     [files] = episode_files(corpus, [])
     pointed = set(map(files.path, range(files.count)))
-    found = {}
+    unlisted = {}
     for path in tables.values():
         if path in pointed and as_remote(path):  # it is not fetched just to be checked
             continue
         try:
             with reading(path):
                 if unknown := DataFile(path, ()).rows_by_episode.keys() - known:
-                    found[path] = sorted(unknown)
+                    unlisted[path] = sorted(unknown)
         except DamagedFileError:
             if path not in pointed:
-                found[path] = []
-    return found
+                unlisted[path] = []
+    return unlisted

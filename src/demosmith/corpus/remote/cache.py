@@ -1,4 +1,4 @@
-"""What has been fetched, on disk and within a limit. Several runs may share it."""
+"""The disk cache of fetched files. It has a size limit, and processes and threads may share it."""
 
 import hashlib
 import os
@@ -13,12 +13,12 @@ from demosmith.errors import UsageError
 from demosmith.files.outputs import cache_folder, whole_file
 
 DEFAULT_GIGABYTES = 10.0
-# Eviction looks at every entry, so it makes room for many more.
+# Eviction scans every entry, so it frees a tenth of the cache at once.
 FULL_AFTER_EVICTION = 0.9
 
 
 def cache_limit() -> float:
-    """In bytes."""
+    """The cache's size limit, in bytes."""
     text = os.environ.get("DEMOSMITH_CACHE_GB") or DEFAULT_GIGABYTES
     try:
         return float(text) * 1e9
@@ -31,7 +31,7 @@ def is_cached(key: object) -> bool:
 
 
 def cached(key: object, fill: Callable[[Path], object]) -> BinaryIO:
-    """The entry, open for reading, so that it can be evicted without harm. `fill` writes it if it is not there."""
+    """Open an entry, which `fill` writes if it is missing. An open entry stays readable after its eviction."""
     entry = _entry(key)
     with suppress(FileNotFoundError):
         os.utime(entry)
@@ -43,18 +43,18 @@ def cached(key: object, fill: Callable[[Path], object]) -> BinaryIO:
             abandoned.unlink()
         with whole_file(entry) as partial:
             fill(partial)
-        _account_for(entry)
+        _add_to_total(entry)
         return entry.open("rb")
 
 
 @contextmanager
 def fetching(key: object, kind: str = "entry") -> Iterator[None]:
-    """One process at a time fetches a thing. Things share a few thousand lock files, which need no cleaning up."""
+    """Let one process or thread at a time fetch `key`. Keys share 4,096 lock files, which need no cleaning up."""
     try:
         with _lock(f"{kind}-{_entry(key).parent.name}"):
             yield
     except OSError as error:
-        if error.errno is None:  # not the system's, but a reader's complaint about what was fetched
+        if error.errno is None:  # a parser's error about the fetched bytes
             raise
         raise UsageError(
             f"cannot write to the cache {cache_folder()}: {os.strerror(error.errno)}.\n"
@@ -71,8 +71,8 @@ def _lock(name: str, timeout: float = -1) -> FileLock:
     return FileLock(cache_folder() / "locks" / name, timeout=timeout)
 
 
-def _account_for(entry: Path) -> None:
-    """A ledger holds the bytes of all entries. Where it is missing or cut short, they are counted anew."""
+def _add_to_total(entry: Path) -> None:
+    """Update the stored size of the cache. If it is missing, damaged or over the limit, evict and recount."""
     ledger = entry.parents[1] / "bytes"
     total = float("inf")
     with _lock("ledger"):
@@ -82,13 +82,13 @@ def _account_for(entry: Path) -> None:
 
 
 def _evict(newest: Path) -> int:
-    """The least recently used go first, and what is being fetched right now stays. Gives the bytes that are left."""
+    """Delete the least recently used entries, except those being fetched, and return the bytes that are left."""
     entries = []
     for path in newest.parents[1].glob("*/*"):
         with suppress(FileNotFoundError):
             entries.append((path.stat(), path))
     total = sum(status.st_size for status, _ in entries)
-    for status, path in sorted(entries, key=lambda own: own[0].st_mtime):
+    for status, path in sorted(entries, key=lambda entry: entry[0].st_mtime):
         if total > FULL_AFTER_EVICTION * cache_limit() and path != newest:
             # The lock of the newest entry's folder is already ours.
             lock = nullcontext() if path.parent == newest.parent else _lock(f"entry-{path.parent.name}", timeout=0)

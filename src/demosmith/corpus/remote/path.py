@@ -1,7 +1,7 @@
-"""As much of `pathlib.Path` as the readers use, for a file in a remote store.
+"""The part of `pathlib.Path` that the readers use, for a file in a remote store.
 
-Whether a file exists is answered from one listing. fsspec's own `exists` would take a lost connection for a
-missing file, and an audit would then report it as one.
+Whether a file exists is answered from one listing. On S3, universal-pathlib's `is_file` takes a lost connection for
+a missing file, which an audit would then report.
 """
 
 import io
@@ -14,6 +14,7 @@ from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 from demosmith.corpus.remote.cache import cached
+from demosmith.corpus.remote.parquet import RemoteParquet
 from demosmith.corpus.remote.store import Store
 
 BLOCK = 2**18
@@ -31,7 +32,7 @@ class RemotePath:
         return f"{self.url}/{self.inner}".rstrip("/")
 
     def __truediv__(self, other: object) -> "RemotePath":
-        return self._at(PurePosixPath(self.inner, str(other).replace("\\", "/")).as_posix())
+        return self._with_inner(PurePosixPath(self.inner, str(other).replace("\\", "/")).as_posix())
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("name", "stem", "suffix", "suffixes"):
@@ -41,7 +42,7 @@ class RemotePath:
 
     @property
     def parent(self) -> "RemotePath":
-        return self._at(self.inner.rpartition("/")[0])
+        return self._with_inner(self.inner.rpartition("/")[0])
 
     @property
     def parents(self) -> list["RemotePath"]:
@@ -64,7 +65,7 @@ class RemotePath:
         return SimpleNamespace(st_size=size, st_mtime_ns=stamp, st_ctime_ns=0)
 
     def iterdir(self) -> Iterator["RemotePath"]:
-        return map(self._at, sorted(self.store.folders.get(self.inner, ())))
+        return map(self._with_inner, sorted(self.store.folders.get(self.inner, ())))
 
     def glob(self, pattern: str) -> Iterator["RemotePath"]:
         first, _, rest = pattern.partition("/")
@@ -78,12 +79,15 @@ class RemotePath:
             yield from child.rglob(pattern)
 
     def open(self, mode: str = "rb") -> BinaryIO:
-        """Fetches the whole file."""
+        """Fetch the whole file, and open it."""
         return self.store.open(self.inner)
 
     def open_in_parts(self) -> BinaryIO:
-        """Fetches only the blocks that are read."""
-        return io.BufferedReader(_Blocks(self))
+        """Open the file so that only the blocks that are read are fetched."""
+        return io.BufferedReader(_BlockReader(self))
+
+    def open_parquet(self) -> RemoteParquet:
+        return RemoteParquet(self.store, self.inner)
 
     def read_bytes(self) -> bytes:
         with self.open() as file:
@@ -93,15 +97,15 @@ class RemotePath:
         with io.TextIOWrapper(self.open(), encoding, errors) as file:
             return file.read()
 
-    def _at(self, inner: str) -> "RemotePath":
+    def _with_inner(self, inner: str) -> "RemotePath":
         return RemotePath(self.url, inner, self.store)
 
 
-class _Blocks(io.RawIOBase):
+class _BlockReader(io.RawIOBase):
     def __init__(self, path: RemotePath) -> None:
         self._path = path
         self._size = path.stat().st_size
-        self._place = 0
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -110,19 +114,20 @@ class _Blocks(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        self._place = offset + (0, self._place, self._size)[whence]
-        return self._place
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
-        if self._place >= self._size:
+        if self._position >= self._size:
             return 0
         store = self._path.store
         name = self._path.inner
-        start = self._place - self._place % BLOCK
+        start = self._position - self._position % BLOCK
         span = (start, min(start + BLOCK, self._size))
         with cached((store.key(name), span), lambda entry: entry.write_bytes(*store.ranges(name, [span]))) as block:
-            block.seek(self._place - start)
-            count = len(read := block.read(len(buffer)))
-        buffer[:count] = read
-        self._place += count
+            block.seek(self._position - start)
+            content = block.read(len(buffer))
+        count = len(content)
+        buffer[:count] = content
+        self._position += count
         return count

@@ -9,12 +9,15 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import quote, unquote
 
-from demosmith.corpus.places import is_hidden
+import fsspec
+
+from demosmith.corpus.reading import is_hidden
 from demosmith.corpus.remote.cache import cached
 from demosmith.errors import DemosmithError, RemoteError, UsageError, missing_extra
 
-# What a store reports of a file that changes when the file does.
+# Fields of a listing that change when the file does.
 _STAMPS = ("ETag", "etag", "blob_id", "md5Hash", "generation", "mtime", "LastModified", "created")
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -32,19 +35,18 @@ class Store:
     @cached_property
     def files(self) -> Mapping[str, Sequence[Any]]:
         """Each file's name → its size and its stamp. If the `url` is itself a file, its name is ''."""
-        with cached(
-            ("listing", self.url, self._opening), lambda path: path.write_text(json.dumps(self._list()))
-        ) as file:
+        key = ("listing", self.url, self._opening)
+        with cached(key, lambda entry: entry.write_text(json.dumps(self._list()))) as file:
             return dict(json.load(file))
 
     @cached_property
     def folders(self) -> Mapping[str, set[str]]:
-        """Each folder's name → what is directly in it."""
+        """Each folder's name → the files and folders directly in it."""
         folders: dict[str, set[str]] = {}
         for name in self.files:
-            while name and name not in folders.setdefault(name.rpartition("/")[0], set()):
-                folders[name.rpartition("/")[0]].add(name)
-                name = name.rpartition("/")[0]
+            while name and name not in folders.setdefault(parent := name.rpartition("/")[0], set()):
+                folders[parent].add(name)
+                name = parent
         return folders
 
     def key(self, name: str) -> tuple[object, ...]:
@@ -57,67 +59,56 @@ class Store:
         return cached(self.key(name), lambda path: self._download(name, path))
 
     def ranges(self, name: str, spans: Sequence[tuple[int, int]]) -> list[bytes]:
-        with self._talking():
-            if self._system.async_impl:
+        with self._explaining_errors():
+            if self._filesystem.async_impl:
                 starts, stops = map(list, zip(*spans, strict=True))
-                parts = self._system.cat_ranges([self._path(name)] * len(spans), starts, stops, on_error="raise")
+                parts = self._filesystem.cat_ranges([self._path(name)] * len(spans), starts, stops, on_error="raise")
             else:  # their `cat_ranges` reads megabytes ahead of each range
-                with self._system.open(self._path(name), cache_type="none") as file:
+                with self._filesystem.open(self._path(name), cache_type="none") as file:
                     parts = [file.read(stop - file.seek(start)) for start, stop in spans]
             if list(map(len, parts)) != [stop - start for start, stop in spans]:
                 raise ConnectionError("the answer was cut short")
         return list(parts)
 
     def _download(self, name: str, target: Path) -> None:
-        with self._talking():
-            self._system.get_file(self._path(name), str(target))
+        with self._explaining_errors():
+            self._filesystem.get_file(self._path(name), str(target))
             if target.stat().st_size != self.files[name][0]:
                 raise ConnectionError("the file was cut short, or has changed")
 
     def _list(self) -> dict[str, tuple[int, str]]:
-        with self._talking():
-            found = self._system.find(root := self._path(""), detail=True)
-            found = {path: own or self._system.info(path) for path, own in found.items()}  # a single file comes bare
-        files = {
-            path.removeprefix(root).lstrip("/"): (
-                own["size"],
-                str(next((own[key] for key in _STAMPS if own.get(key)), "")),
-            )
-            for path, own in found.items()
-            if own["type"] == "file" and not path.endswith("/")
-        }
-        # A store's names are arbitrary text, and those that are carried into an export must stay inside it.
-        return {
-            name: own
-            for name, own in files.items()
-            if not (re.search(r"//|\\", name) or any(map(is_hidden, name.split("/"))))
-        }
+        files = {}
+        with self._explaining_errors():
+            root = self._path("")
+            for path, details in self._filesystem.find(root, detail=True).items():
+                details = details or self._filesystem.info(path)  # a single file is listed without details
+                name = path.removeprefix(root).lstrip("/")
+                # A store's names are arbitrary text, and those that are carried into an export must stay inside it.
+                ignored = re.search(r"//|\\", name) or any(map(is_hidden, name.split("/")))
+                if details["type"] == "file" and not path.endswith("/") and not ignored:
+                    stamp = next(filter(None, map(details.get, _STAMPS)), "")
+                    files[name] = (details["size"], str(stamp))
+        return files
 
     def _path(self, name: str) -> str:
-        return f"{self._system._strip_protocol(self.url)}/{name}".rstrip("/")
+        return f"{self._filesystem._strip_protocol(self.url)}/{name}".rstrip("/")
 
     @cached_property
-    def _system(self) -> Any:
-        import fsspec
-
+    def _filesystem(self) -> Any:
         protocol = self.url.partition("://")[0]
         try:
-            return fsspec.filesystem(
-                protocol,
-                skip_instance_cache=True,
-                **fsspec.get_filesystem_class(protocol)._get_kwargs_from_urls(self.url),
-            )
+            options = fsspec.get_filesystem_class(protocol)._get_kwargs_from_urls(self.url)
+            return fsspec.filesystem(protocol, skip_instance_cache=True, **options)
         except ImportError as error:
             if protocol == "s3":
                 raise missing_extra(self.url, "s3", "s3fs") from error
             raise UsageError(f"{self.url} needs a package that is not installed.\n{error}.") from error
         except ValueError as error:
-            raise UsageError(
-                f"fsspec knows no protocol {protocol}.\nGive a folder, a Hub id, or a URL such as s3://."
-            ) from error
+            remedy = "Give a folder, a Hub id, or a URL such as s3://."
+            raise UsageError(f"fsspec knows no protocol {protocol}.\n{remedy}") from error
 
     @contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except DemosmithError:
@@ -126,33 +117,37 @@ class Store:
             if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
                 raise
             # The client's own text may hold a signed address, so none of it is passed on.
-            raise explained(self.url, error) from None
+            raise _explain_error(self.url, error) from None
 
 
-def explained(url: str, error: BaseException) -> RemoteError:
+def pinned_url(name: str, revision: str | None) -> str:
+    """A Hub dataset's URL at its current commit, so that a push changes neither a running job nor a plan's source."""
+    from huggingface_hub import HfApi  # huggingface_hub is slow to import, and other stores do not need it
+
+    url = f"hf://datasets/{name}"
+    try:
+        return f"{url}@{HfApi().dataset_info(name, revision=revision and unquote(revision)).sha}"
+    except Exception as error:  # the Hub's client lets through the errors of whichever HTTP library it uses
+        problem = _explain_error(f"{url}@{quote(revision, safe='%')}" if revision else url, error)
+        raise RemoteError(f"{name} is no local folder, and {problem}") from None
+
+
+def _explain_error(url: str, error: BaseException) -> RemoteError:
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__) and cause not in causes:
         causes.append(cause)
-    kinds = {type(own).__name__ for own in causes}
-    statuses = {getattr(getattr(own, "response", None), "status_code", None) for own in causes}
+    kinds = {type(cause).__name__ for cause in causes}
+    statuses = {getattr(getattr(cause, "response", None), "status_code", None) for cause in causes}
     login = "Log in with `hf auth login`" if url.startswith("hf://") else "Check the credentials that its own tools use"
-    for found, problem, remedy in (
-        ("GatedRepoError" in kinds, "is gated", f"Ask for access on its page. {login}."),
-        ("RevisionNotFoundError" in kinds, "has no such revision", "Give a branch, a tag or a commit after the @."),
-        (
-            429 in statuses or "SlowDown" in str(error),
-            "is refusing so many requests",
-            "Wait, and run the same command to continue, with fewer --workers.",
-        ),
-        (
-            kinds & {"RepositoryNotFoundError", "FileNotFoundError"},
-            "does not exist, or is private",
-            f"Check its name. {login}.",
-        ),
-        (kinds & {"PermissionError", "NoCredentialsError"} or statuses & {401, 403}, "refuses access", f"{login}."),
-    ):
-        if found:
-            return RemoteError(f"{url} {problem}.\n{remedy}")
-    return RemoteError(
-        f"{url} cannot be reached ({type(error).__name__}).\nRun the same command to continue when it can."
-    )
+    rerun = "the same command to continue"
+    if "GatedRepoError" in kinds:
+        return RemoteError(f"{url} is gated.\nAsk for access on its page. {login}.")
+    if "RevisionNotFoundError" in kinds:
+        return RemoteError(f"{url} has no such revision.\nGive a branch, a tag or a commit after the @.")
+    if 429 in statuses or "SlowDown" in str(error):
+        return RemoteError(f"{url} is refusing so many requests.\nWait, and run {rerun}, with fewer --workers.")
+    if kinds & {"RepositoryNotFoundError", "FileNotFoundError"}:
+        return RemoteError(f"{url} does not exist, or is private.\nCheck its name. {login}.")
+    if kinds & {"PermissionError", "NoCredentialsError"} or statuses & {401, 403}:
+        return RemoteError(f"{url} refuses access.\n{login}.")
+    return RemoteError(f"{url} cannot be reached ({type(error).__name__}).\nRun {rerun} when it can.")

@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import PurePosixPath
 from typing import Any
 
+from demosmith.corpus.lerobot.paths import pointer_columns
 from demosmith.errors import DatasetError
 
 CHUNK_SIZE = 1000
@@ -15,7 +16,7 @@ VIDEO_MEGABYTES = 200
 # Loaders compare frame times as float32, which past this many seconds is too coarse for their tolerance.
 LONGEST_VIDEO = 500
 LONGEST_FILE_NAME = 255  # bytes
-# What leads elsewhere on some system: a root or a drive, a part made of dots, a backslash, a control character.
+# Names that escape a folder on some system: a root or a drive, a part made of dots, a backslash, a control character.
 _NO_FOLDER_NAME = re.compile(r"^$|^/|^[A-Za-z]:|(^|/)[. ]+(/|$)|[\\\x00-\x1f\ud800-\udfff]")
 
 
@@ -61,12 +62,15 @@ class Layout:
             return "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
         return "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
 
-    def file(self, template: str, number: int, camera: str = "") -> str:
-        """The path of the file with this running number, which in v2.1 is its episode's."""
+    def file(self, number: int, camera: str = "") -> str:
+        """The path of the table or video with this running number, which in v2.1 is its episode's."""
         chunk, file = divmod(number, CHUNK_SIZE)
-        return template.format(
-            chunk_index=chunk, file_index=file, episode_chunk=chunk, episode_index=number, video_key=camera
-        )
+        numbers = {"chunk_index": chunk, "file_index": file, "episode_chunk": chunk, "episode_index": number}
+        return (self.video_path if camera else self.data_path).format(video_key=camera, **numbers)
+
+    def pointers(self, number: int, camera: str | None) -> dict[str, int]:
+        """The values in a v3.0 episode's line that point to that file."""
+        return dict(zip(pointer_columns(camera), divmod(number, CHUNK_SIZE), strict=True))
 
     def keys_of(self, *dtypes: str) -> list[str]:
         return [key for key, feature in self.features.items() if feature["dtype"] in dtypes]

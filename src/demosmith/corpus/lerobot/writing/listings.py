@@ -18,10 +18,10 @@ EPISODES_PER_FILE = 2000
 class EpisodeListing:
     """Episodes go to disk in batches, so memory does not grow with their number."""
 
-    def __init__(self, root: Path, layout: Layout, own_fields: pa.Schema) -> None:
+    def __init__(self, root: Path, layout: Layout, extra_fields: pa.Schema) -> None:
         self._meta = root / "meta"
         self._layout = layout
-        self._own_fields = own_fields
+        self._extra_fields = extra_fields
         self._waiting: list[dict[str, Any]] = []
         self._file: pq.ParquetWriter | None = None
         self._meta.mkdir(parents=True, exist_ok=True)
@@ -37,10 +37,9 @@ class EpisodeListing:
         if index % EPISODES_PER_FILE == 0:
             self.close()
         chunk, file = divmod(index // EPISODES_PER_FILE, CHUNK_SIZE)
+        pointers = {"meta/episodes/chunk_index": chunk, "meta/episodes/file_index": file}
         flat = {f"stats/{key}/{name}": value for key, values in figures.items() for name, value in values.items()}
-        self._waiting.append(
-            {**line, **places, **flat, "meta/episodes/chunk_index": chunk, "meta/episodes/file_index": file}
-        )
+        self._waiting.append({**line, **places, **flat, **pointers})
         if len(self._waiting) == EPISODES_PER_BATCH:
             self._flush()
 
@@ -52,29 +51,25 @@ class EpisodeListing:
         self._file = None
 
     def _flush(self) -> None:
-        first = self._waiting[0]
         if self._file is None:
-            known = [
-                field for field in pa.Table.from_pylist([first]).schema if field.name not in self._own_fields.names
-            ]
-            chunk = first["meta/episodes/chunk_index"]
-            file = first["meta/episodes/file_index"]
-            path = self._meta / "episodes" / f"chunk-{chunk:03d}" / f"file-{file:03d}.parquet"
+            first = self._waiting[0]
+            name = "chunk-{meta/episodes/chunk_index:03d}/file-{meta/episodes/file_index:03d}.parquet".format_map(first)
+            path = self._meta / "episodes" / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = pq.ParquetWriter(
-                path, pa.schema([*known, *self._own_fields]), use_dictionary=False, write_statistics=False
-            )
+            inferred = pa.Table.from_pylist([first]).schema
+            standard = [field for field in inferred if field.name not in self._extra_fields.names]
+            schema = pa.schema([*standard, *self._extra_fields])
+            self._file = pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False)
         self._file.write_table(pa.Table.from_pylist(self._waiting, self._file.schema))
         self._waiting.clear()
 
 
 def write_tasks(root: Path, layout: Layout, tasks: Sequence[str]) -> None:
-    if not layout.joined:
-        _append_lines(
-            root / "meta" / "tasks.jsonl", ({"task_index": at, "task": task} for at, task in enumerate(tasks))
-        )
-        return
-    write_indexed_texts(root / "meta" / "tasks.parquet", "task", tasks)
+    if layout.joined:
+        write_indexed_texts(root / "meta/tasks.parquet", "task", tasks)
+    else:
+        lines = ({"task_index": number, "task": task} for number, task in enumerate(tasks))
+        _append_lines(root / "meta/tasks.jsonl", lines)
 
 
 def write_indexed_texts(path: Path, name: str, texts: Sequence[str]) -> None:

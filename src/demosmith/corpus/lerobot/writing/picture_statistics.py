@@ -17,14 +17,17 @@ MAX_DEPTH_VALUES = 2_000_000
 
 
 def sampled_from_clip(clip: Clip) -> Iterator[Picture]:
-    """At keyframes, which decode alone."""
+    """A few pictures of a clip. They are keyframes, which decode without other frames."""
     wanted = clip.numbers[_spread(len(clip.numbers))]
     return decode_pictures(clip.video, np.unique([max(clip.video.keyframe_before(n), clip.numbers[0]) for n in wanted]))
 
 
 def sampled_from_column(column: pa.ChunkedArray) -> Iterator[Picture]:
-    for stored in column.take(_spread(len(column))).to_pylist():
-        yield np.asarray(Image.open(io.BytesIO(stored["bytes"])).convert("RGB"))
+    return (np.asarray(image.convert("RGB")) for image in _sampled_images(column))
+
+
+def _sampled_images(column: pa.ChunkedArray) -> Iterator[Image.Image]:
+    return (Image.open(io.BytesIO(cell["bytes"])) for cell in column.take(_spread(len(column))).to_pylist())
 
 
 def level_counts(pictures: Iterable[Picture]) -> Ints:
@@ -52,24 +55,23 @@ def picture_statistics(counts: Ints, frames: int) -> Statistics:
 
 
 class DepthSample:
-    """Values of a camera whose depth pictures are in the table, as they are stored. Thinned to bound memory."""
+    """A sample of the values of a depth camera that is stored in the table. It is thinned to bound memory."""
 
     def __init__(self) -> None:
         self._values: list[Floats] = []
         self._count = 0
-        self._values_a_frame = 100.0
+        self._values_per_frame = 100.0
         self._random = np.random.default_rng(0)
 
     def add(self, column: pa.ChunkedArray) -> Statistics:
-        """Give the episode's own statistics."""
-        pictures = (Image.open(io.BytesIO(own["bytes"])) for own in column.take(_spread(len(column))).to_pylist())
-        values = np.concatenate([np.asarray(picture, np.float32).ravel() for picture in pictures])
-        self._values.append(self._random.choice(values, self._random.poisson(len(column) * self._values_a_frame)))
+        """Add an episode to the sample, and return that episode's statistics."""
+        values = np.concatenate([np.asarray(image, np.float32).ravel() for image in _sampled_images(column)])
+        self._values.append(self._random.choice(values, self._random.poisson(len(column) * self._values_per_frame)))
         self._count += len(self._values[-1])
         if self._count > MAX_DEPTH_VALUES:
             self._values = [np.concatenate(self._values)[::2]]
             self._count = len(self._values[0])
-            self._values_a_frame /= 2
+            self._values_per_frame /= 2
         return _depth_statistics(values, len(column))
 
     def statistics(self, frames: int) -> Statistics:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from demosmith.corpus.columns import column_values
-from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, DATA_MEGABYTES, Layout
+from demosmith.corpus.lerobot.writing.layout import DATA_MEGABYTES, Layout
 from demosmith.corpus.statistics import Batch
 
 # The writer keeps a file's whole footer in memory, with an entry for each episode.
@@ -31,19 +31,19 @@ class RowFiles:
         rows = rows.replace_schema_metadata(self._metadata)
         full = self._bytes + rows.nbytes > DATA_MEGABYTES * 2**20 or self._episodes == MAX_EPISODES_PER_FILE
         if self._file is None or full or not self._layout.joined:
-            self.close()
-            self._number = self._number + 1
-            self._bytes = 0
-            self._episodes = 0
-            self._path(self._number).parent.mkdir(parents=True, exist_ok=True)
-            plain = [
-                field.name for field in rows.schema if pa.types.is_integer(field.type) or field.type == pa.string()
-            ]
-            self._file = pq.ParquetWriter(self._path(self._number), rows.schema, use_dictionary=plain)
+            self._file = self._next_file(rows.schema)
         self._file.write_table(rows)
-        self._bytes = self._bytes + rows.nbytes
-        self._episodes = self._episodes + 1
-        return {"data/chunk_index": self._number // CHUNK_SIZE, "data/file_index": self._number % CHUNK_SIZE}
+        self._bytes += rows.nbytes
+        self._episodes += 1
+        return self._layout.pointers(self._number, None)
+
+    def _next_file(self, schema: pa.Schema) -> pq.ParquetWriter:
+        self.close()
+        self._number += 1
+        self._bytes = self._episodes = 0
+        self._path(self._number).parent.mkdir(parents=True, exist_ok=True)
+        repetitive = [field.name for field in schema if pa.types.is_integer(field.type) or field.type == pa.string()]
+        return pq.ParquetWriter(self._path(self._number), schema, use_dictionary=repetitive)
 
     def read_back(self, keys: Sequence[str]) -> Iterator[Batch]:
         for number in range(self._number + 1):
@@ -58,4 +58,4 @@ class RowFiles:
         self._file = None
 
     def _path(self, number: int) -> Path:
-        return self._root / self._layout.file(self._layout.data_path, number)
+        return self._root / self._layout.file(number)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, LONGEST_VIDEO, VIDEO_MEGABYTES, Layout
+from demosmith.corpus.lerobot.paths import offset_columns
+from demosmith.corpus.lerobot.writing.layout import LONGEST_VIDEO, VIDEO_MEGABYTES, Layout
 from demosmith.corpus.places import copy_file
 from demosmith.corpus.video import Clip
 from demosmith.corpus.video_writing import JoinedVideo, stream_details
@@ -25,21 +26,16 @@ class VideoFiles:
         self.muted = False
 
     def add(self, clip: Clip) -> dict[str, Any]:
-        """Copy an episode's clip, or the stretch that it lies within, which must stand alone. Say where it is."""
+        """Copy an episode's clip, or the clip that it lies within, which must stand alone. Return its place."""
         stretch = clip.within or clip
         fps = self._layout.fps
         if stretch is not self._last:
             self._last = stretch
             self._last_start = self._copy(stretch)
         start = self._last_start + int(clip.numbers[0] - stretch.numbers[0])
-        place = {
-            "chunk_index": self._number // CHUNK_SIZE,
-            "file_index": self._number % CHUNK_SIZE,
-            # From frame counts, because sums of durations drift.
-            "from_timestamp": start / fps,
-            "to_timestamp": (start + len(clip.numbers)) / fps,
-        }
-        return {f"videos/{self._camera}/{name}": value for name, value in place.items()}
+        # From frame counts, because sums of durations drift.
+        offsets = zip(offset_columns(self._camera), (start / fps, (start + len(clip.numbers)) / fps), strict=True)
+        return {**self._layout.pointers(self._number, self._camera), **dict(offsets)}
 
     def details(self) -> dict[str, Any]:
         return stream_details(self._path(0))
@@ -50,7 +46,7 @@ class VideoFiles:
         self._file = None
 
     def _copy(self, clip: Clip) -> int:
-        """Give the number of its first frame in the file that it went to."""
+        """Copy a clip, and return the number of its first frame in the file that it went to."""
         count = len(clip.numbers)
         as_file = not self._layout.joined and self._is_whole_and_exact(clip) and not clip.video.has_tags
         self.muted |= clip.video.has_audio and not as_file
@@ -75,4 +71,4 @@ class VideoFiles:
         return bool(np.abs(clip.video.seconds - clip.numbers / self._layout.fps).max() < 1e-5)
 
     def _path(self, number: int) -> Path:
-        return self._root / self._layout.file(self._layout.video_path, number, self._camera)
+        return self._root / self._layout.file(number, self._camera)

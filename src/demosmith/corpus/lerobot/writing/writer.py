@@ -31,7 +31,7 @@ LONGEST_IN_FLOAT32 = 1000
 
 
 class DatasetWriter:
-    """`add` each episode, then `finish`. Until then the folder has no `info.json`, and is no dataset.
+    """`add` each episode, then `finish`. Until then the finfo_key has no `info.json`, and is no dataset.
 
     `tasks` are the texts that `task_index` counts. `given_statistics` are for features that cannot be
     measured here, such as depth video. `own_fields` are the types of what episodes carry beyond the standard.
@@ -52,20 +52,14 @@ class DatasetWriter:
         self._tasks = tasks
         self._given = dict(given_statistics or {})
         self._time_type = "float32" if longest / layout.fps < LONGEST_IN_FLOAT32 else "float64"
-        self._features: dict[str, dict[str, Any]] = {key: dict(feature) for key, feature in layout.features.items()} | {
-            key: {"dtype": self._time_type if key == "timestamp" else "int64", "shape": [1], "names": None}
-            for key in BOOKKEEPING
-        }
+        self._features = {key: dict(feature) for key, feature in layout.features.items()}
+        for key in BOOKKEEPING:
+            dtype = self._time_type if key == "timestamp" else "int64"
+            self._features[key] = {"dtype": dtype, "shape": [1], "names": None}
         self._numeric = [key for key, feature in self._features.items() if is_numeric(feature)]
-        depth = [key for key, feature in layout.features.items() if is_depth(key, feature)]
-        # A picture with three channels shows depth in colours, and loaders scale it as they do any other.
-        self._depth = {
-            key: DepthSample()
-            for key in layout.keys_of("image")
-            if key in depth and not _has_colours(self._features[key])
-        }
+        self._depth = {key: DepthSample() for key in layout.keys_of("image") if _is_raw_depth(key, self._features[key])}
         colour = [key for key in layout.keys_of("image") if key not in self._depth]
-        colour += [key for key in layout.keys_of("video") if key not in depth]
+        colour += [key for key in layout.keys_of("video") if not is_depth(key, self._features[key])]
         self._levels = {key: np.zeros((3, 256), np.int64) for key in colour}
         self._rows = RowFiles(root, layout)
         self._videos = {camera: VideoFiles(root, layout, camera) for camera in layout.keys_of("video")}
@@ -100,19 +94,22 @@ class DatasetWriter:
         places |= {"dataset_from_index": self.frames, "dataset_to_index": self.frames + len(rows)}
         for camera, files in self._videos.items():
             places |= files.add(clips[camera])
+        tasks = [self._tasks[number] for number in rows["task_index"].unique().to_pylist()]
+        line = {"episode_index": self.episodes, "tasks": tasks, "length": len(rows), **(fields or {})}
+        self._listing.add(line, places, self._measure(rows, clips))
+        self.episodes += 1
+        self.frames += len(rows)
+
+    def _measure(self, rows: pa.Table, clips: Mapping[str, Clip]) -> dict[str, Statistics]:
+        """Return an episode's statistics, and add its pictures to those of the dataset."""
         statistics = self._shaped({key: exact_statistics(column_values(rows[key])) for key in self._numeric})
         for camera, total in self._levels.items():
-            counts = level_counts(
-                sampled_from_clip(clips[camera]) if camera in clips else sampled_from_column(rows[camera])
-            )
+            pictures = sampled_from_clip(clips[camera]) if camera in clips else sampled_from_column(rows[camera])
+            counts = level_counts(pictures)
             total += counts * len(rows) * 1000 // counts.sum()
             statistics[camera] = picture_statistics(counts, len(rows))
         statistics |= {camera: sample.add(rows[camera]) for camera, sample in self._depth.items()}
-        tasks = [self._tasks[number] for number in rows["task_index"].unique().to_pylist()]
-        line = {"episode_index": self.episodes, "tasks": tasks, "length": len(rows), **(fields or {})}
-        self._listing.add(line, places, self._for_the_loader(statistics))
-        self.episodes = self.episodes + 1
-        self.frames = self.frames + len(rows)
+        return self._for_the_loader(statistics)
 
     def finish(self, more_info: Mapping[str, Any] | None = None) -> None:
         self._close()
@@ -129,10 +126,8 @@ class DatasetWriter:
         for camera, files in self._videos.items():
             self._features[camera] = _described(self._features[camera], files.details() | {"video.fps": fps})
         sizes = {"data_files_size_in_mb": DATA_MEGABYTES, "video_files_size_in_mb": VIDEO_MEGABYTES}
-        counts = {
-            "total_videos": self.episodes * len(self._videos),
-            "total_chunks": math.ceil(self.episodes / CHUNK_SIZE),
-        }
+        chunks = math.ceil(self.episodes / CHUNK_SIZE)
+        counts = {"total_videos": self.episodes * len(self._videos), "total_chunks": chunks}
         return {
             "codebase_version": layout.version.value,
             "robot_type": layout.robot,
@@ -154,11 +149,10 @@ class DatasetWriter:
     def _for_the_loader(self, measured: Mapping[str, Statistics]) -> dict[str, Statistics]:
         """v2.1 loaders refuse statistics that have fewer than three channels, if a feature's name has `image` in it."""
         statistics = {**measured, **self._given}
-        for key in () if self._layout.joined else (key for key in statistics if "image" in key):
-            statistics[key] = {
-                name: np.repeat(value, 3, axis=0) if value.shape == (1, 1, 1) else value
-                for name, value in statistics[key].items()
-            }
+        for key, figures in statistics.items():
+            if "image" in key and not self._layout.joined:
+                grey = [name for name, value in figures.items() if value.shape == (1, 1, 1)]
+                statistics[key] = figures | {name: np.repeat(figures[name], 3, axis=0) for name in grey}
         return statistics
 
     def _close(self) -> None:
@@ -171,23 +165,21 @@ def write_json(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
-def _has_colours(feature: Mapping[str, Any]) -> bool:
+def _is_raw_depth(key: str, feature: Mapping[str, Any]) -> bool:
+    """A picture with three channels shows depth in colours, and loaders scale it as they do any other."""
     shape = feature.get("shape") or ()
-    return len(shape) == 3 and min(shape) == 3
+    return is_depth(key, feature) and not (len(shape) == 3 and min(shape) == 3)
 
 
 def _described(feature: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
     """A video's feature, with the size and codec that its files really have."""
-    older = "video_info" if "video_info" in feature else "info"
-    stated = feature.get(older) or feature.get("info") or {}
+    info_key = "video_info" if "video_info" in feature else "info"
+    stated = feature.get(info_key) or feature.get("info") or {}
     if not details["has_audio"]:
         stated = {name: value for name, value in stated.items() if not name.startswith("audio.")}
     colours = min(feature["shape"]) if len(feature.get("shape") or ()) == 3 else 3
     info = {"video.channels": colours, **stated, **details}
     # GR00T looks for the name "channel", and lerobot takes it as well as its own "channels".
     colour_axis = "channel" if "channel" in (feature.get("names") or ()) else "channels"
-    shape = {
-        "shape": [details["video.height"], details["video.width"], colours],
-        "names": ["height", "width", colour_axis],
-    }
-    return {**feature, **shape, older: info, "info": info}
+    shape = [details["video.height"], details["video.width"], colours]
+    return {**feature, "shape": shape, "names": ["height", "width", colour_axis], info_key: info, "info": info}

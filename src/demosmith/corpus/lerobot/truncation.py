@@ -6,8 +6,8 @@ from typing import BinaryIO
 from demosmith.corpus.reading import is_lfs_pointer, reading
 
 
-def may_be_cut(path: Path) -> bool:
-    """False for a file that was closed properly, and for a Git LFS pointer, whose content is elsewhere."""
+def may_be_truncated(path: Path) -> bool:
+    """Whether a file lacks its proper end. A Git LFS pointer does not count: its content is elsewhere."""
     with reading(path), path.open("rb") as file:
         size = path.stat().st_size
         whole = _ends_in_footer(file, size) if path.suffix == ".parquet" else _has_whole_boxes(file, size)

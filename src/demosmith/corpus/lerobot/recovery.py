@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from demosmith.corpus.catalog import LONGEST_EPISODE, NOT_TASKS, Lines, task_texts
+from demosmith.corpus.catalog import LONGEST_EPISODE, NOT_TASKS, Lines, as_dicts, task_texts
 from demosmith.corpus.lerobot.datafile import DataFile
-from demosmith.corpus.lerobot.paths import File, Paths
-from demosmith.corpus.lerobot.placement import Line, offset_columns, place_in_videos
+from demosmith.corpus.lerobot.paths import FileNumber, Paths, offset_columns, pointer_columns
+from demosmith.corpus.lerobot.placement import Line, place_in_videos
 from demosmith.corpus.reading import is_lfs_pointer, reading
 from demosmith.errors import DamagedFileError, MalformedError, counted, some_of
 
@@ -33,17 +33,17 @@ class Repairs:
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """Of one episode: the numbers of its `file`, its `first` index, and its values of `task_index`."""
+class _EpisodeRows:
+    """One episode's rows in one `file`: their count, their `first` index, and their values of `task_index`."""
 
-    file: File
+    file: FileNumber
     length: int
     first: int | None
     tasks: tuple[int, ...]
 
 
-class Rescue:
-    """Opens no table and no video unless the metadata is incomplete."""
+class Recovery:
+    """Completes the metadata from the rows. It opens no table or video if the metadata is complete."""
 
     def __init__(self, paths: Paths, list_is_damaged: bool) -> None:
         self.repairs = Repairs()
@@ -51,84 +51,70 @@ class Rescue:
         self._list_is_damaged = list_is_damaged
         total = paths.info.get("total_episodes")
         self._total = total if isinstance(total, int) else 0
-        self._read: dict[File, dict[int, _Rows]] = {}
-        self._cut: dict[File, str] = {}
+        self._scanned: dict[FileNumber, dict[int, _EpisodeRows]] = {}
+        self._unreadable: dict[FileNumber, str] = {}
 
     def unlisted(self, lines: Lines) -> str:
-        """What shows that a list which can be read lacks episodes that were recorded, or ''.
+        """Say how a readable list lacks recorded episodes, or return '' if it does not.
 
-        Lines that were removed by hand from the middle of a list, or along with the total, are not missed.
+        Lines that were removed by hand from the middle of a list, or along with the total, do not count.
         """
         if self._list_is_damaged or len(lines) >= max(self._total, 1):
             return ""
-        listed = _numbers(lines)
+        listed = _episode_numbers(lines)
         pointed = self._pointed_at(lines)
         anywhere = not listed or self._lacks_an_episode_table()
         files = [file for file in self._files if anywhere or file >= max(pointed, default=file)]
-        found = {episode for file in files for episode in self._episodes_in(file)} - listed
+        recorded = {episode for file in files for episode in self._episodes_in(file)} - listed
         last = max(listed, default=-1)
-        missed = [episode for episode in found if anywhere or last < episode < self._total]
-        self._list_is_damaged = bool(missed or self._cut.keys() - pointed)
-        if not self._list_is_damaged:
-            return ""
-        return f"lists {counted(len(lines), 'episode')}, and the tables hold more"
+        missed = [episode for episode in recorded if anywhere or last < episode < self._total]
+        self._list_is_damaged = bool(missed or self._unreadable.keys() - pointed)
+        return f"lists {counted(len(lines), 'episode')}, and the tables hold more" if self._list_is_damaged else ""
 
     def completed(self, lines: Lines) -> Lines:
-        """With a line for every episode whose rows can be read, and with the columns that locate its files."""
+        """Add a line for every episode whose rows can be read, and the columns that locate its files."""
         self.repairs.columns = self._lacking_columns(lines) if len(lines) else []
         # Only other loaders read by the row ranges.
         needed = [name for name in self.repairs.columns if name not in ROW_RANGE]
         if not (self._list_is_damaged or needed):
             return lines
-        whole = [_without_blanks(line) for line in (lines.to_pylist() if isinstance(lines, pa.Table) else lines)]
+        complete = [_without_blanks(line) for line in as_dicts(lines)]
         if self._list_is_damaged:
-            whole += self._rebuilt_lines(_numbers(lines), self._pointed_at(lines))
-        whole = sorted(filter(self._fill_from_rows, whole), key=lambda line: line["episode_index"])
+            complete += self._rebuilt_lines(_episode_numbers(lines), self._pointed_at(lines))
+        complete = sorted(filter(self._fill_from_rows, complete), key=lambda line: line["episode_index"])
         for camera in self._paths.cameras if self._paths.joined else ():
-            place_in_videos(self._paths, camera, whole, self.repairs.lost)
+            place_in_videos(self._paths, camera, complete, self.repairs.lost)
         if needed:
-            self.repairs.notes.append(
-                f"The list of episodes lacks {some_of(needed)}. The values are worked out where the files prove them."
-            )
-        return whole
+            remedy = "The values are worked out where the files prove them."
+            self.repairs.notes.append(f"The list of episodes lacks {some_of(needed)}. {remedy}")
+        return complete
 
     def completed_tasks(self, tasks: Mapping[int, str], lines: Lines) -> dict[int, str]:
-        """A number has a text if one text alone is listed by all the episodes whose rows use it, and is not taken."""
-        tasks = dict(tasks)
+        """Rebuild the task list. A number's candidate texts are those that all the episodes using it list."""
         candidates: dict[int, set[str]] = {}
-        for line in lines.to_pylist() if isinstance(lines, pa.Table) else lines:
+        for line in as_dicts(lines):
             texts = set(task_texts(line.get("tasks"))) - set(NOT_TASKS)
-            for rows in self._found.get(line["episode_index"], [])[:1]:
+            for rows in self._rows_by_episode.get(line["episode_index"], [])[:1]:
                 for number in set(rows.tasks) - tasks.keys():
                     known = candidates.setdefault(number, set())
                     candidates[number] = known & texts if known and texts else known | texts
-        while True:
-            taken = set(tasks.values())
-            proved = {
-                number: min(texts if len(texts) == 1 else texts - taken)
-                for number, texts in candidates.items()
-                if number not in tasks and 1 in (len(texts), len(texts - taken))
-            }
-            if not proved:
-                break
+        tasks = dict(tasks)
+        while proved := _proved_tasks(candidates, tasks):
             tasks |= proved
         self.repairs.notes.append("The list of tasks is rebuilt from the rows and the list of episodes.")
         if unknown := sorted(candidates.keys() - tasks.keys()):
-            self.repairs.notes.append(
-                f"The text of task {some_of(unknown)} is lost. Each is called `task N`, until you write its text."
-            )
+            remedy = "Each is called `task N`, until you write its text."
+            self.repairs.notes.append(f"The text of task {some_of(unknown)} is lost. {remedy}")
         return dict(sorted((tasks | {number: f"task {number}" for number in unknown}).items()))
 
     def with_tasks(self, lines: Lines, tasks: Mapping[int, str]) -> Lines:
-        """The rebuilt lines list the tasks that their rows name, or the only one that there is."""
-        if not self.repairs.rebuilt:
-            return lines
+        """Give each rebuilt line the tasks that its rows name, or the dataset's only task."""
         only = list(tasks) if len(tasks) == 1 else []
-        texts = {
-            episode: {"tasks": [tasks[number] for number in self._found[episode][0].tasks or only if number in tasks]}
-            for episode in self.repairs.rebuilt
-        }
-        return [{**line, **texts.get(line["episode_index"], {})} for line in lines]
+        texts = {}
+        for episode in self.repairs.rebuilt:
+            numbers = self._rows_by_episode[episode][0].tasks or only
+            texts[episode] = {"tasks": [tasks[number] for number in numbers if number in tasks]}
+        return [{**line, **texts.get(line["episode_index"], {})} for line in lines] if texts else lines
 
     def _lacks_an_episode_table(self) -> bool:
         if not self._paths.joined:
@@ -137,41 +123,39 @@ class Rescue:
         return any(f"file-{number:03d}.parquet" not in names for number in range(len(names)))
 
     def _lacking_columns(self, lines: Lines) -> list[str]:
-        required = ["length", *Paths.pointers(None), *ROW_RANGE] if self._paths.joined else ["length"]
+        required = ["length", *pointer_columns(None), *ROW_RANGE] if self._paths.joined else ["length"]
         lacking = [name for name in required if _has_gaps(lines, name)]
         for camera in self._paths.cameras if self._paths.joined else ():
-            names = [name for name in (*Paths.pointers(camera), *offset_columns(camera)) if _has_gaps(lines, name)]
+            names = [name for name in (*pointer_columns(camera), *offset_columns(camera)) if _has_gaps(lines, name)]
             # A camera that has no files has no place in them.
             lacking += names if names and self._paths.existing(camera) else []
         return lacking
 
-    def _rebuilt_lines(self, listed: set[int], pointed: set[File]) -> list[Line]:
-        unlisted = {episode: places for episode, places in self._found.items() if episode not in listed}
+    def _rebuilt_lines(self, listed: set[int], pointed: set[FileNumber]) -> list[Line]:
+        unlisted = {episode: places for episode, places in self._rows_by_episode.items() if episode not in listed}
         self.repairs.rebuilt = sorted(episode for episode, places in unlisted.items() if len(places) == 1)
         known = listed | set(self.repairs.rebuilt)
-        cut = {file: cause for file, cause in self._cut.items() if file not in pointed}
+        unreadable = {file: cause for file, cause in self._unreadable.items() if file not in pointed}
         count = max(self._total, max(known, default=-1) + 1)
         lost = set(range(count)) - known if count - len(known) <= MAX_LOST else set()
-        causes = {} if self._paths.joined else {file[1]: cause for file, cause in cut.items()}
+        causes = {} if self._paths.joined else {file[1]: cause for file, cause in unreadable.items()}
         causes |= dict.fromkeys(unlisted.keys() - known, "two tables hold rows of it, and no line says which is right.")
-        usual = next(iter(cut.values())) if cut and self._paths.joined else "no table holds its rows."
+        usual = next(iter(unreadable.values())) if unreadable and self._paths.joined else "no table holds its rows."
         self.repairs.lost = {episode: causes.get(episode, usual) for episode in sorted(lost | causes.keys())}
-        if self.repairs.rebuilt:
-            self.repairs.notes.append(
-                f"The metadata of {counted(len(self.repairs.rebuilt), 'episode')} is rebuilt from the rows."
-            )
-        if cut and not self.repairs.lost:
-            names = (self._files[file].relative_to(self._paths.root).as_posix() for file in cut)
+        if rebuilt := len(self.repairs.rebuilt):
+            self.repairs.notes.append(f"The metadata of {counted(rebuilt, 'episode')} is rebuilt from the rows.")
+        if unreadable and not self.repairs.lost:
+            names = (self._files[file].relative_to(self._paths.root).as_posix() for file in unreadable)
             self.repairs.notes.append(f"The rows in {some_of(names)} cannot be read, and nothing says whose they were.")
         return [{"episode_index": episode} for episode in self.repairs.rebuilt]
 
     def _fill_from_rows(self, line: Line) -> bool:
-        """False if the episode's rows cannot be found."""
+        """Add a line's missing length and file. Return False if the episode's rows cannot be found."""
         episode = line["episode_index"]
-        pointers = Paths.pointers(None) if self._paths.joined else ()
+        pointers = pointer_columns(None) if self._paths.joined else ()
         if all(name in line for name in ("length", *pointers)):
             return True
-        places = self._found.get(episode, [])
+        places = self._rows_by_episode.get(episode, [])
         if len(places) != 1:
             lacking = next(name for name in ("length", *pointers) if name not in line)
             self.repairs.lost[episode] = f"its line has no {lacking}, and {len(places) or 'no'} tables hold its rows."
@@ -182,55 +166,62 @@ class Rescue:
             line.update(zip(ROW_RANGE, (places[0].first, places[0].first + places[0].length), strict=True))
         return True
 
-    def _pointed_at(self, lines: Lines) -> set[File]:
+    def _pointed_at(self, lines: Lines) -> set[FileNumber]:
         if not self._paths.joined:
-            listed = _numbers(lines)
+            listed = _episode_numbers(lines)
             return {file for file in self._files if file[1] in listed}
-        if not isinstance(lines, pa.Table) or any(_has_gaps(lines, name) for name in Paths.pointers(None)):
+        if not isinstance(lines, pa.Table) or any(_has_gaps(lines, name) for name in pointer_columns(None)):
             return set()
-        return set(zip(*(lines[name].to_pylist() for name in Paths.pointers(None)), strict=True))
+        return set(zip(*(lines[name].to_pylist() for name in pointer_columns(None)), strict=True))
 
     @cached_property
-    def _files(self) -> dict[File, Path]:
+    def _files(self) -> dict[FileNumber, Path]:
         return self._paths.existing(None)
 
     @cached_property
-    def _found(self) -> dict[int, list[_Rows]]:
+    def _rows_by_episode(self) -> dict[int, list[_EpisodeRows]]:
         """Each episode's rows, in every table that holds some."""
-        found = defaultdict(list)
+        places = defaultdict(list)
         for file in self._files:
             for episode, rows in self._episodes_in(file).items():
-                found[episode].append(rows)
-        return dict(found)
+                places[episode].append(rows)
+        return dict(places)
 
-    def _episodes_in(self, file: File) -> dict[int, _Rows]:
-        if file not in self._read:
-            self._read[file] = {}
+    def _episodes_in(self, file: FileNumber) -> dict[int, _EpisodeRows]:
+        if file not in self._scanned:
+            self._scanned[file] = {}
             try:
                 with reading(self._files[file]):
-                    self._read[file] = self._read_table(file)
+                    self._scanned[file] = self._read_table(file)
             except DamagedFileError as error:
                 if is_lfs_pointer(self._files[file]):
                     raise
-                self._cut[file] = error.cause
-        return self._read[file]
+                self._unreadable[file] = error.cause
+        return self._scanned[file]
 
-    def _read_table(self, file: File) -> dict[int, _Rows]:
+    def _read_table(self, file: FileNumber) -> dict[int, _EpisodeRows]:
         table = DataFile(self._files[file], ())
         if not 0 < table.footer.num_rows <= LONGEST_EPISODE:
             raise MalformedError(f"it has {table.footer.num_rows:,} rows, and may have 1 to {LONGEST_EPISODE:,}")
         ranges = table.rows_by_episode if self._paths.joined else {file[1]: range(table.footer.num_rows)}
         columns = [name for name in ("index", "task_index") if name in table.columns]
-        found = {}
+        episodes = {}
         for episode, span in ranges.items():
             rows = table.read(span, columns)
             first = rows["index"][0].as_py() if "index" in columns else None
             tasks = rows["task_index"].unique().drop_null().to_pylist() if "task_index" in columns else []
-            found[episode] = _Rows(file, len(span), first if isinstance(first, int) else None, tuple(tasks))
-        return found
+            episodes[episode] = _EpisodeRows(file, len(span), first if isinstance(first, int) else None, tuple(tasks))
+        return episodes
 
 
-def _numbers(lines: Lines) -> set[int]:
+def _proved_tasks(candidates: Mapping[int, set[str]], tasks: Mapping[int, str]) -> dict[int, str]:
+    """The numbers without a text that have one candidate, or one that no other number has taken."""
+    taken = set(tasks.values())
+    choices = {number: texts if len(texts) == 1 else texts - taken for number, texts in candidates.items()}
+    return {number: min(texts) for number, texts in choices.items() if number not in tasks and len(texts) == 1}
+
+
+def _episode_numbers(lines: Lines) -> set[int]:
     if isinstance(lines, pa.Table):
         return set(lines["episode_index"].to_pylist())
     return {line["episode_index"] for line in lines}
@@ -243,5 +234,5 @@ def _has_gaps(lines: Lines, name: str) -> bool:
 
 
 def _without_blanks(line: Mapping[str, Any]) -> Line:
-    """pandas writes NaN for a number that is missing."""
+    """Drop missing values, for which pandas writes NaN."""
     return {name: value for name, value in line.items() if value is not None and value == value}
