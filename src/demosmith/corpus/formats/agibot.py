@@ -19,7 +19,7 @@ from demosmith.corpus.formats.hdf5_files import (
     read_arrays,
     row_count,
 )
-from demosmith.corpus.formats.inventory import ArraySpec, Inventory
+from demosmith.corpus.formats.inventory import ArraySpec, Inventory, Specs
 from demosmith.corpus.formats.pictures import decode_image
 from demosmith.corpus.reading import read_json, reading, reading_episode
 from demosmith.corpus.video import SPARE_FRAMES, Clip, index_video
@@ -145,7 +145,7 @@ def _picture_size(path: Path, index: int, camera: str) -> list[int]:
     return [details["video.height"], details["video.width"]]
 
 
-def _with_actions(file: h5py.File, arrays: dict[str, ArraySpec]) -> dict[str, ArraySpec]:
+def _with_actions(file: h5py.File, arrays: Specs) -> Specs:
     """Add the action's arrays, with a row a frame as `_every_frame` returns them."""
     stored = {name: file[name] for name in _ACTIONS if isinstance(file.get(name), h5py.Dataset)}
     return arrays | {name: ArraySpec(array.shape[1:], array.dtype) for name, array in stored.items() if array.size}

@@ -21,7 +21,7 @@ from demosmith.corpus.formats.hdf5_files import (
     read_arrays,
     unknown_layout,
 )
-from demosmith.corpus.formats.inventory import ArraySpec, Inventory
+from demosmith.corpus.formats.inventory import ArraySpec, Inventory, Specs
 from demosmith.corpus.formats.pictures import decode_image, stored_frames
 from demosmith.corpus.reading import reading
 
@@ -43,7 +43,7 @@ class AlohaCorpus(ArrayCorpus):
 
     def __init__(self, root: Path, files: Sequence[Path], options: ReadOptions) -> None:
         self._files = _numbered(files)
-        self._decoded_specs: dict[str, ArraySpec] = {}
+        self._decoded_specs: Specs = {}
         folder = (root if root.is_dir() else root.parent).name.replace("_", " ")
         inventory = Inventory()
         for index, path in self._files.items():
@@ -61,7 +61,7 @@ class AlohaCorpus(ArrayCorpus):
     def file(self, index: int) -> Path:
         return self._files[index]
 
-    def _with_pictures(self, file: h5py.File, arrays: dict[str, ArraySpec]) -> dict[str, ArraySpec]:
+    def _with_pictures(self, file: h5py.File, arrays: Specs) -> Specs:
         """Describe arrays of encoded pictures by what they decode to. Only one picture a camera is decoded."""
         for name, array in arrays.items():
             if name.startswith((_COLOUR, _DEPTH)) and len(array.shape) <= 1:
@@ -77,7 +77,7 @@ class AlohaCorpus(ArrayCorpus):
             return read_arrays(file, names)
 
     def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
-        (name,) = self._features.sources[camera]
+        (name,) = self._map.sources[camera]
         with open_hdf5(self._files[index]) as file:
             stored = file[name]
             if stored.ndim > 2:

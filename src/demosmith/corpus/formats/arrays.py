@@ -15,6 +15,7 @@ from demosmith.arrays import Ints, Picture
 from demosmith.corpus.base import Corpus, ReadOptions
 from demosmith.corpus.catalog import LONGEST_EPISODE, Catalog, EpisodeList
 from demosmith.corpus.columns import vector_column
+from demosmith.corpus.features import camera_feature as camera_feature
 from demosmith.corpus.features import is_numeric
 from demosmith.corpus.formats.feature_map import FeatureMap
 from demosmith.corpus.formats.fields import plain_text, with_fields
@@ -32,7 +33,7 @@ class ArrayCorpus(Corpus):
 
     def __init__(self, root: Path, options: ReadOptions, features: FeatureMap, robot: str = "", fps: float = 0) -> None:
         """`fps` is the frame rate that the format stores, if any."""
-        self._features = features
+        self._map = features
         self._lenient = options.lenient
         lines, refused = with_fields(features.inventory)
         lines = [line | features.stored_widths(line["episode_index"]) for line in lines]
@@ -83,7 +84,7 @@ class ArrayCorpus(Corpus):
         keys = [key for key in keys if columns is None or key in columns]
         record = self.meta.episodes[index]
         with reading_episode(self.file(index), index):
-            arrays = self._arrays(index, [name for key in keys for name in self._features.sources[key]])
+            arrays = self._arrays(index, [name for key in keys for name in self._map.sources[key]])
         table = {key: self._column(index, key, arrays) for key in keys}
         if columns is None or "task_index" in columns:
             table["task_index"] = np.full(record.length, self._task_numbers[record.tasks[0]])
@@ -102,12 +103,12 @@ class ArrayCorpus(Corpus):
         return stored
 
     def _check_camera(self, index: int, camera: str) -> None:
-        if self.lengths[index] and not all(self._recorded(index, name) for name in self._features.sources[camera]):
+        if self.lengths[index] and not all(self._recorded(index, name) for name in self._map.sources[camera]):
             raise DatasetError(f"{self.file(index)} lacks a picture for some rows.", episode=index, camera=camera)
 
     def _column(self, index: int, key: str, arrays: Mapping[str, NDArray[Any]]) -> pa.Array:
         feature = self.meta.features[key]
-        names = self._features.sources[key]
+        names = self._map.sources[key]
         if not is_numeric(feature):
             return self._texts(index, names[0], arrays.get(names[0]))
         parts = [self._numbers(index, name, arrays.get(name)).astype(feature["dtype"]) for name in names]
@@ -116,11 +117,11 @@ class ArrayCorpus(Corpus):
     def _numbers(self, index: int, name: str, stored: NDArray[Any] | None) -> NDArray[Any]:
         """An episode's array as (length, width), padded if the episodes differ in width."""
         length = self.lengths[index]
-        padded = self._features.padded.get(name)
+        padded = self._map.padded.get(name)
         if padded and length and not self._recorded(index, name):
             return np.zeros((length, padded))
         values = self._rows(index, name, stored).reshape(length, -1)
-        width = self._features.width(name)
+        width = self._map.width(name)
         if values.dtype.kind not in "fiub":
             raise self._array_error(index, f"has no numbers in {name}")
         if values.shape[1] == width:
@@ -139,13 +140,13 @@ class ArrayCorpus(Corpus):
         return pa.array([texts[row] or "" for row in rows], pa.string())
 
     def _recorded(self, index: int, name: str) -> bool:
-        return self._features.inventory.width(index, name) > 0
+        return self._map.inventory.width(index, name) > 0
 
     def _rows(self, index: int, name: str, stored: NDArray[Any] | None) -> NDArray[Any]:
         length = self.lengths[index]
         if stored is None or not stored.size or not stored.ndim:
             raise self._array_error(index, f"has no rows of {name}")
-        if not length or len(stored) not in (length, length + (self._features.arrays[name].extra_rows == 1)):
+        if not length or len(stored) not in (length, length + (self._map.arrays[name].extra_rows == 1)):
             raise self._array_error(index, f"has {len(stored)} rows of {name}, and the episode {length}")
         return stored[:length]
 

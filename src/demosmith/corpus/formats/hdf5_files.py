@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from demosmith.corpus.formats.arrays import read_array
 from demosmith.corpus.formats.fields import field_value, plain_text
-from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, ArraySpec, describe_arrays
+from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, ArraySpec, Specs, layout_error
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.vectors import WIDEST
 from demosmith.errors import DatasetError
@@ -22,9 +22,6 @@ from demosmith.errors import DatasetError
 MAX_CONSTANT_ROWS = 4
 # What h5py raises for a damaged file.
 READ_ERRORS = (OSError, RuntimeError)
-
-
-_Arrays = dict[str, ArraySpec]
 
 
 def open_hdf5(path: Path) -> h5py.File:
@@ -42,7 +39,7 @@ def row_count(group: h5py.Group, name: str) -> int:
     return member.shape[0] if isinstance(member, h5py.Dataset) and member.shape and member.size else 0
 
 
-def list_arrays(group: h5py.Group, length: int, unread: Collection[str]) -> tuple[_Arrays, dict[str, Any]]:
+def list_arrays(group: h5py.Group, length: int, unread: Collection[str]) -> tuple[Specs, dict[str, Any]]:
     """An episode's arrays, and as fields its attributes and small constant arrays. Empty arrays are skipped."""
     arrays = {}
     fields = {name: _attribute(group, name) for name in group.attrs if name not in unread}
@@ -59,8 +56,8 @@ def list_arrays(group: h5py.Group, length: int, unread: Collection[str]) -> tupl
 
 
 def list_episode_file(
-    path: Path, main_array: str, unread: Collection[str], amend: Callable[[h5py.File, _Arrays], _Arrays]
-) -> tuple[int, _Arrays, dict[str, Any]]:
+    path: Path, main_array: str, unread: Collection[str], amend: Callable[[h5py.File, Specs], Specs]
+) -> tuple[int, Specs, dict[str, Any]]:
     """The length, arrays and fields of a file with one episode. All are empty if it cannot be read."""
     with suppress(*READ_ERRORS), open_hdf5(path) as file:
         if length := row_count(file, main_array):
@@ -72,11 +69,8 @@ def list_episode_file(
 def unknown_layout(path: Path, group: h5py.Group) -> DatasetError:
     shapes = {name: stored.shape or () for name, stored in _datasets(group.id) if stored}
     place = path if group.name == "/" else f"{group.name} in {path}"
-    return DatasetError(
-        f"{place} is HDF5 in a layout that demosmith does not know. {describe_arrays(shapes)}\n"
-        "Store the commands as `action` in a file for each episode, as ALOHA does, or as `data/demo_N/actions`, "
-        "as robomimic does."
-    )
+    remedy = "Store the commands as `action`, one file an episode (ALOHA), or as `data/demo_N/actions` (robomimic)."
+    return layout_error(f"{place} is HDF5 in a layout that demosmith does not know", shapes, remedy)
 
 
 def _attribute(group: h5py.Group, name: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from demosmith.errors import some_of
+from demosmith.errors import DatasetError, some_of
 
 TEXT = np.dtype(str)
 UNSUPPORTED = np.dtype(object)
@@ -39,7 +39,7 @@ class ArraySpec(NamedTuple):
         return self.extra_rows in (0, 1)
 
 
-Specs: TypeAlias = Mapping[str, ArraySpec]
+Specs: TypeAlias = dict[str, ArraySpec]
 
 
 class Inventory:
@@ -109,7 +109,7 @@ def _usual(specs: Counter[ArraySpec]) -> ArraySpec:
     return usual._replace(dtype=np.result_type(*(spec.dtype for spec in specs if spec.numeric)))
 
 
-def describe_arrays(shapes: Mapping[str, Sequence[int]]) -> str:
-    """A sentence that lists the arrays and their shapes, for an error message."""
+def layout_error(problem: str, shapes: Mapping[str, Sequence[int]], remedy: str) -> DatasetError:
+    """The error for a file with unexpected arrays, which lists those that it has."""
     described = (f"{name} ({' × '.join(map(str, shape)) or 'one value'})" for name, shape in shapes.items())
-    return f"It holds {some_of(described, 30) or 'no array'}."
+    return DatasetError(f"{problem}. It holds {some_of(described, 30) or 'no array'}.\n{remedy}")

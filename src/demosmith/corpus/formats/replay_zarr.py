@@ -13,7 +13,7 @@ from demosmith.corpus.base import ReadOptions
 from demosmith.corpus.formats.arrays import ArrayCorpus, read_array
 from demosmith.corpus.formats.feature_map import STATE, FeatureMap
 from demosmith.corpus.formats.fields import field_value, stated_task
-from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, ArraySpec, Inventory, describe_arrays
+from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, ArraySpec, Inventory, layout_error
 from demosmith.corpus.formats.pictures import stored_frames
 from demosmith.corpus.formats.zarr_stores import open_arrays
 from demosmith.corpus.reading import reading
@@ -37,11 +37,9 @@ class ZarrCorpus(ArrayCorpus):
             stored, attributes = open_arrays(path)
         self._stored = {name.removeprefix("data/"): array for name, array in stored.items() if _has_rows(name, array)}
         if _ENDS not in stored or not ("action" in self._stored or _hand_poses(self._stored)):
-            raise DatasetError(
-                f"{path} is Zarr in a layout that demosmith does not know. "
-                f"{describe_arrays({name: array.shape for name, array in stored.items()})}\n"
-                f"It needs {_ENDS}, and data/action or UMI's data/robot0_eef_pos."
-            )
+            shapes = {name: array.shape for name, array in stored.items()}
+            remedy = f"It needs {_ENDS}, and data/action or UMI's data/robot0_eef_pos."
+            raise layout_error(f"{path} is Zarr in a layout that demosmith does not know", shapes, remedy)
         with reading(path):
             self._bounds = [0, *read_array(stored.pop(_ENDS)).ravel().tolist()]
             count = len(self._bounds) - 1
@@ -68,7 +66,7 @@ class ZarrCorpus(ArrayCorpus):
         return {name: self._stored[name][self._bounds[index] : self._bounds[index + 1]] for name in set(names)}
 
     def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
-        (name,) = self._features.sources[camera]
+        (name,) = self._map.sources[camera]
         return stored_frames(self._stored[name].oindex, frames + self._bounds[index])
 
 

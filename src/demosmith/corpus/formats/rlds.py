@@ -17,7 +17,7 @@ from demosmith.corpus.catalog import check_episode_count
 from demosmith.corpus.formats.arrays import ArrayCorpus, required_rate
 from demosmith.corpus.formats.feature_map import FeatureMap
 from demosmith.corpus.formats.fields import field_value, stated_task
-from demosmith.corpus.formats.inventory import ArraySpec, Inventory, describe_arrays
+from demosmith.corpus.formats.inventory import Inventory, Specs, layout_error
 from demosmith.corpus.formats.pictures import stored_frames
 from demosmith.corpus.formats.rlds_features import RldsFeature, leaves_of
 from demosmith.corpus.formats.rlds_steps import ACTION, add_steps
@@ -54,11 +54,9 @@ class RldsCorpus(ArrayCorpus):
         self._details = {name: leaf for name, leaf in leaves.items() if name not in self._steps}
         self._actions = [name for name, leaf in self._steps.items() if ACTION.match(name) and leaf.kind == "tensor"]
         if not self._actions:
-            raise DatasetError(
-                f"{root} is RLDS with no numbers under steps/action. "
-                f"{describe_arrays({name: leaf.shape for name, leaf in leaves.items()})}\n"
-                "Build it with the robot's commands as steps/action."
-            )
+            shapes = {name: leaf.shape for name, leaf in leaves.items()}
+            remedy = "Build it with the robot's commands as steps/action."
+            raise layout_error(f"{root} is RLDS with no numbers under steps/action", shapes, remedy)
         required_rate(root, options.fps)  # before every record is read
         self._places: list[tuple[Path, int]] = []
         self._example = lru_cache(1)(read_example)
@@ -109,7 +107,7 @@ class RldsCorpus(ArrayCorpus):
         actions = len(example.get(action, ())) // self._steps[action].items_per_step
         return len(example.get("steps/is_first", ())) or actions
 
-    def _specs(self, example: Example, length: int) -> dict[str, ArraySpec]:
+    def _specs(self, example: Example, length: int) -> Specs:
         return {name: leaf.spec(name, example[name], length) for name, leaf in self._steps.items() if example.get(name)}
 
     def _instructions(self, example: Example) -> dict[str, list[str]]:
@@ -134,7 +132,7 @@ class RldsCorpus(ArrayCorpus):
         return {name: self._steps[name].values(example[name]) for name in names if example.get(name)}
 
     def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[Any]:
-        (name,) = self._features.sources[camera]
+        (name,) = self._map.sources[camera]
         leaf = self._steps[name]
         stored = self._example(*self._places[index]).get(name, ())
         if self.meta.features[camera]["shape"][2] == 1:

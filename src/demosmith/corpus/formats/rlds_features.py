@@ -14,6 +14,7 @@ from demosmith.corpus.formats.inventory import TEXT, UNSUPPORTED, ArraySpec
 from demosmith.corpus.formats.pictures import decode_image
 from demosmith.errors import MalformedError
 
+_MISMATCH = "a record does not hold what features.json declares"
 _PACKED = ("bytes", "zlib")
 _NUMBERS = ("bool", "float16", "float32", "float64", *(f"{sign}int{8 << n}" for sign in ("", "u") for n in range(4)))
 
@@ -46,7 +47,7 @@ class RldsFeature:
         if self.encoding in _PACKED and self.kind == "tensor":
             stored = np.frombuffer(b"".join(map(self._unpacked, stored)), self.dtype)
         if len(stored) % math.prod(self.shape) or isinstance(stored[0], bytes) != (self.kind == "text"):
-            raise MalformedError("a record does not hold what features.json declares")
+            raise MalformedError(_MISMATCH)
         values = np.array(list(stored), object) if self.kind == "text" else np.array(stored).astype(self.dtype)
         return values.reshape(-1, *self.shape)
 
@@ -65,7 +66,7 @@ class RldsFeature:
         except zlib.error as error:
             raise MalformedError(error) from error
         if len(unpacked) != size:
-            raise MalformedError("a record does not hold what features.json declares")
+            raise MalformedError(_MISMATCH)
         return unpacked
 
 

@@ -80,7 +80,7 @@ class RobomimicCorpus(ArrayCorpus):
         return read_arrays(self._group(index), names)
 
     def _frames(self, index: int, camera: str, frames: Ints) -> Iterator[NDArray[Any]]:
-        (name,) = self._features.sources[camera]
+        (name,) = self._map.sources[camera]
         pictures = map(np.squeeze, stored_frames(self._group(index)[name], frames))
         return map(self._demos[index].simulator.orientation.applied, pictures)
 

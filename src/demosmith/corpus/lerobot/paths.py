@@ -53,7 +53,7 @@ class Paths:
         return filmed if self.info.get("video_path") else []
 
     def of_episode(self, episode: int, camera: str | None) -> Path:
-        """The episode's file in v2, where each episode has files of its own."""
+        """The episode's file in v2, where no two episodes share one."""
         if not self._chunk_size.isdecimal() or not int(self._chunk_size):
             raise DatasetError(f"chunks_size in meta/info.json is {self._chunk_size}.\nSet it to a whole number.")
         return self.numbered(episode // int(self._chunk_size), episode, camera)

@@ -31,7 +31,7 @@ class LeRobotCorpus(Corpus):
     def __init__(self, root: Path, options: ReadOptions) -> None:
         super().__init__(read_metadata(root, options.lenient), options.columns)
         self.tables = EpisodeTables(self.meta, self.usual_columns, self.notes)
-        self._clip_finders: dict[str, ClipFinder] = {}
+        self._clip_finder = cache(lambda camera: ClipFinder(self.meta, camera, episode_files(self, [camera])[1].codes))
         self._lenient = options.lenient
         self._unreadable = cache(self._find_unreadable)
         self.notes.update(self.meta.repairs.notes)
@@ -109,14 +109,12 @@ class LeRobotCorpus(Corpus):
     def clip(self, index: int, camera: str) -> Clip | None:
         if self.meta.features[camera]["dtype"] != "video":
             return None
-        if camera not in self._clip_finders:
-            self._clip_finders[camera] = ClipFinder(self.meta, camera, episode_files(self, [camera])[1].codes)
         rows = self.table(index, ["timestamp", self.action.columns[0]])
         stamped = "timestamp" in rows.column_names
         with reading_episode(self.file(index), index):
             timestamps = column_values(rows["timestamp"])[:, 0] if stamped else np.arange(len(rows)) / self.fps
         with self._advising_export():
-            return self._clip_finders[camera].clip(index, timestamps.astype(np.float64))
+            return self._clip_finder(camera).clip(index, timestamps.astype(np.float64))
 
     def segments(self, index: int) -> list[Segment]:
         fields = self.meta.episodes[index].fields

@@ -13,6 +13,8 @@ from pathlib import PurePosixPath
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
+from fsspec.spec import AbstractBufferedFile
+
 from demosmith.corpus.remote.cache import cached
 from demosmith.corpus.remote.parquet import RemoteParquet
 from demosmith.corpus.remote.store import Store
@@ -84,7 +86,8 @@ class RemotePath:
 
     def open_in_parts(self) -> BinaryIO:
         """Open the file so that only the blocks that are read are fetched."""
-        return io.BufferedReader(_BlockReader(self))
+        options = {"cache_type": "blockcache", "block_size": BLOCK, "cache_options": {"maxblocks": 2}}
+        return _BlockReader(self.store, self.inner, size=self.stat().st_size, **options)
 
     def open_parquet(self) -> RemoteParquet:
         return RemoteParquet(self.store, self.inner)
@@ -101,33 +104,11 @@ class RemotePath:
         return RemotePath(self.url, inner, self.store)
 
 
-class _BlockReader(io.RawIOBase):
-    def __init__(self, path: RemotePath) -> None:
-        self._path = path
-        self._size = path.stat().st_size
-        self._position = 0
+class _BlockReader(AbstractBufferedFile):  # type: ignore[misc]
+    """fsspec's block cache asks for whole blocks, which come through the disk cache."""
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        if self._position >= self._size:
-            return 0
-        store = self._path.store
-        name = self._path.inner
-        start = self._position - self._position % BLOCK
-        span = (start, min(start + BLOCK, self._size))
-        with cached((store.key(name), span), lambda entry: entry.write_bytes(*store.ranges(name, [span]))) as block:
-            block.seek(self._position - start)
-            content = block.read(len(buffer))
-        count = len(content)
-        buffer[:count] = content
-        self._position += count
-        return count
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        span = (start, min(end, self.size))
+        key = (self.fs.key(self.path), span)
+        with cached(key, lambda entry: entry.write_bytes(*self.fs.ranges(self.path, [span]))) as block:
+            return block.read()
