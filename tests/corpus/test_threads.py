@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from demosmith.corpus import open_corpus
@@ -13,7 +14,10 @@ from tests.corpus.test_formats import TAKES, agibot, aloha, replay_buffer, robom
 
 
 def lerobot(root):
-    write_dataset(root, TAKES, video="libx264", per_file=2)
+    """With small row groups, so that the episodes of one file replace each other in its cache."""
+    write_dataset(root, TAKES, video="libx264", per_file=4)
+    for path in root.glob("data/*/*.parquet"):
+        pq.write_table(pq.read_table(path), path, row_group_size=10)
     return TAKES
 
 
