@@ -5,51 +5,47 @@ from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 
 import demosmith
 from demosmith.corpus import open_corpus
-from demosmith.lab.manipulation import Actions, Replay, record
-from demosmith.lab.operators import Pacing, demonstrate
-from demosmith.lab.policies import Examples, Head, Policy, Size
-from demosmith.lab.pusht import Table
+from demosmith.lab.datasets import Samples
+from demosmith.lab.manipulation import ActionSpace, MetaWorldReplay, record
+from demosmith.lab.metaworld_sim import HAND, OBJECT, demonstrate, simulator_for
+from demosmith.lab.operators import MAX_DELTA, SPEEDS, Pacing
+from demosmith.lab.policies import MlpPolicy, Objective
+from demosmith.lab.pusht import PushTSim
 from demosmith.lab.tasks import TASKS
-from demosmith.lab.world import HAND, LARGEST_STEP, THING, world_of
 
 pytestmark = [pytest.mark.lab, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_demonstration_also_succeeds_in_meta_worlds_own_step(task):
-    demo = demonstrate(world_of(task), Pacing.OPERATOR, seed=7, number=2)
-    ended = world_of(task).observe()
+    demo = demonstrate(simulator_for(task), Pacing.OPERATOR, seed=7, number=2)
+    ended = simulator_for(task).observe()
     env = ALL_V3_ENVIRONMENTS[TASKS[task].scene]()
-    env._set_task_called, env._freeze_rand_vec, env._partially_observable, env.seeded_rand_vec = (
-        True,
-        False,
-        False,
-        True,
-    )
+    env._set_task_called = env.seeded_rand_vec = True
+    env._freeze_rand_vec = env._partially_observable = False
     for attempt in range(5):
-        if world_of(task).draw_start(7, 0, 2, attempt) is demo.start:
+        if simulator_for(task).draw_start(7, 0, 2, attempt) is demo.start:
             env.np_random = np.random.default_rng((7, 0, 2, attempt))
     env.reset_model()
     for command in demo.commands:
-        seen, *_, info = env.step(np.append((command[:3] - env.data.mocap_pos[0]) / LARGEST_STEP, command[3]))
+        seen, *_, info = env.step(np.append((command[:3] - env.data.mocap_pos[0]) / MAX_DELTA, command[3]))
     assert info["success"]
     np.testing.assert_allclose(seen[:3], ended[HAND], atol=0.005)
-    np.testing.assert_allclose(seen[4:7], ended[THING], atol=0.01)
+    np.testing.assert_allclose(seen[4:7], ended[OBJECT], atol=0.01)
 
 
-def test_operators_vary_as_people_do_and_never_stand_exactly_still():
-    spreads = []
-    for task in TASKS:
-        demos = [demonstrate(world_of(task), Pacing.OPERATOR, 1000, number) for number in range(50)]
-        lengths = [len(demo.commands) for demo in demos]
-        spreads.append(max(lengths) / min(lengths))
-        assert all(np.diff(demo.commands[:, :3], axis=0).any(axis=1).all() for demo in demos)
-    assert np.mean(spreads) == pytest.approx(2.7, abs=0.2)
+@pytest.mark.parametrize(("pacing", "exponent"), [(Pacing.OPERATOR, -0.7), (Pacing.PHASE, 0), (Pacing.STEADY, 0)])
+def test_durations_follow_the_operators_speed_only_under_that_pacing(pacing, exponent):
+    """Waits take as long for everyone, so the duration falls more slowly than 1 / speed."""
+    lengths = [len(demonstrate(simulator_for("hammer"), pacing, 0, number).commands) for number in range(36)]
+    slope, _ = np.polyfit(np.log(np.tile(SPEEDS, 6)), np.log(lengths), 1)
+    assert slope == pytest.approx(exponent, abs=0.25)
 
 
 def test_the_ceiling_follows_the_same_path():
     slow, steady = (
-        demonstrate(world_of("hammer"), pacing, 0, 0).commands[:, :3] for pacing in (Pacing.OPERATOR, Pacing.STEADY)
+        demonstrate(simulator_for("hammer"), pacing, 0, 0).commands[:, :3]
+        for pacing in (Pacing.OPERATOR, Pacing.STEADY)
     )
     assert len(slow) > 1.3 * len(steady)
     assert np.linalg.norm(steady[:, None] - slow, axis=2).min(axis=1).max() < 0.01
@@ -59,44 +55,44 @@ def test_the_ceiling_follows_the_same_path():
     ("method", "sees_scene", "succeeds"), [("warp", False, True), ("uniform", True, True), ("uniform", False, False)]
 )
 def test_erasing_the_needed_pause_is_punished(tmp_path, method, sees_scene, succeeds):
-    world = world_of("fill-and-place")
-    demos = [demonstrate(world, Pacing.OPERATOR, 1000, number) for number in range(6)]
-    recorded = record(tmp_path / "d", "fill", demos, Actions.ABSOLUTE)
+    sim = simulator_for("fill-and-place")
+    demos = [demonstrate(sim, Pacing.OPERATOR, 1000, number) for number in range(6)]
+    recorded = record(tmp_path / "d", "fill", demos, ActionSpace.ABSOLUTE)
     (tmp_path / "channels.yaml").write_text("{}" if sees_scene else "state: {filled: {active: false}}")
     plan = demosmith.debias(recorded, tmp_path / "plan", method=method, channels=tmp_path / "channels.yaml").plan
     retimed, outcomes = open_corpus(demosmith.export(recorded, tmp_path / "out", plan=plan).out), []
     for index, demo in enumerate(demos):
-        world.restart(demo.start)
+        sim.reset(demo.start)
         for *place, grip in retimed.episode(index).actions:
-            world.step(np.array(place), grip)
-        outcomes.append(world.succeeded())
+            sim.step(np.array(place), grip)
+        outcomes.append(sim.succeeded())
     assert outcomes == [succeeds] * 6
 
 
-@pytest.mark.parametrize("actions", Actions)
+@pytest.mark.parametrize("actions", ActionSpace)
 def test_retimed_episodes_replay(actions):
-    assert Replay("peg-insert-side", 1000, actions).run() == {"recorded": [True] * 12, "retimed": [True] * 12}
+    assert MetaWorldReplay("peg-insert-side", 1000, actions).run() == {"recorded": [True] * 12, "retimed": [True] * 12}
 
 
-@pytest.mark.parametrize(("head", "spread"), [(Head.FLOW, 1), (Head.REGRESSION, 0)])
-def test_only_the_flow_policy_keeps_two_modes(head, spread):
+@pytest.mark.parametrize(("objective", "spread"), [(Objective.FLOW, 1), (Objective.REGRESSION, 0)])
+def test_only_the_flow_policy_keeps_two_modes(objective, spread):
     rng = np.random.default_rng(0)
     inputs, modes = rng.uniform(-1, 1, (2000, 1)), rng.choice([-1, 1], (2000, 1))
     chunks = np.hstack([3 * inputs, modes])[:, None].repeat(4, axis=1)
-    policy = Policy(Examples(inputs, chunks, np.zeros((2000, 4), bool)), head, Size(800), seed=0)
-    drawn = np.array([policy.chunk(np.array([0.5]))[2] for _ in range(60)])
+    samples = Samples(inputs, chunks, np.zeros((2000, 4), bool))
+    drawn = MlpPolicy(samples, 0, objective).fit(samples, 800).predict(np.full((60, 1), 0.5))[:, 2]
     assert drawn[:, 0].mean() == pytest.approx(1.5, abs=0.1)
     assert drawn[:, 1].std() == pytest.approx(spread, abs=0.2)
 
 
-def test_the_push_t_table_steps_as_gym_pusht_does_and_replays_the_humans(demos):
-    corpus, table, reference = open_corpus(demos / "pusht_v30"), Table(), Table()
+def test_the_push_t_simulator_steps_as_gym_pusht_does_and_replays_the_humans(demos):
+    corpus, sim, reference = open_corpus(demos / "pusht_v30"), PushTSim(), PushTSim()
     for episode in map(corpus.episode, range(10)):
-        table.restart(episode.states[0])
-        table.push(episode.actions[:-1])
-        assert np.linalg.norm(table.observe()[2:4] - episode.states[-1, 2:4]) < 5
-    reference.restart(episode.states[0])
+        sim.reset(episode.states[0])
+        sim.push(episode.actions[:-1])
+        assert np.linalg.norm(sim.observe()[2:4] - episode.states[-1, 2:4]) < 5
+    reference.reset(episode.states[0])
     for action in episode.actions[:-1]:
         seen, *_, info = PushTEnv.step(reference._env, action)
-    np.testing.assert_allclose(table.observe(), seen, atol=1e-3)
-    assert table.coverage() == pytest.approx(info["coverage"])
+    np.testing.assert_allclose(sim.observe(), seen, atol=1e-3)
+    assert sim.coverage() == pytest.approx(info["coverage"])

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from demosmith.lab.debias_study.design import CONDITIONS, Design
 from demosmith.lab.debias_study.findings import findings_of, raw_demos_for
-from demosmith.lab.manipulation import Replay, Trial
+from demosmith.lab.debias_study.grid import CONDITIONS, ExperimentGrid
+from demosmith.lab.manipulation import MetaWorldReplay, MetaWorldTrial
 from demosmith.report.study import study_page
 
 pytestmark = pytest.mark.lab
@@ -34,16 +34,16 @@ def test_the_quick_study_runs_and_resumes(run, tmp_path):
 
 def test_another_seed_changes_the_demonstrations_and_the_starts():
     first, second = (
-        replace(Design(["hammer"], seed).trials("raw", {})[0], rollouts=1, updates=1).run() for seed in (0, 1)
+        replace(ExperimentGrid(["hammer"], [seed]).trials("raw", {})[0], rollouts=1, updates=1).run() for seed in (0, 1)
     )
     assert first["mean_demo"] != second["mean_demo"]
     assert first["path"][0][3:6] != second["path"][0][3:6]
 
 
 def test_findings_recover_planted_outcomes():
-    design, rng, results = Design(["hammer", "basketball"], 0, full=True), np.random.default_rng(0), {}
-    for cell in (cell for group in design.groups() for cell in group):
-        if isinstance(cell, Replay):
+    grid, rng, results = ExperimentGrid(["hammer", "basketball"], range(4), full=True), np.random.default_rng(0), {}
+    for cell in (cell for group in grid.groups() for cell in group):
+        if isinstance(cell, MetaWorldReplay):
             results[cell] = {"recorded": [True] * 4, "retimed": [True] * 3 + [False]}
         else:
             wins = {"warp": 14, "ceiling": 18}.get(cell.method, 6) + rng.integers(2)
@@ -52,16 +52,17 @@ def test_findings_recover_planted_outcomes():
                 "steps": [120] * wins + [200] + [None] * (19 - wins),
                 "path": [[0.5] * 9],
             }
-    findings = findings_of(design, results)
+    findings = findings_of(grid, results)
     row = next(row for row in findings.results if row.method == "warp")
     ours, raw = (
-        [5 * results[Trial(t, s, m)]["steps"].count(120) for s in range(4) for t in design.tasks]
+        [5 * results[MetaWorldTrial(t, s, m)]["steps"].count(120) for s in range(4) for t in grid.tasks]
         for m in ("warp", "raw")
     )
     assert (row.success, row.success_3x) == pytest.approx((np.mean(ours), np.mean(ours) + 5))
     assert row.interval == pytest.approx(tuple(stats.ttest_rel(ours, raw).confidence_interval()))
     assert findings.gap_closed == pytest.approx(8 / 12, abs=0.03)
     assert findings.replays[0].gain == -25
+    assert findings.over_paper.gain == pytest.approx(40, abs=2)
     assert "Debiasing raised success by" in study_page(findings, quick=False)
 
 

@@ -20,7 +20,7 @@ def test_a_two_armed_mobile_robot_gets_rdts_slots():
     space, values = UnifiedSpace.of(channels), np.arange(1.0, 31).reshape(2, 15)
     assert space.slots.tolist() == [50, 51, 0, 1, 60, 30, *range(33, 39), 92, 100, 102]
     np.testing.assert_array_equal(space.padded(values) != 0, [space.mask] * 2)
-    np.testing.assert_array_equal(space.own(space.padded(values)), values)
+    np.testing.assert_array_equal(space.unpadded(space.padded(values)), values)
 
 
 @pytest.mark.parametrize("channels", [[Channel("j", Kind.POSITION)] * 11, [Channel("j", Kind.DELTA)]])

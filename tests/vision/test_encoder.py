@@ -117,7 +117,7 @@ def run_affine(method, x, layer):
     graph = Graph()
     result = helper.make_tensor_value_info(method(graph, "x", layer), TensorProto.FLOAT, None)
     built = graph.serialise(helper.make_tensor_value_info("x", TensorProto.FLOAT, x.shape), result)
-    session = encoding._start_session(built, 1, unsigned_weights=encoding._signed_weights_saturate())
+    session = encoding._start_session(built, unsigned_weights=encoding._signed_weights_saturate())
     return session.run(None, {"x": x})[0]
 
 

@@ -1,10 +1,11 @@
-"""`study`."""
+"""`study`: run a closed-loop experiment in simulation."""
 
 import json
 import os
 import sys
 from collections.abc import Sequence
 from ctypes.util import find_library
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,10 +15,10 @@ from demosmith.corpus import open_corpus
 from demosmith.errors import DatasetError, UsageError, missing_extra
 from demosmith.files.outputs import check_output, check_place, write_file
 from demosmith.files.text import read_text
-from demosmith.lab.cells import run_cells, seeds_of
 from demosmith.lab.tasks import DEVELOPMENT, HELD_OUT, TASKS
 from demosmith.running.progress import Progress, silent
 
+# The modules of the studies import torch and the simulators, so they load only when a study runs.
 if TYPE_CHECKING:
     from demosmith.lab.debias_study.findings import Findings
     from demosmith.lab.diversity_studies.reporting import StudyReport
@@ -40,10 +41,7 @@ def study(
     pusht: str | Path | None = None,
     progress: Progress = silent,
 ) -> "Findings | StudyReport":
-    """Run a closed-loop experiment in simulation, or continue one, and write `results.json` and `report.html` to `out`.
-
-    Workers are spawned, so a script must call this under `if __name__ == "__main__":`.
-    """
+    """Run or continue a closed-loop experiment in simulation, and write `results.json` and `report.html` to `out`."""
     if name not in STUDIES:
         raise UsageError(f"there is no study called {name}.\nThe studies are: {', '.join(STUDIES)}.")
     if name != "debias" and (full or tasks or pusht):
@@ -51,7 +49,7 @@ def study(
     if missing := [module for module in ("torch", "metaworld", "gym_pusht") if not find_spec(module)]:
         raise missing_extra("a study", "lab", missing[0])
     out = Path(out).expanduser().absolute()
-    demonstrations = _push_t(pusht) if pusht else None
+    demonstrations = _check_pusht(pusht) if pusht else None
     check_place(out, [demonstrations] if demonstrations else [])
     if not (out / "cells").is_dir():
         check_output(out)
@@ -59,11 +57,28 @@ def study(
     settings = {"study": name, "seed": seed, "full": full, "quick": quick, "tasks": chosen, "pusht": bool(pusht)}
     stamp = json.dumps({"format_version": SETTINGS_FORMAT_VERSION, **settings}) + "\n"
     _check_same(out / SETTINGS_FILE, stamp)
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if name == "resolution":
+        _use_software_rendering()
+    from demosmith.lab.cells import run_cells  # torch, which must load before the simulators
+
+    run = partial(run_cells, folder=out / "cells", progress=progress)
     findings: Findings | StudyReport
     if name == "debias":
-        findings, page = _debias_study(out, chosen, seed, full, quick, demonstrations, progress)
+        from demosmith.lab.debias_study.findings import findings_of  # Meta-World
+        from demosmith.lab.debias_study.grid import SEEDS, ExperimentGrid
+        from demosmith.report.study import study_page
+
+        seeds = _seeds(seed, 1 if quick else SEEDS)
+        grid = ExperimentGrid(chosen, seeds, full, quick, demonstrations, with_act=bool(find_spec("lerobot")))
+        findings = findings_of(grid, run(grid.groups()))
+        page = study_page(findings, quick)
     else:
-        findings, page = _diversity_study(name, out, seed, quick, progress)
+        from demosmith.report.diversity_studies import report_page  # plotly
+
+        module = import_module(f"demosmith.lab.diversity_studies.{name}")
+        findings = module.study(_seeds(seed, 1 if quick else module.SEEDS), quick, run)
+        page = report_page(findings, quick)
     results = json.dumps(findings.to_dict(), indent=2) + "\n"
     _check_same(out / RESULTS_FILE, results)
     write_file(out / SETTINGS_FILE, stamp, replace=True)
@@ -76,36 +91,23 @@ def _check_same(path: Path, text: str) -> None:
     """Once a folder has results, only the same study may be run in it again."""
     if path.with_name(RESULTS_FILE).exists() and path.exists() and read_text(path) != text:
         raise UsageError(
-            f"{path.parent} holds the results of another study, or of other options.\n"
+            f"{path.parent} holds the results of another study, or of other options or code.\n"
             f"Choose another --out. Or move {RESULTS_FILE} and report.html away, and finished experiments are reused."
         )
 
 
-def _debias_study(
-    out: Path, tasks: Sequence[str], seed: int, full: bool, quick: bool, pusht: Path | None, progress: Progress
-) -> tuple["Findings", str]:
-    from demosmith.lab.debias_study.design import Design
-    from demosmith.lab.debias_study.findings import findings_of
-    from demosmith.report.study import study_page
-
-    design = Design(tasks, seed, full, quick, pusht, with_act=bool(find_spec("lerobot")))
-    findings = findings_of(design, run_cells(design.groups(), out, progress))
-    return findings, study_page(findings, quick)
+def _seeds(study_seed: int, count: int) -> list[int]:
+    """The seeds of a study's experiments. No two values of --seed share one."""
+    return list(range(100 * study_seed, 100 * study_seed + count))
 
 
-def _diversity_study(name: str, out: Path, seed: int, quick: bool, progress: Progress) -> tuple["StudyReport", str]:
-    from demosmith.report.diversity_studies import report_page
-
-    if name == "resolution" and sys.platform == "linux":
-        if not (os.environ.get("MUJOCO_GL") or find_library("OSMesa")):
+def _use_software_rendering() -> None:
+    if sys.platform == "linux" and not os.environ.get("MUJOCO_GL"):
+        if not find_library("OSMesa"):
             raise UsageError(
                 "this study renders in software, and OSMesa is missing.\nOn Debian: apt install libosmesa6"
             )
-        os.environ.setdefault("MUJOCO_GL", "osmesa")
-    module = import_module(f"demosmith.lab.diversity_studies.{name}")
-    seeds = list(seeds_of(seed, 1 if quick else module.SEEDS))
-    report = module.report(seeds, quick, run_cells(module.groups(seeds, quick), out, progress))
-    return report, report_page(report, quick)
+        os.environ["MUJOCO_GL"] = "osmesa"
 
 
 def _tasks(names: Sequence[str]) -> list[str]:
@@ -115,7 +117,7 @@ def _tasks(names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def _push_t(dataset: str | Path) -> Path:
+def _check_pusht(dataset: str | Path) -> Path:
     corpus = open_corpus(dataset)
     if (len(corpus.action.names), len(corpus.state.names), len(corpus.lengths)) != (2, 5, 206):
         raise DatasetError(

@@ -1,8 +1,7 @@
 """`demosmith study`."""
 
-import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
@@ -32,20 +31,21 @@ def study(
     json: options.Json = False,
 ) -> None:
     """Run a closed-loop experiment in simulation."""
-    os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
     findings = demosmith.study(
         name, out, seed=seed, full=full, quick=quick, tasks=options.names(tasks), pusht=pusht, progress=progress_bar
     )
     if json:
-        return say_json(findings.to_dict())
-    from demosmith.lab.diversity_studies.reporting import StudyReport
-
-    _say_panels(findings) if isinstance(findings, StudyReport) else _say_gains(findings)
-    return say(f"Report: {out / 'report.html'}")
+        say_json(findings.to_dict())
+        return
+    if name == "debias":
+        _say_gains(cast("Findings", findings))
+    else:
+        _say_panels(cast("StudyReport", findings))
+    say(f"Report: {out / 'report.html'}")
 
 
 def _say_panels(report: "StudyReport") -> None:
-    from demosmith.report.diversity_studies import panel_rows
+    from demosmith.report.diversity_studies import panel_rows  # plotly
     from demosmith.report.evaluation_wording import FIT_COLUMNS, fit_rows
 
     for panel in report.panels:
@@ -57,7 +57,7 @@ def _say_panels(report: "StudyReport") -> None:
 
 
 def _say_gains(findings: "Findings") -> None:
-    from demosmith.report.study import gain_text
+    from demosmith.report.study import gain_text  # plotly
 
     rows = [*findings.results, *findings.overall, *findings.checks, *findings.pusht]
     lines = [

@@ -1,4 +1,4 @@
-"""lerobot's own ACT, small and on state, trained on Push-T through lerobot's own loader."""
+"""A small ACT from lerobot, trained on Push-T's state through lerobot's loader."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +11,10 @@ import demosmith
 from demosmith.arrays import Floats
 from demosmith.lab.datasets import CHUNK, EXECUTED
 from demosmith.lab.pusht import best_coverages, chosen_episodes
+from demosmith.lab.training import seeded, train
 
 BATCH = 64
-STEP_SIZE = 1e-3
+LEARNING_RATE = 1e-3
 _STATE = "observation.state"
 _SCENE = "observation.environment_state"
 
@@ -31,28 +32,23 @@ class ActTrial:
 
     def run(self) -> dict[str, Any]:
         samples, statistics = self._samples()
-        scales = {
-            key: [torch.tensor(statistics[key][name]).float() for name in ("mean", "std")]
-            for key in (_STATE, _SCENE, "action")
-        }
+        mean = {key: torch.tensor(statistics[key]["mean"]).float() for key in (_STATE, _SCENE, "action")}
+        std = {key: torch.tensor(statistics[key]["std"]).float() for key in mean}
 
         def normalised(batch: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-            return {
-                key: (value - scales[key][0]) / scales[key][1] if key in scales else value
-                for key, value in batch.items()
-            }
+            return batch | {key: (batch[key] - mean[key]) / std[key] for key in mean if key in batch}
 
-        policy = self._trained(normalised(samples))
+        def predict(observations: Floats) -> Floats:
+            state, scene = torch.split(torch.tensor(observations).float(), [2, 3], dim=1)
+            chunks = policy.predict_action_chunk(normalised({_STATE: state, _SCENE: scene}))
+            return (chunks * std["action"] + mean["action"]).numpy()
 
-        def chunk_for(seen: Floats) -> Floats:
-            state, scene = torch.split(torch.tensor(seen[None]).float(), [2, 3], dim=1)
-            chunk = policy.predict_action_chunk(normalised({_STATE: state, _SCENE: scene}))[0]
-            return (chunk * scales["action"][1] + scales["action"][0]).numpy()
-
-        return {"coverages": best_coverages(chunk_for, self.seed, self.rollouts)}
+        with seeded(self.seed):
+            policy = self._trained(normalised(samples))
+            return {"coverages": best_coverages(predict, self.seed, self.rollouts)}
 
     def _samples(self) -> tuple[dict[str, torch.Tensor], Any]:
-        from lerobot.datasets.lerobot_dataset import LeRobotDataset
+        from lerobot.datasets.lerobot_dataset import LeRobotDataset  # lerobot is optional
 
         episodes = chosen_episodes(self.dataset, self.seed, self.demos)
         with TemporaryDirectory() as scratch:
@@ -69,11 +65,10 @@ class ActTrial:
         return {key: torch.cat([batch[key] for batch in batches]) for key in keys}, dataset.meta.stats
 
     def _trained(self, samples: dict[str, torch.Tensor]) -> Any:
-        from lerobot.configs.types import FeatureType, PolicyFeature
+        from lerobot.configs.types import FeatureType, PolicyFeature  # lerobot is optional
         from lerobot.policies.act.configuration_act import ACTConfig
         from lerobot.policies.act.modeling_act import ACTPolicy
 
-        torch.manual_seed(self.seed)
         config = ACTConfig(
             input_features={
                 _STATE: PolicyFeature(FeatureType.STATE, (2,)),
@@ -92,11 +87,10 @@ class ActTrial:
             device="cpu",
         )
         policy = ACTPolicy(config).train()
-        optimiser = torch.optim.AdamW(policy.parameters(), STEP_SIZE, fused=True)
-        for update in range(self.updates):
-            optimiser.param_groups[0]["lr"] = STEP_SIZE * min((update + 1) / 100, 1 - update / self.updates)
+
+        def batch_loss() -> torch.Tensor:
             rows = torch.randint(len(samples["action"]), (BATCH,))
-            optimiser.zero_grad()
-            policy({key: values[rows] for key, values in samples.items()})[0].backward()
-            optimiser.step()
+            return policy({key: values[rows] for key, values in samples.items()})[0]
+
+        train(policy, batch_loss, self.updates, LEARNING_RATE, warm_up=100)
         return policy.eval()

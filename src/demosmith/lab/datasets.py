@@ -1,8 +1,9 @@
-"""Demonstrations go to disk as LeRobot datasets, and come back as training chunks by the routes that users take."""
+"""Write demonstrations as LeRobot datasets, and read them back as training samples through the public API."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,16 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 import demosmith
-from demosmith.arrays import Floats, Mask
-from demosmith.corpus import open_corpus
+from demosmith.arrays import Floats, Ints, Mask
+from demosmith.corpus import Episode, open_corpus
 from demosmith.corpus.columns import vector_column
 from demosmith.corpus.features import vector_feature
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
+from demosmith.lab.operators import FPS
 
+# A policy predicts CHUNK actions, and executes the first EXECUTED of them.
 CHUNK = 16
 EXECUTED = 8
 
-# What each compared method passes to `debias`. `raw` is the dataset as it is.
+# What each compared method passes to `debias`.
 METHODS: Mapping[str, Mapping[str, Any]] = {
     "warp": {"method": "warp"},
     "paper": {"method": "paper"},
@@ -31,11 +34,8 @@ METHODS: Mapping[str, Mapping[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class Chunks:
-    """For each frame: its `observations` (N, S), and the `actions` (N, T, A) and padding from there on.
-
-    `r2` is that of the rate model, if one was fitted.
-    """
+class Samples:
+    """`observations` (N, S), the chunk of `actions` (N, T, A) that follows each, and the rate model's R², if any."""
 
     observations: Floats
     actions: Floats
@@ -44,50 +44,68 @@ class Chunks:
 
 
 def write_dataset(
-    root: Path,
-    fps: float,
-    task: str | Sequence[str],
-    names: Mapping[str, Sequence[str]],
-    episodes: Sequence[Sequence[Floats]],
+    root: Path, state_names: Sequence[str], scene_names: Sequence[str], episodes: Sequence[tuple[str, Floats, Floats]]
 ) -> Path:
-    """There is one `task`, or one for each episode. An episode has an array for each of the columns in `names`."""
-    tasks = [task] * len(episodes) if isinstance(task, str) else task
-    texts = list(dict.fromkeys(tasks))
-    layout = Layout(Version.V3, fps, "simulated", {key: vector_feature(own) for key, own in names.items()})
-    with DatasetWriter(root, layout, texts) as writer:
-        for own, arrays in zip(tasks, episodes, strict=True):
-            columns = {key: vector_column(values.astype(np.float32)) for key, values in zip(names, arrays, strict=True)}
-            writer.add(pa.table({**columns, "task_index": np.full(len(arrays[0]), texts.index(own))}))
+    """An episode is its task, actions and observations. An observation is the state followed by the scene."""
+    features = {
+        "action": vector_feature(("x", "y", "z", "gripper")),
+        "observation.state": vector_feature(state_names),
+        "observation.environment_state": vector_feature(scene_names),
+    }
+    tasks = list(dict.fromkeys(task for task, _, _ in episodes))
+    with DatasetWriter(root, Layout(Version.V3, FPS, "simulated", features), tasks) as writer:
+        for task, actions, observations in episodes:
+            arrays = [actions, *np.hsplit(observations, [len(state_names)])]
+            columns = {key: vector_column(rows.astype(np.float32)) for key, rows in zip(features, arrays, strict=True)}
+            writer.add(pa.table({**columns, "task_index": np.full(len(actions), tasks.index(task))}))
         writer.finish()
     return root
 
 
-def debiased_chunks(dataset: Path, scratch: Path, options: Mapping[str, Any]) -> Chunks:
-    """A whole-episode plan goes through `export`, and a plan by the paper's rule through `Debiased`."""
-    result = demosmith.debias(dataset, scratch / "plan", **{"chunk": CHUNK, "encoder": "none", "workers": 1, **options})
-    plan = demosmith.load_plan(result.plan)
-    if plan.whole_episode:
-        exported = demosmith.export(dataset, scratch / "export", plan=plan.folder, cameras=[], workers=1)
-        return replace(recorded_chunks(exported.out), r2=result.r2)
-    rows_only = demosmith.export(dataset, scratch / "rows", episodes=plan.episodes, cameras=[]).out
-    loader = _Loader(
-        root=rows_only, delta_timestamps={"action": np.arange(CHUNK) / plan.fps}, meta=SimpleNamespace(stats={})
-    )
-    samples = list(demosmith.Debiased(loader, plan))
-    *observed, actions, is_pad = (
-        np.stack([sample[key] for sample in samples]) for key in (*plan.corpus.state.columns, "action", "action_is_pad")
-    )
-    return Chunks(np.hstack(observed), actions, is_pad, result.r2)
+def chunks_at(actions: Floats, frames: Ints) -> Floats:
+    """The chunk that starts at each frame, padded with the last action."""
+    return actions[np.minimum(frames[:, None] + np.arange(CHUNK), len(actions) - 1)]
 
 
-def recorded_chunks(dataset: Path, episodes: Sequence[int] | None = None) -> Chunks:
+def recorded_samples(dataset: Path, episodes: Sequence[int] | None = None) -> Samples:
     corpus = open_corpus(dataset)
     parts = []
     for episode in map(corpus.episode, episodes or corpus.lengths):
-        rows = np.arange(len(episode))[:, None] + np.arange(CHUNK)
-        parts.append((episode.states, episode.actions[np.minimum(rows, len(episode) - 1)], rows >= len(episode)))
+        frames = np.arange(len(episode))
+        is_pad = frames[:, None] + np.arange(CHUNK) >= len(episode)
+        parts.append((episode.states, chunks_at(episode.actions, frames), is_pad))
     observations, actions, is_pad = map(np.concatenate, zip(*parts, strict=True))
-    return Chunks(observations, actions, is_pad)
+    return Samples(observations, actions, is_pad)
+
+
+def debiased_samples(dataset: Path, encoder: str = "none", **options: Any) -> Samples:
+    """A whole-episode plan is applied by `export`, and a per-chunk plan by `Debiased`."""
+    with TemporaryDirectory() as scratch:
+        result = demosmith.debias(dataset, Path(scratch, "plan"), chunk=CHUNK, encoder=encoder, workers=1, **options)
+        plan = demosmith.load_plan(result.plan)
+        out = Path(scratch, "export")
+        if plan.whole_episode:
+            demosmith.export(dataset, out, plan=plan.folder, cameras=[], workers=1)
+            return replace(recorded_samples(out), r2=result.r2)
+        demosmith.export(dataset, out, episodes=plan.episodes, cameras=[])
+        offsets = {"action": np.arange(CHUNK) / plan.fps}
+        loader = _Loader(root=out, delta_timestamps=offsets, meta=SimpleNamespace(stats={}))
+        items = list(demosmith.Debiased(loader, plan))
+        columns = {
+            key: np.stack([item[key] for item in items])
+            for key in (*plan.corpus.state.columns, "action", "action_is_pad")
+        }
+        observations = np.hstack([columns[key] for key in plan.corpus.state.columns])
+    return Samples(observations, columns["action"], columns["action_is_pad"], result.r2)
+
+
+def replay_outcomes(dataset: Path, replay: Callable[[int, Episode], float]) -> dict[str, Any]:
+    """What `replay` gives for each episode and its index, as recorded and as exported with the default plan."""
+    with TemporaryDirectory() as scratch:
+        plan = demosmith.debias(dataset, Path(scratch, "plan"), encoder="none").plan
+        retimed = demosmith.export(dataset, Path(scratch, "export"), plan=plan, cameras=[]).out
+        corpora = {"recorded": open_corpus(dataset), "retimed": open_corpus(retimed)}
+        return {name: [replay(n, corpus.episode(n)) for n in corpus.lengths] for name, corpus in corpora.items()}
 
 
 class _Loader(SimpleNamespace):

@@ -1,5 +1,6 @@
 """A small simulated recording: operators of known speed move a block onto a mat."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +16,6 @@ from demosmith.arrays import Floats
 from demosmith.corpus.columns import vector_column
 from demosmith.corpus.features import vector_feature
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
-from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.video import whole_clip
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.running.progress import Progress
@@ -38,7 +38,7 @@ a block onto a mat, each at their own speed; `meta/simulation.json` lists the sp
 
 
 @dataclass(frozen=True)
-class Take:
+class _Trajectory:
     actions: Floats
     states: Floats
     block: Floats
@@ -55,29 +55,28 @@ def write_simulated_recording(root: Path, seed: int, progress: Progress) -> None
         TemporaryDirectory() as scratch,
     ):
         for operator in progress(operators, "Simulating", len(operators)):
-            take = _perform(OPERATOR_SPEEDS[operator], rng)
-            columns = {"action": take.actions, "observation.state": take.states}
+            trajectory = _demonstrate(OPERATOR_SPEEDS[operator], rng)
+            columns = {"action": trajectory.actions, "observation.state": trajectory.states}
             rows = {key: vector_column(values.astype(np.float32)) for key, values in columns.items()}
-            clips = {
-                camera: whole_clip(
-                    encode_clip((_picture(take, t, axes) for t in range(len(take.states))), Path(scratch, camera), FPS)
-                )
-                for camera, axes in CAMERAS.items()
-            }
-            writer.add(pa.table({**rows, "task_index": np.zeros(len(take.actions), np.int64)}), clips)
+            clips = {}
+            for camera, axes in CAMERAS.items():
+                frames = (_render(trajectory, frame, axes) for frame in range(len(trajectory.states)))
+                clips[camera] = whole_clip(encode_clip(frames, Path(scratch, camera), FPS))
+            writer.add(pa.table({**rows, "task_index": np.zeros(len(trajectory.actions), np.int64)}), clips)
         writer.finish()
-    truth = [{"episode": at, "operator": name, "speed": OPERATOR_SPEEDS[name]} for at, name in enumerate(operators)]
-    write_json(root / "meta" / "simulation.json", truth)
+    truth = [
+        {"episode": index, "operator": name, "speed": OPERATOR_SPEEDS[name]} for index, name in enumerate(operators)
+    ]
+    (root / "meta" / "simulation.json").write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")
     (root / "README.md").write_text(CARD, encoding="utf-8")
 
 
-def _perform(speed: float, rng: np.random.Generator) -> Take:
-    block, mat = (
-        np.array([x, y, 0.03]) + rng.uniform(-0.04, 0.04, 3) * [1, 1, 0] for x, y in ((0.15, 0.4), (0.45, 0.25))
-    )
+def _demonstrate(speed: float, rng: np.random.Generator) -> _Trajectory:
+    block = np.array([0.15, 0.4, 0.03]) + rng.uniform(-0.04, 0.04, 3) * [1, 1, 0]
+    mat = np.array([0.45, 0.25, 0.03]) + rng.uniform(-0.04, 0.04, 3) * [1, 1, 0]
     home = np.array([0.3, 0.08, 0.35])
     up = np.array([0, 0, 0.12])
-    # Where to, how fast in metres a second, and the gripper's opening. Everyone descends slowly.
+    # Each move is a goal, a speed in metres a second, and the gripper's opening. Everyone descends slowly.
     moves = [(block + up, 0.25, 1), (block, 0.08, 1), (block, 0, 0), (block + up, 0.2, 0)]
     moves += [(mat + up, 0.25, 0), (mat, 0.08, 0), (mat, 0, 1), (mat + 2 * up, 0.25, 1)]
     actions = [np.append(home, 1)] * rng.integers(FPS // 2, 2 * FPS)
@@ -85,18 +84,18 @@ def _perform(speed: float, rng: np.random.Generator) -> Take:
         start = actions[-1]
         end = np.append(goal, opening)
         seconds = np.linalg.norm(goal - start[:3]) / (nominal * speed * rng.lognormal(0, 0.08)) if nominal else 0.6
-        shares = np.linspace(0, 1, max(round(seconds * FPS), 2) + 1)[1:]
-        hesitates = np.ones(len(shares), int)
-        hesitates[rng.integers(len(shares))] += rng.integers(FPS // 2, FPS) * (nominal > 0.1 and rng.random() < 0.25)
-        actions += list(start + np.repeat(shares, hesitates)[:, None] * (end - start))
+        progress = np.linspace(0, 1, max(round(seconds * FPS), 2) + 1)[1:]
+        repeats = np.ones(len(progress), int)
+        repeats[rng.integers(len(progress))] += rng.integers(FPS // 2, FPS) * (nominal > 0.1 and rng.random() < 0.25)
+        actions += list(start + np.repeat(progress, repeats)[:, None] * (end - start))
     actions += [actions[-1]] * rng.integers(FPS // 2, 2 * FPS)
     commands = gaussian_filter1d(np.array(actions), 1.0, axis=0) + rng.normal(0, 2e-4, (len(actions), 4)) * [1, 1, 1, 0]
     states = commands[0] + lfilter([0, 0.7], [1, -0.3], commands - commands[0], axis=0)
     held = np.flatnonzero(states[:, 3] < 0.3)
-    return Take(commands, states, states[np.clip(np.arange(len(states)), held[0], held[-1]), :3], mat)
+    return _Trajectory(commands, states, states[np.clip(np.arange(len(states)), held[0], held[-1]), :3], mat)
 
 
-def _picture(take: Take, frame: int, axes: list[int]) -> av.VideoFrame:
+def _render(trajectory: _Trajectory, frame: int, axes: list[int]) -> av.VideoFrame:
     picture = Image.new("RGB", (PIXELS, PIXELS), "whitesmoke")
     draw = ImageDraw.Draw(picture)
 
@@ -104,8 +103,8 @@ def _picture(take: Take, frame: int, axes: list[int]) -> av.VideoFrame:
         x, y = centre[axes] * [1, -1] * PIXELS / METRES + [0, PIXELS]
         return [x - half_width, y - half_height, x + half_width, y + half_height]
 
-    draw.rectangle(box(take.mat, 9, 9 if axes[1] == 1 else 2), "seagreen")
-    draw.rectangle(box(take.block[frame], 3, 3), "tomato")
-    draw.rectangle(box(take.states[frame], 4 + 4 * take.states[frame, 3], 5), outline="black")
+    draw.rectangle(box(trajectory.mat, 9, 9 if axes[1] == 1 else 2), "seagreen")
+    draw.rectangle(box(trajectory.block[frame], 3, 3), "tomato")
+    draw.rectangle(box(trajectory.states[frame], 4 + 4 * trajectory.states[frame, 3], 5), outline="black")
     draw.text((2, 1), "SIMULATED", "gray")
     return av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")

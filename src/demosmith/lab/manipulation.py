@@ -1,7 +1,7 @@
-"""One Meta-World experiment: record, debias, train, and roll out from unseen starts."""
+"""The Meta-World experiments: record, debias, train, and roll out from unseen initial states."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
@@ -10,42 +10,40 @@ from typing import Any
 
 import numpy as np
 
-import demosmith
 from demosmith.arrays import Floats
-from demosmith.corpus import open_corpus
-from demosmith.lab.datasets import EXECUTED, METHODS, Chunks, debiased_chunks, recorded_chunks, write_dataset
-from demosmith.lab.operators import Demonstration, Pacing, demonstrate
-from demosmith.lab.policies import Examples, Head, Policy, Size
-from demosmith.lab.world import (
+from demosmith.corpus import Episode
+from demosmith.lab import datasets
+from demosmith.lab.datasets import EXECUTED, METHODS, Samples
+from demosmith.lab.metaworld_sim import (
     FILLED,
-    FPS,
     GOAL,
     GRIPPER,
     HAND,
-    LARGEST_STEP,
+    OBJECT,
     SCENE_NAMES,
     STATE_NAMES,
-    THING,
     VELOCITY,
-    Start,
-    World,
-    world_of,
+    MetaWorldDemo,
+    demonstrate,
+    simulator_for,
 )
+from demosmith.lab.operators import MAX_DELTA, Pacing
+from demosmith.lab.policies import MlpPolicy, Objective
 
 # Time limits, as multiples of the mean demonstration as it was recorded.
 TIGHT_LIMIT = 1.5
 LOOSE_LIMIT = 3.0
-JUDGED_EVERY = 4
+SUCCESS_CHECK_STEPS = 4
 
 
-class Actions(StrEnum):
+class ActionSpace(StrEnum):
     DELTA = "delta"
     ABSOLUTE = "absolute"
 
 
 @dataclass(frozen=True)
-class Trial:
-    """`method` is `raw`, `ceiling` or one of `METHODS`."""
+class MetaWorldTrial:
+    """Train one policy and roll it out. `method` is `raw`, `ceiling` or one of `METHODS`."""
 
     task: str
     seed: int
@@ -53,124 +51,97 @@ class Trial:
     pacing: Pacing = Pacing.OPERATOR
     sees_velocity: bool = False
     demos: int = 12
-    head: Head = Head.FLOW
-    actions: Actions = Actions.DELTA
+    objective: Objective = Objective.FLOW
+    actions: ActionSpace = ActionSpace.DELTA
     rollouts: int = 25
-    updates: int = Size.updates
+    updates: int = 2000
 
     def run(self) -> dict[str, Any]:
-        """Per rollout, the step at which it succeeded, if it did; and the path of the first one."""
-        world = world_of(self.task)
-        chunks = _chunks(self.task, self.pacing, self.seed, self.demos, self.actions, self.method)
+        """Returns the step at which each rollout succeeded (or None), and the path of the first rollout."""
+        samples = _samples(self.task, self.pacing, self.seed, self.demos, self.actions, self.method)
+        targets = samples.actions - self._offsets(samples.observations)[:, None]
+        samples = replace(samples, observations=self._inputs(samples.observations), actions=targets)
+        policy = MlpPolicy(samples, self.seed, self.objective).fit(samples, self.updates)
         mean_demo = np.mean([len(demo.commands) for demo in _demos(self.task, self.pacing, self.seed, self.demos)])
-        targets = chunks.actions - self._anchors(chunks.observations)[:, None]
-        policy = Policy(
-            Examples(self._inputs(chunks.observations), targets, chunks.is_pad),
-            self.head,
-            Size(self.updates),
-            self.seed,
-        )
-        rollouts = [
-            self._roll_out(world, world.draw_start(self.seed, 1, n), policy, round(LOOSE_LIMIT * mean_demo))
-            for n in range(self.rollouts)
-        ]
-        return {
-            "mean_demo": float(mean_demo),
-            "steps": [steps for steps, _ in rollouts],
-            "path": np.round(rollouts[0][1], 3).tolist(),
-        }
+        limit = round(LOOSE_LIMIT * mean_demo)
+        steps, paths = zip(*(self._roll_out(policy, number, limit) for number in range(self.rollouts)), strict=True)
+        return {"mean_demo": float(mean_demo), "steps": list(steps), "path": np.round(paths[0], 3).tolist()}
 
-    def _inputs(self, seen: Floats) -> Floats:
-        hand = seen[..., HAND]
-        thing = seen[..., THING]
-        parts = [hand, thing - hand, seen[..., GOAL] - thing, seen[..., [GRIPPER, FILLED]]]
-        return np.concatenate([*parts, seen[..., VELOCITY]] if self.sees_velocity else parts, axis=-1)
+    def _inputs(self, observations: Floats) -> Floats:
+        hand = observations[:, HAND]
+        obj = observations[:, OBJECT]
+        parts = [hand, obj - hand, observations[:, GOAL] - obj, observations[:, [GRIPPER, FILLED]]]
+        return np.hstack([*parts, observations[:, VELOCITY]] if self.sees_velocity else parts)
 
-    def _anchors(self, seen: Floats) -> Floats:
-        """Absolute targets are learnt relative to the hand."""
-        return np.concatenate([seen[..., HAND], 0 * seen[..., :1]], axis=-1) * (self.actions is Actions.ABSOLUTE)
+    def _offsets(self, observations: Floats) -> Floats:
+        """What to subtract from an action: absolute positions are learnt relative to the hand."""
+        return np.pad(observations[:, HAND], [(0, 0), (0, 1)]) * (self.actions is ActionSpace.ABSOLUTE)
 
-    def _roll_out(self, world: World, start: Start, policy: Policy, limit: int) -> tuple[int | None, list[Floats]]:
-        seen = world.restart(start)
+    def _roll_out(self, policy: MlpPolicy, number: int, limit: int) -> tuple[int | None, list[Floats]]:
+        sim = simulator_for(self.task)
+        observation = sim.reset(sim.draw_start(self.seed, 1, number))
         path = []
-        for step in range(0, limit, JUDGED_EVERY):
+        for step in range(0, limit, SUCCESS_CHECK_STEPS):
             if step % EXECUTED == 0:
-                chunk = policy.chunk(self._inputs(seen)) + self._anchors(seen)
-            _execute(world, chunk[step % EXECUTED :][:JUDGED_EVERY], self.actions)
-            seen = world.observe()
-            path.append(np.concatenate([seen[HAND], seen[THING], seen[GOAL]]))
-            if world.succeeded():
-                return step + JUDGED_EVERY, path
+                chunk = policy.predict(self._inputs(observation[None]))[0] + self._offsets(observation[None])
+            execute(self.task, chunk[step % EXECUTED :][:SUCCESS_CHECK_STEPS], self.actions)
+            observation = sim.observe()
+            path.append(np.concatenate([observation[HAND], observation[OBJECT], observation[GOAL]]))
+            if sim.succeeded():
+                return step + SUCCESS_CHECK_STEPS, path
         return None, path
 
 
 @dataclass(frozen=True)
-class Replay:
-    """Play each episode open loop from its own start, as recorded and as exported with the default plan."""
+class MetaWorldReplay:
+    """Whether each episode succeeds when it is played open loop, as recorded and as retimed."""
 
     task: str
     seed: int
-    actions: Actions
+    actions: ActionSpace
     demos: int = 12
 
     def run(self) -> dict[str, Any]:
-        world = world_of(self.task)
+        sim = simulator_for(self.task)
         demos = _demos(self.task, Pacing.OPERATOR, self.seed, self.demos)
 
-        def successes(dataset: Path) -> list[bool]:
-            corpus = open_corpus(dataset)
-            outcomes = []
-            for index, demo in enumerate(demos):
-                world.restart(demo.start)
-                _execute(world, corpus.episode(index).actions, self.actions)
-                outcomes.append(world.succeeded())
-            return outcomes
+        def succeeds(index: int, episode: Episode) -> bool:
+            sim.reset(demos[index].start)
+            execute(self.task, episode.actions, self.actions)
+            return sim.succeeded()
 
         with TemporaryDirectory() as scratch:
-            recorded = record(Path(scratch, "recorded"), self.task, demos, self.actions)
-            plan = demosmith.debias(recorded, Path(scratch, "plan")).plan
-            return {
-                "recorded": successes(recorded),
-                "retimed": successes(demosmith.export(recorded, Path(scratch, "export"), plan=plan).out),
-            }
+            return datasets.replay_outcomes(record(Path(scratch, "recorded"), self.task, demos, self.actions), succeeds)
 
 
-def record(root: Path, task: str, demos: Sequence[Demonstration], actions: Actions) -> Path:
-    """The dataset says nothing of who the operator was, or how fast."""
+def record(root: Path, task: str, demos: Sequence[MetaWorldDemo], space: ActionSpace) -> Path:
+    """The dataset does not say who the operator was, or how fast."""
     episodes = []
     for demo in demos:
-        values = demo.commands.copy()
-        if actions is Actions.DELTA:
-            values[:, :3] = np.diff(values[:, :3], axis=0, prepend=demo.origin[None]) / LARGEST_STEP
-        episodes.append([values, *np.split(demo.observations, [len(STATE_NAMES)], axis=1)])
-    names: Mapping[str, Sequence[str]] = {
-        "action": ("x", "y", "z", "gripper"),
-        "observation.state": STATE_NAMES,
-        "observation.environment_state": SCENE_NAMES,
-    }
-    return write_dataset(root, FPS, task, names, episodes)
+        actions = demo.commands.copy()
+        if space is ActionSpace.DELTA:
+            actions[:, :3] = np.diff(actions[:, :3], axis=0, prepend=demo.origin[None]) / MAX_DELTA
+        episodes.append((task, actions, demo.observations))
+    return datasets.write_dataset(root, STATE_NAMES, SCENE_NAMES, episodes)
 
 
-def _execute(world: World, actions: Floats, kind: Actions) -> None:
+def execute(task: str, actions: Floats, space: ActionSpace) -> None:
+    sim = simulator_for(task)
     for action in actions:
-        world.step(
-            action[:3] if kind is Actions.ABSOLUTE else world.command + LARGEST_STEP * action[:3],
-            min(max(action[3], -1), 1),
-        )
+        position = action[:3] if space is ActionSpace.ABSOLUTE else sim.command + MAX_DELTA * action[:3]
+        sim.step(position, min(max(action[3], -1), 1))
 
 
 @lru_cache(8)
-def _demos(task: str, pacing: Pacing, seed: int, count: int) -> list[Demonstration]:
-    return [demonstrate(world_of(task), pacing, seed, number) for number in range(count)]
+def _demos(task: str, pacing: Pacing, seed: int, count: int) -> list[MetaWorldDemo]:
+    return [demonstrate(simulator_for(task), pacing, seed, number) for number in range(count)]
 
 
 @lru_cache(16)
-def _chunks(task: str, pacing: Pacing, seed: int, count: int, actions: Actions, method: str) -> Chunks:
+def _samples(task: str, pacing: Pacing, seed: int, count: int, space: ActionSpace, method: str) -> Samples:
     demos = _demos(task, Pacing.STEADY if method == "ceiling" else pacing, seed, count)
     with TemporaryDirectory() as scratch:
-        dataset = record(Path(scratch, "recorded"), task, demos, actions)
-        return (
-            recorded_chunks(dataset)
-            if method in ("raw", "ceiling")
-            else debiased_chunks(dataset, Path(scratch), {**METHODS[method], "seed": seed})
-        )
+        dataset = record(Path(scratch, "recorded"), task, demos, space)
+        if method in ("raw", "ceiling"):
+            return datasets.recorded_samples(dataset)
+        return datasets.debiased_samples(dataset, seed=seed, **METHODS[method])

@@ -5,32 +5,30 @@ demonstrations is about 2.7 times the shortest, as in real recordings.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.errors import DemosmithError
-from demosmith.lab.tasks import Move
-from demosmith.lab.world import GOAL, HAND, LARGEST_STEP, THING, Start, World
+from demosmith.lab.tasks import Waypoint
 
-NOMINAL_STEP = 0.006  # metres a frame
+# A Meta-World step is 12.5 ms of physics, but its arm takes as many steps to respond as a real one does at 20 fps.
+FPS = 20
+MAX_DELTA = 0.01  # metres a frame, along each axis
+NOMINAL_DELTA = 0.006  # metres a frame
 SPEEDS = np.linspace(0.58, 1.42, 6)
-# The deviation of the log speed, and the frames over which it forgets.
-DRIFT = 0.15
-DRIFT_FRAMES = 20
+# The log speed and the tremor (in metres) are AR(1) processes.
+DRIFT_STD = 0.15
+DRIFT_CORRELATION = 1 - 1 / 20
+TREMOR_STD = 0.0003
+TREMOR_CORRELATION = 0.6
 HESITATIONS_PER_MOVE = 0.3
 HESITATION_FRAMES = (6, 24)
-OPENING_FRAMES = (0, 12)
-TREMOR = 0.0003  # metres, and its correlation from frame to frame
-TREMOR_MEMORY = 0.6  # metres, and its correlation from frame to frame
+INITIAL_WAIT_FRAMES = (0, 12)
 VIA_ERROR = 0.01
 AIM_ERROR = 0.002
-BOW = 0.06
-# The share of a change in speed that the hand makes within a frame.
-AGILITY = 0.5
-MAX_TRIES = 20
+BEND = 0.06  # a path's deviation from the straight line, as a share of its length
+SPEED_GAIN = 0.5  # the share of a change in speed that the hand makes within a frame
 
 
 class Pacing(StrEnum):
@@ -41,97 +39,62 @@ class Pacing(StrEnum):
     STEADY = "steady"
 
 
-@dataclass(frozen=True)
-class Demonstration:
-    """`commands` (N, 4) are a place and a grip; `observations` (N, 14) are what was seen before each."""
-
-    start: Start
-    origin: Floats
-    observations: Floats
-    commands: Floats
-
-
-def demonstrate(world: World, pacing: Pacing, seed: int, number: int) -> Demonstration:
-    """The `number`-th demonstration of a seed. As in a real recording, a failed take is thrown away."""
-    for attempt in range(MAX_TRIES):
-        key = (seed, 0, number, attempt)
-        start = world.draw_start(*key)
-        observation = world.restart(start)
-        origin = world.command
-        operator = Operator(pacing, number, key)
-        moves = world.task.script(observation[THING], observation[GOAL])
-        observations = []
-        commands = []
-        for place, grip in operator.perform(origin, moves, lambda: (seen := world.observe())[HAND] - seen[THING]):
-            observations.append(observation)
-            world.step(place, grip)
-            commands.append([*world.command, grip])
-            observation = world.observe()
-        if world.succeeded():
-            return Demonstration(start, origin, np.array(observations), np.array(commands))
-    raise DemosmithError(
-        f"the simulated operator failed {MAX_TRIES} times in a row.\n"
-        "Use the versions of Meta-World and MuJoCo in uv.lock."
-    )
-
-
 class Operator:
-    """They take turns: demonstration `number` is by the operator of that number, counted round."""
+    """The operator who records demonstration `number`. The six operators take turns."""
 
-    def __init__(self, pacing: Pacing, number: int, key: tuple[int, ...]) -> None:
-        # Apart, so that every pacing follows the same path.
-        self._paths, self._timing, self._tremors = np.random.default_rng(key).spawn(3)
+    def __init__(self, pacing: Pacing, number: int, seed: tuple[int, ...]) -> None:
+        # The generators are separate, so that every pacing follows the same path.
+        self._path_rng, self._timing_rng, self._tremor_rng = np.random.default_rng(seed).spawn(3)
         self._pacing = pacing
-        self._speed = SPEEDS[number % len(SPEEDS)]
         self._varies = pacing is not Pacing.STEADY
-        self._drift = self._timing.normal(0, DRIFT)
-        self._step = 0.0
+        self._speed = SPEEDS[number % len(SPEEDS)] if self._varies else 1
+        self._drift = self._timing_rng.normal(0, DRIFT_STD)
+        self._delta = 0.0
 
     def perform(
-        self, origin: Floats, moves: Sequence[Move], hold: Callable[[], Floats] = lambda: np.zeros(3)
+        self, origin: Floats, waypoints: Sequence[Waypoint], grasp_offset: Callable[[], Floats] = lambda: np.zeros(3)
     ) -> Iterator[tuple[Floats, float]]:
-        """Each frame's place and grip. `hold` tells where the hand is from the object, once it has it."""
+        """Yields each frame's position and grip. `grasp_offset` measures hand − object, once the object is held."""
         tremor = np.zeros(3)
-        for place, grip in self._intentions(origin, moves, hold):
-            tremor = TREMOR_MEMORY * tremor + self._tremors.normal(0, TREMOR * np.sqrt(1 - TREMOR_MEMORY**2), 3)
-            yield place + tremor, grip
+        for position, grip in self._intended_path(origin, waypoints, grasp_offset):
+            noise = self._tremor_rng.normal(0, TREMOR_STD * np.sqrt(1 - TREMOR_CORRELATION**2), 3)
+            tremor = TREMOR_CORRELATION * tremor + noise
+            yield position + tremor, grip
 
-    def _intentions(
-        self, here: Floats, moves: Sequence[Move], hold: Callable[[], Floats]
+    def _intended_path(
+        self, start: Floats, waypoints: Sequence[Waypoint], grasp_offset: Callable[[], Floats]
     ) -> Iterator[tuple[Floats, float]]:
-        yield from [(here, moves[0].grip)] * (self._timing.integers(*OPENING_FRAMES) * self._varies)
-        aim = self._paths.normal(0, AIM_ERROR, 3)
-        grasp = None
-        for move in moves:
-            if move.carrying and grasp is None:
-                grasp = hold()
-            there = (
-                move.to + (0 if grasp is None else grasp) + (self._paths.normal(0, VIA_ERROR, 3) if move.via else aim)
-            )
-            yield from ((place, move.grip) for place in self._travel(here, there, move))
-            yield from [(there, move.grip)] * move.wait
-            here = there
-            self._step = self._step * (move.wait == 0)
+        yield from [(start, waypoints[0].grip)] * (self._timing_rng.integers(*INITIAL_WAIT_FRAMES) * self._varies)
+        aim_error = self._path_rng.normal(0, AIM_ERROR, 3)
+        offset = None
+        for waypoint in waypoints:
+            if waypoint.carrying and offset is None:
+                offset = grasp_offset()
+            error = self._path_rng.normal(0, VIA_ERROR, 3) if waypoint.via else aim_error
+            end = waypoint.position + (0 if offset is None else offset) + error
+            yield from ((position, waypoint.grip) for position in self._move(start, end, waypoint.pace))
+            yield from [(end, waypoint.grip)] * waypoint.wait
+            start = end
+            self._delta = 0.0 if waypoint.wait else self._delta
 
-    def _travel(self, here: Floats, there: Floats, move: Move) -> Iterator[Floats]:
-        length = float(np.linalg.norm(there - here))
+    def _move(self, start: Floats, end: Floats, pace: float) -> Iterator[Floats]:
+        length = float(np.linalg.norm(end - start))
         if length < 1e-6:
             return
-        bow = self._paths.normal(0, BOW * length * move.pace**2, 3) * [1, 1, 0.3]
-        speed = {Pacing.OPERATOR: self._speed, Pacing.PHASE: self._timing.uniform(SPEEDS[0], SPEEDS[-1])}.get(
-            self._pacing, 1
-        )
-        hesitates_at = self._timing.uniform() if self._varies and self._timing.random() < HESITATIONS_PER_MOVE else 2
-        share = 0.0
+        rng = self._timing_rng
+        bend = self._path_rng.normal(0, BEND * length * pace**2, 3) * [1, 1, 0.3]
+        phase_speed = rng.uniform(SPEEDS[0], SPEEDS[-1])
+        speed = phase_speed if self._pacing is Pacing.PHASE else self._speed
+        hesitates_at = rng.uniform() if self._varies and rng.random() < HESITATIONS_PER_MOVE else np.inf
+        progress = 0.0
         waiting = 0
-        while share < 1:
-            if share >= hesitates_at:
-                waiting = int(self._timing.integers(*HESITATION_FRAMES))
-                hesitates_at = 2
-            memory = 1 - 1 / DRIFT_FRAMES
-            self._drift = memory * self._drift + self._timing.normal(0, DRIFT * np.sqrt(1 - memory**2))
-            wanted = 0 if waiting else NOMINAL_STEP * move.pace * speed * np.exp(self._drift * self._varies)
-            self._step += AGILITY * (min(wanted, 0.9 * LARGEST_STEP) - self._step)
-            share = min(share + self._step / length, 1)
+        while progress < 1:
+            if progress >= hesitates_at:
+                waiting = int(rng.integers(*HESITATION_FRAMES))
+                hesitates_at = np.inf
+            self._drift = DRIFT_CORRELATION * self._drift + rng.normal(0, DRIFT_STD * np.sqrt(1 - DRIFT_CORRELATION**2))
+            wanted = 0 if waiting else NOMINAL_DELTA * pace * speed * np.exp(self._drift * self._varies)
+            self._delta += SPEED_GAIN * (min(wanted, 0.9 * MAX_DELTA) - self._delta)
+            progress = min(progress + self._delta / length, 1)
             waiting = max(waiting - 1, 0)
-            yield here + share * (there - here) + bow * np.sin(np.pi * share)
+            yield start + progress * (end - start) + bend * np.sin(np.pi * progress)

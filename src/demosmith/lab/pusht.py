@@ -1,44 +1,41 @@
 """Experiments on the human Push-T demonstrations, scored by how much of the target the block covers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from gym_pusht.envs import PushTEnv
 
-import demosmith
 from demosmith.arrays import Floats
-from demosmith.corpus import open_corpus
-from demosmith.lab.datasets import EXECUTED, METHODS, debiased_chunks, recorded_chunks
-from demosmith.lab.policies import Examples, Head, Policy, Size
+from demosmith.corpus import Episode, open_corpus
+from demosmith.lab.datasets import EXECUTED, METHODS, debiased_samples, recorded_samples, replay_outcomes
+from demosmith.lab.policies import MlpPolicy
 
 TIME_LIMIT = 300  # steps, as in gym-pusht
 WIDTH = 256
-_STARTS_FROM = (50, 50, 100, 100, -np.pi)
-_STARTS_TO = (450, 450, 400, 400, np.pi)
+_START_LOW = (50, 50, 100, 100, -np.pi)
+_START_HIGH = (450, 450, 400, 400, np.pi)
 
 
-class Table:
-    """An observation is the pusher's place, and the block's place and angle."""
+class PushTSim:
+    """An observation is the pusher's position, and the block's position and angle."""
 
     def __init__(self) -> None:
         self._env = PushTEnv(obs_type="state")
 
-    def restart(self, start: Floats) -> Floats:
+    def reset(self, start: Floats) -> None:
         """Turning the block moves it, so its angle is set first. gym-pusht's own reset does the opposite."""
         env = self._env
         env._setup()
         env.agent.position = tuple(start[:2])
         env.block.angle = start[4]
         env.block.position = tuple(start[2:4])
-        return self.observe()
 
     def push(self, targets: Floats) -> None:
-        """As gym-pusht's `step` for each target, without working out the coverage every time."""
+        """Step to each target as gym-pusht does, but without computing the coverage every time."""
         env = self._env
         pusher = self._env.agent
         for x, y in np.clip(targets, 0, 512).tolist():
@@ -53,22 +50,19 @@ class Table:
         return float(self._env._get_coverage())
 
 
-@cache
-def _table() -> Table:
-    return Table()
+_shared_sim = cache(PushTSim)
 
 
-def best_coverages(chunk_for: Callable[[Floats], Floats], seed: int, rollouts: int) -> list[float]:
-    """The best coverage of each rollout. No human demonstration meets the simulator's own test of success."""
-    table = _table()
+def best_coverages(policy: Callable[[Floats], Floats], seed: int, rollouts: int) -> list[float]:
+    """Each rollout's best coverage. Success is no measure here: no human demonstration meets gym-pusht's test."""
+    sim = _shared_sim()
     scores = []
-    for start in np.random.default_rng([seed, 1]).uniform(_STARTS_FROM, _STARTS_TO, (rollouts, 5)):
-        seen = table.restart(start)
+    for start in np.random.default_rng([seed, 1]).uniform(_START_LOW, _START_HIGH, (rollouts, 5)):
+        sim.reset(start)
         coverages = []
         for _ in range(TIME_LIMIT // EXECUTED):
-            table.push(chunk_for(seen)[:EXECUTED])
-            seen = table.observe()
-            coverages.append(table.coverage())
+            sim.push(policy(sim.observe()[None])[0, :EXECUTED])
+            coverages.append(sim.coverage())
         scores.append(max(coverages))
     return scores
 
@@ -79,7 +73,7 @@ def chosen_episodes(dataset: Path, seed: int, count: int) -> list[int]:
 
 @dataclass(frozen=True)
 class PushTrial:
-    """`inputs` are those of the rate model."""
+    """Train one policy and roll it out. `inputs` are the rate model's."""
 
     dataset: Path
     seed: int
@@ -92,19 +86,17 @@ class PushTrial:
     def run(self) -> dict[str, Any]:
         episodes = chosen_episodes(self.dataset, self.seed, self.demos)
         if self.method == "raw":
-            chunks = recorded_chunks(self.dataset, episodes)
+            samples = recorded_samples(self.dataset, episodes)
         else:
-            options = {"episodes": episodes, "seed": self.seed, "inputs": self.inputs, "encoder": "siglip"}
-            with TemporaryDirectory() as scratch:
-                chunks = debiased_chunks(self.dataset, Path(scratch), {**METHODS[self.method], **options})
-        examples = Examples(
-            _inputs(chunks.observations), chunks.actions - chunks.observations[:, None, :2], chunks.is_pad
+            options = {"episodes": episodes, "seed": self.seed, "inputs": self.inputs, **METHODS[self.method]}
+            samples = debiased_samples(self.dataset, "siglip", **options)
+        relative_actions = samples.actions - samples.observations[:, None, :2]
+        samples = replace(samples, observations=_inputs(samples.observations), actions=relative_actions)
+        policy = MlpPolicy(samples, self.seed, width=WIDTH).fit(samples, self.updates)
+        coverages = best_coverages(
+            lambda state: policy.predict(_inputs(state)) + state[:, :2], self.seed, self.rollouts
         )
-        policy = Policy(examples, Head.FLOW, Size(self.updates, WIDTH), self.seed)
-        return {
-            "coverages": best_coverages(lambda seen: policy.chunk(_inputs(seen)) + seen[:2], self.seed, self.rollouts),
-            "r2": chunks.r2,
-        }
+        return {"coverages": coverages, "r2": samples.r2}
 
 
 @dataclass(frozen=True)
@@ -114,27 +106,19 @@ class PushReplay:
     dataset: Path
 
     def run(self) -> dict[str, Any]:
-        def coverages(dataset: Path) -> list[float]:
-            corpus = open_corpus(dataset)
-            table = _table()
-            found = []
-            for episode in map(corpus.episode, corpus.lengths):
-                table.restart(episode.states[0])
-                table.push(episode.actions)
-                found.append(table.coverage())
-            return found
+        sim = _shared_sim()
 
-        with TemporaryDirectory() as scratch:
-            plan = demosmith.debias(self.dataset, Path(scratch, "plan"), encoder="none").plan
-            retimed = demosmith.export(self.dataset, Path(scratch, "export"), plan=plan, cameras=[]).out
-            return {"recorded": coverages(self.dataset), "retimed": coverages(retimed)}
+        def final_coverage(_: int, episode: Episode) -> float:
+            sim.reset(episode.states[0])
+            sim.push(episode.actions)
+            return sim.coverage()
+
+        return replay_outcomes(self.dataset, final_coverage)
 
 
-def _inputs(seen: Floats) -> Floats:
-    """With the pusher's place as the block sees it."""
-    cos = np.cos(seen[..., 4])
-    sin = np.sin(seen[..., 4])
-    x, y = np.moveaxis(seen[..., :2] - seen[..., 2:4], -1, 0)
-    return np.concatenate(
-        [seen[..., :4], np.stack([cos, sin, x, y, cos * x + sin * y, cos * y - sin * x], axis=-1)], axis=-1
-    )
+def _inputs(observations: Floats) -> Floats:
+    """Add the pusher's offset from the block, in the world's frame and in the block's."""
+    cos = np.cos(observations[:, 4])
+    sin = np.sin(observations[:, 4])
+    x, y = (observations[:, :2] - observations[:, 2:4]).T
+    return np.column_stack([observations[:, :4], cos, sin, x, y, cos * x + sin * y, cos * y - sin * x])

@@ -42,16 +42,18 @@ class UnifiedSpace:
         taken: Counter[tuple[range, bool]] = Counter()
         slots = []
         for channel in channels:
-            angle = channel.unit[2] and channel.part in (Part.END_EFFECTOR, Part.BASE)
-            own = _SLOTS.get((channel.part, channel.kind, angle), range(0))
-            left = channel.part is not Part.BASE and bool(re.search(r"(?<![a-z])left(?![a-z])", channel.name.lower()))
-            if taken[own, left] == len(own) or channel.form not in (None, Form.ROTATION_6D):
+            is_angle = channel.unit[2] and channel.part in (Part.END_EFFECTOR, Part.BASE)
+            block = _SLOTS.get((channel.part, channel.kind, is_angle), range(0))
+            is_left = channel.part is not Part.BASE and bool(
+                re.search(r"(?<![a-z])left(?![a-z])", channel.name.lower())
+            )
+            if taken[block, is_left] == len(block) or channel.form not in (None, Form.ROTATION_6D):
                 raise ChannelError(
                     f"the unified action space has no free slot for {channel.name} ({channel.part} {channel.kind}).\n"
                     "It takes positions, velocities and 6D rotations of two arms, and a base's velocity."
                 )
-            slots.append(own[taken[own, left]] + LEFT_ARM * left)
-            taken[own, left] += 1
+            slots.append(block[taken[block, is_left]] + LEFT_ARM * is_left)
+            taken[block, is_left] += 1
         return cls(np.array(slots))
 
     @property
@@ -64,5 +66,5 @@ class UnifiedSpace:
         vectors[..., self.slots] = values
         return vectors
 
-    def own(self, vectors: Floats) -> Floats:
+    def unpadded(self, vectors: Floats) -> Floats:
         return vectors[..., self.slots]

@@ -1,18 +1,15 @@
 """The page of the studies `diversity`, `scaling`, `embodiment` and `resolution`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from demosmith.lab.diversity_studies.reporting import Panel, StudyReport
 from demosmith.report.charts import dots_with_intervals
 from demosmith.report.evaluation_wording import with_interval
 from demosmith.report.pages import render
 from demosmith.report.scaling import law_chart, law_values
 
-if TYPE_CHECKING:
-    from demosmith.lab.diversity_studies.reporting import Panel, StudyReport
 
-
-def report_page(report: "StudyReport", quick: bool) -> str:
+def report_page(report: StudyReport, quick: bool) -> str:
     charts = {
         panel.title: dots_with_intervals(
             [(s.arm, s.setting, s.score, s.interval) for s in panel.scores], panel.axis, "score, in points"
@@ -29,10 +26,10 @@ def report_page(report: "StudyReport", quick: bool) -> str:
     )
 
 
-def panel_rows(panel: "Panel") -> Iterator[list[str]]:
-    """The header first."""
-    paired = any(own.gain is not None for own in panel.scores)
+def panel_rows(panel: Panel) -> Iterator[list[str]]:
+    """Yields the header of a panel's table, and then its rows."""
+    paired = any(score.gain is not None for score in panel.scores)
     yield ["", panel.axis, "score (95% interval)", *[f"against {panel.reference}"] * paired]
-    for own in panel.scores:
-        gain = [with_interval(own.gain, own.gain_interval, "+.1f")] * paired
-        yield [own.arm, own.setting, with_interval(own.score, own.interval, ".1f"), *gain]
+    for score in panel.scores:
+        gain = [with_interval(score.gain, score.gain_interval, "+.1f")] * paired
+        yield [score.arm, score.setting, with_interval(score.score, score.interval, ".1f"), *gain]

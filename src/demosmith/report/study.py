@@ -1,16 +1,14 @@
 """The page of the closed-loop study of debiasing."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
+from demosmith.lab.debias_study.findings import Comparison, Findings
 from demosmith.report.charts import BLUE, GREEN, GREY, INK, ORANGE, chart, numbers
 from demosmith.report.pages import render
-
-if TYPE_CHECKING:
-    from demosmith.lab.debias_study.findings import Comparison, Findings
 
 # The drawing looks along x, at y from 0.35 to 1.0 m and z from 0 to 0.45 m.
 PIXELS_PER_METRE = 600
@@ -19,10 +17,10 @@ TOP = 0.45
 SECONDS_PER_POINT = 0.2
 
 
-def study_page(findings: "Findings", quick: bool) -> str:
+def study_page(findings: Findings, quick: bool) -> str:
     charts = {"gains": gains_chart(findings)}
     if findings.efficiency:
-        charts["efficiency"] = _efficiency(findings.efficiency)
+        charts["efficiency"] = _efficiency_chart(findings.efficiency)
     longest = max(len(rollout["path"]) for rollout in findings.rollouts.values())
     drawings = {method: _drawing(rollout, longest) for method, rollout in findings.rollouts.items()}
     headline = next(row for row in findings.overall if row.method == findings.default_method)
@@ -35,7 +33,7 @@ def gain_text(gain: float, interval: tuple[float, float] | None) -> str:
     return f"{gain:+.1f}" + (f" ({interval[0]:+.1f} to {interval[1]:+.1f})" if interval else "")
 
 
-def gains_chart(findings: "Findings") -> go.Figure:
+def gains_chart(findings: Findings) -> go.Figure:
     rows = sorted((row for row in findings.overall if row.method != "raw"), key=lambda row: row.gain)
     colours = {findings.default_method: BLUE, "ceiling": GREEN}
     bars = go.Bar(
@@ -55,7 +53,7 @@ def gains_chart(findings: "Findings") -> go.Figure:
     )
 
 
-def _efficiency(rows: Sequence["Comparison"]) -> go.Figure:
+def _efficiency_chart(rows: Sequence[Comparison]) -> go.Figure:
     demos = [int(row.condition) for row in rows]
     lines = [
         go.Scatter(name="raw", x=demos, y=numbers([row.raw for row in rows], 1), line_color=ORANGE),
@@ -65,13 +63,13 @@ def _efficiency(rows: Sequence["Comparison"]) -> go.Figure:
 
 
 def _drawing(rollout: Mapping[str, Any], points: int) -> dict[str, Any]:
-    """Both rollouts run on one clock, so the shorter waits at its end."""
+    """A rollout's paths in pixels, padded to `points` so that both animations take equally long."""
     path = np.pad(np.array(rollout["path"]), [(0, points + 5 - len(rollout["path"])), (0, 0)], "edge").reshape(-1, 3, 3)
     pixels = np.rint((path[..., 1:] - [LEFT, TOP]) * [PIXELS_PER_METRE, -PIXELS_PER_METRE]).astype(int)
-    hand, thing, goal = (pixels[:, part].tolist() for part in range(3))
+    hand, obj, goal = (pixels[:, part].tolist() for part in range(3))
     return {
         "hand": hand,
-        "thing": thing,
+        "object": obj,
         "goal": goal[0],
         "seconds": round(len(path) * SECONDS_PER_POINT, 1),
         "task": rollout["task"],

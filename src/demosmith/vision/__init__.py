@@ -1,1 +1,1 @@
-"""SigLIP on the CPU, and a cache of its features."""
+"""Image encoders (SigLIP through ONNX Runtime, any model through torch), and a cache of their features."""

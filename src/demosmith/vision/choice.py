@@ -1,4 +1,4 @@
-"""Which encoder runs, and on what."""
+"""Choose the encoder and the device that it runs on."""
 
 import platform
 import re
@@ -20,7 +20,7 @@ PROCESSES_PER_GPU = 4
 
 
 class PictureEncoder(Protocol):
-    """`identity` changes whenever the features would. It takes up to a `batch` of square pictures of this `size`."""
+    """`identity` changes whenever the features would. `encode` takes up to `batch` pictures of `size` × `size`."""
 
     identity: str
     size: int
@@ -31,7 +31,7 @@ class PictureEncoder(Protocol):
 
 @dataclass(frozen=True)
 class EncoderChoice:
-    """`device` is `auto`, `onnx` for the CPU without torch, or one of torch's. Each process loads it once a run."""
+    """A model, loaded once a run in each process. `device` is `auto`, `onnx` (the CPU without torch) or torch's."""
 
     model: str
     device: str = "auto"
@@ -50,8 +50,8 @@ class EncoderChoice:
         return self._device() not in ("onnx", "cpu")
 
     def prepare(self) -> None:
-        """Download and build what the workers would otherwise each do for themselves."""
-        from demosmith.vision.encoder import prepare_encoder
+        """Download the model and build its graph once, before the workers load it."""
+        from demosmith.vision.encoder import prepare_encoder  # onnx
 
         if self._device() == "onnx":
             prepare_encoder(self.name)
@@ -60,14 +60,16 @@ class EncoderChoice:
         return _loaded(self)
 
     def _device(self) -> str:
-        from demosmith.vision.checkpoint import is_siglip
+        from demosmith.vision.checkpoint import is_siglip  # huggingface_hub
 
         has_torch = bool(find_spec("torch") and find_spec("transformers"))
+        if self.device == "onnx" or (self.device == "auto" and not has_torch):
+            return "onnx"
         if self.device == "auto":
-            return (_gpu() or ("onnx" if is_siglip(self.name) else "cpu")) if has_torch else "onnx"
-        if self.device != "onnx" and not has_torch:
+            return _gpu() or ("onnx" if is_siglip(self.name) else "cpu")
+        if not has_torch:
             raise missing_extra(f"--device {self.device}", "torch", "torch or transformers")
-        if self.device not in ("onnx", "cpu", _gpu(), *_cuda_devices()):
+        if self.device not in ("cpu", _gpu(), *_cuda_devices()):
             raise UsageError(f"torch finds no device {self.device} here.\nLeave --device out to use what there is.")
         return self.device
 
@@ -75,16 +77,16 @@ class EncoderChoice:
 @lru_cache(1)
 def _loaded(choice: EncoderChoice) -> PictureEncoder:
     if (device := choice._device()) == "onnx":
-        from demosmith.vision.encoder import load_encoder
+        from demosmith.vision.encoder import load_encoder  # onnx
 
         return load_encoder(choice.name)
-    from demosmith.vision.torch_encoder import TorchEncoder
+    from demosmith.vision.torch_encoder import TorchEncoder  # torch
 
     return TorchEncoder(choice.name, device)
 
 
 def _gpu() -> str | None:
-    # Importing torch takes seconds, so it is asked only where there may be one.
+    # Importing torch takes seconds, so it is asked only where there may be a GPU.
     if not (shutil.which("nvidia-smi") or shutil.which("rocm-smi") or platform.system() == "Darwin"):
         return None
     import torch
@@ -93,6 +95,7 @@ def _gpu() -> str | None:
 
 
 def _cuda_devices() -> list[str]:
-    import torch
+    import torch  # optional
 
-    return ["cuda", *(f"cuda:{number}" for number in range(count))] if (count := torch.cuda.device_count()) else []
+    count = torch.cuda.device_count()
+    return ["cuda", *(f"cuda:{number}" for number in range(count))] if count else []

@@ -28,8 +28,8 @@ class Encoder:
 
     batch = 1
 
-    def __init__(self, graph: bytes, digest: bytes, threads: int = 1) -> None:
-        self._session = _start_session(graph, threads, unsigned_weights=_signed_weights_saturate())
+    def __init__(self, graph: bytes, digest: bytes) -> None:
+        self._session = _start_session(graph, unsigned_weights=_signed_weights_saturate())
         self._width: int = self._session.get_outputs()[0].shape[-1]
         self.identity: str = f"siglip-{digest.hex()[:24]}"
         self.size: int = self._session.get_inputs()[0].shape[0]
@@ -47,40 +47,37 @@ class Encoder:
         return features
 
 
-def load_encoder(model: str = "siglip", threads: int = 1) -> Encoder:
-    """The encoder for a Hub id or a local folder; `siglip` stands for `DEFAULT_MODEL`.
-
-    `threads` is the number of cores that work on one picture.
-    """
+def load_encoder(model: str = "siglip") -> Encoder:
+    """The encoder for a Hub id or a local folder; `siglip` stands for `DEFAULT_MODEL`."""
     checkpoint = find_checkpoint(DEFAULT_MODEL if model == "siglip" else model)
-    file = _graph_file(checkpoint)
-    if stored := _read_intact(file):
-        return Encoder(*stored, threads)
-    graph = _build(checkpoint)
-    digest = hashlib.sha256(graph).digest()
-    _store(graph, digest, file)
-    return Encoder(graph, digest, threads)
+    return Encoder(*(_read_intact(_graph_file(checkpoint)) or _build_and_store(checkpoint)))
 
 
 def prepare_encoder(model: str) -> None:
     checkpoint = find_checkpoint(model)
-    if not (file := _graph_file(checkpoint)).exists():
-        graph = _build(checkpoint)
-        _store(graph, hashlib.sha256(graph).digest(), file)
+    if not _graph_file(checkpoint).exists():
+        _build_and_store(checkpoint)
 
 
-def _build(checkpoint: Checkpoint) -> bytes:
+def _build_and_store(checkpoint: Checkpoint) -> tuple[bytes, bytes]:
+    """Returns the graph and its digest."""
+    file = _graph_file(checkpoint)
     weights = checkpoint.read_weights()
     try:
-        return build_graph(checkpoint.architecture, weights)
+        graph = build_graph(checkpoint.architecture, weights)
     except KeyError as error:
         raise unusable(checkpoint.name, f"its weights lack SigLIP's tensor {error}") from error
     except (ArithmeticError, TypeError, ValueError) as error:
         raise unusable(checkpoint.name, f"its weights do not fit its config.json ({error})") from error
+    del weights  # frees hundreds of megabytes before the graph is copied
+    digest = hashlib.sha256(graph).digest()
+    with suppress(OSError), whole_file(file) as partial:  # A full cache only costs the next run a rebuild.
+        partial.write_bytes(digest + graph)
+    return graph, digest
 
 
 def _graph_file(checkpoint: Checkpoint) -> Path:
-    """Named after the weights' size and times, because reading them all would slow every start."""
+    """The cached graph's path. It depends on the weights' size and times, since hashing them is slow."""
     weights = checkpoint.weights_file.resolve()
     status = weights.stat()
     stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -99,11 +96,6 @@ def _read_intact(file: Path) -> tuple[bytes, bytes] | None:
     return (graph, digest) if hashlib.sha256(graph).digest() == digest else None
 
 
-def _store(graph: bytes, digest: bytes, file: Path) -> None:
-    with suppress(OSError), whole_file(file) as partial:  # A full cache only costs the next run a rebuild.
-        partial.write_bytes(digest + graph)
-
-
 @cache
 def _signed_weights_saturate() -> bool:
     """Whether this CPU's kernel clips sums of uint8 × int8 products to 16 bits, as on x86 without VNNI."""
@@ -115,19 +107,19 @@ def _signed_weights_saturate() -> bool:
         helper.make_tensor_value_info("levels", TensorProto.UINT8, shape),
         helper.make_tensor_value_info(product, TensorProto.FLOAT, shape),
     )
-    session = _start_session(probe, threads=1, unsigned_weights=False)
+    session = _start_session(probe, unsigned_weights=False)
     (sums,) = session.run(None, {"levels": np.full(shape, 255, np.uint8)})
     return bool((sums != shape[1] * 255 * 127).any())
 
 
-def _start_session(graph: bytes, threads: int, *, unsigned_weights: bool) -> Any:
+def _start_session(graph: bytes, *, unsigned_weights: bool) -> Any:
     # ONNX Runtime reports its own start-up unless this is set before the import.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1
     options.log_severity_level = 3  # errors only
     if unsigned_weights:  # Exact on every CPU, but less than half as fast on some that do not need it.
         options.add_session_config_entry("session.x64quantprecision", "1")

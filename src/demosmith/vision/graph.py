@@ -49,11 +49,11 @@ class Graph:
         return self.add("Add", self.add("MatMul", x, layer.weight), layer.bias)
 
     def quantised_affine(self, x: str, layer: Affine) -> str:
-        """`affine` in 8 bits."""
+        """The affine map, with the input and the weight rounded to 8 bits."""
         return self._quantised_product(x, layer.weight, layer.bias)
 
     def centred_affine(self, x: str, layer: Affine) -> str:
-        """`quantised_affine`, except that the mean of the rows goes through in float32.
+        """The affine map in 8 bits, with the mean of the rows mapped separately in float32.
 
         It keeps a float32 copy of the weight, but avoids the error that all rows would have in common.
         """

@@ -1,6 +1,6 @@
 """Turn the study's experiments into paired comparisons."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -8,17 +8,9 @@ import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.evaluation.intervals import Interval, mean_estimate
-from demosmith.lab.cells import Cell, Results
-from demosmith.lab.debias_study.design import (
-    CHECKS,
-    CONDITIONS,
-    DEFAULT,
-    DEMO_COUNTS,
-    PUSHT_COUNTS,
-    RATE_INPUTS,
-    Design,
-)
-from demosmith.lab.manipulation import LOOSE_LIMIT, TIGHT_LIMIT, Actions, Trial
+from demosmith.lab.cells import Cell, CellResults
+from demosmith.lab.debias_study.grid import CHECKS, CONDITIONS, DEFAULT, DEMO_COUNTS, ExperimentGrid
+from demosmith.lab.manipulation import LOOSE_LIMIT, TIGHT_LIMIT, ActionSpace, MetaWorldTrial
 from demosmith.lab.pusht import PushReplay
 
 ALL = "all three"
@@ -26,7 +18,7 @@ ALL = "all three"
 
 @dataclass(frozen=True)
 class Comparison:
-    """In points: of success at the tight time limit or, on Push-T, of coverage. `gain` is paired against `raw`.
+    """A method against `raw`, in points of success at the tight time limit (on Push-T, of coverage).
 
     `pairs` counts the paired units. `time` is that of successful rollouts, as a multiple of the mean demonstration.
     """
@@ -68,120 +60,83 @@ class Findings:
         return {name: value for name, value in asdict(self).items() if name != "rollouts"}
 
 
-def findings_of(design: Design, results: Results) -> Findings:
-    def compared(
-        name: str, method: str, variants: Sequence[Mapping[str, Any]], task: str | None = None, against: str = "raw"
-    ) -> Comparison:
-        trials = [[t for t in design.trials(method, changes) if task in (None, t.task)] for changes in variants]
-        return _compare_trials(name, trials, against, results)
+def findings_of(grid: ExperimentGrid, results: CellResults) -> Findings:
+    def compare(name: str, method: str, *variants: Mapping[str, Any], task: str | None = None) -> Comparison:
+        trials = [[t for t in grid.trials(method, changes) if task in (None, t.task)] for changes in variants]
+        return _compare_trials(name, trials, method, "raw", results)
 
-    conditions = list(CONDITIONS.values())
-    full = design.full
-    overall = {method: compared(ALL, method, conditions) for method in design.methods}
-    efficiency = [compared(str(count), DEFAULT, [{"demos": count}]) for count in DEMO_COUNTS if full]
-    versus_paper = [[replace(t, method=DEFAULT) for t in design.trials("paper", changes)] for changes in conditions]
-    shown = {method: design.trials(method, {})[0] for method in ("raw", DEFAULT)}
+    conditions = CONDITIONS.values()
+    full = grid.full
+    overall = {method: compare(ALL, method, *conditions) for method in grid.methods}
+    efficiency = [compare(str(count), DEFAULT, {"demos": count}) for count in DEMO_COUNTS if full]
+    raw_curve = [row.raw for row in efficiency]
+    paper_trials = [grid.trials("paper", changes) for changes in conditions]
+    shown = [grid.trials(method, {})[0] for method in ("raw", DEFAULT)]
     return Findings(
         default_method=DEFAULT,
-        tasks=list(design.tasks),
-        seeds=list(design.seeds),
-        results=[
-            compared(name, method, [changes]) for name, changes in CONDITIONS.items() for method in design.methods
-        ],
+        tasks=list(grid.tasks),
+        seeds=list(grid.seeds),
+        results=[compare(name, method, changes) for name, changes in CONDITIONS.items() for method in grid.methods],
         overall=list(overall.values()),
-        by_task=[compared(task, DEFAULT, conditions, task) for task in design.tasks],
-        over_paper=_compare_trials(ALL, versus_paper, "paper", results) if full else None,
+        by_task=[compare(task, DEFAULT, *conditions, task=task) for task in grid.tasks],
+        over_paper=_compare_trials(ALL, paper_trials, DEFAULT, "paper", results) if full else None,
         gap_closed=overall[DEFAULT].gain / overall["ceiling"].gain if full and overall["ceiling"].gain > 0 else None,
-        checks=[compared(name, DEFAULT, [changes]) for name, changes in CHECKS.items() if full],
+        checks=[compare(name, DEFAULT, changes) for name, changes in CHECKS.items() if full],
         efficiency=efficiency,
-        raw_demos_matched={
-            int(row.condition): raw_demos_for(row.success, [other.raw for other in efficiency]) for row in efficiency
-        },
-        replays=[
-            _compare_replays(f"{actions} actions", design.replays(actions), results) for actions in Actions if full
-        ],
-        pusht=_pushing(design, results),
-        rollouts={method: {"task": trial.task, **results[trial]} for method, trial in shown.items()},
+        raw_demos_matched={int(row.condition): raw_demos_for(row.success, raw_curve) for row in efficiency},
+        replays=[_compare_replays(f"{space} actions", grid.replays(space), results) for space in ActionSpace if full],
+        pusht=list(_compare_pusht(grid, results)),
+        rollouts={trial.method: {"task": trial.task, **results[trial]} for trial in shown},
     )
 
 
 def raw_demos_for(success: float, raw: Sequence[float]) -> float | None:
-    """Where the raw curve first reaches `success`, read off a logarithmic axis. None outside what was measured."""
-    reached = next((place for place, value in enumerate(raw) if value >= success), 0)
+    """The demonstrations at which the `raw` curve reaches `success`, interpolated in log; None outside the curve."""
+    reached = next((index for index, value in enumerate(raw) if value >= success), 0)
     if not reached:
         return None
     span = slice(reached - 1, reached + 1)
     return float(np.exp(np.interp(success, raw[span], np.log(DEMO_COUNTS[span]))))
 
 
-def _paired(condition: str, method: str, ours: Floats, raw: Floats) -> Comparison:
-    gain = mean_estimate(100 * (ours - raw))
-    return Comparison(
-        condition, method, 100 * float(ours.mean()), 100 * float(raw.mean()), gain.value, gain.interval, len(ours)
-    )
+def _paired(condition: str, method: str, scores: Floats, baseline: Floats) -> Comparison:
+    gain = mean_estimate(100 * (scores - baseline))
+    success = 100 * float(scores.mean())
+    return Comparison(condition, method, success, 100 * float(baseline.mean()), gain.value, gain.interval, len(scores))
 
 
-def _compare_trials(condition: str, trials: Sequence[Sequence[Trial]], against: str, results: Results) -> Comparison:
+def _compare_trials(
+    condition: str, trials: Sequence[Sequence[MetaWorldTrial]], method: str, baseline: str, results: CellResults
+) -> Comparison:
     """`trials` has a row for each variant. These share demonstrations, so they are averaged before pairing."""
 
-    def times(method: str) -> Floats:
-        found = [[results[replace(trial, method=method)] for trial in row] for row in trials]
-        return np.array(
-            [[[(steps or np.inf) / one["mean_demo"] for steps in one["steps"]] for one in row] for row in found]
-        )
+    def times_to_success(trial: MetaWorldTrial, method: str) -> list[float]:
+        result = results[replace(trial, method=method)]
+        return [(steps or np.inf) / result["mean_demo"] for steps in result["steps"]]
 
-    method = trials[0][0].method
-    ours = times(method)
-    theirs = times(against)
+    # Both are (variants, pairs, rollouts).
+    times = np.array([[times_to_success(trial, method) for trial in row] for row in trials])
+    baseline_times = np.array([[times_to_success(trial, baseline) for trial in row] for row in trials])
     tight, loose = (
-        _paired(condition, method, *((own <= limit).mean(axis=(0, 2)) for own in (ours, theirs)))
+        _paired(condition, method, (times <= limit).mean(axis=(0, 2)), (baseline_times <= limit).mean(axis=(0, 2)))
         for limit in (TIGHT_LIMIT, LOOSE_LIMIT)
     )
-    finished = ours[ours <= LOOSE_LIMIT]
-    return replace(
-        tight,
-        success_3x=loose.success,
-        gain_3x=loose.gain,
-        interval_3x=loose.interval,
-        time=float(finished.mean()) if len(finished) else None,
-    )
+    finished = times[times <= LOOSE_LIMIT]
+    time = float(finished.mean()) if len(finished) else None
+    return replace(tight, success_3x=loose.success, gain_3x=loose.gain, interval_3x=loose.interval, time=time)
 
 
-def _compare_replays(condition: str, replays: Sequence[Cell], results: Results) -> Comparison:
-    retimed, recorded = (
-        np.concatenate([results[replay][name] for replay in replays]).astype(float) for name in ("retimed", "recorded")
-    )
+def _compare_replays(condition: str, replays: Sequence[Cell], results: CellResults) -> Comparison:
+    retimed = np.concatenate([results[replay]["retimed"] for replay in replays], dtype=float)
+    recorded = np.concatenate([results[replay]["recorded"] for replay in replays], dtype=float)
     return _paired(condition, DEFAULT, retimed, recorded)
 
 
-def _pushing(design: Design, results: Results) -> list[Comparison]:
-    if not design.pusht:
-        return []
-
-    def compared(condition: str, method: str, ours: Sequence[Cell], raw: Sequence[Cell]) -> Comparison:
-        coverages = (np.array([np.mean(results[cell]["coverages"]) for cell in cells]) for cells in (ours, raw))
-        fits = [results[cell]["r2"] for cell in ours if results[cell].get("r2") is not None]
-        return replace(_paired(condition, method, *coverages), r2=float(np.mean(fits)) if fits else None)
-
-    most = PUSHT_COUNTS[-1]
-    return [
-        *(
-            compared(f"{n} demos", DEFAULT, design.push_trials(DEFAULT, n), design.push_trials("raw", n))
-            for n in PUSHT_COUNTS
-        ),
-        *(
-            compared(
-                f"{most} demos, rate model on {i}",
-                "paper",
-                design.push_trials("paper", most, i),
-                design.push_trials("raw", most),
-            )
-            for i in RATE_INPUTS
-        ),
-        *(
-            [compared("lerobot's ACT, 100 demos", DEFAULT, design.act_trials(DEFAULT), design.act_trials("raw"))]
-            if design.with_act
-            else []
-        ),
-        _compare_replays("open-loop replay", [PushReplay(design.pusht)], results),
-    ]
+def _compare_pusht(grid: ExperimentGrid, results: CellResults) -> Iterator[Comparison]:
+    for condition, method, trials, raw_trials in grid.pusht_pairs():
+        coverages = np.array([np.mean(results[trial]["coverages"]) for trial in trials])
+        raw_coverages = np.array([np.mean(results[trial]["coverages"]) for trial in raw_trials])
+        r2s = [results[trial]["r2"] for trial in trials if results[trial].get("r2") is not None]
+        yield replace(_paired(condition, method, coverages, raw_coverages), r2=float(np.mean(r2s)) if r2s else None)
+    if grid.pusht:
+        yield _compare_replays("open-loop replay", [PushReplay(grid.pusht)], results)

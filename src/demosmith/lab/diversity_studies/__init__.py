@@ -1,1 +1,1 @@
-"""The paper's other experiments, and an untested idea. Each module has `groups` of cells, and a `report` on them."""
+"""The paper's other experiments, and one on rendering. Each study is a module with `SEEDS` and a function `study`."""

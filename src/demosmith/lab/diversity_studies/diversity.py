@@ -2,25 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from demosmith.lab.cells import Cell, Results
+from demosmith.lab.cells import CellRunner
 from demosmith.lab.diversity_studies.reporting import StudyReport, panel
-from demosmith.lab.tabletop.learning import CONDITIONS, QUICK, Scale, workshop
+from demosmith.lab.tabletop.transfer import CONDITIONS, QUICK, TransferSize, shared_benchmark
 
 SEEDS = 5
 DEMOS = 4
 STRATEGIES = ("episode", "task", "scenario", "diverse")
-# Whether pre-training and fine-tuning are debiased.
+# Whether pre-training is debiased, and the fine-tuning data.
 STAGES = {
-    "neither": (False, False),
-    "pre-training only": (True, False),
-    "fine-tuning only": (False, True),
-    "both": (True, True),
+    "neither": (False, "raw"),
+    "pre-training only": (True, "raw"),
+    "fine-tuning only": (False, "debiased"),
+    "both": (True, "debiased"),
 }
-TABLETOP = (
+TABLETOP_DIFFERENCES = (
     "The world is a simulated tabletop with a floating hand: objects follow rules, and nothing collides. "
     "The operators are simulated too.",
     "The policy is a small flow-matching MLP on state, not a vision-language model. It is told which object is "
@@ -32,46 +33,34 @@ TABLETOP = (
 
 @dataclass(frozen=True)
 class SubsetTrial:
-    """With no strategy, there is no pre-training."""
+    """Pre-train on the subset that `strategy` draws, if there is one. Then fine-tune, raw and debiased."""
 
     seed: int
-    scale: Scale
+    size: TransferSize
     strategy: str | None
     debiased: bool = False
 
     def run(self) -> dict[str, Any]:
-        shop = workshop(self.seed, self.scale)
-        policy, covers = (
-            shop.pretrained(self.strategy, self.scale.subset, self.debiased) if self.strategy else (None, {})
-        )
-        return {
-            "covers": covers,
-            "raw": shop.scores(policy, DEMOS, False),
-            "debiased": shop.scores(policy, DEMOS, True),
-        }
+        benchmark = shared_benchmark(self.seed, self.size)
+        fraction = self.size.subset_fraction
+        policy, coverage = benchmark.pretrain(self.strategy, fraction, self.debiased) if self.strategy else (None, {})
+        raw = benchmark.scores(policy, DEMOS, debiased=False)
+        return {"covers": coverage, "raw": raw, "debiased": benchmark.scores(policy, DEMOS, debiased=True)}
 
 
-def groups(seeds: Sequence[int], quick: bool) -> list[list[Cell]]:
-    scale = QUICK if quick else Scale()
-    return [
-        [
-            SubsetTrial(seed, scale, None),
-            *(SubsetTrial(seed, scale, by, debiased) for by in STRATEGIES for debiased in (False, True)),
-        ]
-        for seed in seeds
-    ]
-
-
-def report(seeds: Sequence[int], quick: bool, results: Results) -> StudyReport:
-    def cells(strategy: str | None, debiased: bool = False) -> list[Any]:
-        return [results[SubsetTrial(seed, QUICK if quick else Scale(), strategy, debiased)] for seed in seeds]
+def study(seeds: Sequence[int], quick: bool, run: CellRunner) -> StudyReport:
+    size = QUICK if quick else TransferSize()
+    pretrainings = [(None, False), *product(STRATEGIES, (False, True))]
+    results = run([[SubsetTrial(seed, size, by, debiased) for by, debiased in pretrainings] for seed in seeds])
 
     def scores(strategy: str | None, stage: str, conditions: Sequence[str]) -> list[float]:
-        before, after = STAGES[stage]
-        return [
-            np.mean([cell["debiased" if after else "raw"][own] for own in conditions])
-            for cell in cells(strategy, before)
-        ]
+        debiased, tuning = STAGES[stage]
+        by_seed = [results[SubsetTrial(seed, size, strategy, debiased)][tuning] for seed in seeds]
+        return [np.mean([score[condition] for condition in conditions]) for score in by_seed]
+
+    def mean_coverage(strategy: str) -> dict[str, float]:
+        by_seed = [results[SubsetTrial(seed, size, strategy)]["covers"] for seed in seeds]
+        return {name: round(float(np.mean([coverage[name] for coverage in by_seed])), 2) for name in by_seed[0]}
 
     settings = {"all three": CONDITIONS} | {condition: [condition] for condition in CONDITIONS}
     subsets = panel(
@@ -80,9 +69,9 @@ def report(seeds: Sequence[int], quick: bool, results: Results) -> StudyReport:
         "Episode 46, task 36 and scenario 33. The episode subset led by 8 to 13 with new objects and surroundings, "
         "and by 9 to 13 under distraction, though it had fewer episodes with the target's skills (59% against 71%).",
         {
-            (by or "no pre-training", name): scores(by, "neither", own)
+            (by or "no pre-training", name): scores(by, "neither", conditions)
             for by in (*STRATEGIES, None)
-            for name, own in settings.items()
+            for name, conditions in settings.items()
         },
     )
     stages = panel(
@@ -91,15 +80,6 @@ def report(seeds: Sequence[int], quick: bool, results: Results) -> StudyReport:
         "46 with neither, 49 with pre-training only and 53 with both. On one task, fine-tuning only took 83 to 93.",
         {(stage, by): scores(by, stage, CONDITIONS) for stage in STAGES for by in STRATEGIES},
     )
-    covered = [
-        {"subset": by}
-        | {
-            name: round(float(np.mean([cell["covers"][name] for cell in cells(by)])), 2)
-            for name in cells(by)[0]["covers"]
-        }
-        for by in STRATEGIES
-    ]
+    facts = {"What the subsets cover": [{"subset": by, **mean_coverage(by)} for by in STRATEGIES]}
     question = "Which tenth of a corpus is best to pre-train on?"
-    return StudyReport(
-        "diversity", question, seeds, TABLETOP, [subsets, stages], {"What the subsets cover": covered}, {}
-    )
+    return StudyReport("diversity", question, seeds, TABLETOP_DIFFERENCES, [subsets, stages], facts, {})

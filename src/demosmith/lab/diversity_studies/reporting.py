@@ -16,7 +16,7 @@ CEILING = 95
 
 @dataclass(frozen=True)
 class Score:
-    """In points, with 95% intervals over seeds. `gain` is paired by seed with the panel's reference."""
+    """A score in points, with 95% intervals over seeds. `gain` is paired by seed with the panel's reference."""
 
     arm: str
     setting: str
@@ -28,7 +28,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Panel:
-    """Several arms, each under the same settings. `paper` says what was published on this."""
+    """The scores of several treatments (arms) under the same settings. `paper` is the published result."""
 
     title: str
     axis: str
@@ -54,18 +54,14 @@ class StudyReport:
         return asdict(self)
 
 
-def panel(title: str, axis: str, paper: str, scores: Mapping[tuple[str, str], Sequence[float]]) -> Panel:
+def panel(title: str, axis: str, paper: str, scores: Mapping[tuple[str, Any], Sequence[float]]) -> Panel:
     """`scores` maps an arm and a setting to each seed's score, from 0 to 1. The first arm is the reference."""
     reference = next(iter(scores))[0]
     rows = []
-    for (arm, setting), own in scores.items():
-        mean, gain = (
-            mean_estimate(100 * values) for values in (np.array(own), np.subtract(own, scores[reference, setting]))
-        )
+    for (arm, setting), by_seed in scores.items():
+        mean = mean_estimate(100 * np.array(by_seed))
         interval = mean.interval and (max(mean.interval[0], 0), min(mean.interval[1], 100))
-        rows.append(
-            Score(
-                arm, setting, mean.value, interval, *((None, None) if arm == reference else (gain.value, gain.interval))
-            )
-        )
+        gain = mean_estimate(100 * np.subtract(by_seed, scores[reference, setting]))
+        paired = (None, None) if arm == reference else (gain.value, gain.interval)
+        rows.append(Score(arm, str(setting), mean.value, interval, *paired))
     return Panel(title, axis, reference, paper, rows, not any(FLOOR < row.score < CEILING for row in rows))

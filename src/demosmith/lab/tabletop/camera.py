@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from demosmith.arrays import Floats, Picture
-from demosmith.lab.tabletop.table import GOAL, HAND, THING
+from demosmith.lab.tabletop.simulator import GOAL, HAND, OBJECT
 
 _SCENE = """
 <mujoco>
@@ -21,27 +21,23 @@ _SCENE = """
 """
 
 
-class Camera:
+class TabletopCamera:
     def __init__(self, side: int) -> None:
         self._model = mujoco.MjModel.from_xml_string(_SCENE)
         self._data = mujoco.MjData(self._model)
         self._renderer = mujoco.Renderer(self._model, side, side)
 
     def pictures(self, observations: Floats, side: int) -> Picture:
-        """(N, side, side, 3). What is rendered larger is shrunk with a filter, as training pipelines do."""
-        return np.array(
-            [
-                Image.fromarray(self._picture(seen)).resize((side, side), Image.Resampling.BILINEAR)
-                for seen in observations
-            ]
-        )
+        """Returns (N, side, side, 3). A larger render is shrunk with a filter, as training pipelines do."""
+        images = map(self._render, observations)
+        return np.array([image.resize((side, side), Image.Resampling.BILINEAR) for image in images])
 
     def close(self) -> None:
         self._renderer.close()
 
-    def _picture(self, seen: Floats) -> Picture:
-        self._data.mocap_pos[:] = seen[HAND], seen[THING], seen[GOAL]
+    def _render(self, observation: Floats) -> Image.Image:
+        self._data.mocap_pos[:] = observation[HAND], observation[OBJECT], observation[GOAL]
         mujoco.mj_kinematics(self._model, self._data)
         mujoco.mj_camlight(self._model, self._data)
         self._renderer.update_scene(self._data, camera=0)
-        return np.array(self._renderer.render())
+        return Image.fromarray(self._renderer.render())

@@ -6,55 +6,51 @@ from typing import Self
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.lab.tabletop.chores import Chore
+from demosmith.lab.tabletop.tasks import TabletopTask
 
 OBJECTS_PER_SCENE = 3
 DISTRACTORS = 2
-SCATTER = 0.05  # metres to each side of an object's usual spot
+SCATTER = 0.05  # metres to each side of an object's usual position
 # An object is three colour values and a size. It is grasped this far above the table.
 HALF_HEIGHTS = (0.015, 0.05)
 
 
 @dataclass(frozen=True)
 class Scene:
-    """`surroundings` stand for the light and the background. `spots` are where the object and the goal usually lie."""
+    """`surroundings` stand for light and background. `centres` are the usual positions of the object and the goal."""
 
     surroundings: Floats
     table_height: float
-    spots: Floats
+    centres: Floats
     objects: Floats
     distractors: int
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> Self:
-        turn = rng.uniform(0, 2 * np.pi)
-        apart = rng.uniform(0.06, 0.1) * np.array([np.cos(turn), np.sin(turn)])
-        spots = rng.uniform(-0.05, 0.05, 2) + np.array([apart, -apart])
+        angle = rng.uniform(0, 2 * np.pi)
+        offset = rng.uniform(0.06, 0.1) * np.array([np.cos(angle), np.sin(angle)])
+        centres = rng.uniform(-0.05, 0.05, 2) + np.array([offset, -offset])
         objects = rng.uniform(-1, 1, (OBJECTS_PER_SCENE, 4))
-        return cls(rng.uniform(-1, 1, 4), rng.uniform(0, 0.06), spots, objects, int(rng.integers(DISTRACTORS + 1)))
+        return cls(rng.uniform(-1, 1, 4), rng.uniform(0, 0.06), centres, objects, int(rng.integers(DISTRACTORS + 1)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setup:
-    """Where everything starts. `looks` is all that is seen and does not move: the object, the surroundings, the table.
+    """An episode's initial state. `appearance` describes the object, surroundings, table and distractors."""
 
-    `clutter` has a row for each distractor, its place and its looks, or zeros.
-    """
-
-    chore: Chore
+    task: TabletopTask
     hand: Floats
-    thing: Floats
+    obj: Floats
     goal: Floats
-    looks: Floats
-    clutter: Floats
+    appearance: Floats
 
     @classmethod
-    def draw(cls, chore: Chore, scene: Scene, rng: np.random.Generator) -> Self:
+    def draw(cls, task: TabletopTask, scene: Scene, rng: np.random.Generator) -> Self:
         chosen = scene.objects[rng.integers(len(scene.objects))]
         height = scene.table_height + np.interp(chosen[3], (-1, 1), HALF_HEIGHTS)
-        thing, goal = (np.append(spot + rng.uniform(-SCATTER, SCATTER, 2), height) for spot in scene.spots)
+        obj, goal = (np.append(centre + rng.uniform(-SCATTER, SCATTER, 2), height) for centre in scene.centres)
         hand = np.array([0, 0, 0.2]) + rng.uniform(-0.03, 0.03, 3)
+        # A distractor is a position and an appearance, or zeros if it is absent.
         clutter = rng.uniform(-1, 1, (DISTRACTORS, 6)) * (np.arange(DISTRACTORS) < scene.distractors)[:, None]
-        return cls(
-            chore, hand, thing, goal, np.concatenate([chosen, scene.surroundings, [scene.table_height / 0.06]]), clutter
-        )
+        appearance = np.concatenate([chosen, scene.surroundings, [scene.table_height / 0.06], clutter.ravel()])
+        return cls(task, hand, obj, goal, appearance)
