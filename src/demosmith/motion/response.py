@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
 from demosmith.arrays import Floats
@@ -40,7 +39,7 @@ class ControllerResponse:
         pairs = _arm_pairs(channels)
         response = cls(channels, fps, list(pairs), list(pairs.values()), np.ones((2, len(pairs))))
         steps = [response._steps(episode) for episode in sample]
-        scales = np.maximum(np.sqrt(np.mean(np.concatenate(steps, axis=1) ** 2, axis=1)), 1e-30)
+        scales = np.maximum(np.sqrt(np.mean(np.concatenate(steps, axis=2) ** 2, axis=2)), 1e-30)
         response = replace(response, scales=scales)
         curves = [response._correlations(episode_steps) for episode_steps in steps]
         lag, correlation = peak(np.average(curves, axis=0, weights=list(map(len, sample))))
@@ -51,19 +50,20 @@ class ControllerResponse:
         return self._correlations(self._steps(episode))
 
     def _steps(self, episode: Episode) -> Floats:
-        """(2, N, pairs), smoothed."""
-        steps = (
-            _steps_in(self.commands, episode.actions, self.channels.action),
-            _steps_in(self.readings, episode.states, self.channels.state),
-        )
-        return np.stack([smoothed(side, SMOOTHING_SECONDS * self.fps) for side in steps])
+        """The smoothed steps of the commands and of the readings: (2, pairs, N)."""
+        commanded = _steps_in(self.commands, episode.actions, self.channels.action)
+        measured = _steps_in(self.readings, episode.states, self.channels.state)
+        return smoothed(np.array([commanded.T, measured.T]).T, SMOOTHING_SECONDS * self.fps).T
 
     def _correlations(self, steps: Floats) -> Floats:
         longest = round(LONGEST_DELAY * self.fps)
-        commanded, measured = steps / self.scales[:, None]
-        size = fft.next_fast_len(len(commanded) + 2 * longest, real=True)
-        spectrum = np.conj(_spectrum(commanded, size)) * _spectrum(measured, size)
-        circular = fft.irfft(spectrum.sum(axis=0), size)
+        scaled = np.divide(steps, self.scales[..., None], order="C")
+        for side in scaled:
+            side /= np.linalg.norm(side) or 1
+        size = fft.next_fast_len(steps.shape[2] + 2 * longest, real=True)
+        # Single precision is enough, and faster.
+        commanded, measured = fft.rfft(scaled.astype(np.float32), size)
+        circular = fft.irfft(np.sum(commanded.conj() * measured, axis=0), size)
         return np.concatenate([circular[size - longest :], circular[: longest + 1]])
 
 
@@ -75,11 +75,6 @@ def peak(correlations: Floats) -> tuple[float, float]:
     before, highest, after = correlations[best - 1 : best + 2].tolist()
     offset = 0.5 * (before - after) / (before - 2 * highest + after)
     return round(best + offset - len(correlations) // 2, 2), highest
-
-
-def _spectrum(steps: Floats, size: int) -> NDArray[np.complex64]:
-    """(N, pairs) → (pairs, frequencies), scaled to unit norm. Single precision is enough, and faster."""
-    return fft.rfft((steps.T / (np.linalg.norm(steps) or 1)).astype(np.float32, order="C"), size)
 
 
 def _steps_in(columns: list[int], values: Floats, channels: Sequence[Channel]) -> Floats:

@@ -38,8 +38,13 @@ class RotationCheck(Check):
             yield from _wraps(vector, values, _angles(baseline, vector))
 
 
+@lru_cache
+def _quaternions(vector: VectorRanges) -> list[slice]:
+    return [group.columns for group in rotation_groups(vector.channels) if group.form.width == 4]
+
+
 def _flips(vector: VectorRanges, values: Floats) -> Iterator[Occurrence]:
-    for columns in (group.columns for group in rotation_groups(vector.channels) if group.form.width == 4):
+    for columns in _quaternions(vector):
         if len(flips := np.flatnonzero(np.sum(values[1:, columns] * values[:-1, columns], axis=1) < -0.5)):
             frame = int(flips[0]) + 1
             measured = f"{vector.channels[columns.start].name} flips {len(flips)} times, first at frame {frame}"
