@@ -31,31 +31,23 @@ if TYPE_CHECKING:
     from demosmith.trainers.debiased import Debiased as Debiased
     from demosmith.trainers.launch import train as train
 
-_HOMES = {
-    "audit": "api.audit",
-    "sample": "api.sample",
-    "debias": "api.debias",
-    "debias_estimate": "api.debias",
-    "demo": "api.debias",
-    "export": "api.export",
-    "stats": "api.stats",
-    "scaling": "api.scaling",
-    "trials_plan": "api.trials",
-    "trials_record": "api.trials",
-    "trials_report": "api.trials",
-    "study": "api.study",
-    "benchmark_compare": "api.benchmark",
-    "benchmark_goals": "api.benchmark",
-    "benchmark_progress": "api.benchmark",
-    "benchmark_q": "api.benchmark",
-    "benchmark_report": "api.benchmark",
-    "benchmark_score": "api.benchmark",
-    "Debiased": "trainers.debiased",
-    "train": "trainers.launch",
-    "DemosmithError": "errors",
-    "Plan": "retiming.plan",
-    "load_plan": "retiming.plan",
+_NAMES = {
+    "api.audit": "audit",
+    "api.benchmark": "benchmark_compare benchmark_goals benchmark_progress "
+    "benchmark_q benchmark_report benchmark_score",
+    "api.debias": "debias debias_estimate demo",
+    "api.export": "export",
+    "api.sample": "sample",
+    "api.scaling": "scaling",
+    "api.stats": "stats",
+    "api.study": "study",
+    "api.trials": "trials_plan trials_record trials_report",
+    "errors": "DemosmithError",
+    "retiming.plan": "Plan load_plan",
+    "trainers.debiased": "Debiased",
+    "trainers.launch": "train",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = list(_HOMES)
 
 

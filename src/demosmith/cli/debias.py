@@ -1,6 +1,7 @@
 """`demosmith debias` and `demosmith demo`."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,8 +16,8 @@ from demosmith.retiming.settings import Inputs, MethodName, Settings
 if TYPE_CHECKING:
     from demosmith.pace.result import DebiasResult
 
-_RETIMING = "Retiming"
-_MODEL = "Rate model"
+_retiming = partial(Option, rich_help_panel="Retiming")
+_model = partial(Option, rich_help_panel="Rate model")
 
 
 def debias(
@@ -27,84 +28,48 @@ def debias(
         bool, Option("--estimate", help="Only say what time, download and disk it would take.")
     ] = False,
     model: Annotated[
-        Path | None,
-        Option(metavar="PLAN", help="Apply this plan's fitted model, and fit nothing.", rich_help_panel=_MODEL),
+        Path | None, _model(metavar="PLAN", help="Apply this plan's fitted model, and fit nothing.")
     ] = None,
     method: Annotated[
         MethodName,
-        Option(
-            case_sensitive=False,
-            help="warp gives each episode a new clock; paper is the published rule.",
-            rich_help_panel=_RETIMING,
-        ),
+        _retiming(case_sensitive=False, help="warp gives each episode a new clock; paper is the published rule."),
     ] = Settings.method,
     chunk: Annotated[
-        int | None,
-        Option(
-            metavar="T",
-            help="The policy's chunk size, in frames.",
-            show_default="one second",
-            rich_help_panel=_RETIMING,
-        ),
+        int | None, _retiming(metavar="T", help="The policy's chunk size, in frames.", show_default="one second")
     ] = None,
-    pace: Annotated[
-        float, Option(help="The target pace, as a multiple of the mean.", rich_help_panel=_RETIMING)
-    ] = Settings.pace,
+    pace: Annotated[float, _retiming(help="The target pace, as a multiple of the mean.")] = Settings.pace,
     bounds: Annotated[
-        tuple[float, float], Option(metavar="LOW HIGH", help="The paper's bounds on L ÷ T.", rich_help_panel=_RETIMING)
+        tuple[float, float], _retiming(metavar="LOW HIGH", help="The paper's bounds on L ÷ T.")
     ] = Settings.bounds,
     drop_pauses: Annotated[
         bool | None,
-        Option(
-            "--drop-pauses/--keep-pauses",
-            help="Drop hesitations and idle ends.",
-            show_default="only warp drops them",
-            rich_help_panel=_RETIMING,
+        _retiming(
+            "--drop-pauses/--keep-pauses", help="Drop hesitations and idle ends.", show_default="only warp drops them"
         ),
     ] = None,
-    speed_limit: Annotated[
-        bool, Option(help="Drive no channel faster than it was demonstrated.", rich_help_panel=_RETIMING)
-    ] = True,
-    reached: Annotated[
-        bool, Option("--reached", help="Train on the poses reached, not the commands.", rich_help_panel=_RETIMING)
-    ] = False,
+    speed_limit: Annotated[bool, _retiming(help="Drive no channel faster than it was demonstrated.")] = True,
+    reached: Annotated[bool, _retiming("--reached", help="Train on the poses reached, not the commands.")] = False,
     lag: Annotated[
         float | None,
-        Option(
-            metavar="FRAMES",
-            help="How far the robot trails its commands.",
-            show_default="measured",
-            rich_help_panel=_RETIMING,
-        ),
+        _retiming(metavar="FRAMES", help="How far the robot trails its commands.", show_default="measured"),
     ] = None,
-    pool_tasks: Annotated[
-        bool, Option("--pool-tasks", help="Treat all task labels as one task.", rich_help_panel=_RETIMING)
-    ] = False,
+    pool_tasks: Annotated[bool, _retiming("--pool-tasks", help="Treat all task labels as one task.")] = False,
     encoder: Annotated[
-        str,
-        Option(
-            metavar="siglip|none|MODEL", help="MODEL is a vision encoder's Hub id or folder.", rich_help_panel=_MODEL
-        ),
+        str, _model(metavar="siglip|none|MODEL", help="MODEL is a vision encoder's Hub id or folder.")
     ] = Settings.encoder,
     inputs: Annotated[
         Inputs | None,
-        Option(
-            case_sensitive=False,
-            help="What the model sees; images is as published.",
-            show_default="all that helps",
-            rich_help_panel=_MODEL,
+        _model(
+            case_sensitive=False, help="What the model sees; images is as published.", show_default="all that helps"
         ),
     ] = None,
-    cameras: Annotated[
-        list[str] | None, Option(metavar="NAMES", help="Only these cameras.", rich_help_panel=_MODEL)
-    ] = None,
+    cameras: Annotated[list[str] | None, _model(metavar="NAMES", help="Only these cameras.")] = None,
     picture_every: Annotated[
         float | None,
-        Option(
+        _model(
             metavar="SECONDS",
             help="Time between encoded pictures; 0 encodes every frame.",
             show_default="2, or more in large tasks",
-            rich_help_panel=_MODEL,
         ),
     ] = None,
     fps: options.Fps = None,

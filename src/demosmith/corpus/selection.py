@@ -15,8 +15,8 @@ from demosmith.corpus.combined import renumber
 from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.identity import Identity, numbers_and_lengths
 from demosmith.errors import DatasetError, UsageError, some_of
+from demosmith.files.schemas import check_version
 from demosmith.files.text import read_text
-from demosmith.files.versions import check_version
 
 SUBSET_FORMAT_VERSION = 2
 # A subset's file may name a table and several videos for each episode.

@@ -62,20 +62,4 @@ def export_record(sources: Sequence[Source], order: Sequence[tuple[Source, int]]
 
 
 def _plan_record(plan: Plan) -> dict[str, Any]:
-    settings = plan.settings
-    return {
-        "method": settings.method,
-        "chunk": plan.chunk_size,
-        "bounds": settings.bounds,
-        "pace": settings.pace,
-        "drop_pauses": settings.drop_pauses,
-        "speed_limit": settings.speed_limit,
-        "reached": settings.reached,
-        "lag": settings.lag,
-        "encoder": Path(settings.encoder).name,
-        "inputs": settings.inputs,
-        "cameras": settings.cameras,
-        "picture_every": settings.picture_every,
-        "pool_tasks": settings.pool_tasks,
-        "seed": settings.seed,
-    }
+    return plan.settings.to_dict() | {"chunk": plan.chunk_size, "encoder": Path(plan.settings.encoder).name}

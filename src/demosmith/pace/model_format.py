@@ -14,9 +14,9 @@ import numpy as np
 
 from demosmith.corpus import Columns
 from demosmith.errors import PlanError
-from demosmith.files.versions import check_version
+from demosmith.files.schemas import check_version, stored_keys
 from demosmith.motion.activity import MotionReader, SecondaryGroup
-from demosmith.motion.channels import Channel, Channels
+from demosmith.motion.channels.model import CHANNEL_KEYS, Channel, Channels
 from demosmith.motion.rate import RateMetric, UnitGroup
 from demosmith.pace.alignment import Peers, Route
 from demosmith.pace.limits import Limits
@@ -30,37 +30,31 @@ from demosmith.pace.robot import RobotProfile
 from demosmith.pace.scene import Scene, SceneValue
 from demosmith.retiming.plan import Plan
 from demosmith.retiming.plan_format import HEADER_FILE, MODEL_FILE
-from demosmith.retiming.settings import Settings
+from demosmith.retiming.settings import SETTINGS_KEYS, Settings
 
 FORMAT_VERSION = 2
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
-def _keys(same: str, **renamed: str) -> dict[str, str]:
-    return {key: key for key in same.split()} | renamed
-
-
-# For each class, its keys in the file → its attributes. A key never changes: to rename an attribute, write key="name".
 SCHEMA: dict[type, dict[str, str]] = {
-    PaceModel: _keys("tasks path_groups", yardstick="robot", rates="rate_model"),
-    TaskModel: _keys("peers speed parameters"),
-    Peers: _keys("episodes routes"),
-    Route: _keys("places positions directions hands distances moving speed skills", lingering="still"),
-    RobotProfile: _keys("settings motions poses limits lag scene"),
-    Settings: _keys("method chunk bounds pace drop_pauses speed_limit reached lag pool_tasks seed")
-    | _keys("encoder inputs cameras picture_every"),
-    MotionReader: _keys("fps", gauge="metric", bystanders="secondary_groups"),
-    RateMetric: _keys("channels groups scales"),
-    SecondaryGroup: _keys("group span busy_above"),
-    UnitGroup: _keys("in_state columns part"),
-    Channels: _keys("columns action state other"),
-    Columns: _keys("action state"),
-    Channel: _keys("name kind part active on_off angular form radians wraps follows jump quantum check"),
-    PoseReader: _keys("channels in_state centre scales"),
-    Limits: _keys("channels up down"),
-    Scene: _keys("values reach"),
-    SceneValue: _keys("column place span frames threshold process"),
-    RateModel: _keys(
+    PaceModel: stored_keys("tasks path_groups", yardstick="robot", rates="rate_model"),
+    TaskModel: stored_keys("peers speed parameters"),
+    Peers: stored_keys("episodes routes"),
+    Route: stored_keys("places positions directions hands distances moving speed skills", lingering="still"),
+    RobotProfile: stored_keys("settings motions poses limits lag scene"),
+    Settings: SETTINGS_KEYS,
+    MotionReader: stored_keys("fps", gauge="metric", bystanders="secondary_groups"),
+    RateMetric: stored_keys("channels groups scales"),
+    SecondaryGroup: stored_keys("group span busy_above"),
+    UnitGroup: stored_keys("in_state columns part"),
+    Channels: stored_keys("columns action state other"),
+    Columns: stored_keys("action state"),
+    Channel: CHANNEL_KEYS | {"name": "name"},
+    PoseReader: stored_keys("channels in_state centre scales"),
+    Limits: stored_keys("channels up down"),
+    Scene: stored_keys("values reach"),
+    SceneValue: stored_keys("column place span frames threshold process"),
+    RateModel: stored_keys(
         "inputs",
         codes="task_codes",
         students="cameras",
@@ -68,9 +62,9 @@ SCHEMA: dict[type, dict[str, str]] = {
         pose_heads="pose_networks",
         reliance="shrinkage",
     ),
-    FeatureRegressor: _keys("sketches weights gamma centre projection"),
-    Mlp: _keys("weights biases mean scale"),
-    Shrinkage: _keys("between within task_means"),
+    FeatureRegressor: stored_keys("sketches weights gamma centre projection"),
+    Mlp: stored_keys("weights biases mean scale"),
+    Shrinkage: stored_keys("between within task_means"),
 }
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -44,7 +44,7 @@ class NewPlan:
                 "fps": corpus.fps,
                 "episodes": len(corpus.lengths),
             },
-            "settings": asdict(result.settings),
+            "settings": result.settings.to_dict(),
             "chunk": result.chunk,
             "whole_episode": result.method.whole_episode,
             "lag": result.lag,

@@ -49,7 +49,7 @@ class Plan:
         self._files = read_plan_files(folder)
         header = self._files.header
         try:
-            self.settings = Settings(**header["settings"])
+            self.settings = Settings.from_dict(header["settings"])
             self.channels = Channels.from_dict(header["channels"])
             self.chunk_size: int = header["chunk"]
             # Whether each episode has one clock, which serves any chunk size. In format 1, all but `paper` had.

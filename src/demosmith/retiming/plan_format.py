@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.errors import PlanError
-from demosmith.files.versions import check_version
+from demosmith.files.schemas import check_version
 
 FORMAT_VERSION = 2
 HEADER_FILE = "plan.json"

@@ -3,10 +3,15 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, Self
 
 from demosmith.errors import UsageError
+from demosmith.files.schemas import stored_keys
 
 LONGEST_CHUNK = 2000
+SETTINGS_KEYS = stored_keys(
+    "method chunk bounds pace drop_pauses speed_limit reached lag encoder inputs cameras picture_every pool_tasks seed"
+)
 
 
 class MethodName(StrEnum):
@@ -76,6 +81,13 @@ class Settings:
             raise UsageError(
                 f"--inputs {self.inputs} needs an encoder.\nLeave out --encoder none, or use --inputs pose."
             )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, name) for key, name in SETTINGS_KEYS.items()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{SETTINGS_KEYS[key]: value for key, value in stored.items()})
 
     def chunk_at(self, fps: float) -> int:
         """The chunk size: one second unless it was chosen."""

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from pydantic import BaseModel
 
-from demosmith.files.versions import check_version
+from demosmith.files.schemas import check_version
 
 
 class StoredModel(BaseModel, extra="forbid"):

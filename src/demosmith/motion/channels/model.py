@@ -1,13 +1,16 @@
 """The meaning of each value in the action and state vectors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import ChannelError
+from demosmith.files.schemas import stored_keys
 from demosmith.motion.rotations import Form
+
+CHANNEL_KEYS = stored_keys("kind part active on_off angular form radians wraps follows jump quantum check")
 
 
 class Rule(StrEnum):
@@ -97,18 +100,14 @@ class Channel:
 
     def details(self) -> dict[str, Any]:
         """The kind, and each other field that is not at its default, as plain values."""
-        stated = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
-        changed = {field.name for field in fields(self)[1:] if stated[field.name] != field.default}
-        return {
-            name: value.value if isinstance(value, StrEnum) else value
-            for name, value in stated.items()
-            if name in changed
-        }
+        changed = {key: getattr(self, name) for key, name in CHANNEL_KEYS.items()}
+        changed = {key: value for key, value in changed.items() if value != getattr(Channel, CHANNEL_KEYS[key], None)}
+        return {key: value.value if isinstance(value, StrEnum) else value for key, value in changed.items()}
 
     @classmethod
     def from_details(cls, name: str, details: Mapping[str, Any]) -> Self:
         enums = {"kind": Kind, "part": Part, "form": Form}
-        stated: dict[str, Any] = {key: enums[key](v) if key in enums else v for key, v in details.items()}
+        stated: dict[str, Any] = {CHANNEL_KEYS[key]: enums[key](v) if key in enums else v for key, v in details.items()}
         return cls(name, **stated)
 
 
