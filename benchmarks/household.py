@@ -13,8 +13,7 @@ from scipy.ndimage import zoom
 
 from benchmarks.corpora import FPS, NAMES, episode
 from demosmith.corpus.columns import vector_column
-from demosmith.corpus.features import vector_feature
-from demosmith.corpus.formats.arrays import camera_feature
+from demosmith.corpus.features import camera_feature, vector_feature
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
 from demosmith.corpus.video import Clip, index_video, whole_clip
 from demosmith.corpus.video_writing import JoinedVideo

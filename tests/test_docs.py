@@ -8,7 +8,7 @@ import pytest
 from typer.main import get_command
 
 import demosmith
-from demosmith.auditing.faults import Fault
+from demosmith.auditing.checks import FAULTS
 from demosmith.cli.main import app
 
 CHECKOUT = Path(__file__).parents[1]
@@ -56,4 +56,4 @@ def test_every_finding_is_documented_with_its_severity():
     documented = {
         name: (severity, bool(spoils)) for names, severity, spoils in rows for name in re.findall(r"`(.+?)`", names)
     }
-    assert documented == {fault.id: (fault.value.severity, fault.value.spoils) for fault in Fault}
+    assert documented == {fault.id: (fault.severity, fault.spoils) for fault in FAULTS}

@@ -44,7 +44,7 @@ def test_cells_run_in_workers_and_survive_a_kill(tmp_path, monkeypatch):
 def test_a_larger_study_reuses_cells_unless_the_code_has_changed(tmp_path, monkeypatch):
     first = run_cells([[Probe(0)]], tmp_path, silent)[Probe(0)]
     assert run_cells([[Probe(0), Probe(1)]], tmp_path, silent)[Probe(0)] == first
-    monkeypatch.setattr("demosmith.lab.cells._code_hash", lambda: "other code")
+    monkeypatch.setattr("demosmith.lab.cells.code_hash", lambda: "other code")
     assert run_cells([[Probe(0)]], tmp_path, silent)[Probe(0)] != first
 
 

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 from safetensors.numpy import load_file, save_file
 
 from demosmith.errors import EncoderError
-from demosmith.files.outputs import cache_folder
+from demosmith.files.cache import cache_folder
 from demosmith.vision import checkpoint, siglip
 from demosmith.vision import encoder as encoding
 from demosmith.vision.encoder import DEFAULT_MODEL, load_encoder

@@ -1,7 +1,6 @@
 """`debias` and `demo`."""
 
 import uuid
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -51,7 +50,7 @@ def debias(
     formats that store none. `channels` and `subset` are files. `options` are the fields of
     `demosmith.retiming.settings.Settings`, such as `method="paper"`, `chunk=50` or `encoder="none"`.
     """
-    request = _request(dataset, model, fps, channels, (subset, episodes, exclude), device, options)
+    request = _request(dataset, model, fps, channels, subset, episodes, exclude, device, **options)
     out = Path(out).expanduser().absolute()
     check_output(out, [part.root for part in request.corpus.parts])
 
@@ -68,21 +67,10 @@ def debias(
 
 
 def debias_estimate(
-    dataset: Places,
-    *,
-    model: str | Path | None = None,
-    fps: float | None = None,
-    channels: str | Path | None = None,
-    subset: str | Path | None = None,
-    episodes: Selection | None = None,
-    exclude: Selection = (),
-    device: str = "auto",
-    workers: int | None = None,
-    cluster: str | None = None,
-    **options: Any,
+    dataset: Places, *, workers: int | None = None, cluster: str | None = None, **options: Any
 ) -> Estimate:
-    """The time, download and disk that `debias` would take. It reads a dozen episodes, and one's videos if needed."""
-    request = _request(dataset, model, fps, channels, (subset, episodes, exclude), device, options)
+    """The time, download and disk that `debias` would take with these options. It reads a dozen episodes."""
+    request = _request(dataset, **options)
     with Job(tuple, Workers(workers, cluster)) as whole, Job(uuid.uuid4, Workers(1)) as probe:
         return estimate(request, probe, whole.width)
 
@@ -101,12 +89,14 @@ def demo(out: str | Path, *, seed: int = 0, progress: Progress = silent) -> Debi
 
 def _request(
     dataset: Places,
-    model: str | Path | None,
-    fps: float | None,
-    channels: str | Path | None,
-    selection: tuple[str | Path | None, Selection | None, Selection],
-    device: str,
-    options: Mapping[str, Any],
+    model: str | Path | None = None,
+    fps: float | None = None,
+    channels: str | Path | None = None,
+    subset: str | Path | None = None,
+    episodes: Selection | None = None,
+    exclude: Selection = (),
+    device: str = "auto",
+    **options: Any,
 ) -> Request:
     stated = read_channels_file(channels)
     saved = load_model(Path(model).expanduser()) if model else None
@@ -118,7 +108,7 @@ def _request(
     corpus = open_at_rate(dataset, saved.robot.channels.columns if saved else stated.columns, fps)
     if saved:
         saved.check_fits(corpus)
-    chosen = select_episodes(corpus, *selection)
+    chosen = select_episodes(corpus, subset, episodes, exclude)
     cameras = list(saved.rate_model.cameras) if saved else usable_cameras(corpus, settings)
     return Request(corpus, chosen, stated, settings, cameras, EncoderChoice(settings.encoder, device), saved)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from demosmith.corpus.places import Place, listed
+from demosmith.corpus.places import Place, as_list
 from demosmith.corpus.selection import Selection
 from demosmith.exporting.pipeline import run_export
 from demosmith.exporting.request import ExportRequest
@@ -36,9 +36,9 @@ def export(
     `include` has the glob patterns of further files to carry over, from the dataset's folder.
     """
     request = ExportRequest(
-        datasets=listed(dataset),
+        datasets=as_list(dataset),
         out=Path(out).expanduser().absolute(),
-        plans=[] if plan is None else listed(plan),
+        plans=[] if plan is None else as_list(plan),
         format=format,
         fps=fps,
         cameras=[cameras] if isinstance(cameras, str) else cameras,

@@ -10,7 +10,7 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.auditing.facts import EpisodeFacts, rows_by_code
 from demosmith.corpus import Corpus
-from demosmith.corpus.catalog import Coded
+from demosmith.corpus.catalog import Categorical
 from demosmith.corpus.labels import Skills
 from demosmith.method_fit.rules import Facts, MethodFit, Profile, method_fit
 from demosmith.motion.channels import Channels, Kind, Part
@@ -130,7 +130,7 @@ def _fit_facts(corpus: Corpus, facts: EpisodeFacts, channels: Channels | None, c
     }
 
 
-def _breakdown(coded: Coded, seconds: Floats) -> Breakdown:
+def _breakdown(coded: Categorical, seconds: Floats) -> Breakdown:
     groups = sorted((rows for rows in rows_by_code(coded.codes) if coded.codes[rows[0]] >= 0), key=len, reverse=True)
     largest = [_share(coded.name(rows[0]), seconds[rows]) for rows in groups[:MAX_LISTED]]
     return Breakdown(len(groups), coded.effective_count(), float(np.mean(coded.codes >= 0)), largest)

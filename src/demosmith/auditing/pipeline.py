@@ -19,7 +19,7 @@ from demosmith.auditing.scan import Scanner, ScanResult, merged
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
-from demosmith.corpus.shards import cut, run_on
+from demosmith.corpus.shards import run_on, split_into_shards
 from demosmith.errors import ChannelError
 from demosmith.method_fit.rules import Profile
 from demosmith.motion.activity import fit_motion_reader
@@ -80,7 +80,9 @@ def _scan(scanner: Scanner, job: Job) -> list[ScanResult]:
     """Scan every episode, and return one result for each dataset."""
     corpus = scanner.corpus
     shards = [
-        cut(corpus.lengths, numbers.tolist(), FILMED_FRAMES_PER_SHARD if dataset.cameras else FRAMES_PER_SHARD)
+        split_into_shards(
+            corpus.lengths, numbers.tolist(), FILMED_FRAMES_PER_SHARD if dataset.cameras else FRAMES_PER_SHARD
+        )
         for dataset, numbers in _datasets(corpus)
     ]
     results = iter(run_on(job, corpus, scanner, list(chain(*shards)), "Checking"))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 import demosmith
 from demosmith.api.arguments import refuse_unused
@@ -12,6 +12,7 @@ from demosmith.cli.terminal import progress_bar, say, say_json
 
 
 def audit(
+    context: Context,
     dataset: options.Datasets,
     html: options.Html = None,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write a line for each episode.")] = None,
@@ -31,20 +32,8 @@ def audit(
     from demosmith.report.audit_wording import audit_lines  # keeps NumPy and SciPy out of --help
 
     refuse_unused({"--profile": profile and not (html or json)}, "without --html or --json, which show the method fit")
-    result = demosmith.audit(
-        dataset,
-        html=html,
-        csv=csv,
-        exclusions=exclusions,
-        meta_only=meta_only,
-        labels=labels,
-        channels=channels,
-        fps=fps,
-        profiles=profile or (),
-        workers=workers,
-        cluster=cluster,
-        progress=progress_bar,
-    )
+    keywords = options.keywords(context, "dataset", "profile")
+    result = demosmith.audit(dataset, profiles=profile or (), progress=progress_bar, **keywords)
     if json:
         say_json(result.to_dict())
     else:

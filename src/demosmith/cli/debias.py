@@ -3,7 +3,7 @@
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
@@ -84,14 +84,7 @@ def debias(
     json: options.Json = False,
 ) -> None:
     """Remove the operators' speed bias: write a plan, and a report on what it does."""
-    values: dict[str, Any] = context.params | {
-        "episodes": options.episode_numbers(episodes),
-        "exclude": options.episode_numbers(exclude) or (),
-        "cameras": options.names(cameras),
-    }
-    # An option that is typed counts even at its default, since a saved model may have another.
-    typed = {name for name in values if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"}
-    chosen = {name: values[name] for name in typed - {"dataset", "out", "estimate", "json"}}
+    chosen = options.keywords(context, "dataset", "out", "estimate")
     if estimate:
         from demosmith.report.wording import estimate_lines  # loads SciPy
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import demosmith
 from demosmith.cli import options
@@ -13,6 +13,7 @@ from demosmith.errors import UsageError
 
 
 def export(
+    context: Context,
     datasets: Annotated[
         list[str], Argument(metavar="DATASET...", help="One dataset, or several to merge.", show_default=False)
     ],
@@ -41,21 +42,9 @@ def export(
     """Write a new LeRobot dataset: retimed, cut down, merged, converted or repaired."""
     if cameras and not options.names(cameras):
         raise UsageError("--cameras is empty.\nName the cameras to keep, or give `none`.")
+    keywords = options.keywords(context, "datasets", "format")
     result = demosmith.export(
-        datasets,
-        out,
-        plan=plan,
-        format=f"v{format.lower().removeprefix('v')}",
-        fps=fps,
-        cameras=options.camera_names(cameras),
-        include=include or (),
-        channels=channels,
-        subset=subset,
-        episodes=options.episode_numbers(episodes),
-        exclude=options.episode_numbers(exclude) or (),
-        workers=workers,
-        cluster=cluster,
-        progress=progress_bar,
+        datasets, format="v" + format.lower().removeprefix("v"), progress=progress_bar, **keywords
     )
     say_notes(result.notes)
     if json:
@@ -68,6 +57,7 @@ def export(
 
 
 def stats(
+    context: Context,
     dataset: options.Dataset,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save them in the form of meta/stats.json.")] = None,
     subset: options.Subset = None,
@@ -78,16 +68,7 @@ def stats(
     json: options.Json = False,
 ) -> None:
     """Compute normalisation statistics, with true quantiles. Opens no video."""
-    statistics = demosmith.stats(
-        dataset,
-        out,
-        subset=subset,
-        episodes=options.episode_numbers(episodes),
-        exclude=options.episode_numbers(exclude) or (),
-        workers=workers,
-        cluster=cluster,
-        progress=progress_bar,
-    )
+    statistics = demosmith.stats(dataset, progress=progress_bar, **options.keywords(context, "dataset"))
     say_notes(statistics.notes)
     if json:
         return say_json(as_lists(statistics))

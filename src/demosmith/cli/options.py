@@ -2,16 +2,17 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.selection import Selection
 
-_WHICH = "Which episodes"
-_WHERE = "Where to run"
+_which = partial(Option, rich_help_panel="Which episodes")
+_where = partial(Option, rich_help_panel="Where to run")
 
 Dataset = Annotated[str, Argument(metavar="DATASET", help="A folder, file, Hub id or URL.", show_default=False)]
 Datasets = Annotated[
@@ -22,27 +23,13 @@ Datasets = Annotated[
 ]
 Fps = Annotated[float | None, Option(help="The frame rate, for a format that stores none.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="Each episode's task, scene, operator or skills.")]
-Subset = Annotated[
-    Path | None, Option(metavar="FILE", help="Only the episodes that this file lists.", rich_help_panel=_WHICH)
-]
-Episodes = Annotated[
-    list[str] | None,
-    Option(metavar="LIST", help="Only these, such as 0,3,10-12, or a file of them.", rich_help_panel=_WHICH),
-]
-Exclude = Annotated[
-    list[str] | None,
-    Option(metavar="LIST", help="Leave these out: numbers, or a file of them.", rich_help_panel=_WHICH),
-]
+Subset = Annotated[Path | None, _which(metavar="FILE", help="Only the episodes that this file lists.")]
+Episodes = Annotated[list[str] | None, _which(metavar="LIST", help="Only these, such as 0,3,10-12, or a file of them.")]
+Exclude = Annotated[list[str] | None, _which(metavar="LIST", help="Leave these out: numbers, or a file of them.")]
 Channels = Annotated[Path | None, Option(metavar="FILE", help="A YAML file that says what the channels are.")]
-Workers = Annotated[
-    int | None, Option(metavar="N", help="Local processes.", show_default="one a core", rich_help_panel=_WHERE)
-]
-Cluster = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.", rich_help_panel=_WHERE)
-]
-Device = Annotated[
-    str, Option(metavar="auto|onnx|cpu|cuda|mps", help="Where pictures are encoded.", rich_help_panel=_WHERE)
-]
+Workers = Annotated[int | None, _where(metavar="N", help="Local processes.", show_default="one a core")]
+Cluster = Annotated[str | None, _where(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Device = Annotated[str, _where(metavar="auto|onnx|cpu|cuda|mps", help="Where pictures are encoded.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Write the report as one offline page.")]
@@ -51,9 +38,18 @@ Profiles = Annotated[
 ]
 
 
-def episode_numbers(given: list[str] | None) -> Selection | None:
-    if not given:
-        return None
+def keywords(context: Context, *handled: str) -> dict[str, Any]:
+    """The options that the user typed, as keywords of the command's Python function, but for those `handled` apart.
+
+    One that is typed counts even at its default, since a saved model may have another.
+    """
+    sources = {name: context.get_parameter_source(name) for name in context.params.keys() - {"json", *handled}}
+    typed = {name: context.params[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
+    parsers = {"episodes": _episode_numbers, "exclude": _episode_numbers, "cameras": _camera_names, "skills": names}
+    return typed | {name: parse(typed[name]) for name, parse in parsers.items() if name in typed}
+
+
+def _episode_numbers(given: list[str]) -> Selection:
     return [Path(text) if _is_file(text) else parse_episodes(text) for text in given]
 
 
@@ -62,7 +58,7 @@ def names(given: list[str] | None) -> tuple[str, ...] | None:
     return tuple(name.strip() for text in given for name in text.split(",") if name.strip()) if given else None
 
 
-def camera_names(given: list[str] | None) -> tuple[str, ...] | None:
+def _camera_names(given: list[str]) -> tuple[str, ...] | None:
     return () if names(given) == ("none",) else names(given)
 
 

@@ -1,16 +1,17 @@
 """`demosmith sample`."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
 
-_SIZE = "Size (give one)"
+_size = partial(Option, rich_help_panel="Size (give one)")
 MAX_PRINTED = 200
 _ROWS = {
     "episodes": ("Episodes", ",d"),
@@ -25,16 +26,14 @@ _ROWS = {
 
 
 def sample(
+    context: Context,
     dataset: options.Datasets,
     out: Annotated[Path | None, Option(metavar="FILE", help="The new file, for --subset in export and debias.")] = None,
     by: Annotated[str, Option(metavar="episode|task|scenario|diverse", help="The strategy.")] = "episode",
-    fraction: Annotated[float | None, Option(metavar="F", help="Of the episodes.", rich_help_panel=_SIZE)] = None,
-    count: Annotated[int | None, Option(metavar="N", help="Exactly this many episodes.", rich_help_panel=_SIZE)] = None,
-    hours: Annotated[float | None, Option(metavar="H", help="At most this long.", rich_help_panel=_SIZE)] = None,
-    bytes: Annotated[
-        str | None,
-        Option(metavar="SIZE", help="At most this much in whole files, such as 500GB.", rich_help_panel=_SIZE),
-    ] = None,
+    fraction: Annotated[float | None, _size(metavar="F", help="Of the episodes.")] = None,
+    count: Annotated[int | None, _size(metavar="N", help="Exactly this many episodes.")] = None,
+    hours: Annotated[float | None, _size(metavar="H", help="At most this long.")] = None,
+    bytes: Annotated[str | None, _size(metavar="SIZE", help="At most this much in whole files, such as 500GB.")] = None,
     skills: Annotated[list[str] | None, Option(metavar="NAMES", help="The target's skills.")] = None,
     tasks: Annotated[list[str] | None, Option(metavar="NAMES", help="Choose only from these tasks.")] = None,
     cameras: Annotated[
@@ -54,27 +53,7 @@ def sample(
 ) -> None:
     """Choose a subset. With one seed, a smaller one lies inside a larger."""
     subset = demosmith.sample(
-        dataset,
-        out,
-        by=by.lower(),
-        fraction=fraction,
-        count=count,
-        hours=hours,
-        bytes=bytes,
-        skills=options.names(skills) or (),
-        tasks=tasks or (),
-        cameras=options.camera_names(cameras),
-        files=files,
-        labels=labels,
-        exclude=options.episode_numbers(exclude) or (),
-        encoder=encoder,
-        channels=channels,
-        fps=fps,
-        seed=seed,
-        device=device,
-        workers=workers,
-        cluster=cluster,
-        progress=progress_bar,
+        dataset, by=by.lower(), progress=progress_bar, **options.keywords(context, "dataset", "by")
     )
     say_notes(subset.notes)
     if json:

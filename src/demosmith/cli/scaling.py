@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import demosmith
 from demosmith.cli import options
@@ -14,6 +14,7 @@ _column = partial(Option, metavar="NAME", rich_help_panel="Columns")
 
 
 def scaling(
+    context: Context,
     table: Annotated[Path, Argument(metavar="TABLE", help="CSV, TSV or xlsx: a row for each size or trial.")],
     target: Annotated[list[float] | None, Option(metavar="SCORE", help="How much data would this score take?")] = None,
     baseline: Annotated[
@@ -35,18 +36,8 @@ def scaling(
     """Fit the power law 1 − score = β · demos^α, and say what it can support."""
     from demosmith.report.evaluation_wording import FIT_COLUMNS, answer_sentences, fit_rows  # loads SciPy
 
-    result = demosmith.scaling(
-        table,
-        targets=target or (),
-        baseline=baseline,
-        stand_in=stand_in,
-        size_column=size_column,
-        score_column=score_column,
-        group_column=group_column,
-        trials_column=trials_column,
-        ignore_columns=ignore_column or (),
-        html=html,
-    )
+    keywords = options.keywords(context, "target", "ignore_column")
+    result = demosmith.scaling(targets=target or (), ignore_columns=ignore_column or (), **keywords)
     say_notes(result.notes)
     if json:
         return say_json(result.to_dict())

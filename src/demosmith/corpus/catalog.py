@@ -97,14 +97,14 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
 
 
 @dataclass(frozen=True)
-class Coded:
+class Categorical:
     """One label an episode, in the order of their numbers. `codes` index `names`, and −1 means no label."""
 
     codes: Ints
     names: Sequence[str]
 
     @classmethod
-    def of(cls, labels: pa.Array | pa.ChunkedArray) -> "Coded":
+    def of(cls, labels: pa.Array | pa.ChunkedArray) -> "Categorical":
         chunked = pa.chunked_array([labels] if isinstance(labels, pa.Array) else labels)
         texts = chunked.cast(pa.large_string()).combine_chunks()
         encoded = pc.if_else(pc.equal(texts, ""), None, texts).dictionary_encode()
@@ -113,11 +113,11 @@ class Coded:
     def name(self, row: int) -> str:
         return self.names[self.codes[row]] if self.codes[row] >= 0 else ""
 
-    def renamed(self, names: Mapping[int, str]) -> "Coded":
+    def renamed(self, names: Mapping[int, str]) -> "Categorical":
         """A copy in which the rows in `names` have those labels."""
         if not names:
             return self
-        return Coded.of(pa.array([names.get(row, self.name(row)) for row in range(len(self.codes))]))
+        return Categorical.of(pa.array([names.get(row, self.name(row)) for row in range(len(self.codes))]))
 
     def counts(self) -> Ints:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
@@ -148,7 +148,7 @@ class Catalog:
     def task_of(self, index: int) -> str:
         return self.episode_tasks.name(self.episodes.row_of(index))
 
-    def corrected_tasks(self, tasks: Coded, in_rows: Mapping[int, str]) -> Coded:
+    def corrected_tasks(self, tasks: Categorical, in_rows: Mapping[int, str]) -> Categorical:
         """Replace each task that comes from an episode's line by that of its rows, which loaders use."""
         rows = {self.episodes.row_of(index): task for index, task in in_rows.items()}
         listed = self.episode_tasks
@@ -165,27 +165,27 @@ class Catalog:
         return {text for labels in self._task_lists.names for text in labels.split(_BETWEEN_LABELS)}
 
     @cached_property
-    def _task_lists(self) -> Coded:
+    def _task_lists(self) -> Categorical:
         listed = self.episodes.column("tasks") if "tasks" in self.episodes.names else pa.nulls(len(self.episodes))
         if hasattr(listed.type, "value_type"):
             listed = pc.binary_join(listed.cast(pa.list_(pa.string())), _BETWEEN_LABELS)
-        return Coded.of(listed)
+        return Categorical.of(listed)
 
     @cached_property
-    def episode_tasks(self) -> Coded:
+    def episode_tasks(self) -> Categorical:
         """Each episode's task. Where a line lists several labels, the others are sub-steps."""
         if "task_name" in self.episodes.names:
-            return Coded.of(self.episodes.column("task_name"))
+            return Categorical.of(self.episodes.column("task_name"))
         lists = self._task_lists
         counts = np.bincount(lists.codes + 1, minlength=len(lists.names) + 1)[1:]
         labels = _whole_episode_labels([text.split(_BETWEEN_LABELS) for text in lists.names], counts)
-        chosen = Coded.of(pa.array([*labels, ""]))  # the code −1 selects the last
-        tasks = Coded(chosen.codes[lists.codes], chosen.names)
+        chosen = Categorical.of(pa.array([*labels, ""]))  # the code −1 selects the last
+        tasks = Categorical(chosen.codes[lists.codes], chosen.names)
         if not self.states_tasks:
             return tasks
         stated = self.info["high_level_instruction"]
         texts = [str(stated.get(str(index)) or tasks.name(row)) for row, index in enumerate(self.episodes)]
-        return Coded.of(pa.array(texts))
+        return Categorical.of(pa.array(texts))
 
 
 def check_episode_count(count: int, source: Path) -> None:

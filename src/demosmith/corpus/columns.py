@@ -1,6 +1,8 @@
 """Between Arrow's columns and NumPy's arrays."""
 
 import hashlib
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -32,16 +34,17 @@ def column_like(values: NDArray[Any], model: pa.ChunkedArray) -> pa.Array:
         widths.append(len(inner[0]))
         inner = inner[0].values
     rounds = values.dtype.kind == "f" and not pa.types.is_floating(inner.type)
-    column = pa.array(np.ravel(np.rint(values) if rounds else values)).cast(inner.type)
-    for width in reversed(widths):
-        column = pa.FixedSizeListArray.from_arrays(column, width)
-    return column
+    return nested(pa.array(np.ravel(np.rint(values) if rounds else values)).cast(inner.type), widths)
 
 
 def vector_column(values: NDArray[Any]) -> pa.Array:
     """(N, D) values as LeRobot stores them: lists of one length, or plain numbers if D is 1."""
-    flat = pa.array(np.ravel(values))
-    return flat if values.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+    return nested(pa.array(np.ravel(values)), [] if values.shape[1] == 1 else values.shape[1:])
+
+
+def nested(flat: pa.Array, shape: Sequence[int]) -> pa.Array:
+    """Group flat values into rows of this shape, as fixed-size lists."""
+    return reduce(pa.FixedSizeListArray.from_arrays, reversed(shape), flat)
 
 
 def content_hash(values: NDArray[Any]) -> str:

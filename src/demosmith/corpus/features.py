@@ -10,8 +10,12 @@ def is_numeric(feature: Mapping[str, Any]) -> bool:
     return str(feature["dtype"]).startswith(("float", "int", "uint", "bool"))
 
 
+def camera_info(feature: Mapping[str, Any]) -> Mapping[str, Any]:
+    return feature.get("info") or feature.get("video_info") or {}
+
+
 def is_depth(key: str, feature: Mapping[str, Any]) -> bool:
-    details = feature.get("info") or feature.get("video_info") or {}
+    details = camera_info(feature)
     return bool(details.get("video.is_depth_map") or details.get("is_depth_map") or "depth" in key.lower())
 
 

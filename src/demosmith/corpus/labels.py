@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.catalog import Coded, EpisodeList
+from demosmith.corpus.catalog import Categorical, EpisodeList
 from demosmith.corpus.combined import part_starts
 from demosmith.errors import DatasetError, UsageError, some_of
 from demosmith.files.tables import Row, check_spelling, label_key, read_table
@@ -49,9 +49,9 @@ class Labels:
     `notes` name the columns of the user's table that are no labels.
     """
 
-    tasks: Coded
-    scenes: Coded
-    operators: Coded
+    tasks: Categorical
+    scenes: Categorical
+    operators: Categorical
     skills: Skills
     scenes_from: str
     notes: Sequence[str] = ()
@@ -90,10 +90,10 @@ def _first_field(episodes: EpisodeList, fields: Sequence[str]) -> pa.Array:
     return pa.nulls(len(episodes), pa.large_string())
 
 
-def _overlaid(stored: pa.Array, given: Mapping[int, Sequence[str]] | None) -> Coded:
+def _overlaid(stored: pa.Array, given: Mapping[int, Sequence[str]] | None) -> Categorical:
     if given:
         stored = pa.array([given[row][0] if row in given else text for row, text in enumerate(stored.to_pylist())])
-    return Coded.of(stored)
+    return Categorical.of(stored)
 
 
 def _skills(corpus: Corpus, given: Mapping[int, Sequence[str]]) -> Skills:

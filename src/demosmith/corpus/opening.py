@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from demosmith.corpus.base import Corpus, ReadOptions
 from demosmith.corpus.combined import CombinedCorpus
 from demosmith.corpus.lerobot.metadata import lance_error
-from demosmith.corpus.places import Places, hdf5_files, listed, locate, visible_files
+from demosmith.corpus.places import Places, as_list, hdf5_files, locate, visible_files
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import DatasetError, UsageError, missing_extra, some_of
 
@@ -52,7 +52,7 @@ def open_corpus(
     if fps is not None and not 0 < fps < math.inf:
         raise UsageError(f"--fps is {fps:g}.\nGive the recording's frame rate.")
     options = ReadOptions(columns or Columns(), fps, lenient)
-    parts = [_open(locate(place), options) for place in listed(dataset)]
+    parts = [_open(locate(place), options) for place in as_list(dataset)]
     corpus = parts[0] if len(parts) == 1 else CombinedCorpus(parts)
     corpus.reopen = _reopen, (uuid.uuid4(), tuple(part.root for part in parts), columns, fps, lenient)
     return corpus

@@ -20,7 +20,7 @@ _HUB_ID = re.compile(r"(?P<id>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>.+))?")
 _HUB_URL = re.compile(r"hf://datasets/(?P<id>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?(?P<inner>/.*)?")
 
 
-def listed(places: Places) -> list[Place]:
+def as_list(places: Places) -> list[Place]:
     return list(places) if isinstance(places, Sequence) and not isinstance(places, str) else [places]
 
 

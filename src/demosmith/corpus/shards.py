@@ -14,7 +14,7 @@ Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 
 
-def cut(lengths: Mapping[int, int], episodes: Iterable[int], frames: int) -> list[list[int]]:
+def split_into_shards(lengths: Mapping[int, int], episodes: Iterable[int], frames: int) -> list[list[int]]:
     """Runs of whole episodes, of about `frames` frames each. A short last run joins the one before it."""
     shards: list[list[int]] = []
     size = frames
@@ -52,14 +52,14 @@ def run_on(
     count: int | None = None,
 ) -> Results[Result]:
     """Run `work` on each shard, and add the notes of the workers' readers to those of the corpus."""
-    results = job.run(partial(noting, corpus, work), shards, label, count)
-    return Results(len(results), lambda number: noted(corpus, results.read(number)))
+    results = job.run(partial(with_notes, corpus, work), shards, label, count)
+    return Results(len(results), lambda number: collect_notes(corpus, results.read(number)))
 
 
-def noting(corpus: Corpus, work: Callable[[Shard], Result], shard: Shard) -> tuple[Result, set[str]]:
+def with_notes(corpus: Corpus, work: Callable[[Shard], Result], shard: Shard) -> tuple[Result, set[str]]:
     return work(shard), set(corpus.notes)
 
 
-def noted(corpus: Corpus, outcome: tuple[Result, set[str]]) -> Result:
+def collect_notes(corpus: Corpus, outcome: tuple[Result, set[str]]) -> Result:
     corpus.notes.update(outcome[1])
     return outcome[0]

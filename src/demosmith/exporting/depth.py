@@ -5,7 +5,7 @@ Pictures keep every value, where lerobot's depth video would round it to 12 bits
 
 import io
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.features import is_depth
+from demosmith.corpus.features import camera_info, is_depth
 from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError
 from demosmith.exporting.sources.lerobot import is_lerobot
@@ -30,10 +30,6 @@ def array_depth_cameras(corpus: Corpus) -> list[str]:
     """The cameras that `corpus.depth_maps` serves."""
     features = {} if is_lerobot(corpus) else corpus.meta.features
     return [key for key, feature in features.items() if camera_info(feature).get("is_depth_map")]
-
-
-def camera_info(feature: Mapping[str, Any]) -> Mapping[str, Any]:
-    return feature.get("info") or feature.get("video_info") or {}
 
 
 def depth_column(maps: Iterable[NDArray[Any]], as_floats: bool) -> pa.ChunkedArray:

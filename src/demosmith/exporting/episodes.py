@@ -16,7 +16,7 @@ from demosmith.corpus.features import is_depth
 from demosmith.corpus.gaps import TIMESTAMPS
 from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.shards import cut, noted, noting
+from demosmith.corpus.shards import collect_notes, split_into_shards, with_notes
 from demosmith.corpus.video import Clip, decode_frames
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.exporting.depth import array_depth_cameras, depth_column
@@ -65,10 +65,10 @@ def prepare_episodes(
         encoded_frames += frames
         return not source.retimer and (not frames or encoded_frames <= frames_per_shard)
 
-    groups = cut(corpus.lengths, episodes, frames_per_shard)
-    work = partial(noting, corpus, _Preparer(corpus, source.plan, source.retimer, layout))
+    groups = split_into_shards(corpus.lengths, episodes, frames_per_shard)
+    work = partial(with_notes, corpus, _Preparer(corpus, source.plan, source.retimer, layout))
     for read in job.stream(work, map(shard_of, groups), "Writing", len(groups), runs_inline):
-        for episode in noted(corpus, read()):
+        for episode in collect_notes(corpus, read()):
             yield episode, copied.pop(episode.index)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from demosmith.corpus import Corpus, choose_cameras
-from demosmith.corpus.columns import column_values
-from demosmith.corpus.features import BOOKKEEPING, flat_names, is_numeric
+from demosmith.corpus.columns import column_values, nested
+from demosmith.corpus.features import BOOKKEEPING, camera_info, flat_names, is_numeric
 from demosmith.corpus.lerobot.writing import Layout, Version
 from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError, MalformedError, some_of
@@ -129,10 +129,7 @@ def _numeric_column(key: str, column: pa.ChunkedArray, feature: Mapping[str, Any
     shape = list(feature["shape"])
     if values.shape[1] != math.prod(shape):
         raise MalformedError(f"{key} has {values.shape[1]} values a frame here, and {math.prod(shape)} elsewhere")
-    numbers = pa.array(np.ravel(values)).cast(feature["dtype"])
-    for width in reversed([] if shape == [1] else shape):
-        numbers = pa.FixedSizeListArray.from_arrays(numbers, width)
-    return numbers
+    return nested(pa.array(np.ravel(values)).cast(feature["dtype"]), [] if shape == [1] else shape)
 
 
 def _shared_features(corpora: Sequence[Corpus], features: Sequence[Features], notes: list[str]) -> list[Features]:
@@ -182,6 +179,6 @@ def _description(feature: Mapping[str, Any] | None) -> str:
         names = ", ".join(flat_names(feature.get("names")) or ())
         return f"{list(feature['shape'])} numbers" + (f" named {names}" if names else "")
     depth_coding = ("video.depth_", "video.shift", "video.use_log")
-    coding = {name: value for name, value in depth.camera_info(feature).items() if name.startswith(depth_coding)}
+    coding = {name: value for name, value in camera_info(feature).items() if name.startswith(depth_coding)}
     size = " × ".join(map(str, sorted(feature.get("shape") or (), reverse=True)))
     return f"{feature['dtype']} of {size} {coding or ''}".strip()

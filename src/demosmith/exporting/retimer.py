@@ -7,7 +7,7 @@ from demosmith.corpus.base import Corpus
 from demosmith.corpus.features import BOOKKEEPING
 from demosmith.corpus.gaps import TIMESTAMPS, spans_in
 from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.shards import cut, run_on
+from demosmith.corpus.shards import run_on, split_into_shards
 from demosmith.corpus.survey import survey
 from demosmith.corpus.vectors import Columns
 from demosmith.errors import UsageError, some_of
@@ -44,7 +44,11 @@ def _retimer(source: Source, fps: float | None, stated: ChannelsFile, job: Job) 
     ratio = (fps or corpus.fps) / corpus.fps
     if source.plan:
         return Retimer(corpus, source.plan.channels, ratio).covering(_extra_columns(source), episodes)
-    shards = cut(corpus.lengths, episodes, FRAMES_PER_SHARD) if corpus.meta.features.keys() & TIMESTAMPS else []
+    shards = (
+        split_into_shards(corpus.lengths, episodes, FRAMES_PER_SHARD)
+        if corpus.meta.features.keys() & TIMESTAMPS
+        else []
+    )
     results = run_on(job, corpus, partial(_with_dropped_frames, corpus), shards, "Reading times")
     if gapped := [index for indices in results for index in indices]:
         corpus.notes.add(f"Episodes whose timestamps show dropped frames, which are filled in: {some_of(gapped, 20)}.")

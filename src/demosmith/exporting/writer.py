@@ -11,6 +11,7 @@ from PIL import UnidentifiedImageError
 
 from demosmith.corpus.features import is_depth
 from demosmith.corpus.files import bytes_needed
+from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout
 from demosmith.corpus.video import Clip, whole_clip
 from demosmith.errors import DatasetError, some_of
@@ -24,7 +25,6 @@ from demosmith.exporting.publishing.card import CARD_FILE, dataset_card
 from demosmith.exporting.publishing.local_paths import LocalPaths
 from demosmith.exporting.publishing.terms import read_terms
 from demosmith.exporting.result import RECORD_FILE, export_record
-from demosmith.exporting.sources.lerobot import stored_statistics
 from demosmith.exporting.sources.source import Source
 from demosmith.files.outputs import check_space
 from demosmith.running.job import Job
@@ -94,7 +94,7 @@ class ExportWriter:
             replace(layout, features=features),
             self._tasks.texts,
             given_statistics=stored_statistics(catalogs[0], depth),
-            own_fields=extra_field_types(catalogs) if layout.joined else None,
+            extra_fields=extra_field_types(catalogs) if layout.joined else None,
             longest=round(seconds * layout.fps * 2),
         )
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from demosmith.errors import UsageError
-from demosmith.files.cache import cache_folder as cache_folder
 from demosmith.files.containment import is_inside
 
 _GENERATOR = b'<meta name="generator" content="demosmith">'

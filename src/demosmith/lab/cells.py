@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import torch._dynamo  # Optimisers load it, and its LLVM crashes if it is loaded after OSMesa's.
 
 from demosmith.files.outputs import write_file
-from demosmith.running.checkpoints import _code_hash
+from demosmith.running.checkpoints import code_hash
 from demosmith.running.job import Job
 from demosmith.running.progress import Progress
 
@@ -36,7 +36,7 @@ def run_cells(groups: Sequence[Sequence[Cell]], folder: Path, progress: Progress
 
     A job drops its checkpoints when it ends, so cells have files too, which a larger study can reuse.
     """
-    file_of = partial(_result_file, folder, _code_hash())
+    file_of = partial(_result_file, folder, code_hash())
     with Job(lambda: groups, progress=progress, checkpoint_folder=folder / "checkpoints") as job:
         readers = job.stream(
             partial(_run_group, file_of),

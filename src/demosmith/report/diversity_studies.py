@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from demosmith.evaluation.intervals import with_interval
 from demosmith.lab.diversity_studies.reporting import Panel, StudyReport
 from demosmith.report.charts import dots_with_intervals
-from demosmith.report.evaluation_wording import with_interval
 from demosmith.report.pages import render
 from demosmith.report.scaling import law_chart, law_values
 

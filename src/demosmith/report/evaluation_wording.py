@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from demosmith.evaluation.intervals import with_interval as with_interval
+from demosmith.evaluation.intervals import with_interval
 from demosmith.evaluation.scaling import ScalingResult
 from demosmith.evaluation.trials.analysis import PolicyComparison, PolicyScore, TrialsReport
 from demosmith.evaluation.trials.power import TrialsPlan

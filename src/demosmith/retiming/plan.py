@@ -15,7 +15,7 @@ from demosmith.arrays import Floats, Mask
 from demosmith.corpus import Episode, open_corpus
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.columns import content_hash
-from demosmith.corpus.places import listed, locate
+from demosmith.corpus.places import as_list, locate
 from demosmith.errors import PlanError, UsageError
 from demosmith.motion.channels import Channels
 from demosmith.motion.reached import with_reached_poses
@@ -57,7 +57,7 @@ class Plan:
             self.lag: float = header["lag"]
             self.fps: float = header["source"]["fps"]
             self._source_episodes: int = header["source"]["episodes"]
-            self._places = listed(source or header["source"]["paths"])
+            self._places = as_list(source or header["source"]["paths"])
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(folder, error) from error
         self._check_channels_file()

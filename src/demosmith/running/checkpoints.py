@@ -28,7 +28,7 @@ class Checkpoints:
     def __init__(self, identity: object, parent: Path | None) -> None:
         self._parent = parent or cache_folder() / "jobs"
         self._beside_output = parent is not None
-        self._folder = self._parent / hashlib.sha256(repr((identity, _code_hash())).encode()).hexdigest()[:24]
+        self._folder = self._parent / hashlib.sha256(repr((identity, code_hash())).encode()).hexdigest()[:24]
 
     def __enter__(self) -> Self:
         with self._explaining_errors():
@@ -93,7 +93,7 @@ def _remove(folder: Path) -> None:
         Path(f"{folder}.lock").unlink()
 
 
-def _code_hash() -> str:
+def code_hash() -> str:
     """A hash of demosmith's source, so that shards computed by another version are not reused."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):

@@ -205,7 +205,7 @@ def _explaining_dead_workers() -> Iterator[None]:
         yield
     except BrokenExecutor as error:
         raise UsageError(
-            "a worker stopped, perhaps for want of memory.\nRun the same command to continue, with fewer --workers."
+            "a worker stopped, perhaps out of memory.\nRun the same command to continue, with fewer cores or --workers."
         ) from error
 
 

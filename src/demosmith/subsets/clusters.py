@@ -12,7 +12,7 @@ from sklearn.metrics import silhouette_score
 
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus import Camera, Corpus
-from demosmith.corpus.catalog import Coded
+from demosmith.corpus.catalog import Categorical
 from demosmith.corpus.shards import run_on
 from demosmith.running.job import Job
 from demosmith.vision.cache import CachedEncoder
@@ -30,7 +30,7 @@ def scene_camera(cameras: Sequence[Camera]) -> str | None:
     return min(colour, key=lambda name: any(word in name.lower() for word in ("wrist", "hand")), default=None)
 
 
-def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: EncoderChoice, job: Job) -> Coded:
+def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: EncoderChoice, job: Job) -> Categorical:
     indices = corpus.meta.episodes.indices[rows].tolist()
     shards = [indices[start : start + EPISODES_PER_SHARD] for start in range(0, len(indices), EPISODES_PER_SHARD)]
     encoder.prepare()
@@ -42,14 +42,14 @@ def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: EncoderChoi
     distinct = len(np.unique(fitted, axis=0))
     if min(distinct, len(fitted) - 1) < 2:
         codes[rows] = 0
-        return Coded(codes, ["cluster 0"])
+        return Categorical(codes, ["cluster 0"])
     axes = PCA(min(COMPONENTS, *fitted.shape), random_state=0).fit(fitted)
     points = axes.transform(fitted)
     counts = np.unique(np.geomspace(2, min(distinct, max(len(points) // 2, 2), MAX_CLUSTERS), 24).round().astype(int))
     options = (KMeans(count, n_init=2, random_state=0).fit(points) for count in counts.tolist())
     best = max(options, key=lambda option: silhouette_score(points, option.labels_))
     codes[rows] = np.concatenate([best.predict(axes.transform(shard.astype(np.float32))) for shard in features])
-    return Coded(codes, [f"cluster {number}" for number in range(best.n_clusters)])
+    return Categorical(codes, [f"cluster {number}" for number in range(best.n_clusters)])
 
 
 def _features(corpus: Corpus, camera: str, choice: EncoderChoice, indices: Sequence[int]) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from demosmith.arrays import Ints
 from demosmith.corpus import Corpus
-from demosmith.corpus.catalog import Coded
+from demosmith.corpus.catalog import Categorical
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
 from demosmith.corpus.selection import SUBSET_FORMAT_VERSION
@@ -29,8 +29,8 @@ class Coverage:
 
     @classmethod
     def of(cls, corpus: Corpus, labels: Labels, rows: Ints, targets: Sequence[int]) -> Self:
-        tasks = Coded(labels.tasks.codes[rows], labels.tasks.names)
-        scenes = Coded(labels.scenes.codes[rows], labels.scenes.names)
+        tasks = Categorical(labels.tasks.codes[rows], labels.tasks.names)
+        scenes = Categorical(labels.scenes.codes[rows], labels.scenes.names)
         chosen = np.bincount(rows, minlength=len(corpus.meta.episodes)) > 0
         return cls(
             len(rows),

@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from unittest.mock import patch
 
-from demosmith.corpus.places import listed
+from demosmith.corpus.places import as_list
 from demosmith.errors import UsageError
 from demosmith.retiming.plan import load_plan
 from demosmith.trainers import adapters
@@ -22,7 +22,7 @@ class Trainer(StrEnum):
 
 def train(plan: str | Path | Sequence[str | Path], arguments: Sequence[str], *, trainer: str = Trainer.LEROBOT) -> None:
     """Run `lerobot-train` with `arguments` in this process. For openpi and GO-1, they start with a script."""
-    plans = [load_plan(folder) for folder in listed(plan)]
+    plans = [load_plan(folder) for folder in as_list(plan)]
     if trainer not in tuple(Trainer):
         raise UsageError(f"--trainer is {trainer}.\nChoose one of: {', '.join(Trainer)}.")
     if trainer == Trainer.LEROBOT:

@@ -10,7 +10,7 @@ import numpy as np
 
 from demosmith.arrays import Floats, Picture
 from demosmith.errors import UsageError
-from demosmith.files.outputs import cache_folder
+from demosmith.files.cache import cache_folder
 from demosmith.vision.choice import PictureEncoder
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
-from demosmith.files.outputs import cache_folder, whole_file
+from demosmith.files.cache import cache_folder
+from demosmith.files.outputs import whole_file
 from demosmith.vision.checkpoint import Checkpoint, find_checkpoint, unusable
 from demosmith.vision.choice import DEFAULT_MODEL
 from demosmith.vision.graph import Graph

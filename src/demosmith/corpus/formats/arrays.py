@@ -15,7 +15,6 @@ from demosmith.arrays import Ints, Picture
 from demosmith.corpus.base import Corpus, ReadOptions
 from demosmith.corpus.catalog import LONGEST_EPISODE, Catalog, EpisodeList
 from demosmith.corpus.columns import vector_column
-from demosmith.corpus.features import camera_feature as camera_feature
 from demosmith.corpus.features import is_numeric
 from demosmith.corpus.formats.feature_map import FeatureMap
 from demosmith.corpus.formats.fields import plain_text, with_fields

@@ -10,7 +10,8 @@ from typing import BinaryIO
 from filelock import FileLock
 
 from demosmith.errors import UsageError
-from demosmith.files.outputs import cache_folder, whole_file
+from demosmith.files.cache import cache_folder
+from demosmith.files.outputs import whole_file
 
 DEFAULT_GIGABYTES = 10.0
 # Eviction scans every entry, so it frees a tenth of the cache at once.

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from demosmith.corpus.remote.cache import cached, fetching, is_cached
 from demosmith.corpus.remote.store import Store
-from demosmith.files.outputs import cache_folder
+from demosmith.files.cache import cache_folder
 
 # One request that spans a gap this small is cheaper than two.
 SMALL_GAP = 2**16

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from demosmith.corpus import Corpus, choose_cameras, open_corpus
 from demosmith.corpus.files import episode_files
 from demosmith.corpus.lerobot.metadata import Metadata
-from demosmith.corpus.lerobot.metadata import stored_statistics as stored_statistics
 from demosmith.corpus.lerobot.reader import LeRobotCorpus
 from demosmith.corpus.lerobot.unlisted import unlisted_tables
 from demosmith.corpus.places import Place, as_remote, hub_snapshots

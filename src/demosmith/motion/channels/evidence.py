@@ -130,7 +130,8 @@ class Signals:
             return None
         size = float(np.abs(levels[levels != 0]).min())
         whole = np.allclose(levels / size, np.rint(levels / size), atol=1e-4, rtol=0)
-        return size if whole and self.burst_lengths(column).mean() < 2 else None
+        bursts = self.burst_lengths(column)
+        return size if whole and bursts.sum() < 2 * len(bursts) else None
 
     def burst_lengths(self, column: int) -> Floats:
         """The frames in each run of values that differ from the baseline."""

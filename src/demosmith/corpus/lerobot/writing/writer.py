@@ -34,7 +34,7 @@ class DatasetWriter:
     """`add` each episode, then `finish`. Until then the finfo_key has no `info.json`, and is no dataset.
 
     `tasks` are the texts that `task_index` counts. `given_statistics` are for features that cannot be
-    measured here, such as depth video. `own_fields` are the types of what episodes carry beyond the standard.
+    measured here, such as depth video. `extra_fields` are the types of what episodes carry beyond the standard.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class DatasetWriter:
         layout: Layout,
         tasks: Sequence[str],
         given_statistics: Mapping[str, Statistics] | None = None,
-        own_fields: pa.Schema | None = None,
+        extra_fields: pa.Schema | None = None,
         longest: int = 0,
     ) -> None:
         self.episodes = self.frames = 0
@@ -63,7 +63,7 @@ class DatasetWriter:
         self._levels = {key: np.zeros((3, 256), np.int64) for key in colour}
         self._rows = RowFiles(root, layout)
         self._videos = {camera: VideoFiles(root, layout, camera) for camera in layout.keys_of("video")}
-        self._listing = EpisodeListing(root, layout, own_fields or pa.schema([]))
+        self._listing = EpisodeListing(root, layout, extra_fields or pa.schema([]))
 
     @property
     def muted(self) -> set[str]:
