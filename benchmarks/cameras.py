@@ -37,7 +37,7 @@ def compare(dataset):
     cameras = [camera.name for camera in corpus.cameras if camera.present and not camera.depth]
     first = next(iter(corpus.lengths))
     frames = np.arange(SLICE // len(cameras))
-    model, encoder = SiglipVisionModel.from_pretrained(DEFAULT_MODEL).eval(), load_encoder()
+    model, encoder = SiglipVisionModel.from_pretrained(DEFAULT_MODEL).eval(), load_encoder(DEFAULT_MODEL)
     torch.set_num_threads(usable_cores())
     features = {}
 

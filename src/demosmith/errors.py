@@ -13,6 +13,7 @@ class DatasetError(DemosmithError):
     """The dataset is missing, damaged or unsuited to the job.
 
     An error about one `episode` names it, and says how to leave it out. `file` is the one at fault.
+    Code that knows more, such as the episode's number among several datasets, may change the attributes.
     """
 
     def __init__(
@@ -22,19 +23,9 @@ class DatasetError(DemosmithError):
         self.episode = episode
         self.camera = camera
         self.file = file
-        super().__init__(self._message())
+        super().__init__(message)
 
-    def renumber(self, episode: int) -> None:
-        """Give the episode the number that it has among several datasets."""
-        self.episode = episode
-        self.args = (self._message(),)
-
-    def advise(self, remedy: str) -> None:
-        """Give a better remedy than was known where the error arose."""
-        self.remedy = remedy
-        self.args = (self._message(),)
-
-    def _message(self) -> str:
+    def __str__(self) -> str:
         if self.episode is None:
             return f"{self.cause}\n{self.remedy}".rstrip()
         subject = f"episode {self.episode}"

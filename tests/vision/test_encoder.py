@@ -12,7 +12,8 @@ from demosmith.errors import EncoderError
 from demosmith.files.cache import cache_folder
 from demosmith.vision import checkpoint, siglip
 from demosmith.vision import encoder as encoding
-from demosmith.vision.encoder import DEFAULT_MODEL, load_encoder
+from demosmith.vision.choice import DEFAULT_MODEL
+from demosmith.vision.encoder import load_encoder
 from demosmith.vision.graph import Affine, Graph
 from tests.tiny_siglip import HEADS, LAYERS, PATCH, SIZE, WIDTH, write_tiny_siglip
 
@@ -265,7 +266,7 @@ def offline(monkeypatch):
 @pytest.mark.usefixtures("offline")
 def test_a_failed_download_is_reported_with_cause_and_remedy():
     with pytest.raises(EncoderError, match=r"cannot be downloaded \(no route to the Hub\)") as refusal:
-        load_encoder("siglip")
+        load_encoder(DEFAULT_MODEL)
     assert DEFAULT_MODEL in str(refusal.value)
     assert "Give --encoder a local folder" in str(refusal.value)
 
@@ -273,7 +274,7 @@ def test_a_failed_download_is_reported_with_cause_and_remedy():
 @pytest.mark.usefixtures("offline")
 def test_a_downloaded_model_loads_offline(model, monkeypatch):
     monkeypatch.setattr(checkpoint, "try_to_load_from_cache", lambda _, name: str(model / name))
-    assert load_encoder("siglip").identity == load_encoder(str(model)).identity
+    assert load_encoder(DEFAULT_MODEL).identity == load_encoder(str(model)).identity
 
 
 def transformers_siglip(model, pictures, mean=0.5, std=0.5):
@@ -305,7 +306,7 @@ def test_the_literal_forward_pass_matches_transformers(model, pictures):
 @pytest.mark.heavy
 @pytest.mark.parametrize("dataset", ["g1_bottle_v21", "lingzu_panel_v30", "pusht_v30", "so101_cloth_v21"])
 def test_the_default_encoder_matches_transformers_on_real_pictures(demos, dataset):
-    encoder = load_encoder()
+    encoder = load_encoder(DEFAULT_MODEL)
     frames = sample_frames(demos / dataset, encoder.size)
     features, expected = encoder.encode(frames), transformers_siglip(DEFAULT_MODEL, frames)
     assert cosines(features, expected).min() >= 0.999
@@ -315,6 +316,6 @@ def test_the_default_encoder_matches_transformers_on_real_pictures(demos, datase
 
 @pytest.mark.heavy
 def test_the_default_encoder_matches_transformers_on_blank_pictures():
-    encoder = load_encoder()
+    encoder = load_encoder(DEFAULT_MODEL)
     blanks = np.stack([np.full((encoder.size, encoder.size, 3), grey, np.uint8) for grey in (0, 128, 255)])
     assert cosines(encoder.encode(blanks), transformers_siglip(DEFAULT_MODEL, blanks)).min() >= 0.999

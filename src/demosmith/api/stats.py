@@ -6,14 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from demosmith.corpus import Corpus, open_corpus
-from demosmith.corpus.columns import column_values
+from demosmith.corpus import Corpus, column_values, numeric_columns, open_corpus, reading_episode
 from demosmith.corpus.lerobot.metadata import stored_statistics
-from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.selection import Selection, select_episodes
-from demosmith.corpus.shards import fingerprint, run_on, split_into_shards
+from demosmith.corpus.shards import fingerprint, run_on, shards_of
 from demosmith.corpus.statistics import Batch, ShardWork, Statistics, as_lists, merged_statistics, shaped
-from demosmith.corpus.vectors import numeric_columns
 from demosmith.errors import some_of
 from demosmith.files.outputs import check_file, write_file
 from demosmith.running.job import Job, Workers
@@ -53,7 +50,7 @@ def stats(
     keys = [key for key in first.column_names if key in meta.features]
     shapes = {key: meta.features[key].get("shape") or [1] for key in keys}
     width = sum(map(math.prod, shapes.values()))
-    shards = split_into_shards(corpus.lengths, chosen, VALUES_PER_SHARD // max(width, 1) + 1)
+    shards = shards_of(corpus.lengths, chosen, VALUES_PER_SHARD // max(width, 1) + 1)
     with Job(lambda: ("stats", fingerprint(corpus), chosen), Workers(workers, cluster), progress) as job:
         merged = merged_statistics(
             lambda work: run_on(job, corpus, partial(_on_rows, corpus, keys, work), shards, "Reading")

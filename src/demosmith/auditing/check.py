@@ -1,19 +1,52 @@
-"""The base class of the audit's checks, and the data that they are given."""
+"""The base class of the audit's checks, the data that they are given, and the faults that they report."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
 from numpy.typing import NDArray
 
 from demosmith.arrays import Ints
 from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.facts import EpisodeFacts
-from demosmith.auditing.findings import Fault, Occurrence
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.files import file_name
 from demosmith.corpus.video import Clip
 from demosmith.errors import DatasetError
+
+# Remedies that many faults share.
+EXPORT = "`demosmith export` writes a repaired copy."
+LEAVE_OUT = "Leave the episodes out."
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A kind of fault. Users' programs rely on its `id`."""
+
+    id: str
+    severity: Literal["error", "warning", "note"]
+    title: str
+    remedy: str
+    spoils: bool = False  # `export` cannot repair it, so its episodes are to be left out
+    explains: tuple[str, ...] = ()  # the ids of its consequences, which are not reported for the same episode
+    skews_statistics: bool = False
+    shows_in_pictures: bool = False
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """One place where a fault was found, and what was `measured` there."""
+
+    fault: Fault
+    measured: str
+    episode: int | None = None
+    subject: str = ""  # such as a camera; each subject gets a separate finding
+    file: str = ""
+    frame: int | None = None
+    channel: tuple[str, int] | None = None  # "action" or "state", and the column to plot
+    remedy: str = ""  # replaces the fault's remedy
 
 
 @dataclass(frozen=True)
@@ -98,3 +131,13 @@ class Check:
     def check_corpus(self, data: CorpusData, summary: dict[Any, Any]) -> Iterable[Occurrence]:
         """Find faults across the episodes of all datasets."""
         return ()
+
+
+def cause_of(message: str, root: Path) -> str:
+    """Turn a reader's error message into the `measured` text of an occurrence."""
+    return without_folders(message, root).rstrip(".")
+
+
+def without_folders(text: str, root: Path) -> str:
+    """Make paths relative to the dataset, since a report gets passed on."""
+    return text.replace(f"{root}{os.sep}", "").replace(f"{root}/", "").replace(str(root), root.name)

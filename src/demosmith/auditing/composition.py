@@ -9,8 +9,7 @@ import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.auditing.facts import EpisodeFacts, rows_by_code
-from demosmith.corpus import Corpus
-from demosmith.corpus.catalog import Categorical
+from demosmith.corpus import Categorical, Corpus
 from demosmith.corpus.labels import Skills
 from demosmith.method_fit.rules import Facts, MethodFit, Profile, method_fit
 from demosmith.motion.channels import Channels, Kind, Part

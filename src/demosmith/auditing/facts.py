@@ -1,12 +1,11 @@
 """What the audit measures of each episode: its length, its labels and how it moves."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from demosmith.arrays import Floats, Ints
+from demosmith.arrays import Floats, Ints, group_by
 from demosmith.corpus import Episode
 from demosmith.corpus.labels import Labels
 from demosmith.motion.activity import MotionReader
@@ -38,12 +37,10 @@ class EpisodeFacts:
 
     def relative_speeds(self) -> dict[int, float]:
         """Episode → its speed ÷ its task's median, for tasks with at least three measured episodes."""
-        by_task: dict[int, dict[int, float]] = defaultdict(dict)
-        for index, movement in self.movements.items():
-            if movement.speed:
-                by_task[int(self.labels.tasks.codes[self.indices.searchsorted(index)])][index] = movement.speed
-        medians = {task: float(np.median([*speeds.values()])) for task, speeds in by_task.items() if len(speeds) >= 3}
-        return {index: speed / medians[task] for task in medians for index, speed in by_task[task].items()}
+        speeds = {index: movement.speed for index, movement in self.movements.items() if movement.speed}
+        tasks = group_by(speeds, lambda index: self.labels.tasks.codes[self.indices.searchsorted(index)]).values()
+        medians = [(task, float(np.median([speeds[index] for index in task]))) for task in tasks if len(task) >= 3]
+        return {index: speeds[index] / median for task, median in medians for index in task}
 
 
 def rows_by_code(codes: Ints) -> list[Ints]:
@@ -75,7 +72,7 @@ def movement_of(episode: Episode, reader: MotionReader) -> Movement:
 
 def _path_length(channels: Sequence[Channel], steps: Floats, part: Part, axes: int, fps: float) -> float | None:
     for kind in (Kind.POSITION, Kind.VELOCITY, Kind.DELTA):
-        columns = [column for column, c in enumerate(channels) if (c.part, c.kind) == (part, kind) and not c.unit[2]]
+        columns = [column for column, c in enumerate(channels) if (c.part, c.kind) == (part, kind) and not c.is_angle]
         if any(channels[column].active for column in columns):
             tracks = np.split(steps[:, columns], len(columns) // axes if len(columns) % axes == 0 else 1, axis=1)
             return sum(float(net_speeds(track, fps).sum()) for track in tracks) / (fps if kind is Kind.VELOCITY else 1)

@@ -1,47 +1,15 @@
-"""A check reports each occurrence of a fault. The occurrences with one cause make one finding."""
+"""Group the occurrences that the checks report into findings, one for each cause."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from demosmith.auditing.check import Fault, Occurrence
 from demosmith.errors import some_of
 
 MAX_DETAILS = 100
 SEVERITIES = ("error", "warning", "note")
-# Remedies that many faults share.
-EXPORT = "`demosmith export` writes a repaired copy."
-LEAVE_OUT = "Leave the episodes out."
-
-
-@dataclass(frozen=True)
-class Fault:
-    """A kind of fault. Users' programs rely on its `id`."""
-
-    id: str
-    severity: Literal["error", "warning", "note"]
-    title: str
-    remedy: str
-    spoils: bool = False  # `export` cannot repair it, so its episodes are to be left out
-    explains: tuple[str, ...] = ()  # the ids of its consequences, which are not reported for the same episode
-    skews_statistics: bool = False
-    shows_in_pictures: bool = False
-
-
-@dataclass(frozen=True)
-class Occurrence:
-    """One place where a fault was found, and what was `measured` there."""
-
-    fault: Fault
-    measured: str
-    episode: int | None = None
-    subject: str = ""  # such as a camera; each subject gets a separate finding
-    file: str = ""
-    frame: int | None = None
-    channel: tuple[str, int] | None = None  # "action" or "state", and the column to plot
-    remedy: str = ""  # replaces the fault's remedy
 
 
 @dataclass(frozen=True)
@@ -94,16 +62,6 @@ class Finding:
                 for o in self.occurrences
             ],
         }
-
-
-def cause_of(message: str, root: Path) -> str:
-    """Turn a reader's error message into the `measured` text of an occurrence."""
-    return without_folders(message, root).rstrip(".")
-
-
-def without_folders(text: str, root: Path) -> str:
-    """Make paths relative to the dataset, since a report gets passed on."""
-    return text.replace(f"{root}{os.sep}", "").replace(f"{root}/", "").replace(str(root), root.name)
 
 
 def findings_of(occurrences: Sequence[Occurrence], faults: Sequence[Fault]) -> list[Finding]:

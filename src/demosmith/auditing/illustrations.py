@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from demosmith.arrays import Floats
-from demosmith.auditing.findings import Finding, Occurrence
+from demosmith.auditing.check import Occurrence
+from demosmith.auditing.findings import Finding
 from demosmith.corpus import Corpus
 from demosmith.errors import DatasetError
 

@@ -9,17 +9,17 @@ import numpy as np
 
 from demosmith.arrays import Ints
 from demosmith.auditing.baseline import Baseline, typical_sample
-from demosmith.auditing.check import CorpusData, DatasetData
+from demosmith.auditing.check import CorpusData, DatasetData, Occurrence, without_folders
 from demosmith.auditing.checks import CHECKS, FAULTS
 from demosmith.auditing.composition import composition_of
 from demosmith.auditing.facts import EpisodeFacts
-from demosmith.auditing.findings import Occurrence, findings_of, without_folders
+from demosmith.auditing.findings import findings_of
 from demosmith.auditing.result import AuditResult
 from demosmith.auditing.scan import Scanner, ScanResult, merged
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
-from demosmith.corpus.shards import run_on, split_into_shards
+from demosmith.corpus.shards import run_on, shards_of
 from demosmith.errors import ChannelError
 from demosmith.method_fit.rules import Profile
 from demosmith.motion.activity import fit_motion_reader
@@ -80,9 +80,7 @@ def _scan(scanner: Scanner, job: Job) -> list[ScanResult]:
     """Scan every episode, and return one result for each dataset."""
     corpus = scanner.corpus
     shards = [
-        split_into_shards(
-            corpus.lengths, numbers.tolist(), FILMED_FRAMES_PER_SHARD if dataset.cameras else FRAMES_PER_SHARD
-        )
+        shards_of(corpus.lengths, numbers.tolist(), FILMED_FRAMES_PER_SHARD if dataset.cameras else FRAMES_PER_SHARD)
         for dataset, numbers in _datasets(corpus)
     ]
     results = iter(run_on(job, corpus, scanner, list(chain(*shards)), "Checking"))

@@ -7,17 +7,12 @@ from typing import Any
 import numpy as np
 
 from demosmith.auditing.baseline import Baseline, is_finite
-from demosmith.auditing.check import EpisodeData
+from demosmith.auditing.check import EpisodeData, Occurrence, cause_of
 from demosmith.auditing.checks import CHECKS
 from demosmith.auditing.checks.files import UNREADABLE
 from demosmith.auditing.facts import Movement, movement_of
-from demosmith.auditing.findings import Occurrence, cause_of
-from demosmith.corpus import Corpus
-from demosmith.corpus.columns import column_values
-from demosmith.corpus.features import BOOKKEEPING
+from demosmith.corpus import BOOKKEEPING, Corpus, column_values, numeric_columns, reading_episode
 from demosmith.corpus.files import file_name
-from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.vectors import numeric_columns
 from demosmith.errors import DatasetError, MalformedError
 from demosmith.motion.activity import MotionReader
 
@@ -60,7 +55,7 @@ class Scanner:
         return result
 
     def _scan(self, number: int) -> ScanResult:
-        dataset, index = self.corpus.locate(number)
+        dataset, index = self.corpus.locate(number)  # a corpus may join several datasets, each indexed from 0
         try:
             data = self._read(number, dataset, index)
         except DatasetError as error:

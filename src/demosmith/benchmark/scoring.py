@@ -1,4 +1,4 @@
-"""A result's Q under each of its definitions, and what it covers."""
+"""Score a BEHAVIOR-1K result, and say what it covers. A rollout's Q is the fraction of its goal that it achieved."""
 
 import math
 from collections import Counter
@@ -30,7 +30,7 @@ class Score:
     success_rate: float | None
     success_rate_reported: float | None
     tiebreakers: Mapping[str, float | None]
-    tasks: int
+    tasks: int  # how many the protocol has
     tasks_reported: int | None
     rollouts: int | None
     per_task: Mapping[str, float]
@@ -45,7 +45,7 @@ class Score:
 
 
 def score_result(result: Result, instances: int | None = None, tasks: Sequence[str] = ()) -> Score:
-    """`tasks` are those of the result's year, in case it does not list them."""
+    """Score one result. `tasks` names those of its year, and overrides the file's own list."""
     count = instances or result.protocol.instances
     tasks = tasks or result.listed
     ids = _official_ids(result, count)
@@ -108,7 +108,7 @@ def check_denominators(result: Result, goals: Mapping[str, Goal]) -> None:
 
 
 def _official_ids(result: Result, count: int) -> range | None:
-    if result.testset and " and " in result.testset:
+    if result.testset and " and " in result.testset:  # as `read_result` joins several
         raise BenchmarkError(f"{result.path} mixes {result.testset} instances.\nScore each test set apart.")
     first = result.protocol.first_ids.get(result.testset or "public")
     return None if first is None else range(first, first + count)

@@ -43,9 +43,8 @@ def export(
     if cameras and not options.names(cameras):
         raise UsageError("--cameras is empty.\nName the cameras to keep, or give `none`.")
     keywords = options.keywords(context, "datasets", "format")
-    result = demosmith.export(
-        datasets, format="v" + format.lower().removeprefix("v"), progress=progress_bar, **keywords
-    )
+    version = "v" + format.lower().removeprefix("v")
+    result = demosmith.export(datasets, format=version, progress=progress_bar, **keywords)
     say_notes(result.notes)
     if json:
         return say_json(result.to_dict())

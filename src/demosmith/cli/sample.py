@@ -52,9 +52,8 @@ def sample(
     json: options.Json = False,
 ) -> None:
     """Choose a subset. With one seed, a smaller one lies inside a larger."""
-    subset = demosmith.sample(
-        dataset, by=by.lower(), progress=progress_bar, **options.keywords(context, "dataset", "by")
-    )
+    keywords = options.keywords(context, "dataset", "by")
+    subset = demosmith.sample(dataset, by=by.lower(), progress=progress_bar, **keywords)
     say_notes(subset.notes)
     if json:
         return say_json(subset.to_dict())

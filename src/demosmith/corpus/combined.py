@@ -100,7 +100,7 @@ class CombinedCorpus(Corpus):
             yield part, number
         except DatasetError as error:
             if error.episode is not None:
-                error.renumber(index)
+                error.episode = index
             raise
         if part.notes:
             self.gather_notes()

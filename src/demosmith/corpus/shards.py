@@ -4,17 +4,13 @@ import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from functools import partial
-from typing import TypeVar
 
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.files import listing
-from demosmith.running.job import Job, Results
-
-Shard = TypeVar("Shard")
-Result = TypeVar("Result")
+from demosmith.running.job import Job, Result, Results, Shard
 
 
-def split_into_shards(lengths: Mapping[int, int], episodes: Iterable[int], frames: int) -> list[list[int]]:
+def shards_of(lengths: Mapping[int, int], episodes: Iterable[int], frames: int) -> list[list[int]]:
     """Runs of whole episodes, of about `frames` frames each. A short last run joins the one before it."""
     shards: list[list[int]] = []
     size = frames

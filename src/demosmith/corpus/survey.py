@@ -10,7 +10,7 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.columns import content_hash
-from demosmith.corpus.shards import run_on, split_into_shards
+from demosmith.corpus.shards import run_on, shards_of
 from demosmith.errors import DatasetError
 from demosmith.running.job import Job
 
@@ -52,7 +52,7 @@ class Survey:
 
 
 def survey(corpus: Corpus, indices: Sequence[int], job: Job) -> Survey:
-    shards = split_into_shards(corpus.lengths, indices, FRAMES_PER_SHARD)
+    shards = shards_of(corpus.lengths, indices, FRAMES_PER_SHARD)
     by_shard, extents = zip(*run_on(job, corpus, partial(_summarise, corpus), shards, "Reading"), strict=True)
     summaries = dict(zip(indices, itertools.chain(*by_shard), strict=True))
     mean_length = np.mean([summary.length for summary in summaries.values()])

@@ -13,9 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from PIL import Image
 
-from demosmith.corpus.base import Corpus
+from demosmith.corpus import Corpus, reading_episode
 from demosmith.corpus.features import camera_info, is_depth
-from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError
 from demosmith.exporting.sources.lerobot import is_lerobot
 from demosmith.exporting.sources.source import Source

@@ -11,12 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from demosmith.arrays import Ints
-from demosmith.corpus.base import Corpus
-from demosmith.corpus.features import is_depth
+from demosmith.corpus import Corpus, is_depth, reading_episode
 from demosmith.corpus.gaps import TIMESTAMPS
 from demosmith.corpus.lerobot.writing import Layout
-from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.shards import collect_notes, split_into_shards, with_notes
+from demosmith.corpus.shards import collect_notes, shards_of, with_notes
 from demosmith.corpus.video import Clip, decode_frames
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.exporting.depth import array_depth_cameras, depth_column
@@ -65,7 +63,7 @@ def prepare_episodes(
         encoded_frames += frames
         return not source.retimer and (not frames or encoded_frames <= frames_per_shard)
 
-    groups = split_into_shards(corpus.lengths, episodes, frames_per_shard)
+    groups = shards_of(corpus.lengths, episodes, frames_per_shard)
     work = partial(with_notes, corpus, _Preparer(corpus, source.plan, source.retimer, layout))
     for read in job.stream(work, map(shard_of, groups), "Writing", len(groups), runs_inline):
         for episode in collect_notes(corpus, read()):

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from demosmith.corpus import Corpus, choose_cameras
+from demosmith.corpus import Corpus, choose_cameras, reading_episode
 from demosmith.corpus.columns import column_values, nested
 from demosmith.corpus.features import BOOKKEEPING, camera_info, flat_names, is_numeric
 from demosmith.corpus.lerobot.writing import Layout, Version
-from demosmith.corpus.reading import reading_episode
 from demosmith.errors import DatasetError, MalformedError, some_of
 from demosmith.exporting import depth
 from demosmith.exporting.depth import Features

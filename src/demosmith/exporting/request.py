@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from demosmith.corpus import Place
 from demosmith.corpus.lerobot.writing import Version
-from demosmith.corpus.places import Place
 from demosmith.corpus.selection import Selection
 from demosmith.errors import UsageError
 

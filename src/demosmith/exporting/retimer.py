@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from demosmith.corpus.base import Corpus
-from demosmith.corpus.features import BOOKKEEPING
+from demosmith.corpus import BOOKKEEPING, Columns, Corpus, reading_episode
 from demosmith.corpus.gaps import TIMESTAMPS, spans_in
-from demosmith.corpus.reading import reading_episode
-from demosmith.corpus.shards import run_on, split_into_shards
+from demosmith.corpus.shards import run_on, shards_of
 from demosmith.corpus.survey import survey
-from demosmith.corpus.vectors import Columns
 from demosmith.errors import UsageError, some_of
 from demosmith.exporting.request import ExportRequest
 from demosmith.exporting.sources.lerobot import stored_columns
@@ -43,12 +40,8 @@ def _retimer(source: Source, fps: float | None, stated: ChannelsFile, job: Job) 
     episodes = source.episodes
     ratio = (fps or corpus.fps) / corpus.fps
     if source.plan:
-        return Retimer(corpus, source.plan.channels, ratio).covering(_extra_columns(source), episodes)
-    shards = (
-        split_into_shards(corpus.lengths, episodes, FRAMES_PER_SHARD)
-        if corpus.meta.features.keys() & TIMESTAMPS
-        else []
-    )
+        return Retimer(corpus, source.plan.channels, ratio).with_rules_for(_extra_columns(source), episodes)
+    shards = shards_of(corpus.lengths, episodes, FRAMES_PER_SHARD) if corpus.meta.features.keys() & TIMESTAMPS else []
     results = run_on(job, corpus, partial(_with_dropped_frames, corpus), shards, "Reading times")
     if gapped := [index for indices in results for index in indices]:
         corpus.notes.add(f"Episodes whose timestamps show dropped frames, which are filled in: {some_of(gapped, 20)}.")
@@ -57,7 +50,7 @@ def _retimer(source: Source, fps: float | None, stated: ChannelsFile, job: Job) 
 
     sample = survey(corpus, episodes, job).sample
     retimer = Retimer(corpus, infer_all_channels(corpus, sample, stated), ratio)
-    retimer = retimer.covering(_extra_columns(source), episodes)
+    retimer = retimer.with_rules_for(_extra_columns(source), episodes)
     check_retiming(retimer, sample, [Clock.recorded(len(episode), episode.spans).scaled(ratio) for episode in sample])
     return retimer
 

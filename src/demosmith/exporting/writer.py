@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 from PIL import UnidentifiedImageError
 
-from demosmith.corpus.features import is_depth
+from demosmith.corpus import is_depth
 from demosmith.corpus.files import bytes_needed
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout

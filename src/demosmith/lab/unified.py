@@ -42,11 +42,10 @@ class UnifiedSpace:
         taken: Counter[tuple[range, bool]] = Counter()
         slots = []
         for channel in channels:
-            is_angle = channel.unit[2] and channel.part in (Part.END_EFFECTOR, Part.BASE)
+            is_angle = channel.is_angle and channel.part in (Part.END_EFFECTOR, Part.BASE)
             block = _SLOTS.get((channel.part, channel.kind, is_angle), range(0))
-            is_left = channel.part is not Part.BASE and bool(
-                re.search(r"(?<![a-z])left(?![a-z])", channel.name.lower())
-            )
+            says_left = re.search(r"(?<![a-z])left(?![a-z])", channel.name.lower())
+            is_left = channel.part is not Part.BASE and bool(says_left)
             if taken[block, is_left] == len(block) or channel.form not in (None, Form.ROTATION_6D):
                 raise ChannelError(
                     f"the unified action space has no free slot for {channel.name} ({channel.part} {channel.kind}).\n"

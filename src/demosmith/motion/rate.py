@@ -1,13 +1,12 @@
 """The action rate: how far the robot is told to move within a chunk."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, group_by
 from demosmith.corpus import Episode
 from demosmith.errors import ChannelError
 from demosmith.motion.channels import Channel, Channels, Kind, Part, rotation_groups
@@ -54,10 +53,8 @@ class UnitGroup:
 
 
 def unit_groups(channels: Sequence[Channel], columns: Sequence[int], in_state: bool) -> list[UnitGroup]:
-    members = defaultdict(list)
-    for column in columns:
-        channel = channels[column]
-        members[channel.unit, channel.kind is Kind.UNKNOWN and column].append(column)
+    # Nothing is known of an unclear channel's unit, so it is a group by itself.
+    members = group_by(columns, lambda at: (channels[at].unit, channels[at].kind is Kind.UNKNOWN and at))
     return [UnitGroup(in_state, tuple(group), channels[group[0]].part) for group in members.values()]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from demosmith.corpus.base import Episode
+from demosmith.corpus import Episode
 from demosmith.errors import ChannelError, some_of
 from demosmith.motion.channels import Channels, Kind, Part
 

@@ -1,12 +1,11 @@
 """Tell apart tasks that share one text: by an id, or by paths and speeds that have nothing in common."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, group_by
 from demosmith.motion.activity import Motion
 
 MIN_EPISODES = 3
@@ -22,17 +21,12 @@ SPEED_ERRORS = 3.0
 
 
 def by_task(tasks: Mapping[int, str], episodes: Iterable[int]) -> dict[str, list[int]]:
-    members = defaultdict(list)
-    for index in episodes:
-        members[tasks[index]].append(index)
-    return dict(members)
+    return group_by(episodes, tasks.__getitem__)
 
 
 def split_by_id(texts: Mapping[int, str], ids: Mapping[int, str]) -> dict[int, str]:
     """Episode → its text, with its id where the text has several. Ids that nearly all differ are ignored."""
-    members: dict[str, list[str]] = defaultdict(list)
-    for index, text in texts.items():
-        members[text].append(ids.get(index, ""))
+    members = {text: [ids.get(index, "") for index in indices] for text, indices in by_task(texts, texts).items()}
     shared = {text for text, task_ids in members.items() if 1 < len(set(task_ids)) <= len(task_ids) / MIN_EPISODES}
     return {index: with_id(text, ids.get(index, "")) if text in shared else text for index, text in texts.items()}
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from demosmith.arrays import Floats, Ints
-from demosmith.corpus.skills import Segment
+from demosmith.corpus import Segment
 from demosmith.motion.activity import Motion
 from demosmith.motion.rate import smoothed
 
@@ -117,9 +117,8 @@ class Peers:
     def align(self, route: Route) -> Alignment:
         features = self._features(route)
         peer_features = self._stacked
-        costs = (
-            -2 * features @ peer_features.T + np.sum(peer_features**2, axis=1) + np.sum(features**2, axis=1)[:, None]
-        )
+        peer_norms = np.sum(peer_features**2, axis=1)
+        costs = -2 * features @ peer_features.T + peer_norms + np.sum(features**2, axis=1)[:, None]
         costs = costs.reshape(len(route), len(self.routes), self.points)
         if route.skills.any():
             skills = route.skills[:, None, None]

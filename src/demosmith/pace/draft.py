@@ -1,4 +1,4 @@
-"""An episode with its pauses cut and its speed limits known: all that every method starts from."""
+"""An episode with its pauses dropped and its speed limits known: all that every method starts from."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class DraftSummary(NamedTuple):
 
     distance: float
     moving_steps: int
-    frames: int  # once pauses are cut
+    frames: int  # once pauses are dropped
     trust: float  # in the peers' pace, over the moving steps
     stretch: float  # by the peers' pace, weighted by trust
     rate: float
@@ -33,12 +33,12 @@ class Draft:
 
     index: int
     fps: float
-    lengths: Floats  # L1, as the action rate adds them up
+    step_lengths: Floats  # the L1 size of each step, which the action rate adds up
     speeds: Floats
     moving: Mask
     busy: Mask  # a gripper, another part or the scene is changing
     pinned: Mask  # the task itself sets the pace, as in a throw
-    durations: Floats  # 1, or less in a pause that is cut
+    durations: Floats  # 1, or less in a pause that is dropped
     min_durations: Floats  # that the speed limits allow
     limiter: Ints  # the limited channel that sets the minimum, or SETTLING
     peer_pace: PeerPace | None
@@ -51,7 +51,7 @@ class Draft:
 
     @property
     def clock(self) -> Clock:
-        """The recorded pace, with the pauses cut."""
+        """The recorded pace, with the pauses dropped."""
         return Clock.from_durations(np.maximum(self.durations, self.min_durations))
 
     @property
@@ -61,12 +61,12 @@ class Draft:
     @property
     def travelled(self) -> Floats:
         """(N + 1,): the rate's running sum, less the jitter of what is dropped."""
-        return np.concatenate([[0.0], np.cumsum(self.lengths * (self.durations > 0))])
+        return np.concatenate([[0.0], np.cumsum(self.step_lengths * (self.durations > 0))])
 
     def lengths_on(self, clock: Clock) -> Floats:
         if clock.as_recorded:
-            return self.lengths
-        return np.diff(np.interp(clock.sampling.edges, np.arange(len(self.lengths) + 1), self.travelled))
+            return self.step_lengths
+        return np.diff(np.interp(clock.sampling.edges, np.arange(len(self.step_lengths) + 1), self.travelled))
 
     def rates(self, chunk: int) -> tuple[Ints, Floats]:
         """What the rate model learns: the frames that are kept, and the rates of their chunks."""

@@ -1,4 +1,4 @@
-"""Make each episode's draft: align it with its peers, cut its pauses, and find its speed limits."""
+"""Make each episode's draft: align it with its peers, drop its pauses, and find its speed limits."""
 
 import itertools
 from collections import Counter
@@ -17,7 +17,7 @@ from demosmith.pace.alignment import Peers, route_of
 from demosmith.pace.draft import SETTLING, Draft, DraftSummary
 from demosmith.pace.episodes import EpisodeReader
 from demosmith.pace.methods import load_method
-from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, cut_pauses, find_pauses, waits
+from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, drop_pauses, find_pauses, waits
 from demosmith.pace.peer_pace import peer_pace
 from demosmith.pace.rate_model.image_features import CorpusFeatures
 from demosmith.pace.rate_model.model import EpisodeInputs
@@ -84,11 +84,11 @@ def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Dra
         if method.needs_peer_pace:
             pace = peer_pace(index, motion, route, peers, alignment)
 
-    def jump_shares(skipped: slice) -> Floats:
+    def jump_sizes(skipped: slice) -> Floats:
         jumps = (np.cumsum(part[skipped], axis=0) for part in steps)
         return robot.limits.shares(*jumps).max(axis=1) * robot.settings.speed_limit
 
-    durations, jumps = cut_pauses(pauses, motion, jump_shares)
+    durations, jumps = drop_pauses(pauses, motion, jump_sizes)
     min_durations, limiter = _min_durations(robot.limits.shares(*steps), jumps, motion, robot.settings.speed_limit)
     min_durations *= durations > 0
     removed: Counter[Reason] = Counter()
@@ -97,7 +97,7 @@ def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Dra
     return Draft(
         index=index,
         fps=motion.fps,
-        lengths=motion.lengths,
+        step_lengths=motion.lengths,
         speeds=motion.speeds.astype(np.float32),
         moving=motion.moving & (durations > 0),
         busy=busy,
@@ -118,7 +118,10 @@ def _draft_shard(reader: EpisodeReader, shard: Sequence[tuple[int, Peers | None]
 
 
 def _min_durations(shares: Floats, jumps: Floats, motion: Motion, speed_limit: bool) -> tuple[Floats, Ints]:
-    """A step beside a jump leaves room for it, and lasts a frame, so that no new frame holds two jumps."""
+    """Return each step's shortest allowed duration, and the channel that limits it.
+
+    A step beside a dropped pause is slowed so that step plus jump stay within the limit, and lasts at least a frame.
+    """
     needed = shares.max(axis=1) * speed_limit
     shortest = np.where(jumps > 0, np.maximum(needed / (1 - np.minimum(jumps, LARGEST_JUMP)), 1), needed)
     shortest = np.maximum(shortest, motion.settling)

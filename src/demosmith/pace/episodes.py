@@ -7,9 +7,8 @@ from functools import reduce
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.corpus import Corpus
-from demosmith.corpus.shards import run_on, split_into_shards
-from demosmith.corpus.skills import Segment
+from demosmith.corpus import Corpus, Segment
+from demosmith.corpus.shards import run_on, shards_of
 from demosmith.motion.rate import all_steps
 from demosmith.motion.task_groups import outline_of
 from demosmith.pace.alignment import Peers, point_count, route_of
@@ -39,7 +38,7 @@ class EpisodeReader:
         return FilledEpisode.read(self.corpus, index, self.robot.channels, self.robot.settings.reached, other_columns)
 
     def shards(self, indices: Iterable[int]) -> list[list[int]]:
-        return split_into_shards(self.corpus.lengths, indices, FRAMES_PER_SHARD)
+        return shards_of(self.corpus.lengths, indices, FRAMES_PER_SHARD)
 
     def segments(self, filled: FilledEpisode) -> list[Segment]:
         """The annotated skills, in the frames of the filled episode."""
@@ -64,7 +63,7 @@ class EpisodeReader:
         has_workers = len(self.shards(sorted(index for task in tasks for index in task))) > 1
         shards = [
             [tasks[at] for at in shard]
-            for shard in split_into_shards(sizes, sizes, FRAMES_PER_SHARD // (4 if has_workers else 1))
+            for shard in shards_of(sizes, sizes, FRAMES_PER_SHARD // (4 if has_workers else 1))
         ]
         return [peers for part in run_on(job, self.corpus, self._peers, shards, "Choosing peers") for peers in part]
 

@@ -34,6 +34,7 @@ SURVEYING = 0.1
 FIXED_SECONDS = 4
 # For each frame's draft and timing.
 CHECKPOINT_BYTES = 57
+SKETCH_BYTES = 2 * SKETCH_WIDTH  # in float16
 REPORT_BYTES = 5_000_000
 Value = TypeVar("Value")
 
@@ -61,8 +62,8 @@ def estimate(request: Request, job: Job, workers: int) -> Estimate:
     episodes = request.episodes
     in_rows = corpus.tasks_in_rows()
     tasks = {n: "" if request.settings.pool_tasks else in_rows.get(n) or corpus.meta.task_of(n) for n in episodes}
-    members = by_task(tasks, tasks)
-    members = known_tasks(request.saved, members) if request.saved else comparable_tasks(members)
+    members = by_task(tasks, episodes)
+    members = known_tasks(request.saved_model, members) if request.saved_model else comparable_tasks(members)
     frames = sum(corpus.lengths[index] for index in episodes)
     probe, setup_seconds, frame_seconds = _probe(request, max(members.values(), key=len)[:PROBED_EPISODES], job)
     seconds = FIXED_SECONDS + setup_seconds + frame_seconds * frames / min(workers, max(frames // FRAMES_PER_SHARD, 1))
@@ -70,11 +71,12 @@ def estimate(request: Request, job: Job, workers: int) -> Estimate:
     probed = probe.result.outcomes[0].index
 
     pictures = 0
-    cameras = request.cameras if request.saved or probe.result.method.needs_pictures(probe.result.fallback or 0) else []
+    unaligned = probe.result.fallback or 0
+    cameras = request.cameras if request.saved_model or probe.result.method.needs_pictures(unaligned) else []
     if cameras:
         camera_seconds, pictures = _camera_cost(request, members, probed)
         seconds += camera_seconds / workers
-        working += 2 * SKETCH_WIDTH * len(cameras) * frames // request.extractor.stride
+        working += SKETCH_BYTES * len(cameras) * frames // request.extractor.stride
 
     rows, *videos = bytes_needed(corpus, episodes, cameras) if as_remote(corpus.root) else [0]
     download = round(rows * column_share(corpus, probed) + sum(videos)) if rows else 0
@@ -84,10 +86,11 @@ def estimate(request: Request, job: Job, workers: int) -> Estimate:
 
 
 def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[NewPlan, float, float]:
-    """Debias a few episodes without pictures. Also gives the seconds that this took, and those of each frame."""
-    saved = request.saved and replace(request.saved, rate_model=request.saved.rate_model.without_cameras())
+    """Debias a few episodes without pictures. Return the plan, the total seconds, and the seconds per frame."""
+    saved = request.saved_model
+    saved = saved and replace(saved, rate_model=saved.rate_model.without_cameras())
     settings = request.settings if saved else replace(request.settings, pool_tasks=True)
-    small = replace(request, episodes=episodes, settings=settings, cameras=(), saved=saved)
+    small = replace(request, episodes=episodes, settings=settings, cameras=(), saved_model=saved)
     plan, setup_seconds = _timed(lambda: make_plan(small, Path(), job))
     tasks = {outcome.index: plan.result.tasks[outcome.index] for outcome in plan.result.outcomes}
     reader = EpisodeReader(request.corpus, plan.model.robot)
@@ -103,7 +106,7 @@ def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[NewPlan
 
 
 def _peer_bytes(probed: PaceModel, members: Mapping[str, Sequence[int]]) -> int:
-    """Most of a saved model, if there are many tasks."""
+    """Estimate the bytes of the stored reference episodes, which are most of a model with many tasks."""
     peers = next(iter(probed.tasks.values())).peers
     size = len(pickle.dumps(peers.routes[0])) if peers else 0
     return size * sum(min(len(indices), MAX_PEERS) for indices in members.values())
@@ -121,8 +124,8 @@ def _camera_cost(request: Request, members: Mapping[str, Sequence[int]], probed:
     blank = np.zeros((max(PROBED_PICTURES, encoder.batch), encoder.size, encoder.size, 3), np.uint8)
     encoder.encode(blank[:1])
     _, encoding = _timed(lambda: encoder.encode(blank))
-    a_camera = sum(np.clip(count, 1, lengths[index] / extractor.stride) for index, count in counts.items())
-    pictures = round(len(request.cameras) * a_camera)
+    pictures_per_camera = sum(np.clip(count, 1, lengths[index] / extractor.stride) for index, count in counts.items())
+    pictures = round(len(request.cameras) * pictures_per_camera)
     frames = sum(lengths[index] for index in counts)
     return scanning * frames / lengths[probed] + pictures * encoding / len(blank), pictures
 

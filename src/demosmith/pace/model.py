@@ -53,9 +53,8 @@ class PaceModel:
             rows = frame_rows(timing, prediction.rates, draft.gap_clock)
             new_frames = len(timing_of(rows, timing.chunk, 0, not method.whole_episode).episode_clock)
             pace = method.settings.pace
-            retimed.append(
-                (rows, outcome_of(draft, timing, held, prediction, pace, draft.index in plotted, new_frames))
-            )
+            outcome = outcome_of(draft, timing, held, prediction, pace, draft.index in plotted, new_frames)
+            retimed.append((rows, outcome))
         return retimed
 
     def without_peers(self) -> Self:

@@ -55,7 +55,7 @@ def outcome_of(
     predictions = {"model": prediction.rates, **prediction.baselines}
     frames, rates = draft.rates(timing.chunk)
     predicted = prediction.rates[frames].astype(np.float64)
-    before = chunk_rates(draft.lengths, timing.chunk)[frames]
+    before = chunk_rates(draft.step_lengths, timing.chunk)[frames]
     after = _rates_after(draft, timing)[frames]
     sums = {
         "samples": len(frames),

@@ -1,4 +1,4 @@
-"""Tell hesitations from the pauses that a task needs, and cut the hesitations out."""
+"""Tell hesitations from the pauses that a task needs, and drop the hesitations."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from enum import StrEnum
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
-from demosmith.corpus.skills import Segment
+from demosmith.corpus import Segment
 from demosmith.motion.activity import Motion, runs
 from demosmith.pace.alignment import Alignment, Peers, Route
 
@@ -21,7 +21,7 @@ NEAR_SECONDS = 1.0
 NEAR_SHARE = 0.05
 # A shared pause may last this many times the median before it is shortened.
 TOLERANCE = 1.25
-# The share of a speed limit that the jump over dropped frames may use.
+# The fraction of a speed limit that the jump over dropped frames may use.
 LARGEST_JUMP = 0.5
 WAITING_SKILLS = re.compile(r"\b(wait|pour|heat|cook|boil|fill|brew|toast|soak|rinse)")
 WAITING_SHARE = 0.7
@@ -62,30 +62,30 @@ def find_pauses(
     """A pause is needed if it is `waiting`, or to the extent that most episodes of the task also stop there."""
     idle = motion.still & ~motion.busy
     idle[-1] = False
-    per_second = len(route) * motion.fps / motion.moving.sum()
-    margin = min(END_SECONDS * per_second, END_SHARE * len(route))
-    radius = max(min(NEAR_SECONDS * per_second, NEAR_SHARE * len(route)), 1.5)
+    pieces_per_second = len(route) * motion.fps / motion.moving.sum()
+    margin = min(END_SECONDS * pieces_per_second, END_SHARE * len(route))
+    radius = max(min(NEAR_SECONDS * pieces_per_second, NEAR_SHARE * len(route)), 1.5)
     pauses = [Pause(steps, Reason.SHARED, steps.stop - steps.start) for steps in runs(idle & waiting)]
     hold = FINAL_HOLD * motion.fps
     for steps in runs(idle & ~waiting):
-        start = route.places[steps.start]
-        stop = route.places[steps.stop]
+        from_piece = route.places[steps.start]
+        to_piece = route.places[steps.stop]
         frames = steps.stop - steps.start
-        if start < margin:
+        if from_piece < margin:
             pauses.append(Pause(steps, Reason.OPENING, 0))
-        elif stop > len(route) - margin:
+        elif to_piece > len(route) - margin:
             pauses.append(Pause(steps, Reason.ENDING, min(frames, hold)))
             hold -= pauses[-1].needed
         else:
-            share = _needed_share(episode, route, peers, alignment, start, stop, radius)
-            pauses.append(Pause(steps, Reason.SHARED if share else Reason.HESITATION, share * frames))
+            kept_fraction = _kept_fraction(episode, route, peers, alignment, from_piece, to_piece, radius)
+            pauses.append(Pause(steps, Reason.SHARED if kept_fraction else Reason.HESITATION, kept_fraction * frames))
     return pauses
 
 
-def _needed_share(
+def _kept_fraction(
     episode: int, route: Route, peers: Peers, alignment: Alignment, start: float, stop: float, radius: float
 ) -> float:
-    """The share of a pause that is kept: the peers' median time at rest near that place ÷ this episode's."""
+    """The fraction of a pause that is kept: the peers' median time at rest near that place ÷ this episode's."""
     moving, still = _time_between(route, start - radius, stop + radius)
     still_times = [still]
     total_times = [moving + still]
@@ -97,7 +97,7 @@ def _needed_share(
             peer_moving, peer_still = _time_between(peer_route, centre - reach, centre + reach)
             still_times.append(peer_still)
             total_times.append(peer_still + peer_moving * peer_route.speed / route.speed)
-    # Creeping that counts as a pause here may count as motion in others. It shows in their total time.
+    # Peers may creep through here without stopping. If they take over twice our time, the excess counts as a pause.
     extra = float(np.median(total_times)) - moving
     typical = max(float(np.median(still_times)), extra if extra > moving else 0)
     return min(TOLERANCE * typical / max(still, 1e-9), 1.0) if typical >= 1 else 0.0
@@ -109,11 +109,12 @@ def _time_between(route: Route, start: float, stop: float) -> tuple[float, float
     return float(route.moving[pieces].sum()), float(route.still[pieces].sum())
 
 
-def cut_pauses(pauses: list[Pause], motion: Motion, jump_shares: Callable[[slice], Floats]) -> tuple[Floats, Floats]:
-    """Drop the pauses. Gives each step's new duration, and the share of its speed limit that a jump beside it uses.
+def drop_pauses(pauses: list[Pause], motion: Motion, jump_sizes: Callable[[slice], Floats]) -> tuple[Floats, Floats]:
+    """Return each step's new duration and its jump. Dropped steps get 0, and a shared pause is sped up.
 
-    `jump_shares(steps)[k]` is the share of the limit that skipping the first k + 1 of `steps` would use.
-    A pause that drifts too far for one jump keeps a frame now and then.
+    A jump is the change of position across dropped steps, as a fraction of the speed limit. It is charged to the steps
+    on either side. `jump_sizes(steps)[k]` is the jump over the first k + 1 of `steps`. A pause that drifts too far
+    for one jump keeps a frame now and then.
     """
     durations = np.ones(len(motion))
     jumps = np.zeros(len(motion))
@@ -126,12 +127,12 @@ def cut_pauses(pauses: list[Pause], motion: Motion, jump_shares: Callable[[slice
         start += round(pause.needed)
         while start < stop:
             drift = np.linalg.norm(motion.path[start + 1 : stop + 1] - motion.path[start], axis=1)
-            shares = jump_shares(slice(start, stop))
-            possible = np.flatnonzero((shares <= LARGEST_JUMP) & (drift <= motion.median_speed))
+            sizes = jump_sizes(slice(start, stop))
+            possible = np.flatnonzero((sizes <= LARGEST_JUMP) & (drift <= motion.median_speed))
             skipped = int(possible[-1]) + 1 if len(possible) else 0
             if skipped:
                 durations[start : start + skipped] = 0
                 for neighbour in {max(start - 1, 0), start + skipped}:
-                    jumps[neighbour] = max(jumps[neighbour], shares[skipped - 1], 1e-9)
+                    jumps[neighbour] = max(jumps[neighbour], sizes[skipped - 1], 1e-9)
             start += skipped + 1
     return durations, jumps * (durations > 0)

@@ -28,9 +28,8 @@ def peer_pace(episode: int, motion: Motion, route: Route, peers: Peers, alignmen
 
     Each peer is first brought to the task's speed, so the target does not depend on which ones match.
     """
-    pieces_of_steps = np.minimum((route.places[:-1] + route.places[1:]) / 2, len(route) - 1).astype(np.intp)[
-        motion.moving
-    ]
+    middles = (route.places[:-1] + route.places[1:]) / 2
+    pieces_of_steps = np.minimum(middles, len(route) - 1).astype(np.intp)[motion.moving]
     typical = np.exp(np.mean(np.log([peer.speed for peer in peers.routes])))
     slowness = np.stack(
         [

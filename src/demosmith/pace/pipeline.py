@@ -33,7 +33,7 @@ MAX_PLOTTED = 250
 def make_plan(request: Request, out: Path, job: Job) -> NewPlan:
     corpus = request.corpus
     surveyed = survey(corpus, request.episodes, job)
-    if model := request.saved:
+    if model := request.saved_model:
         drafts = draft_by_model(model, request, surveyed, job)
     else:
         model, drafts = fit_model(request, surveyed, job)
@@ -52,7 +52,7 @@ def make_plan(request: Request, out: Path, job: Job) -> NewPlan:
         lag=model.robot.lag,
         frames=surveyed.frames,
         missing_frames=sum(missing.values()),
-        channels=Retimer(corpus, model.robot.channels).covering(other_columns(corpus), request.episodes).channels,
+        channels=Retimer(corpus, model.robot.channels).with_rules_for(other_columns(corpus), request.episodes).channels,
         rate_channels=model.robot.motions.metric.names,
         inputs=model.rate_model.inputs,
         cameras=list(model.rate_model.cameras),
@@ -84,7 +84,7 @@ def _notes(
     unclear = [channel.name for channel in model.robot.channels.action if channel.kind is Kind.UNKNOWN]
     still = [index for index, speed in drafts.speeds.items() if not speed]
     alone = [index for index, speed in drafts.speeds.items() if speed and index not in drafts.summaries]
-    cause = "the model does not know their task" if request.saved else f"their task has fewer than {MIN_EPISODES}"
+    cause = "the model does not know their task" if request.saved_model else f"their task has fewer than {MIN_EPISODES}"
     lists: dict[str, Sequence[object]] = {
         "Unclear channels, which are left out of the rate and take only recorded values": unclear,
         "Episodes left as they are, because the robot barely moves in them": still,

@@ -13,7 +13,7 @@ from demosmith.vision.choice import EncoderChoice
 
 @dataclass(frozen=True)
 class Request:
-    """With a `saved` model nothing is fitted, and the `settings` and `cameras` are that model's."""
+    """With a `saved_model` nothing is fitted, and the `settings` and `cameras` are that model's."""
 
     corpus: Corpus
     episodes: Sequence[int]
@@ -21,7 +21,7 @@ class Request:
     settings: Settings
     cameras: Sequence[str]
     encoder: EncoderChoice
-    saved: PaceModel | None
+    saved_model: PaceModel | None
 
     @property
     def extractor(self) -> FeatureExtractor:

@@ -1,7 +1,7 @@
 """What `debias` found and did."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -71,16 +71,16 @@ class DebiasResult:
 
     def r2_of(self, predictor: str) -> float | None:
         """Held-out R² of the `model`, of the one that sees only the `pose`, or of a `constant`."""
-        spread = self._total("rate_squared") - self._total("rate") ** 2 / self._total("samples")
-        return 1 - self._total(f"error_{predictor}") / spread if spread > 0 else None
+        spread = self._totals["rate_squared"] - self._totals["rate"] ** 2 / self._totals["samples"]
+        return 1 - self._totals[f"error_{predictor}"] / spread if spread > 0 else None
 
     @property
     def variance_left(self) -> float | None:
-        return self._total("after") / self._total("before") if self._total("before") else None
+        return self._totals["after"] / self._totals["before"] if self._totals["before"] else None
 
     @cached_property
     def lengths(self) -> Counter[int]:
-        return _merged([outcome.lengths for outcome in self.outcomes])
+        return _summed(outcome.lengths for outcome in self.outcomes)
 
     @property
     def at_bound(self) -> float | None:
@@ -91,11 +91,11 @@ class DebiasResult:
     @property
     def fallback(self) -> float | None:
         """The share of the motion that was timed by the rate model, for want of a good alignment."""
-        return self._total("fallback") / self._total("moving") if self.method.needs_peer_pace else None
+        return self._totals["fallback"] / self._totals["moving"] if self.method.needs_peer_pace else None
 
     @property
     def removed(self) -> dict[Reason, int]:
-        return {reason: round(self._total(f"removed_{reason}")) for reason in Reason}
+        return {reason: round(self._totals[f"removed_{reason}"]) for reason in Reason}
 
     @property
     def dropped(self) -> float:
@@ -103,27 +103,27 @@ class DebiasResult:
 
     @property
     def kept_pause_frames(self) -> int:
-        return round(self._total("kept_pauses"))
+        return round(self._totals["kept_pauses"])
 
     @property
     def idle(self) -> float:
-        return self._total("idle") / self.frames
+        return self._totals["idle"] / self.frames
 
     @property
     def held_back(self) -> float:
-        return self._total("held") / self.frames
+        return self._totals["held"] / self.frames
 
     @property
     def pinned(self) -> float:
         """The share of the frames that keep their pace, in a throw or while the scene changes by itself."""
-        return self._total("pinned") / self.frames
+        return self._totals["pinned"] / self.frames
 
     @property
     def limiters(self) -> dict[str, int]:
         """How many frames each channel held back, most first."""
         names = [channel.name for channel in limited_channels(self.channels)]
         names[len(self.channels.action) :] = [f"{name} (measured)" for name in names[len(self.channels.action) :]]
-        counts = _merged([outcome.limiters for outcome in self.outcomes])
+        counts = _summed(outcome.limiters for outcome in self.outcomes)
         return {"a gripper settling" if at == SETTLING else names[at]: count for at, count in counts.most_common()}
 
     @property
@@ -173,24 +173,17 @@ class DebiasResult:
             "fallback": self.fallback,
         }
 
-    def _total(self, name: str) -> float:
-        return self._totals[name]
-
     @cached_property
-    def _totals(self) -> Mapping[str, float]:
-        totals: dict[str, float] = defaultdict(float)
-        for outcome in self.outcomes:
-            for name, value in outcome.sums.items():
-                totals[name] += value
-        return totals
+    def _totals(self) -> Counter[str]:
+        return _summed(outcome.sums for outcome in self.outcomes)
 
 
 def _described(channel: Channel) -> dict[str, Any]:
     return {"name": channel.name, **channel.details(), "rule": channel.rule.value, "active": channel.active}
 
 
-def _merged(counters: Sequence[Counter[int]]) -> Counter[int]:
-    total: Counter[int] = Counter()
-    for counter in counters:
-        total.update(counter)
+def _summed(counts: Iterable[Mapping[Any, Any]]) -> Counter[Any]:
+    total: Counter[Any] = Counter()
+    for count in counts:
+        total.update(count)
     return total

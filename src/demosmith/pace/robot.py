@@ -8,8 +8,7 @@ from typing import Self
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.corpus import Corpus, Episode
-from demosmith.corpus.columns import column_values
+from demosmith.corpus import Corpus, Episode, column_values
 from demosmith.motion.activity import MotionReader, fit_motion_reader
 from demosmith.motion.channels import Channels
 from demosmith.motion.rate import all_steps, fit_rate_metric

@@ -70,9 +70,8 @@ def _charts(result: AuditResult) -> dict[str, go.Figure]:
         if breakdown.count > 1:
             charts[name] = ranked_bars({share.name: share.episodes for share in breakdown.largest}, "episodes")
     if len(content.skills) > 1:
-        charts["Skills, by episodes"] = ranked_bars(
-            {skill.name: skill.episodes for skill in content.skills}, "episodes"
-        )
+        episodes_by_skill = {skill.name: skill.episodes for skill in content.skills}
+        charts["Skills, by episodes"] = ranked_bars(episodes_by_skill, "episodes")
         if minutes := {skill.name: 60 * skill.hours for skill in content.skills if skill.hours}:
             charts["Skills, by time"] = ranked_bars(minutes, "minutes")
     return charts

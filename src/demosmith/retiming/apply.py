@@ -11,9 +11,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
-from demosmith.corpus.base import Corpus, Episode
+from demosmith.corpus import Corpus, Episode, Vector
 from demosmith.corpus.columns import column_like, column_values
-from demosmith.corpus.vectors import Vector
 from demosmith.errors import ChannelError
 from demosmith.motion.channels import Channel, Channels, Kind, Rule
 from demosmith.motion.channels.names import is_command
@@ -21,7 +20,7 @@ from demosmith.motion.channels.other_columns import LANGUAGE_EVENTS, infer_other
 from demosmith.retiming import language
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.discrete import TooFewFramesError, code_frames, moved_events
-from demosmith.retiming.values import in_whole_numbers, retime
+from demosmith.retiming.values import in_integers, retime
 
 SAMPLE_EPISODES = 32
 
@@ -34,8 +33,8 @@ class Retimer:
     channels: Channels
     rate_ratio: float = 1.0
 
-    def covering(self, keys: Sequence[str], episodes: Sequence[int]) -> Self:
-        """With a rule for each of these other columns. Those that the plan does not know are worked out here."""
+    def with_rules_for(self, keys: Sequence[str], episodes: Sequence[int]) -> Self:
+        """Return a copy that has a rule for each of these columns. Missing rules are inferred from the `episodes`."""
         if not (unknown := [key for key in keys if key not in self.channels.other]):
             return self
         sample = [self.corpus.episode(index) for index in episodes[:: len(episodes) // SAMPLE_EPISODES + 1]]
@@ -49,7 +48,7 @@ class Retimer:
         for key in rows.column_names:
             if key not in columns:
                 with _explaining_failure("other", key, episode.index):
-                    columns[key] = rows[key] if clock.as_recorded else self._other(key, rows[key], clock)
+                    columns[key] = rows[key] if clock.as_recorded else self._other_column(key, rows[key], clock)
         return pa.table({key: columns[key] for key in rows.column_names})
 
     def _vector(
@@ -57,15 +56,15 @@ class Retimer:
     ) -> dict[str, pa.Array]:
         channels = list(getattr(self.channels, role))
         for key, place in vector.slices.items():
-            if key in self._whole:
-                channels[place] = in_whole_numbers(channels[place])
+            if key in self._integer_columns:
+                channels[place] = in_integers(channels[place])
         # If codes or events do not fit, the channel with the most of them is at fault.
         busiest = max(range(len(channels)), key=lambda at: _changes(values, channels, at), default=0)
         with _explaining_failure(role, channels[busiest].name if channels else "", index):
             moved = retime(values, channels, clock, role == "action", self.rate_ratio)
             return {key: column_like(moved[:, place], rows[key]) for key, place in vector.slices.items()}
 
-    def _other(self, key: str, column: pa.ChunkedArray, clock: Clock) -> pa.ChunkedArray | pa.Array:
+    def _other_column(self, key: str, column: pa.ChunkedArray, clock: Clock) -> pa.ChunkedArray | pa.Array:
         """A column beside the action and the state, such as a reward, by the rule that the plan has for it."""
         if key == LANGUAGE_EVENTS:
             return language.moved_events(column, clock)
@@ -76,7 +75,7 @@ class Retimer:
         rules = {channel.rule for channel in channels}
         commands = is_command(key)
         values = None if rules == {Rule.HELD} else _numbers(column, rules)
-        # Whole rows are taken where that will do, which keeps every bit, and a one-hot code one-hot.
+        # Held values, such as dense rewards, and codes are copied row by row. That keeps a one-hot code one-hot.
         if values is None:
             return column.take(clock.reached_frames if commands or key.startswith("next.") else clock.nearest_frames)
         if rules == {Rule.CODE}:
@@ -86,11 +85,11 @@ class Retimer:
         channels = channels * values.shape[1] if len(channels) == 1 else channels
         if len(channels) != values.shape[1]:
             raise ValueError(f"it has {values.shape[1]} values a frame here, and {len(channels)} elsewhere")
-        channels = channels if values.dtype.kind == "f" else tuple(in_whole_numbers(channels))
+        channels = channels if values.dtype.kind == "f" else tuple(in_integers(channels))
         return column_like(retime(values, channels, clock, commands, self.rate_ratio), column)
 
     @cached_property
-    def _whole(self) -> set[str]:
+    def _integer_columns(self) -> set[str]:
         features = self.corpus.meta.features
         return {key for key, feature in features.items() if str(feature["dtype"]).startswith(("int", "uint"))}
 

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from demosmith.arrays import Floats
-from demosmith.corpus.base import Episode
-from demosmith.corpus.columns import column_values
+from demosmith.corpus import Episode, column_values
 from demosmith.errors import ChannelError, some_of
 from demosmith.motion import rotations
 from demosmith.motion.channels import Channel, Part, Rule
@@ -113,22 +113,18 @@ class _Checker:
         keys = [*corpus.action.columns, *corpus.state.columns, *other]
         before = [corpus.table(episode.index, keys) for episode in self._sample]
         after = list(map(self._retimer.retimed, before, self._sample, self._clocks))
-        for section, vector, signals in (
-            ("action", corpus.action, self._actions),
-            ("state", corpus.state, self._states),
-        ):
-            if vector.columns:
-                values = [
-                    np.hstack([column_values(rows[key]) for key in vector.columns], dtype=float) for rows in after
-                ]
-                yield _BeforeAndAfter(section, getattr(channels, section), signals, Signals(values), self._clocks)
+
+        def numbers(tables: Sequence[pa.Table], columns: Sequence[str]) -> Signals:
+            return Signals([np.hstack([column_values(rows[key]) for key in columns], dtype=float) for rows in tables])
+
+        for role, recorded in (("action", self._actions), ("state", self._states)):
+            if columns := getattr(corpus, role).columns:
+                yield _BeforeAndAfter(role, getattr(channels, role), recorded, numbers(after, columns), self._clocks)
         for key in other:
             if all(key in rows.column_names for rows in before) and _is_numeric(before[0][key].type):
-                old, new = (
-                    Signals([column_values(columns[key]).astype(float) for columns in rows]) for rows in (before, after)
-                )
+                old = numbers(before, [key])
                 if np.isfinite(old.values).all() and len(channels.other[key]) == old.values.shape[1]:
-                    yield _BeforeAndAfter("other", channels.other[key], old, new, self._clocks)
+                    yield _BeforeAndAfter("other", channels.other[key], old, numbers(after, [key]), self._clocks)
 
 
 def _is_numeric(kind: object) -> bool:

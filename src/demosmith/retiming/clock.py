@@ -35,7 +35,7 @@ class Clock:
         """From the new duration of each frame. The last step that is kept stretches to a whole frame."""
         times = np.concatenate([[0.0], np.cumsum(durations[:-1], dtype=np.float64)])
         times[times == times[-1]] = np.ceil(times[-1] - ON_FRAME)
-        return cls(np.minimum(times, times[-1]) + 0.0, lag, spans)
+        return cls(np.minimum(times, times[-1]) + 0.0, lag, spans)  # + 0.0 turns −0.0 into 0.0
 
     def __len__(self) -> int:
         """The number of new frames."""
@@ -68,7 +68,7 @@ class Clock:
         return np.rint(np.interp(recorded_times, starts, np.arange(len(starts)))).astype(np.int64)
 
     def moments(self, times: Floats) -> Floats:
-        """The source time at each new time, at most N. What was dropped is already past."""
+        """The source time at each new time, at most N. Where frames are dropped, it is the time after them."""
         frames = np.maximum(np.searchsorted(self.times, times + ON_FRAME / 100, side="right") - 1, 0)
         return frames + np.clip((times - self.times[frames]) / np.maximum(self.durations[frames], 1e-12), 0, 1)
 

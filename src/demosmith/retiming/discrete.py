@@ -38,7 +38,7 @@ def code_frames(values: NDArray[Any], clock: Clock) -> Ints:
 
 
 def moved_events(values: NDArray[Any], clock: Clock) -> NDArray[Any]:
-    """Each row off the baseline appears once. A burst stays in one piece, and one that ends the episode still does."""
+    """Copy each event, such as a sparse reward, to one new frame. Bursts stay in one piece, and a final one last."""
     usual = np.array(list(map(baseline, values.T)), values.dtype)
     happens = (values != usual).any(axis=1)
     frames = np.flatnonzero(happens)
@@ -56,7 +56,7 @@ def _first_frames(clock: Clock, frames: Ints) -> Ints:
 
 
 def _distinct(wanted: Ints, count: int) -> Ints:
-    """Rising frames in range(count), each as wanted unless an earlier one or the end is in its way."""
+    """Shift the frame numbers so that they strictly increase and stay below `count`."""
     if len(wanted) > count:
         raise TooFewFramesError(f"{len(wanted)} of them do not fit into {count} frames")
     ranks = np.arange(len(wanted))

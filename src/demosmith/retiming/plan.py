@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
-from demosmith.corpus import Episode, open_corpus
-from demosmith.corpus.base import Corpus
+from demosmith.corpus import Corpus, Episode, open_corpus
 from demosmith.corpus.columns import content_hash
 from demosmith.corpus.places import as_list, locate
 from demosmith.errors import PlanError, UsageError

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 from demosmith.errors import UsageError
-from demosmith.files.schemas import stored_keys
+from demosmith.files.schemas import stored_form, stored_keys
 
 LONGEST_CHUNK = 2000
 SETTINGS_KEYS = stored_keys(
@@ -83,7 +83,7 @@ class Settings:
             )
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: getattr(self, name) for key, name in SETTINGS_KEYS.items()}
+        return stored_form(self, SETTINGS_KEYS)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:

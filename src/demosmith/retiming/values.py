@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
-from demosmith.corpus.base import Episode
+from demosmith.corpus import Episode
 from demosmith.motion.channels import Channel, Channels, Part, Rule
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.discrete import code_frames, moved_events
@@ -58,6 +58,6 @@ def filled_in(episode: Episode, channels: Channels) -> Episode:
     return replace(episode, actions=actions, states=states, spans=None)
 
 
-def in_whole_numbers(channels: Sequence[Channel]) -> list[Channel]:
+def in_integers(channels: Sequence[Channel]) -> list[Channel]:
     """For a column of integers. Rounding each step alone would lose its sum, so the running sum is rounded."""
     return [replace(c, quantum=c.quantum or 1.0) if c.rule is Rule.STEP else c for c in channels]

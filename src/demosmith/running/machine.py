@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-Item = TypeVar("Item")
+from demosmith.running.progress import Item
 
 
 def usable_cores() -> int:

@@ -11,8 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import silhouette_score
 
 from demosmith.arrays import Floats, Ints
-from demosmith.corpus import Camera, Corpus
-from demosmith.corpus.catalog import Categorical
+from demosmith.corpus import Camera, Categorical, Corpus
 from demosmith.corpus.shards import run_on
 from demosmith.running.job import Job
 from demosmith.vision.cache import CachedEncoder

@@ -7,11 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from demosmith.arrays import Ints
-from demosmith.corpus import Corpus
-from demosmith.corpus.catalog import Categorical
+from demosmith.corpus import Categorical, Corpus
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
 from demosmith.corpus.selection import SUBSET_FORMAT_VERSION
+from demosmith.files.schemas import stored_form, stored_keys
+
+_SUBSET_KEYS = stored_keys("episodes frames source strategy seed subset whole scenes_from files bytes notes")
+_COVERAGE_KEYS = stored_keys("episodes hours tasks effective_tasks scenes effective_scenes skills target_share")
 
 
 @dataclass(frozen=True)
@@ -43,18 +46,6 @@ class Coverage:
             float(labels.skills.shown_in(targets, len(chosen))[rows].mean()) if targets else None,
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "episodes": self.episodes,
-            "hours": self.hours,
-            "tasks": self.tasks,
-            "effective_tasks": self.effective_tasks,
-            "scenes": self.scenes,
-            "effective_scenes": self.effective_scenes,
-            "skills": self.skills,
-            "target_share": self.target_share,
-        }
-
 
 @dataclass(frozen=True)
 class Subset:
@@ -74,18 +65,6 @@ class Subset:
     dataset: Identity
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "format_version": SUBSET_FORMAT_VERSION,
-            "episodes": self.episodes,
-            "frames": self.frames,
-            "source": self.source,
-            "strategy": self.strategy,
-            "seed": self.seed,
-            "subset": self.subset.to_dict(),
-            "whole": self.whole.to_dict(),
-            "scenes_from": self.scenes_from,
-            "files": self.files,
-            "bytes": self.bytes,
-            "notes": self.notes,
-            "dataset": self.dataset.model_dump(mode="json"),
-        }
+        stored = {"format_version": SUBSET_FORMAT_VERSION, **stored_form(self, _SUBSET_KEYS)}
+        coverage = {key: stored_form(stored[key], _COVERAGE_KEYS) for key in ("subset", "whole")}
+        return stored | coverage | {"dataset": self.dataset.model_dump(mode="json")}

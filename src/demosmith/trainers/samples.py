@@ -13,9 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from demosmith.corpus import BOOKKEEPING, is_numeric, reading_episode
 from demosmith.corpus.columns import column_values, vector_column
-from demosmith.corpus.features import BOOKKEEPING, is_numeric
-from demosmith.corpus.reading import reading_episode
 from demosmith.corpus.statistics import Batch, Statistics, corpus_statistics, shaped
 from demosmith.errors import UsageError
 from demosmith.motion.channels.other_columns import other_columns
@@ -38,7 +37,7 @@ class Samples:
         self.episodes = list(episodes)
         meta = plan.corpus.meta
         self.features = {key: meta.features[key] for key in meta.features if key not in meta.keys_of("video", "image")}
-        self._retimer = Retimer(plan.corpus, plan.channels).covering(other_columns(plan.corpus), self.episodes)
+        self._retimer = Retimer(plan.corpus, plan.channels).with_rules_for(other_columns(plan.corpus), self.episodes)
         self._build()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from onnx import TensorProto, helper
 from demosmith.files.cache import cache_folder
 from demosmith.files.outputs import whole_file
 from demosmith.vision.checkpoint import Checkpoint, find_checkpoint, unusable
-from demosmith.vision.choice import DEFAULT_MODEL
 from demosmith.vision.graph import Graph
 from demosmith.vision.siglip import GRAPH_REVISION, build_graph
 
@@ -48,9 +47,9 @@ class Encoder:
         return features
 
 
-def load_encoder(model: str = "siglip") -> Encoder:
-    """The encoder for a Hub id or a local folder; `siglip` stands for `DEFAULT_MODEL`."""
-    checkpoint = find_checkpoint(DEFAULT_MODEL if model == "siglip" else model)
+def load_encoder(model: str) -> Encoder:
+    """The encoder for a Hub id or a local folder."""
+    checkpoint = find_checkpoint(model)
     return Encoder(*(_read_intact(_graph_file(checkpoint)) or _build_and_store(checkpoint)))
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from demosmith.auditing.check import Check, EpisodeData
-from demosmith.auditing.findings import Fault, Occurrence, cause_of
+from demosmith.auditing.check import Check, EpisodeData, Fault, Occurrence, cause_of
 from demosmith.errors import DatasetError
 
 RANGES = Fault("annotation-ranges", "warning", "Annotated ranges do not fit their episodes", "Correct the annotations.")

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.check import Check, DatasetData, EpisodeData
-from demosmith.auditing.findings import EXPORT, Fault, Occurrence
-from demosmith.corpus.features import BOOKKEEPING
+from demosmith.auditing.check import EXPORT, Check, DatasetData, EpisodeData, Fault, Occurrence
+from demosmith.corpus import BOOKKEEPING, numeric_columns
 from demosmith.corpus.lerobot.metadata import Metadata
-from demosmith.corpus.vectors import numeric_columns
 from demosmith.errors import some_of
 
 WRONG_LENGTH = Fault(
@@ -55,9 +53,8 @@ class ColumnCheck(Check):
             return
         if meta.repairs.columns:
             file = meta.paths.episode_list.relative_to(meta.root).as_posix()
-            yield Occurrence(
-                MISSING_COLUMN, f"{file} lacks {some_of(meta.repairs.columns, 12)}", subject=file, file=file
-            )
+            measured = f"{file} lacks {some_of(meta.repairs.columns, 12)}"
+            yield Occurrence(MISSING_COLUMN, measured, subject=file, file=file)
         # Where no first index is stated, it follows from the lengths of the earlier episodes.
         if not meta.joined and meta.episodes.indices[-1] == len(meta.episodes) - 1:
             lengths = np.column_stack([data.lengths, meta.episodes.lengths])
@@ -73,9 +70,8 @@ def _declared_columns(data: EpisodeData) -> Iterator[Occurrence]:
             needed = key in features or key in ("timestamp", "episode_index", "index", "task_index")
             yield Occurrence(MISSING_COLUMN if needed else NONSTANDARD, f"it has no column {key}", subject=key)
         elif key in features and (dtype := data.columns[key].dtype).kind == "f" and dtype != features[key]["dtype"]:
-            yield Occurrence(
-                NONSTANDARD, f"{key} is {dtype}, and is declared as {features[key]['dtype']}", subject="types"
-            )
+            measured = f"{key} is {dtype}, and is declared as {features[key]['dtype']}"
+            yield Occurrence(NONSTANDARD, measured, subject="types")
 
 
 def _indices(data: EpisodeData, first: int | None) -> Iterator[Occurrence]:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.check import Check, CorpusData, EpisodeData
-from demosmith.auditing.findings import Fault, Occurrence
+from demosmith.auditing.check import Check, CorpusData, EpisodeData, Fault, Occurrence
 
 DUPLICATE = Fault("duplicate", "warning", "Episodes repeat earlier ones exactly", "Leave the copies out.", spoils=True)
 

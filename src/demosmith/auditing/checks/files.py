@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from demosmith.auditing.check import Check, DatasetData, EpisodeData
-from demosmith.auditing.findings import EXPORT, Fault, Occurrence
+from demosmith.auditing.check import EXPORT, Check, DatasetData, EpisodeData, Fault, Occurrence
 from demosmith.corpus.files import episode_files, file_name, listing
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.lerobot.reader import LeRobotCorpus

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from demosmith.auditing.baseline import Baseline
-from demosmith.auditing.check import Check, CorpusData
+from demosmith.auditing.check import LEAVE_OUT, Check, CorpusData, Fault, Occurrence
 from demosmith.auditing.facts import rows_by_code
-from demosmith.auditing.findings import LEAVE_OUT, Fault, Occurrence
 from demosmith.corpus import Episode
 
 _CONSEQUENCES = "duplicate", "opening-pause", "out-of-step"

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.auditing.check import Check, CorpusData, DatasetData
-from demosmith.auditing.findings import EXPORT, Fault, Occurrence, cause_of
+from demosmith.auditing.check import EXPORT, Check, CorpusData, DatasetData, Fault, Occurrence, cause_of
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.errors import counted, some_of
 
@@ -29,9 +28,8 @@ class MetadataCheck(Check):
         if not isinstance(meta := data.dataset.meta, Metadata):
             return
         for path, problem in meta.damage.items():
-            yield Occurrence(
-                DAMAGED_METADATA, cause_of(problem, meta.root), file=path.relative_to(meta.root).as_posix()
-            )
+            file = path.relative_to(meta.root).as_posix()
+            yield Occurrence(DAMAGED_METADATA, cause_of(problem, meta.root), file=file)
         if not (meta.damage or meta.repairs.lost):
             yield from _totals(meta, data)
         if meta.joined:

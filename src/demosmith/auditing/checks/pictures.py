@@ -7,9 +7,8 @@ from statistics import mode
 import numpy as np
 
 from demosmith.arrays import Ints
-from demosmith.auditing.check import Check, DatasetData, EpisodeData
+from demosmith.auditing.check import Check, DatasetData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.checks.videos import video_error
-from demosmith.auditing.findings import Fault, Occurrence
 from demosmith.corpus import Camera
 from demosmith.corpus.video import Clip
 from demosmith.errors import DatasetError
@@ -30,21 +29,22 @@ PICTURES_PER_SECOND = 2
 MIN_PICTURES = 8
 MAX_PICTURES = 60
 THUMBNAIL = 48
-# Levels out of 255: the brightest pixel of a black picture, and what coding alone changes in a frozen one.
-BLACK_LEVEL = 12
-CODING_NOISE = 3
-KEYFRAME_NOISE = 12
+# Pixel levels, out of 255.
+BLACK_LEVEL = 12  # the brightest pixel of a black picture
+COMPRESSION_NOISE = 3  # what compression alone changes in a frozen picture
+KEYFRAME_NOISE = 12  # what it changes at a keyframe
 FROZEN_SECONDS = 2.0
+EXCESS_SHARE = 0.4  # of the motion, beyond the camera's usual freeze
 # A camera that shows nothing in this share of the episodes is reported once, and spoils no episode.
 DEAD_SHARE = 0.8
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A possible fault of one camera in one episode. A freeze has its length, also as a `share` of the motion."""
+    """A possible fault of one camera in one episode. Even a sound one has a longest freeze, for `_unusual` to judge."""
 
     occurrence: Occurrence
-    share: float = 0.0
+    share: float = 0.0  # of the time in which the robot moves
     seconds: float = 0.0
 
 
@@ -74,7 +74,7 @@ class PictureCheck(Check):
 
 
 def _inspect(data: EpisodeData, camera: Camera) -> Candidate | None:
-    """Decode a few pictures, and return a decoding error, the blank pictures, or else the longest freeze."""
+    """Decode a few pictures, and return a decoding error, the blank pictures, or else the longest still stretch."""
     frames = _frames_to_decode(len(data.episode), data.dataset.fps, data.clips[camera.name])
     try:
         thumbnails = list(data.dataset.pictures(data.episode.index, camera.name, frames, THUMBNAIL))
@@ -83,7 +83,7 @@ def _inspect(data: EpisodeData, camera: Camera) -> Candidate | None:
     if camera.depth:
         return None
     pixels = np.array(thumbnails, np.int16).reshape(len(frames), -1, 3)
-    blank = frames[(pixels.max(axis=(1, 2)) <= BLACK_LEVEL) | (np.ptp(pixels, axis=1).max(axis=1) <= CODING_NOISE)]
+    blank = frames[(pixels.max(axis=(1, 2)) <= BLACK_LEVEL) | (np.ptp(pixels, axis=1).max(axis=1) <= COMPRESSION_NOISE)]
     if len(blank) >= min(2, len(frames)):
         measured = f"{len(blank)} of {len(frames)} sampled pictures are blank, from frame {blank[0]} to {blank[-1]}"
         return Candidate(data.in_camera(camera.name, Occurrence(BLACK, measured, frame=int(blank[0]))))
@@ -91,7 +91,7 @@ def _inspect(data: EpisodeData, camera: Camera) -> Candidate | None:
         return None
     changes = np.abs(np.diff(pixels, axis=0)).max(axis=(1, 2))
     # A picture that repeats exactly still changes a little wherever a keyframe codes it anew.
-    same = changes <= (KEYFRAME_NOISE if np.median(changes) == 0 else CODING_NOISE)
+    same = changes <= (KEYFRAME_NOISE if np.median(changes) == 0 else COMPRESSION_NOISE)
     seconds = np.diff(frames) * moving / data.dataset.fps
     run = max(runs(same), key=lambda run: seconds[run].sum(), default=slice(0, 0))
     measured = f"its picture does not change from frame {frames[run.start]} to {frames[run.stop]}"
@@ -100,12 +100,12 @@ def _inspect(data: EpisodeData, camera: Camera) -> Candidate | None:
 
 
 def _unusual(freezes: Sequence[Candidate]) -> list[Occurrence]:
-    """A camera may not see the part that moves, so a still picture counts only where it usually changes."""
+    """Keep the freezes that are total, or much longer than usual: a camera may not see the part that moves."""
     usual = np.quantile([freeze.share for freeze in freezes] or 0, 0.75, method="lower")
     return [
         freeze.occurrence
         for freeze in freezes
-        if freeze.share == 1 or freeze.share > usual + 0.4 or (freeze.seconds >= FROZEN_SECONDS and usual == 0)
+        if freeze.share == 1 or freeze.share > usual + EXCESS_SHARE or (freeze.seconds >= FROZEN_SECONDS and usual == 0)
     ]
 
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints
 from demosmith.auditing.baseline import Baseline, VectorRanges
-from demosmith.auditing.check import Check
-from demosmith.auditing.findings import Fault, Occurrence
+from demosmith.auditing.check import Check, Fault, Occurrence
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Part, Rule, rotation_groups
 from demosmith.motion.channels.evidence import Signals
@@ -49,9 +48,8 @@ def _flips(vector: VectorRanges, values: Floats) -> Iterator[Occurrence]:
             frame = int(flips[0]) + 1
             measured = f"{vector.channels[columns.start].name} flips {len(flips)} times, first at frame {frame}"
             largest = columns.start + int(np.abs(values[frame - 1, columns]).argmax())
-            yield Occurrence(
-                QUATERNION_FLIPS, measured, subject=vector.role, frame=frame, channel=(vector.role, largest)
-            )
+            channel = (vector.role, largest)
+            yield Occurrence(QUATERNION_FLIPS, measured, subject=vector.role, frame=frame, channel=channel)
 
 
 @lru_cache

@@ -9,10 +9,9 @@ import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.auditing.baseline import VectorRanges
-from demosmith.auditing.check import Check, CorpusData, DatasetData, EpisodeData
+from demosmith.auditing.check import Check, CorpusData, DatasetData, EpisodeData, Fault, Occurrence, cause_of
 from demosmith.auditing.checks.metadata import DAMAGED_METADATA, STALE_COUNTS
 from demosmith.auditing.checks.values import NOT_FINITE, OTHER_UNITS
-from demosmith.auditing.findings import Fault, Occurrence, cause_of
 from demosmith.corpus import Corpus
 from demosmith.corpus.lerobot.metadata import Metadata, read_statistics
 from demosmith.corpus.reading import read_lines
@@ -88,9 +87,8 @@ def _constant_channels(vector: VectorRanges, sample: RowSample) -> Iterator[Occu
     channels = vector.channels
     varies = sample.high > sample.low
     if constant := [channels[column].name for column in np.flatnonzero(~varies).tolist()]:
-        yield Occurrence(
-            CONSTANT, f"{len(constant)} of {len(channels)} values: {some_of(constant, 4)}", subject=vector.role
-        )
+        measured = f"{len(constant)} of {len(channels)} values: {some_of(constant, 4)}"
+        yield Occurrence(CONSTANT, measured, subject=vector.role)
     spreads = np.ptp(np.quantile(sample.rows, [0.01, 0.99], axis=0), axis=0)
     narrow = []
     for column, channel in enumerate(channels):
@@ -129,9 +127,8 @@ def _stored_statistics(dataset: Corpus, samples: Mapping[str, RowSample]) -> Ite
             if mismatch := _mismatch(key, vector.names[columns], figures, sample.rows[:, columns]):
                 yield Occurrence(*mismatch, file=STATS_FILE)
             elif (count := np.ravel(figures.get("count", frames))[0]) != frames:
-                yield Occurrence(
-                    STALE_COUNTS, f"the statistics of {key} cover {count} rows, not {frames}", file=STATS_FILE
-                )
+                measured = f"the statistics of {key} cover {count} rows, not {frames}"
+                yield Occurrence(STALE_COUNTS, measured, file=STATS_FILE)
 
 
 def _mismatch(key: str, channels: Sequence[str], figures: Mapping[str, Any], rows: Floats) -> tuple[Fault, str] | None:

@@ -7,8 +7,7 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints
 from demosmith.auditing.baseline import Baseline
-from demosmith.auditing.check import Check
-from demosmith.auditing.findings import LEAVE_OUT, Fault, Occurrence
+from demosmith.auditing.check import LEAVE_OUT, Check, Fault, Occurrence
 from demosmith.corpus import Episode
 from demosmith.errors import some_of
 from demosmith.motion.activity import runs

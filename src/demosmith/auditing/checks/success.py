@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.check import Check, DatasetData, EpisodeData
-from demosmith.auditing.findings import LEAVE_OUT, Fault, Occurrence
-from demosmith.corpus.vectors import numeric_columns
+from demosmith.auditing.check import LEAVE_OUT, Check, DatasetData, EpisodeData, Fault, Occurrence
+from demosmith.corpus import numeric_columns
 
 FAILED = Fault("failed-episode", "warning", "Episodes are marked as failed", LEAVE_OUT, spoils=True)
 # A flag of the whole episode: not `grasp_success`, `subtask.success` or `success_rate`.

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from demosmith.auditing.check import Check, CorpusData, DatasetData, EpisodeData
+from demosmith.auditing.check import Check, CorpusData, DatasetData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.facts import EpisodeFacts
-from demosmith.auditing.findings import Fault, Occurrence
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.errors import some_of
 from demosmith.motion.task_groups import by_task, fit_path_groups, split_by_id, split_by_path

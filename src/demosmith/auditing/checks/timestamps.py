@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.check import Check, EpisodeData
-from demosmith.auditing.findings import EXPORT, LEAVE_OUT, Fault, Occurrence
+from demosmith.auditing.check import EXPORT, LEAVE_OUT, Check, EpisodeData, Fault, Occurrence
 from demosmith.corpus.lerobot.metadata import Metadata
 
 CLOCK_RESTART = Fault(

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from demosmith.auditing.baseline import Baseline
-from demosmith.auditing.check import Check, CorpusData
-from demosmith.auditing.findings import LEAVE_OUT, Fault, Occurrence
+from demosmith.auditing.check import LEAVE_OUT, Check, CorpusData, Fault, Occurrence
 from demosmith.corpus import Corpus, Episode
 from demosmith.errors import some_of
 from demosmith.motion.channels import Channels, Kind

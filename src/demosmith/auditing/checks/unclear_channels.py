@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from demosmith.auditing.check import Check, CorpusData
-from demosmith.auditing.findings import Fault, Occurrence
+from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence
 
 UNCLEAR = Fault(
     "unclear-channels", "note", "The checks that need the channels' meaning were skipped", "Pass --channels."

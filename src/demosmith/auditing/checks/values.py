@@ -6,8 +6,7 @@ import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.auditing.baseline import UNITS_APART, Baseline, VectorRanges
-from demosmith.auditing.check import Check, EpisodeData
-from demosmith.auditing.findings import Fault, Occurrence
+from demosmith.auditing.check import Check, EpisodeData, Fault, Occurrence
 from demosmith.corpus import Episode
 from demosmith.errors import some_of
 from demosmith.motion.channels import Part

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.check import Check, DatasetData, EpisodeData
+from demosmith.auditing.check import EXPORT, LEAVE_OUT, Check, DatasetData, EpisodeData, Fault, Occurrence, cause_of
 from demosmith.auditing.checks.files import UNREADABLE
 from demosmith.auditing.checks.metadata import listed_numbers
 from demosmith.auditing.checks.timestamps import TOLERANCE
-from demosmith.auditing.findings import EXPORT, LEAVE_OUT, Fault, Occurrence, cause_of
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.video import SPARE_FRAMES, Clip
 from demosmith.errors import DatasetError, FrameCountError, OffsetError

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from demosmith.benchmark.files import check_task, expecting, read_json, read_json_lines
 from demosmith.benchmark.protocols import ACTION_RATE
-from demosmith.corpus.features import is_depth
+from demosmith.corpus import is_depth
 from demosmith.corpus.reading import reading
 from demosmith.corpus.skills import behavior_segments
 

@@ -66,7 +66,7 @@ class LeRobotCorpus(Corpus):
         except DamagedFileError as error:
             file = error.file
             if file and not self._lenient and not as_remote(file) and file.is_file() and may_be_truncated(file):
-                error.advise(f"It was not written to its end. {EXPORT_SAVES}")
+                error.remedy = f"It was not written to its end. {EXPORT_SAVES}"
             raise
 
     def _find_unreadable(self, camera: str | None) -> dict[int, str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from demosmith.corpus.catalog import Catalog
+from demosmith.corpus import Catalog
 from demosmith.errors import some_of
 from demosmith.retiming.clock import Clock
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from demosmith.corpus.catalog import Catalog
+from demosmith.corpus import Catalog
 from demosmith.errors import DatasetError, some_of
 from demosmith.exporting.metadata.annotations import Annotations, is_by_episode, may_be_by_episode
 from demosmith.retiming.clock import Clock

@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
+from demosmith.arrays import group_by
 from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.places import copy_file
@@ -225,10 +226,7 @@ def _matches(name: str, pattern: str) -> bool:
 
 def _by_folder(names: Sequence[str]) -> list[str]:
     """The names, with a folder in the place of its files where these are many."""
-    groups = defaultdict(list)
-    for name in names:
-        parts = name.split("/")
-        groups["/".join(parts[: 2 if parts[0] == "meta" else 1])].append(name)
+    groups = group_by(names, lambda name: "/".join(name.split("/")[: 2 if name.startswith("meta/") else 1]))
     return [name for top, group in groups.items() for name in (group if len(group) <= 5 else [f"{top}/"])]
 
 

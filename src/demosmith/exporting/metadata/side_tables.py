@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,8 @@ from typing import Any, Literal
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from demosmith.corpus.catalog import Catalog
+from demosmith.arrays import group_by
+from demosmith.corpus import Catalog
 from demosmith.corpus.places import readable
 from demosmith.corpus.reading import read_json, read_json_lines, reading
 from demosmith.errors import DatasetError
@@ -116,7 +116,4 @@ def _grouped(form: Form, entries: Sequence[Any], **details: Any) -> SideTable | 
     column = _episode_column(list(entries[0]))
     if column is None or not all(str(entry.get(column)).strip().isdecimal() for entry in entries):
         return None
-    by_episode = defaultdict(list)
-    for entry in entries:
-        by_episode[int(entry[column])].append(entry)
-    return SideTable(form, column, dict(by_episode), **details)
+    return SideTable(form, column, group_by(entries, lambda entry: int(entry[column])), **details)

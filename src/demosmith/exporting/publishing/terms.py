@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from demosmith.corpus.base import Corpus
+from demosmith.corpus import Corpus
 from demosmith.corpus.reading import read_json, reading
 from demosmith.errors import DatasetError
 from demosmith.exporting.sources.folder import SourceFolder

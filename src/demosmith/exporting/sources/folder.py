@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-from demosmith.corpus.base import Corpus
+from demosmith.corpus import Corpus
 from demosmith.corpus.files import episode_files
 from demosmith.corpus.places import Place, as_remote, hub_snapshots, locate
 from demosmith.exporting.sources.lerobot import standard_files

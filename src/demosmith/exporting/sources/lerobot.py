@@ -1,16 +1,15 @@
 """All that the export knows about how a LeRobot source is stored. Every function accepts any format."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from demosmith.corpus import Corpus, choose_cameras, open_corpus
+from demosmith.arrays import group_by
+from demosmith.corpus import Columns, Corpus, choose_cameras, open_corpus
 from demosmith.corpus.files import episode_files
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.lerobot.reader import LeRobotCorpus
 from demosmith.corpus.lerobot.unlisted import unlisted_tables
 from demosmith.corpus.places import Place, as_remote, hub_snapshots
-from demosmith.corpus.vectors import Columns
 from demosmith.errors import DatasetError, counted, some_of
 
 _DOWNLOAD_CACHE = ".cache/huggingface/download"
@@ -73,10 +72,7 @@ def episodes_by_table(corpus: Corpus, episodes: Sequence[int]) -> list[list[int]
     if not is_lerobot(corpus):
         return []
     file_of = dict(zip(corpus.lengths, episode_files(corpus, [])[0].codes.tolist(), strict=True))
-    by_file = defaultdict(list)
-    for index in episodes:
-        by_file[file_of[index]].append(index)
-    return list(by_file.values())
+    return list(group_by(episodes, file_of.__getitem__).values())
 
 
 def standard_files(corpus: Corpus) -> re.Pattern[str] | None:

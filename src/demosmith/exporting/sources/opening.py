@@ -1,12 +1,12 @@
 """Open the sources of an export, and choose their episodes."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from demosmith.arrays import group_by
+from demosmith.corpus import Columns
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.selection import select_episodes
-from demosmith.corpus.vectors import Columns
 from demosmith.errors import UsageError, some_of
 from demosmith.exporting.request import ExportRequest
 from demosmith.exporting.sources.lerobot import open_after_crash, unlisted_notes
@@ -69,9 +69,7 @@ def _check_distinct(sources: Sequence[Source]) -> None:
 
 def _loss_notes(source: Source) -> Iterator[str]:
     corpus = source.corpus
-    by_cause = defaultdict(list)
-    for index, cause in source.lost.items():
-        by_cause[cause, index in corpus.lengths].append(index)
+    by_cause = group_by(source.lost, lambda index: (source.lost[index], index in corpus.lengths))
     for (cause, is_listed), indices in by_cause.items():
         # An episode that the metadata has lost too has no number in a merge.
         numbers = some_of(map(source.number, indices) if is_listed else indices, 50)

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from demosmith.corpus.base import Corpus
-from demosmith.corpus.places import Place
+from demosmith.corpus import Corpus, Place
 from demosmith.errors import DatasetError, DemosmithError, some_of
 from demosmith.exporting.sources.folder import SourceFolder
 from demosmith.retiming.apply import Retimer
@@ -58,7 +57,9 @@ class Source:
             yield
         except DemosmithError as error:
             if isinstance(error, DatasetError) and error.episode is not None:
-                error.renumber(self.number(error.episode))
+                error.episode = self.number(error.episode)
+            elif isinstance(error, DatasetError):
+                error.cause, error.remedy = (_EPISODE.sub(self._renumbered, t) for t in (error.cause, error.remedy))
             else:
                 error.args = (_EPISODE.sub(self._renumbered, str(error)),)
             raise

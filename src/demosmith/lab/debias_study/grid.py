@@ -1,11 +1,11 @@
 """Which experiments each size of the study runs."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from demosmith.arrays import group_by
 from demosmith.lab.act import ActTrial
 from demosmith.lab.cells import Cell
 from demosmith.lab.datasets import METHODS
@@ -79,13 +79,11 @@ class ExperimentGrid:
 
     def groups(self) -> list[list[Cell]]:
         """Every cell. Those that share a seed and a Meta-World task form one group."""
-        by_recording: dict[object, list[Cell]] = defaultdict(list)
-        for cell in self._metaworld_cells():
-            by_recording[cell.seed, cell.task].append(cell)
+        by_recording = group_by(self._metaworld_cells(), lambda cell: (cell.seed, cell.task))
         pusht_cells: list[Cell] = [PushReplay(self.pusht)] if self.pusht else []
         for _, _, debiased, raw in self.pusht_pairs():
             pusht_cells += [*debiased, *raw]
-        return [*by_recording.values(), *([cell] for cell in dict.fromkeys(pusht_cells))]
+        return [*map(list[Cell], by_recording.values()), *([cell] for cell in dict.fromkeys(pusht_cells))]
 
     def _metaworld_cells(self) -> Iterator[MetaWorldTrial | MetaWorldReplay]:
         for method in self.methods:

@@ -1,10 +1,10 @@
 """Stop and ask where the data does not say whether the actions are absolute or relative."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from demosmith.arrays import group_by
 from demosmith.errors import ChannelError, some_of
 from demosmith.motion.channels.evidence import Signals
 from demosmith.motion.channels.file import ChannelsFile
@@ -57,11 +57,9 @@ def _like_steps(
     channels: Channels, hints: Sequence[Hint], actions: Signals, fps: float, moving: Sequence[int]
 ) -> Iterator[int]:
     """One joint of a named part may well have its home at zero, so a part is judged as a whole."""
-    parts: dict[object, list[int]] = defaultdict(list)
-    for column in moving:
-        if channels.action[column].kind in (Kind.POSITION, Kind.ROTATION) and not channels.action[column].wraps:
-            unproven_turn = hints[column].angular and not channels.action[column].follows
-            parts[hints[column].part, unproven_turn].append(column)
+    action = channels.action
+    absolute = [at for at in moving if action[at].kind in (Kind.POSITION, Kind.ROTATION) and not action[at].wraps]
+    parts = group_by(absolute, lambda at: (hints[at].part, hints[at].angular and not action[at].follows))
     for columns in parts.values():
         if behave_like_steps(actions, columns, fps, called_positions=hints[columns[0]].kind is Kind.POSITION):
             yield from columns

@@ -139,16 +139,16 @@ class Signals:
         edges = [np.diff(track != baseline(track), prepend=False, append=False) for track in tracks]
         return np.diff(np.flatnonzero(np.concatenate(edges)))[::2].astype(float)
 
-    def is_event(self, column: int, fps: float, called_so: bool) -> bool:
+    def is_event(self, column: int, fps: float, named_like_event: bool) -> bool:
         """Whether it is zero but for brief bursts.
 
-        What is `called_so` may have a few long bursts, be frequent, and rest at another value, such as a cost a frame.
+        A column named reward, done or the like gets looser limits, and may rest at another value, such as −1 a step.
         """
         bursts = self.burst_lengths(column)
         longest = LONGEST_EVENT_SECONDS * fps
         if not len(bursts):
-            return called_so and not self.peaks[column]
-        if called_so:
+            return named_like_event and not self.peaks[column]
+        if named_like_event:
             return bool(np.median(bursts) <= max(longest, 5) and bursts.sum() < 0.5 * len(self.values))
         return bool(bursts.max() <= max(longest, 2) and np.mean(self.values[:, column] != 0) < 0.25)
 

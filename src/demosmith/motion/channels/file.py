@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
-from demosmith.corpus.vectors import Columns
+from demosmith.corpus import Columns
 from demosmith.errors import ChannelError, nearest
 from demosmith.files.yaml_files import UserModel, keyword, read_yaml
 from demosmith.motion.channels.model import Channel, Channels, Kind, Part, Rule
@@ -75,7 +75,7 @@ def _of_kind(channel: Channel, word: str) -> Channel:
         part = Part.HAND
     elif channel.kind is Kind.CODE or (channel.kind is Kind.GRIPPER and word in tuple(Kind)):
         part = Part.ARM
-    return Channel(channel.name, kind, part, angular=channel.angular or channel.form is not None)
+    return Channel(channel.name, kind, part, angular=channel.is_angle)
 
 
 def _listed(names: Any) -> Any:

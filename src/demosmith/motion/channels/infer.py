@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from demosmith.arrays import Floats
-from demosmith.corpus.base import Corpus, Episode
-from demosmith.corpus.vectors import Columns
+from demosmith.corpus import Columns, Corpus, Episode
 from demosmith.errors import ChannelError, some_of
+from demosmith.motion.channels import orientations
 from demosmith.motion.channels.actions import infer_actions, responses, with_activity
 from demosmith.motion.channels.agreement import EXACT, IGNORED, LIKELY, Agreement
 from demosmith.motion.channels.doubts import check_clear
@@ -14,12 +14,6 @@ from demosmith.motion.channels.evidence import Signals
 from demosmith.motion.channels.file import ChannelsFile
 from demosmith.motion.channels.model import Channel, Channels, Kind, Part, Rule, rotation_groups
 from demosmith.motion.channels.names import Hint
-from demosmith.motion.channels.orientations import (
-    absolute_triples,
-    with_angle_triples,
-    with_orientations,
-    with_rotation_followers,
-)
 from demosmith.motion.channels.other_columns import infer_other_columns, other_columns
 from demosmith.motion.channels.presets import read_hints
 from demosmith.motion.channels.state import infer_state, with_seams
@@ -55,15 +49,14 @@ def infer_channels(corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFi
     action = infer_actions(corpus.action.names, hints, actions, best_responses, unfollowed, stated.kind)
     action = _with_triples(action, hints, agreement, corpus.fps)
     if not (stated.kind and stated.kind.relative):
-        action = with_orientations(action, hints, absolute_triples(actions, state, states))
-    action = with_seams(with_rotation_followers(action, state, actions, states), hints, actions)
+        action = orientations.with_orientations(action, hints, orientations.absolute_triples(actions, state, states))
+    action = with_seams(orientations.with_rotation_followers(action, state, actions, states), hints, actions)
     action = _with_glitches_unblended(action, recorded_actions, actions)
     action = stated.applied("action", with_activity(stated.applied("action", action), actions))
 
     state = _without_false_codes(state, action)
-    state = _with_step_readings(
-        state, [channel.kind if channel.kind.relative else None for channel in action], agreement
-    )
+    step_kinds = [channel.kind if channel.kind.relative else None for channel in action]
+    state = _with_step_readings(state, step_kinds, agreement)
     state = stated.applied("state", _without_idle_readings(_with_gripper_readings(state, action), states))
     channels = Channels(Columns(corpus.action.columns, corpus.state.columns), tuple(action), tuple(state))
     _check_consistent(channels)
@@ -106,7 +99,7 @@ def _without_false_codes(state: Sequence[Channel], action: Sequence[Channel]) ->
 def _with_triples(action: list[Channel], hints: Sequence[Hint], agreement: Agreement, fps: float) -> list[Channel]:
     """Deltas that are exactly the differences of the state's angles add up; all others compose."""
     differences = agreement.change.max(axis=1, initial=0) > EXACT
-    triples = with_angle_triples(action, hints, agreement.leaders, fps)
+    triples = orientations.with_angle_triples(action, hints, agreement.leaders, fps)
     for group in rotation_groups(triples):
         if not (group.relative and (differences | agreement.leaders.constant)[group.columns].all()):
             action[group.columns] = triples[group.columns]

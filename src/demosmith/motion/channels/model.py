@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from demosmith.corpus.vectors import Columns
+from demosmith.corpus import Columns
 from demosmith.errors import ChannelError
-from demosmith.files.schemas import stored_keys
+from demosmith.files.schemas import stored_form, stored_keys
 from demosmith.motion.rotations import Form
 
 CHANNEL_KEYS = stored_keys("kind part active on_off angular form radians wraps follows jump quantum check")
@@ -96,11 +96,15 @@ class Channel:
     @property
     def unit(self) -> tuple[Part, bool, bool]:
         """Channels with equal units are comparable, and share a scale."""
-        return self.part, self.kind.relative, self.angular or self.form is not None
+        return self.part, self.kind.relative, self.is_angle
+
+    @property
+    def is_angle(self) -> bool:
+        return self.angular or self.form is not None
 
     def details(self) -> dict[str, Any]:
         """The kind, and each other field that is not at its default, as plain values."""
-        changed = {key: getattr(self, name) for key, name in CHANNEL_KEYS.items()}
+        changed = stored_form(self, CHANNEL_KEYS)
         changed = {key: value for key, value in changed.items() if value != getattr(Channel, CHANNEL_KEYS[key], None)}
         return {key: value.value if isinstance(value, StrEnum) else value for key, value in changed.items()}
 

@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from demosmith.arrays import Floats
-from demosmith.corpus.base import Corpus, Episode
-from demosmith.corpus.columns import column_values
+from demosmith.corpus import Corpus, Episode, column_values
 from demosmith.corpus.features import BOOKKEEPING, flat_names
 from demosmith.motion.channels.agreement import CERTAIN, Agreement, derivatives
 from demosmith.motion.channels.evidence import Signals
@@ -42,7 +41,7 @@ def infer_other_columns(
         if columns := [table[key] for table in tables if key in table.column_names]:
             tracks = _numbers(columns, says_event(key)) if len(columns) == len(sample) else None
             by_key[key] = (
-                _numeric(key, corpus, Signals(tracks), robot, channels, _is_whole(columns[0]))
+                _numeric(key, corpus, Signals(tracks), robot, channels, _is_integer(columns[0]))
                 if tracks
                 else (Channel(key, _opaque_kind(key, columns, corpus.fps), Part.OTHER),)
             )
@@ -62,7 +61,7 @@ def _numbers(columns: Sequence[pa.ChunkedArray], sparse: bool) -> list[Floats] |
     return [track.astype(np.float64) for track in tracks] if usable else None
 
 
-def _is_whole(column: pa.ChunkedArray) -> bool:
+def _is_integer(column: pa.ChunkedArray) -> bool:
     return column_values(column).dtype.kind != "f"
 
 
@@ -80,7 +79,7 @@ def text_codes(column: pa.ChunkedArray) -> Floats:
 
 
 def _numeric(
-    key: str, corpus: Corpus, signals: Signals, robot: Signals, known: Channels, whole: bool
+    key: str, corpus: Corpus, signals: Signals, robot: Signals, known: Channels, is_integer: bool
 ) -> tuple[Channel, ...]:
     width = signals.values.shape[1]
     given = flat_names(corpus.meta.features.get(key, {}).get("names"))
@@ -100,7 +99,8 @@ def _numeric(
             result.append(replace(channel, part=part, quantum=None if channel.form else signals.tap_size(at)))
         elif flags[at] and (all_flags or not signals.constant[at]):
             result.append(Channel(channel.name, flags[at] or Kind.CODE, part))
-        elif whole or channel.stepwise or says_event(key) or signals.only_jitters(at, relative=False):
+        elif is_integer or channel.stepwise or says_event(key) or signals.only_jitters(at, relative=False):
+            # Dense rewards, other integers and noise are copied from one source frame, and never blended.
             result.append(Channel(channel.name, Kind.UNKNOWN, part))
         else:
             result.append(Channel(channel.name, Kind.POSITION, part, wraps=channel.wraps, jump=channel.jump))
@@ -115,8 +115,8 @@ def _rates(
     sources = Signals([np.hstack(pair) for pair in zip(robot.episodes, signals.episodes, strict=True)])
     derivatives_of = derivatives(signals, sources)
     level = Agreement(robot, signals, [0, 1]).level
-    # A command that nothing answers to, such as a base's, shows only by itself what it is.
-    unread_steps = is_command(key) and behave_like_steps(signals, list(range(len(hints))), fps)
+    # A command with no reading, such as a base's, is judged by its own values.
+    like_steps = is_command(key) and behave_like_steps(signals, list(range(len(hints))), fps)
     rates: list[Kind | None] = []
     for column, hint in enumerate(hints):
         correlated = vector[int(level[:, column].argmax())] if level[:, column].max() >= CERTAIN else None
@@ -125,11 +125,11 @@ def _rates(
             for derivative in derivatives_of[column]
             if derivative.source != len(vector) + column
             and (derivative.source >= len(vector) or not vector[derivative.source].kind.relative)
-            and not (hint.angular and derivative.source < len(vector) and not vector[derivative.source].unit[2])
+            and not (hint.angular and derivative.source < len(vector) and not vector[derivative.source].is_angle)
         ]
         if correlated and level[:, column].max() >= max((derivative.score for derivative in options), default=0):
             rates.append(correlated.kind if correlated.kind.relative else None)
-        elif unread_steps and not options and hint.kind is None and (hint.part is Part.BASE or len(hints) > 1):
+        elif like_steps and not options and hint.kind is None and (hint.part is Part.BASE or len(hints) > 1):
             rates.append(Kind.VELOCITY if hint.part is Part.BASE else Kind.DELTA)
         else:
             rates.append(rate_kind(options, fps, any_scale=is_command(key)))
@@ -137,7 +137,7 @@ def _rates(
 
 
 def _flag_kind(key: str, signals: Signals, column: int, fps: float) -> Kind | None:
-    """An event or a code, if the value is one. One that never happens in the sample goes by its name."""
+    """EVENT for a sparse reward or a `done`, CODE for a label that rarely changes, and otherwise None."""
     if signals.is_event(column, fps, says_event(key)):
         return Kind.EVENT
     return Kind.CODE if signals.changes_rarely(column, fps) else None

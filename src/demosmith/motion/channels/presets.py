@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from demosmith.corpus.vectors import Vector
+from demosmith.corpus import Vector
 from demosmith.motion.channels.model import Part
 from demosmith.motion.channels.names import Hint, read_name, read_names
 

@@ -15,9 +15,8 @@ AT_REST = 0.1
 def behave_like_steps(signals: Signals, columns: Sequence[int], fps: float, called_positions: bool = False) -> bool:
     """For the values of one part of the robot, taken together. Those `called_positions` may have their home at zero."""
     interrupted = _return_to_zero(signals, columns)
-    stop_at_zero = _stop_only_at_zero(signals, columns, fps) or all(
-        rests_only_at_zero(signals, at, fps) for at in columns
-    )
+    each_rests = all(rests_only_at_zero(signals, at, fps) for at in columns)
+    stop_at_zero = each_rests or _stop_only_at_zero(signals, columns, fps)
     if stop_at_zero and (interrupted or not called_positions):
         return True
     to_and_fro = interrupted and len(columns) > 1 and all(map(signals.centred_on_zero, columns))

@@ -9,7 +9,7 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints, Picture
 from demosmith.corpus import Corpus
-from demosmith.corpus.shards import run_on, split_into_shards
+from demosmith.corpus.shards import run_on, shards_of
 from demosmith.pace.rate_model.keyframes import THUMBNAIL, CameraFeatures, FeatureRegressor, choose_keyframes, sketch
 from demosmith.running.job import Job, Results
 from demosmith.running.machine import one_ahead
@@ -93,7 +93,7 @@ class FeatureExtractor:
     def extract(self, members: Mapping[str, Sequence[int]], job: Job) -> CorpusFeatures:
         self.encoder.prepare()
         counts = self.picture_counts(members)
-        runs = split_into_shards(self.corpus.lengths, counts, FRAMES_PER_SHARD)
+        runs = shards_of(self.corpus.lengths, counts, FRAMES_PER_SHARD)
         # One camera at a time, so that a worker needs one video at a time; but short runs share a shard.
         width = 1 if len(runs) > 1 else len(self.cameras)
         shards = [

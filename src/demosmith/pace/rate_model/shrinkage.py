@@ -1,4 +1,4 @@
-"""Shrink predicted rates towards the task's mean.
+"""Shrink predicted rates (the distance covered in one chunk) towards the task's mean.
 
 They are used where alignment fails. There an episode is unlike the others, and the rate model is overconfident.
 """
@@ -34,22 +34,22 @@ class Shrinkage:
 
     @classmethod
     def fit(cls, episodes: Sequence[HeldOut], task_means: Mapping[str, float]) -> Self:
-        # Each holds a covariance and a variance.
-        between = np.zeros(2)
+        """Weighted least squares through the origin: slope = Σ w · predicted · observed ÷ Σ w · predicted²."""
+        between = np.zeros(2)  # the numerator and the denominator
         within = np.zeros(2)
         for task, rates, predicted, unaligned in episodes:
             weights = unaligned + ALIGNED_WEIGHT
+            observed_offset, predicted_offset = np.array([rates.mean(), predicted.mean()]) - task_means[task]
+            between += weights.sum() * predicted_offset * np.array([observed_offset, predicted_offset])
             deviations = predicted - predicted.mean()
-            levels = np.array([rates.mean(), predicted.mean()]) - task_means[task]
-            between += weights.sum() * levels[1] * levels
             within += np.array([rates - rates.mean(), deviations]) @ (weights * deviations)
         return cls(_slope(*between), _slope(*within), task_means)
 
     def apply(self, task: str, predicted: Floats, chunk: int) -> Floats:
         """The episode's mean moves towards its task's, and its shape towards that of a constant speed."""
         mean = max(float(predicted.mean()), 1e-12)
-        constant = np.minimum(np.arange(len(predicted), 0, -1), chunk)  # chunks are cut at the end
-        shape = self.within * predicted / mean + (1 - self.within) * constant / constant.mean()
+        frames_in_chunk = np.minimum(np.arange(len(predicted), 0, -1), chunk)  # fewer near the episode's end
+        shape = self.within * predicted / mean + (1 - self.within) * frames_in_chunk / frames_in_chunk.mean()
         return (self.between * mean + (1 - self.between) * self.task_means[task]) * shape
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demosmith.arrays import Floats, Ints
-from demosmith.corpus.shards import regrouped, run_on, split_into_shards
+from demosmith.corpus.shards import regrouped, run_on, shards_of
 from demosmith.pace.drafting import Drafts
 from demosmith.pace.episodes import EpisodeReader
 from demosmith.pace.rate_model.mlp import FOLDS, Mlp, fit_mlp, task_codes
@@ -49,7 +49,7 @@ def fit_rate_model(
     by_task = [index for indices in members.values() for index in indices]
     chosen = set(by_task[:: len(by_task) // MAX_EPISODES + 1])
     stride = sum(corpus.lengths[index] for index in chosen) // MAX_FRAMES + 1
-    shards = split_into_shards(corpus.lengths, sorted(chosen), FRAMES_PER_SHARD)
+    shards = shards_of(corpus.lengths, sorted(chosen), FRAMES_PER_SHARD)
     work = regrouped((episode for episode in drafts if episode.draft.index in chosen), shards)
     parts = run_on(job, corpus, partial(_sample, reader, untrained, stride), work, "Sampling rates", len(shards))
     samples = [sample for part in parts for sample in part]

@@ -2,5 +2,3 @@
 
 from demosmith.corpus.lerobot.writing.layout import Layout, Version
 from demosmith.corpus.lerobot.writing.writer import DatasetWriter
-
-__all__ = ["DatasetWriter", "Layout", "Version"]
