@@ -157,6 +157,15 @@ def test_the_report_finds_a_planted_failure_and_two_scorers(planned):
     assert report.notes == ["=wipe had 2 scorers (A, B), who may not judge alike."]
 
 
+def test_a_scorers_name_that_is_not_utf8_is_reported(planned, tmp_path, run):
+    folder, _ = planned(ONE_STEP)
+    first = filled(folder, lambda row: [1] if int(row["trial"]) < 9 else None, scorer="")
+    demosmith.trials_record(folder, sheet=first, scorer=b"J\xf6rg".decode(errors="surrogateescape"))
+    demosmith.trials_record(folder, sheet=filled(folder, lambda row: [1], scorer="B"))
+    assert "2 scorers (J\ufffdrg, B)" in "".join(run("trials", "report", folder, "--html", tmp_path / "page.html")[1:])
+    assert r"2 scorers (J\udcf6rg, B)" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.heavy
 def test_the_page(planned, tmp_path, browse):
     demosmith.trials_report(planted_failure(planned), html=tmp_path / "r.html")

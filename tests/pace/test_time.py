@@ -191,6 +191,7 @@ def test_an_option_is_used_or_refused(tmp_path, run):
         demosmith.debias(source, out, model=paper, method="warp")
     for arguments, message in [
         (["--model", paper, "--method", "warp"], "brings its own"),
+        (["--model", paper, "--device", "cuda"], "--device would have no effect"),
         (["--bounds", "0.6", "1.4"], "--bounds belongs"),
         (["--encoder", "none", "--cameras", "top"], "--cameras would have no effect"),
     ]:

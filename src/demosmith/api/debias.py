@@ -105,6 +105,8 @@ def _request(
         raise UsageError("--model brings its own channels and options.\nLeave the others out.")
     if not saved:
         _check_used(settings, device)
+    elif not saved.rate_model.cameras:
+        refuse_unused({"--device": device not in DEVICES_WITHOUT_GPU}, "with a --model that looks at no picture")
     corpus = open_at_rate(dataset, saved.robot.channels.columns if saved else stated.columns, fps)
     if saved:
         saved.check_fits(corpus)

@@ -128,7 +128,7 @@ def write_file(out: Path, text: str, replace: bool = False, private: bool = Fals
         check_file(out)
     with _explaining_errors(out), whole_file(out.expanduser(), replace) as partial:
         partial.touch(0o600 if private else 0o666)
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")  # a name may not be UTF-8
 
 
 def save_page(out: Path, page: str) -> None:

@@ -105,7 +105,7 @@ def _submissions(entries: list[tuple[str, float, float, int]]) -> go.Figure:
     return charts.chart(traces, "tasks reported", "Q", height=340)
 
 
-# Each charts.chart's section, the figure that it draws, its caption, and its function.
+# Each chart's section, the figure that it draws, its caption, and its function.
 _CHARTS: list[tuple[str, str, str, Callable[[Any], go.Figure]]] = [
     ("corpus", "seconds", "How long tasks take", _lengths),
     ("documents", "durations", "Stated against true duration", _durations),

@@ -31,7 +31,7 @@ LONGEST_IN_FLOAT32 = 1000
 
 
 class DatasetWriter:
-    """`add` each episode, then `finish`. Until then the finfo_key has no `info.json`, and is no dataset.
+    """`add` each episode, then `finish`. Until then the folder has no `info.json`, and is no dataset.
 
     `tasks` are the texts that `task_index` counts. `given_statistics` are for features that cannot be
     measured here, such as depth video. `extra_fields` are the types of what episodes carry beyond the standard.
