@@ -49,6 +49,7 @@ def write_metadata(root):
         )
     pq.write_table(pa.table({"task_index": range(TASKS), "task": texts}), root / "meta/tasks.parquet")
     info = {"codebase_version": "v3.0", "fps": 30, "features": {"action": {"dtype": "float32", "shape": [16]}}}
+    info["data_path"] = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
     (root / "meta/info.json").write_text(json.dumps(info))
 
 
