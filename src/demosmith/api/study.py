@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Sequence
 from ctypes.util import find_library
@@ -22,8 +23,9 @@ from demosmith.running.progress import Progress, silent
 if TYPE_CHECKING:
     from demosmith.lab.debias_study.findings import Findings
     from demosmith.lab.diversity_studies.reporting import StudyReport
+    from demosmith.lab.people.findings import PeopleFindings
 
-STUDIES = ("debias", "diversity", "scaling", "embodiment", "resolution")
+STUDIES = ("people", "debias", "diversity", "scaling", "embodiment", "resolution")
 QUICK_TASKS = ("coffee-push", "fill-and-place")
 RESULTS_FILE = "results.json"
 SETTINGS_FILE = "settings.json"
@@ -34,37 +36,54 @@ def study(
     name: str,
     out: str | Path,
     *,
+    data: str | Path | None = None,
+    robosuite: str | Path | None = None,
     seed: int = 0,
     full: bool = False,
     quick: bool = False,
     tasks: Sequence[str] | None = None,
     pusht: str | Path | None = None,
     progress: Progress = silent,
-) -> "Findings | StudyReport":
-    """Run or continue a closed-loop experiment in simulation, and write `results.json` and `report.html` to `out`."""
+) -> "PeopleFindings | Findings | StudyReport":
+    """Run or continue a closed-loop experiment in simulation, and write `results.json` and `report.html` to `out`.
+
+    For `people`, `data` is the folder of the recordings, and `robosuite` a Python that can replay Square.
+    """
     if name not in STUDIES:
         raise UsageError(f"there is no study called {name}.\nThe studies are: {', '.join(STUDIES)}.")
     if name != "debias" and (full or tasks or pusht):
         raise UsageError("--full, --tasks and --pusht belong to the study `debias`.\nLeave them out.")
+    if name != "people" and (data or robosuite):
+        raise UsageError("DATA and --robosuite belong to the study `people`.\nLeave them out.")
     if missing := [module for module in ("torch", "metaworld", "gym_pusht") if not find_spec(module)]:
         raise missing_extra("a study", "lab", missing[0])
     out = Path(out).expanduser().absolute()
     demonstrations = _check_pusht(pusht) if pusht else None
-    check_place(out, [demonstrations] if demonstrations else [])
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if name == "resolution":
+        _use_software_rendering()
+    from demosmith.lab.cells import run_cells  # torch, which must load before the simulators
+
+    recordings = _find_recordings(data) if data else {}
+    check_place(out, [*recordings.values(), *filter(None, [demonstrations])])
     if not (out / "cells").is_dir():
         check_output(out)
     chosen = _tasks(tasks or (QUICK_TASKS if quick else list(HELD_OUT))) if name == "debias" else []
     settings = {"study": name, "seed": seed, "full": full, "quick": quick, "tasks": chosen, "pusht": bool(pusht)}
     stamp = json.dumps({"format_version": SETTINGS_FORMAT_VERSION, **settings}) + "\n"
     _check_same(out / SETTINGS_FILE, stamp)
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    if name == "resolution":
-        _use_software_rendering()
-    from demosmith.lab.cells import run_cells  # torch, which must load before the simulators
 
     run = partial(run_cells, folder=out / "cells", progress=progress)
-    findings: Findings | StudyReport
-    if name == "debias":
+    findings: PeopleFindings | Findings | StudyReport
+    if name == "people":
+        from demosmith.lab.people import findings as people  # MuJoCo
+        from demosmith.lab.people.grid import PeopleGrid
+        from demosmith.report.people import people_page
+
+        people_grid = PeopleGrid(recordings, _seeds(seed, 1)[0], quick, _python(robosuite) if robosuite else None)
+        findings = people.findings_of(people_grid, run(people_grid.groups()))
+        page = people_page(findings, quick)
+    elif name == "debias":
         from demosmith.lab.debias_study.findings import findings_of  # Meta-World
         from demosmith.lab.debias_study.grid import SEEDS, ExperimentGrid
         from demosmith.report.study import study_page
@@ -115,6 +134,19 @@ def _tasks(names: Sequence[str]) -> list[str]:
     if unknown := [task for task in chosen if task not in TASKS]:
         raise UsageError(f"the lab has no task called {unknown[0]}.\nIts tasks are: {', '.join(TASKS)}.")
     return list(dict.fromkeys(chosen))
+
+
+def _find_recordings(data: str | Path) -> dict[str, Path]:
+    from demosmith.lab.people.recordings import find_datasets  # MuJoCo
+
+    return find_datasets(Path(data).expanduser().resolve())
+
+
+def _python(given: str | Path) -> Path:
+    """Not resolved, since a virtual environment's Python is a link out of it."""
+    if not (found := shutil.which(Path(given).expanduser())):
+        raise UsageError(f"--robosuite {given} is no program.\nGive the Python of an environment with robosuite 1.4.1.")
+    return Path(found).absolute()
 
 
 def _check_pusht(dataset: str | Path) -> Path:

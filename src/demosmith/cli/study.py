@@ -7,18 +7,28 @@ from typer import Argument, Option
 
 import demosmith
 from demosmith.cli import options
-from demosmith.cli.terminal import progress_bar, say, say_json, say_table
+from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
 
 if TYPE_CHECKING:
     from demosmith.lab.debias_study.findings import Findings
     from demosmith.lab.diversity_studies.reporting import StudyReport
+    from demosmith.lab.people.findings import PeopleFindings
 
 
 def study(
     name: Annotated[
-        str, Argument(metavar="NAME", help="debias, diversity, scaling, embodiment or resolution.", show_default=False)
+        str,
+        Argument(
+            metavar="NAME", help="people, debias, diversity, scaling, embodiment or resolution.", show_default=False
+        ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results. Give it again to continue.")],
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="people: the folder of the recordings.", show_default=False)
+    ] = None,
+    robosuite: Annotated[
+        Path | None, Option(metavar="PYTHON", help="people: a Python with robosuite 1.4.1, to replay Square.")
+    ] = None,
     full: Annotated[bool, Option("--full", help="debias: every method, policy and data size.")] = False,
     quick: Annotated[bool, Option("--quick", help="A one-minute size, which only shows that it runs.")] = False,
     tasks: Annotated[
@@ -32,16 +42,37 @@ def study(
 ) -> None:
     """Run a closed-loop experiment in simulation."""
     findings = demosmith.study(
-        name, out, seed=seed, full=full, quick=quick, tasks=options.names(tasks), pusht=pusht, progress=progress_bar
+        name,
+        out,
+        data=data,
+        robosuite=robosuite,
+        seed=seed,
+        full=full,
+        quick=quick,
+        tasks=options.names(tasks),
+        pusht=pusht,
+        progress=progress_bar,
     )
     if json:
         say_json(findings.to_dict())
         return
-    if name == "debias":
+    if name == "people":
+        _say_people(cast("PeopleFindings", findings))
+    elif name == "debias":
         _say_gains(cast("Findings", findings))
     else:
         _say_panels(cast("StudyReport", findings))
     say(f"Report: {out / 'report.html'}")
+
+
+def _say_people(findings: "PeopleFindings") -> None:
+    from demosmith.report.people import replay_table, setting_tables  # plotly
+
+    say_notes(findings.notes)
+    for setting, (header, rows) in setting_tables(findings).items():
+        say_table([setting, *header[1:]], rows)
+    if findings.replays:
+        say_table(*replay_table(findings.replays))
 
 
 def _say_panels(report: "StudyReport") -> None:

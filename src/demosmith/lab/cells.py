@@ -18,7 +18,7 @@ from demosmith.running.checkpoints import code_hash
 from demosmith.running.job import Job
 from demosmith.running.progress import Progress
 
-CELL_FORMAT_VERSION = 2
+CELL_FORMAT_VERSION = 3
 
 
 class Cell(Protocol):
@@ -36,10 +36,11 @@ def run_cells(groups: Sequence[Sequence[Cell]], folder: Path, progress: Progress
 
     A job drops its checkpoints when it ends, so cells have files too, which a larger study can reuse.
     """
-    file_of = partial(_result_file, folder, code_hash())
+    code = code_hash()
+    file_of = partial(_result_file, folder, code)
     with Job(lambda: groups, progress=progress, checkpoint_folder=folder / "checkpoints") as job:
         readers = job.stream(
-            partial(_run_group, file_of),
+            partial(_run_group, file_of, code),
             groups,
             "Experimenting",
             len(groups),
@@ -48,7 +49,7 @@ def run_cells(groups: Sequence[Sequence[Cell]], folder: Path, progress: Progress
         return {cell: result for read in readers for cell, result in read().items()}
 
 
-def _run_group(file_of: Callable[[Cell], Path], group: Sequence[Cell]) -> CellResults:
+def _run_group(file_of: Callable[[Cell], Path], code: str, group: Sequence[Cell]) -> CellResults:
     # This may be the caller's process, so every setting is put back.
     with redirect_stdout(sys.stderr), warnings.catch_warnings(), ExitStack() as restore:
         stdout = restore.enter_context(os.fdopen(os.dup(1), "wb"))
@@ -59,7 +60,7 @@ def _run_group(file_of: Callable[[Cell], Path], group: Sequence[Cell]) -> CellRe
         warnings.filterwarnings("ignore", module="gymnasium|pygame")
         for cell in group:
             if not file_of(cell).exists():
-                stored = {"format_version": CELL_FORMAT_VERSION, "cell": repr(cell), "result": cell.run()}
+                stored = {"format_version": CELL_FORMAT_VERSION, "code": code, "cell": repr(cell), "result": cell.run()}
                 write_file(file_of(cell), json.dumps(stored))
     return {cell: json.loads(file_of(cell).read_bytes())["result"] for cell in group}
 

@@ -17,13 +17,21 @@ from demosmith.corpus.columns import vector_column
 from demosmith.corpus.features import vector_feature
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
 from demosmith.lab.operators import FPS
+from demosmith.lab.released import export_as_released
+from demosmith.retiming.settings import Settings
 
 # A policy predicts CHUNK actions, and executes the first EXECUTED of them.
 CHUNK = 16
 EXECUTED = 8
 
-# What each compared method passes to `debias`.
+RAW = "raw"
+FILTER = "filter"
+RELEASED = "0.1.0"
+DEFAULT = Settings.method.value
+FASTER = "--pace 1.5"
+# What each other method passes to `debias`.
 METHODS: Mapping[str, Mapping[str, Any]] = {
+    FASTER: {"pace": 1.5},
     "warp": {"method": "warp"},
     "paper": {"method": "paper"},
     "uniform": {"method": "uniform"},
@@ -67,15 +75,19 @@ def chunks_at(actions: Floats, frames: Ints) -> Floats:
     return actions[np.minimum(frames[:, None] + np.arange(CHUNK), len(actions) - 1)]
 
 
+def samples_by(method: str, dataset: Path, seed: int) -> Samples:
+    if method in METHODS:
+        return debiased_samples(dataset, seed=seed, **METHODS[method])
+    return _samples_of(_episodes_by(method, dataset, seed))
+
+
+def actions_by(method: str, dataset: Path) -> list[Floats]:
+    """Each whole episode's commands."""
+    return [episode.actions.copy() for episode in _episodes_by(method, dataset, 0)]
+
+
 def recorded_samples(dataset: Path, episodes: Sequence[int] | None = None) -> Samples:
-    corpus = open_corpus(dataset)
-    parts = []
-    for episode in map(corpus.episode, episodes or corpus.lengths):
-        frames = np.arange(len(episode))
-        is_pad = frames[:, None] + np.arange(CHUNK) >= len(episode)
-        parts.append((episode.states, chunks_at(episode.actions, frames), is_pad))
-    observations, actions, is_pad = map(np.concatenate, zip(*parts, strict=True))
-    return Samples(observations, actions, is_pad)
+    return _samples_of(_episodes_of(dataset, episodes))
 
 
 def debiased_samples(dataset: Path, encoder: str = "none", **options: Any) -> Samples:
@@ -101,11 +113,43 @@ def debiased_samples(dataset: Path, encoder: str = "none", **options: Any) -> Sa
 
 def replay_outcomes(dataset: Path, replay: Callable[[int, Episode], float]) -> dict[str, Any]:
     """What `replay` gives for each episode and its index, as recorded and as exported with the default plan."""
+    methods = {"recorded": RAW, "retimed": DEFAULT}
+    return {name: [replay(e.index, e) for e in _episodes_by(method, dataset, 0)] for name, method in methods.items()}
+
+
+def _episodes_by(method: str, dataset: Path, seed: int) -> list[Episode]:
+    if method in (RAW, FILTER):
+        return [_without_repeats(episode) if method == FILTER else episode for episode in _episodes_of(dataset)]
     with TemporaryDirectory() as scratch:
-        plan = demosmith.debias(dataset, Path(scratch, "plan"), encoder="none").plan
-        retimed = demosmith.export(dataset, Path(scratch, "export"), plan=plan, cameras=[]).out
-        corpora = {"recorded": open_corpus(dataset), "retimed": open_corpus(retimed)}
-        return {name: [replay(n, corpus.episode(n)) for n in corpus.lengths] for name, corpus in corpora.items()}
+        out = Path(scratch, "export")
+        if method == RELEASED:
+            export_as_released(dataset, out, CHUNK, seed)
+        else:
+            options = {"chunk": CHUNK, "encoder": "none", "seed": seed, "workers": 1, **METHODS[method]}
+            plan = demosmith.debias(dataset, Path(scratch, "plan"), **options).plan
+            demosmith.export(dataset, out, plan=plan, cameras=[], workers=1)
+        return _episodes_of(out)
+
+
+def _episodes_of(dataset: Path, indices: Sequence[int] | None = None) -> list[Episode]:
+    corpus = open_corpus(dataset)
+    return list(map(corpus.episode, indices or corpus.lengths))
+
+
+def _without_repeats(episode: Episode) -> Episode:
+    """The filter that trainers use: drop each frame whose command equals the one before."""
+    kept = np.append(True, np.diff(episode.actions, axis=0).any(axis=1))
+    return replace(episode, actions=episode.actions[kept], states=episode.states[kept])
+
+
+def _samples_of(episodes: Sequence[Episode]) -> Samples:
+    parts = []
+    for episode in episodes:
+        frames = np.arange(len(episode))
+        is_pad = frames[:, None] + np.arange(CHUNK) >= len(episode)
+        parts.append((episode.states, chunks_at(episode.actions, frames), is_pad))
+    observations, actions, is_pad = map(np.concatenate, zip(*parts, strict=True))
+    return Samples(observations, actions, is_pad)
 
 
 class _Loader(SimpleNamespace):

@@ -13,7 +13,7 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.corpus import Episode
 from demosmith.lab import datasets
-from demosmith.lab.datasets import EXECUTED, METHODS, Samples
+from demosmith.lab.datasets import EXECUTED, RAW, Samples
 from demosmith.lab.metaworld_sim import (
     FILLED,
     GOAL,
@@ -43,7 +43,7 @@ class ActionSpace(StrEnum):
 
 @dataclass(frozen=True)
 class MetaWorldTrial:
-    """Train one policy and roll it out. `method` is `raw`, `ceiling` or one of `METHODS`."""
+    """Train one policy and roll it out. `method` is `ceiling`, or one of those in `datasets`."""
 
     task: str
     seed: int
@@ -142,6 +142,4 @@ def _samples(task: str, pacing: Pacing, seed: int, count: int, space: ActionSpac
     demos = _demos(task, Pacing.STEADY if method == "ceiling" else pacing, seed, count)
     with TemporaryDirectory() as scratch:
         dataset = record(Path(scratch, "recorded"), task, demos, space)
-        if method in ("raw", "ceiling"):
-            return datasets.recorded_samples(dataset)
-        return datasets.debiased_samples(dataset, seed=seed, **METHODS[method])
+        return datasets.samples_by(RAW if method == "ceiling" else method, dataset, seed)

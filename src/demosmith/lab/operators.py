@@ -29,14 +29,23 @@ VIA_ERROR = 0.01
 AIM_ERROR = 0.002
 BEND = 0.06  # a path's deviation from the straight line, as a share of its length
 SPEED_GAIN = 0.5  # the share of a change in speed that the hand makes within a frame
+# At a keyboard, one key is pressed at a time, a few times in a row. As with people, over half of the frames have none.
+KEY_STEP = 0.005  # metres
+MOST_TAPS = 6
+REPEAT_CHANCE = 0.75  # of a tap in the next frame, for an operator of average speed
+CHANGE_OF_KEY_FRAMES = (1, 7)
 
 
 class Pacing(StrEnum):
-    """How speed varies. `steady` is the ceiling: the same paths at the nominal speed, with no hesitation."""
+    """How speed varies. `steady` is the ceiling: the same paths at the nominal speed, with no hesitation.
+
+    With `keys`, the operator taps keys, each of which moves the target one step along one axis.
+    """
 
     OPERATOR = "operator"
     PHASE = "phase"
     STEADY = "steady"
+    KEYS = "keys"
 
 
 class Operator:
@@ -59,7 +68,7 @@ class Operator:
         for position, grip in self._intended_path(origin, waypoints, grasp_offset):
             noise = self._tremor_rng.normal(0, TREMOR_STD * np.sqrt(1 - TREMOR_CORRELATION**2), 3)
             tremor = TREMOR_CORRELATION * tremor + noise
-            yield position + tremor, grip
+            yield position + tremor * (self._pacing is not Pacing.KEYS), grip
 
     def _intended_path(
         self, start: Floats, waypoints: Sequence[Waypoint], grasp_offset: Callable[[], Floats]
@@ -72,10 +81,24 @@ class Operator:
                 offset = grasp_offset()
             error = self._path_rng.normal(0, VIA_ERROR, 3) if waypoint.via else aim_error
             end = waypoint.position + (0 if offset is None else offset) + error
-            yield from ((position, waypoint.grip) for position in self._move(start, end, waypoint.pace))
+            if self._pacing is Pacing.KEYS:
+                end = start + KEY_STEP * np.rint((end - start) / KEY_STEP)
+            moves = self._tap(start, end) if self._pacing is Pacing.KEYS else self._move(start, end, waypoint.pace)
+            yield from ((position, waypoint.grip) for position in moves)
             yield from [(end, waypoint.grip)] * waypoint.wait
             start = end
             self._delta = 0.0 if waypoint.wait else self._delta
+
+    def _tap(self, start: Floats, end: Floats) -> Iterator[Floats]:
+        """Always along the axis that has the farthest to go."""
+        rng = self._timing_rng
+        left = np.rint((end - start) / KEY_STEP)
+        while left.any():
+            axis = np.abs(left).argmax()
+            for _ in range(min(int(abs(left[axis])), rng.integers(1, MOST_TAPS + 1))):
+                left[axis] -= np.sign(left[axis])
+                yield from [end - KEY_STEP * left] * rng.geometric(min(REPEAT_CHANCE * self._speed, 1))
+            yield from [end - KEY_STEP * left] * rng.integers(*CHANGE_OF_KEY_FRAMES)
 
     def _move(self, start: Floats, end: Floats, pace: float) -> Iterator[Floats]:
         length = float(np.linalg.norm(end - start))

@@ -16,8 +16,8 @@ from demosmith.lab.policies import MlpPolicy
 
 TIME_LIMIT = 300  # steps, as in gym-pusht
 WIDTH = 256
-_START_LOW = (50, 50, 100, 100, -np.pi)
-_START_HIGH = (450, 450, 400, 400, np.pi)
+START_LOW = (50, 50, 100, 100, -np.pi)
+START_HIGH = (450, 450, 400, 400, np.pi)
 
 
 class PushTSim:
@@ -57,7 +57,7 @@ def best_coverages(policy: Callable[[Floats], Floats], seed: int, rollouts: int)
     """Each rollout's best coverage. Success is no measure here: no human demonstration meets gym-pusht's test."""
     sim = _shared_sim()
     scores = []
-    for start in np.random.default_rng([seed, 1]).uniform(_START_LOW, _START_HIGH, (rollouts, 5)):
+    for start in np.random.default_rng([seed, 1]).uniform(START_LOW, START_HIGH, (rollouts, 5)):
         sim.reset(start)
         coverages = []
         for _ in range(TIME_LIMIT // EXECUTED):
@@ -91,10 +91,10 @@ class PushTrial:
             options = {"episodes": episodes, "seed": self.seed, "inputs": self.inputs, **METHODS[self.method]}
             samples = debiased_samples(self.dataset, "siglip", **options)
         relative_actions = samples.actions - samples.observations[:, None, :2]
-        samples = replace(samples, observations=_inputs(samples.observations), actions=relative_actions)
+        samples = replace(samples, observations=policy_inputs(samples.observations), actions=relative_actions)
         policy = MlpPolicy(samples, self.seed, width=WIDTH).fit(samples, self.updates)
         coverages = best_coverages(
-            lambda state: policy.predict(_inputs(state)) + state[:, :2], self.seed, self.rollouts
+            lambda state: policy.predict(policy_inputs(state)) + state[:, :2], self.seed, self.rollouts
         )
         return {"coverages": coverages, "r2": samples.r2}
 
@@ -116,7 +116,7 @@ class PushReplay:
         return replay_outcomes(self.dataset, final_coverage)
 
 
-def _inputs(observations: Floats) -> Floats:
+def policy_inputs(observations: Floats) -> Floats:
     """Add the pusher's offset from the block, in the world's frame and in the block's."""
     cos = np.cos(observations[:, 4])
     sin = np.sin(observations[:, 4])

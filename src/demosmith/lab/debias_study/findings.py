@@ -9,7 +9,8 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.evaluation.intervals import Interval, mean_estimate
 from demosmith.lab.cells import Cell, CellResults
-from demosmith.lab.debias_study.grid import CHECKS, CONDITIONS, DEFAULT, DEMO_COUNTS, ExperimentGrid
+from demosmith.lab.datasets import DEFAULT, RELEASED
+from demosmith.lab.debias_study.grid import CHECKS, CONDITIONS, DEMO_COUNTS, ExperimentGrid
 from demosmith.lab.manipulation import LOOSE_LIMIT, TIGHT_LIMIT, ActionSpace, MetaWorldTrial
 from demosmith.lab.pusht import PushReplay
 
@@ -48,6 +49,7 @@ class Findings:
     overall: Sequence[Comparison]
     by_task: Sequence[Comparison]
     over_paper: Comparison | None
+    over_released: Comparison | None
     gap_closed: float | None
     checks: Sequence[Comparison]
     efficiency: Sequence[Comparison]
@@ -65,12 +67,15 @@ def findings_of(grid: ExperimentGrid, results: CellResults) -> Findings:
         trials = [[t for t in grid.trials(method, changes) if task in (None, t.task)] for changes in variants]
         return _compare_trials(name, trials, method, "raw", results)
 
+    def default_over(baseline: str) -> Comparison | None:
+        trials = [grid.trials(baseline, changes) for changes in conditions]
+        return _compare_trials(ALL, trials, DEFAULT, baseline, results) if baseline in grid.methods else None
+
     conditions = CONDITIONS.values()
     full = grid.full
     overall = {method: compare(ALL, method, *conditions) for method in grid.methods}
     efficiency = [compare(str(count), DEFAULT, {"demos": count}) for count in DEMO_COUNTS if full]
     raw_curve = [row.raw for row in efficiency]
-    paper_trials = [grid.trials("paper", changes) for changes in conditions]
     shown = [grid.trials(method, {})[0] for method in ("raw", DEFAULT)]
     return Findings(
         default_method=DEFAULT,
@@ -79,7 +84,8 @@ def findings_of(grid: ExperimentGrid, results: CellResults) -> Findings:
         results=[compare(name, method, changes) for name, changes in CONDITIONS.items() for method in grid.methods],
         overall=list(overall.values()),
         by_task=[compare(task, DEFAULT, *conditions, task=task) for task in grid.tasks],
-        over_paper=_compare_trials(ALL, paper_trials, DEFAULT, "paper", results) if full else None,
+        over_paper=default_over("paper"),
+        over_released=default_over(RELEASED),
         gap_closed=overall[DEFAULT].gain / overall["ceiling"].gain if full and overall["ceiling"].gain > 0 else None,
         checks=[compare(name, DEFAULT, changes) for name, changes in CHECKS.items() if full],
         efficiency=efficiency,

@@ -8,15 +8,14 @@ from typing import Any
 from demosmith.arrays import group_by
 from demosmith.lab.act import ActTrial
 from demosmith.lab.cells import Cell
-from demosmith.lab.datasets import METHODS
+from demosmith.lab.datasets import DEFAULT, FASTER, METHODS, RELEASED
 from demosmith.lab.manipulation import ActionSpace, MetaWorldReplay, MetaWorldTrial
 from demosmith.lab.operators import Pacing
 from demosmith.lab.policies import Objective
 from demosmith.lab.pusht import PushReplay, PushTrial
-from demosmith.retiming.settings import Settings
+from demosmith.lab.released import released_source
 
 SEEDS = 4
-DEFAULT = Settings.method.value
 CONDITIONS: Mapping[str, Mapping[str, Any]] = {
     "speed per operator": {},
     "speed per phase": {"pacing": Pacing.PHASE},
@@ -47,11 +46,12 @@ class ExperimentGrid:
 
     @property
     def methods(self) -> list[str]:
-        return ["raw", *METHODS, "ceiling"] if self.full else ["raw", DEFAULT]
+        others = [*(method for method in METHODS if method != FASTER), *([RELEASED] if released_source() else [])]
+        return ["raw", *others, "ceiling"] if self.full else ["raw", DEFAULT]
 
     def trials(self, method: str, changes: Mapping[str, Any]) -> list[MetaWorldTrial]:
         """One trial for each seed and task, always in the same order, so that two such lists are paired."""
-        is_headline = method in ("raw", DEFAULT, "ceiling") and changes in CONDITIONS.values()
+        is_headline = method in ("raw", DEFAULT, RELEASED, "ceiling") and changes in CONDITIONS.values()
         seeds = self.seeds if is_headline else self.seeds[:2]
         return [MetaWorldTrial(task, seed, method, **changes, **self._size) for seed in seeds for task in self.tasks]
 

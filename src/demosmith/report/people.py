@@ -1,0 +1,103 @@
+"""The page of the study on people's demonstrations, and the tables that the terminal shares with it."""
+
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+
+from demosmith.arrays import group_by
+from demosmith.evaluation.intervals import with_interval
+from demosmith.lab.people.findings import Comparison, Paired, PeopleFindings, Replay
+from demosmith.report.charts import BLUE, GREEN, GREY, INK, ORANGE, chart, numbers
+from demosmith.report.pages import render
+
+# A header, and its rows.
+Table = tuple[list[str], list[list[str]]]
+_COLOURS = (ORANGE, GREY, "#52606d", BLUE, GREEN)
+
+
+def people_page(findings: PeopleFindings, quick: bool) -> str:
+    defaults = [row for row in findings.results if row.method == findings.default_method]
+    return render(
+        "people.html",
+        {"gains": gains_chart(findings)},
+        findings=findings,
+        defaults=defaults,
+        won=[row.setting for row in defaults if row.success.gain.interval and row.success.gain.interval[0] > 0],
+        lost=[row.setting for row in defaults if row.success.gain.interval and row.success.gain.interval[1] < 0],
+        tables=setting_tables(findings),
+        head_to_head=_head_to_head(findings.head_to_head),
+        replays=replay_table(findings.replays),
+        quick=quick,
+    )
+
+
+def gains_chart(findings: PeopleFindings) -> go.Figure:
+    methods = group_by((row for row in findings.results if row.method != row.baseline), lambda row: row.method)
+    others = iter(colour for colour in _COLOURS if colour != BLUE)
+    bars = []
+    for method, rows in methods.items():
+        gains = [row.success.gain for row in rows]
+        margins = [gain.interval[1] - gain.value if gain.interval else 0 for gain in gains]
+        bars.append(
+            go.Bar(
+                name=method,
+                x=[row.setting for row in rows],
+                y=numbers([gain.value for gain in gains], 1),
+                marker_color=BLUE if method == findings.default_method else next(others),
+                error_y={"array": numbers(margins, 1), "color": INK, "thickness": 1.2, "width": 3},
+                hovertemplate="%{y:+.1f}",
+            )
+        )
+    return chart(bars, y="points of success over raw", height=360, yaxis_zeroline=True)
+
+
+def setting_tables(findings: PeopleFindings) -> dict[str, Table]:
+    tables = {}
+    for setting, rows in group_by(findings.results, lambda row: row.setting).items():
+        header = ["Trained on", "Success", "Flow", "L1", "Within 3×", "Seconds", "Speed-up", "Successes a minute"]
+        tables[setting] = header + ["Coverage"] * bool(rows[0].coverage), list(map(_cells, rows))
+    return tables
+
+
+def replay_table(replays: Sequence[Replay]) -> Table:
+    rows = [
+        [row.setting, row.method, str(row.episodes), _text(row.score, row.method != row.baseline)] for row in replays
+    ]
+    return ["Replay of", "Commands", "Episodes", "Score"], rows
+
+
+def _head_to_head(comparisons: Sequence[Comparison]) -> Table:
+    rows = [
+        [
+            row.setting,
+            f"{row.method} against {row.baseline}",
+            with_interval(row.success.gain.value, row.success.gain.interval, "+.1f"),
+            _speed_up(row),
+        ]
+        for row in comparisons
+    ]
+    return ["Demonstrations", "Comparison", "Gain in success", "Speed-up"], rows
+
+
+def _cells(row: Comparison) -> list[str]:
+    compared = row.method != row.baseline
+    return [
+        row.method,
+        _text(row.success, compared),
+        *(f"{success:.0f}" for success in row.by_policy.values()),
+        _text(row.success_3x, compared),
+        with_interval(row.seconds, None, ".1f"),
+        _speed_up(row) if compared else "",
+        _text(row.per_minute, compared, digits=1),
+        *([_text(row.coverage, compared)] if row.coverage else []),
+    ]
+
+
+def _speed_up(row: Comparison) -> str:
+    return with_interval(row.speed_up.value, row.speed_up.interval, ".2f") if row.speed_up else "–"
+
+
+def _text(figure: Paired, compared: bool, digits: int = 0) -> str:
+    """Such as `70, +46 (+34 to +59)`."""
+    gain = with_interval(figure.gain.value, figure.gain.interval, f"+.{digits}f")
+    return f"{figure.value:.{digits}f}" + f", {gain}" * compared
