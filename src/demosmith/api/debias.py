@@ -22,7 +22,7 @@ from demosmith.pace.request import Request
 from demosmith.pace.result import DebiasResult
 from demosmith.report.debias import debias_page
 from demosmith.retiming.plan_format import REPORT_FILE
-from demosmith.retiming.settings import Inputs, Settings
+from demosmith.retiming.settings import Settings
 from demosmith.running.job import Job, Workers
 from demosmith.running.progress import Progress, silent
 from demosmith.vision.choice import EncoderChoice
@@ -105,20 +105,20 @@ def _request(
         raise UsageError("--model brings its own channels and options.\nLeave the others out.")
     if not saved:
         _check_used(settings, device)
-    elif not saved.rate_model.cameras:
+    elif not saved.cameras:
         refuse_unused({"--device": device not in DEVICES_WITHOUT_GPU}, "with a --model that looks at no picture")
     corpus = open_at_rate(dataset, saved.robot.channels.columns if saved else stated.columns, fps)
     if saved:
         saved.check_fits(corpus)
     chosen = select_episodes(corpus, subset, episodes, exclude)
-    cameras = list(saved.rate_model.cameras) if saved else usable_cameras(corpus, settings)
+    cameras = saved.cameras if saved else usable_cameras(corpus, settings)
     return Request(corpus, chosen, stated, settings, cameras, EncoderChoice(settings.encoder, device), saved)
 
 
 def _check_used(settings: Settings, device: str) -> None:
     if settings.bounds != Settings.bounds and load_method(settings).whole_episode:
         raise UsageError("--bounds belongs to the paper's rule.\nAdd --method paper, or leave it out.")
-    if settings.encoder.lower() == "none" or settings.inputs is Inputs.POSE:
+    if not settings.uses_cameras:
         of_cameras = {
             "--cameras": settings.cameras,
             "--picture-every": settings.picture_every is not None,

@@ -32,19 +32,24 @@ def debias(
     ] = None,
     method: Annotated[
         MethodName,
-        _retiming(case_sensitive=False, help="warp gives each episode a new clock; paper is the published rule."),
+        _retiming(
+            case_sensitive=False,
+            help="floor lifts slow steps; warp copies the other episodes; paper is the published rule.",
+        ),
     ] = Settings.method,
     chunk: Annotated[
         int | None, _retiming(metavar="T", help="The policy's chunk size, in frames.", show_default="one second")
     ] = None,
-    pace: Annotated[float, _retiming(help="The target pace, as a multiple of the mean.")] = Settings.pace,
+    pace: Annotated[float, _retiming(help="Play free travel this many times as fast.")] = Settings.pace,
     bounds: Annotated[
         tuple[float, float], _retiming(metavar="LOW HIGH", help="The paper's bounds on L ÷ T.")
     ] = Settings.bounds,
     drop_pauses: Annotated[
         bool | None,
         _retiming(
-            "--drop-pauses/--keep-pauses", help="Drop hesitations and idle ends.", show_default="only warp drops them"
+            "--drop-pauses/--keep-pauses",
+            help="Drop hesitations and idle ends.",
+            show_default="floor and warp drop them",
         ),
     ] = None,
     speed_limit: Annotated[bool, _retiming(help="Drive no channel faster than it was demonstrated.")] = True,
@@ -55,7 +60,7 @@ def debias(
     ] = None,
     pool_tasks: Annotated[bool, _retiming("--pool-tasks", help="Treat all task labels as one task.")] = False,
     encoder: Annotated[
-        str, _model(metavar="siglip|none|MODEL", help="MODEL is a vision encoder's Hub id or folder.")
+        str, _model(metavar="siglip|none|MODEL", help="A vision encoder's Hub id or folder; none opens no camera.")
     ] = Settings.encoder,
     inputs: Annotated[
         Inputs | None,

@@ -115,12 +115,14 @@ class _Preparer:
         if not (self.retimer and episode):
             return rows, None
         clock = Clock.recorded(len(rows), episode.spans)
+        solved = None
         if self.plan:
             planned = self.plan.match(episode)
             episode = planned.episode
+            solved = planned.solved
             clock = planned.timing.episode_clock
         clock = clock.scaled(self.retimer.rate_ratio)
-        return self.retimer.retimed(rows, episode, clock), None if clock.as_recorded else clock
+        return self.retimer.retimed(rows, episode, clock, solved), None if clock.as_recorded else clock
 
     def _video_frames(self, index: int, camera: str, clip: Clip | None, frames: Ints) -> Iterator[av.VideoFrame]:
         if clip:

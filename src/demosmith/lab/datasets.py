@@ -32,6 +32,7 @@ FASTER = "--pace 1.5"
 # What each other method passes to `debias`.
 METHODS: Mapping[str, Mapping[str, Any]] = {
     FASTER: {"pace": 1.5},
+    "floor": {"method": "floor"},
     "warp": {"method": "warp"},
     "paper": {"method": "paper"},
     "uniform": {"method": "uniform"},

@@ -34,22 +34,37 @@ def runs(mask: Mask) -> list[slice]:
 
 
 @dataclass(frozen=True)
+class OtherPart:
+    """A part outside the rate, such as a hand, a head or the arm's readings. It `moves` above its noise."""
+
+    steps: Floats
+    moves: Mask
+    measured: bool
+    is_hand: bool
+
+
+@dataclass(frozen=True)
 class Motion:
     """One episode. Step t leads from frame t to t + 1, and distances are in typical steps.
 
-    `hands` is (N, H), each hand value as a share of its range. `busy` marks steps in which something
-    outside the rate moves, and `settling` those in which a switched gripper is on its way.
+    `hands` is (N, H), each hand value as a share of its range. `settling` marks steps in which a switched
+    gripper is on its way.
     """
 
     fps: float
     origin: Floats
     steps: Floats
     hands: Floats
-    busy: Mask
     settling: Mask
+    other_parts: Sequence[OtherPart]
 
     def __len__(self) -> int:
         return len(self.steps)
+
+    @cached_property
+    def busy(self) -> Mask:
+        """Steps in which something outside the rate moves."""
+        return np.any([self.settling, *(part.moves for part in self.other_parts)], axis=0)
 
     @cached_property
     def lengths(self) -> Floats:
@@ -125,16 +140,18 @@ class MotionReader:
     def read(self, episode: Episode, steps: tuple[Floats, Floats] | None = None) -> Motion:
         channels = self.metric.channels
         steps = steps or all_steps(episode, channels)
-        busy = np.zeros(len(episode), bool)
+        other_parts = []
         gripping: Mask | None = None
         hands: list[Floats] = [np.empty((len(episode), 0))]
         for secondary in self.secondary_groups:
             group = secondary.group
             moves = net_speeds(group.of(*steps), self.fps) > secondary.busy_above
-            busy |= moves
-            if group.part is Part.HAND and group.in_state:
+            is_hand = group.part is Part.HAND
+            typical = secondary.busy_above / BUSY_SPEED
+            other_parts.append(OtherPart(group.of(*steps) / typical, moves, group.in_state, is_hand))
+            if is_hand and group.in_state:
                 gripping = moves if gripping is None else gripping | moves
-            elif group.part is Part.HAND and not channels.action[group.columns[0]].kind.relative:
+            elif is_hand and not channels.action[group.columns[0]].kind.relative:
                 hands.append(smoothed(group.of(episode.actions, episode.states), 0.06 * self.fps) / secondary.span)
         switched = np.count_nonzero(steps[0][:, [channel.rule is Rule.CODE for channel in channels.action]], axis=1) > 0
         settling = self._settling(switched, gripping)
@@ -143,8 +160,8 @@ class MotionReader:
             self.metric.origin(episode),
             self.metric.steps(*steps),
             np.hstack(hands),
-            busy | settling,
             settling,
+            other_parts,
         )
 
     def _settling(self, switched: Mask, gripping: Mask | None) -> Mask:

@@ -11,6 +11,8 @@ from demosmith.arrays import Floats, Ints
 from demosmith.corpus import Segment
 from demosmith.motion.activity import Motion
 from demosmith.motion.rate import smoothed
+from demosmith.motion.travel import hand_work
+from demosmith.pace.pauses import ends_of
 
 MIN_POINTS = 16
 MAX_POINTS = 1024
@@ -32,8 +34,8 @@ class Route:
     """An episode's path, resampled by arc length into M equal pieces, and so free of its timing.
 
     `places` is (N + 1,): where each frame lies, from 0 to M. Per piece: `positions` (M, K), unit
-    `directions` (M, K), `hands` (M, H), the frames spent `moving` and `still` there, and a code for
-    the annotated `skills`, or 0.
+    `directions` (M, K), `hands` (M, H), the frames spent `moving` there and those `still` with nothing
+    to do, and a code for the annotated `skills`, or 0.
     """
 
     places: Floats
@@ -73,6 +75,7 @@ def route_of(motion: Motion, points: int, segments: Sequence[Segment] = ()) -> R
     for segment in segments:
         skills[max(segment.start, 0) : max(segment.stop, 0)] = zlib.crc32(segment.skill.encode()) + 1
     progress = progress_of(motion)
+    opening, ending = ends_of(motion.speeds * motion.moving + hand_work(motion), motion.fps)
     places = progress * (points / progress[-1])
     moments = np.interp(np.arange(points + 1), places, np.arange(len(places)))
     corners = _at(motion.path, moments)
@@ -89,7 +92,7 @@ def route_of(motion: Motion, points: int, segments: Sequence[Segment] = ()) -> R
         hands=_at(motion.hands, (moments[1:] + moments[:-1]) / 2),
         distances=per_piece(motion.speeds * motion.moving),
         moving=per_piece(motion.moving.astype(float)),
-        still=per_piece(motion.still.astype(float)),
+        still=per_piece(1.0 * (motion.still & ~motion.busy & ~opening & ~ending)),
         speed=motion.moving_speed,
         skills=skills[((moments[1:] + moments[:-1]) / 2).astype(np.intp)],
     )

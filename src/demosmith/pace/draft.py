@@ -1,6 +1,5 @@
 """An episode with its pauses dropped and its speed limits known: all that every method starts from."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.motion.rate import chunk_rates
-from demosmith.pace.pauses import Reason
+from demosmith.pace.pauses import Reasons
 from demosmith.pace.peer_pace import PeerPace
 from demosmith.retiming.clock import Clock
 
 # In place of a channel's number, where a step must wait for a gripper.
 SETTLING = -1
+SPEED_SAMPLES = 32
 
 
 class DraftSummary(NamedTuple):
@@ -25,6 +25,7 @@ class DraftSummary(NamedTuple):
     trust: float  # in the peers' pace, over the moving steps
     stretch: float  # by the peers' pace, weighted by trust
     rate: float
+    travel_speeds: Floats
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,15 @@ class Draft:
     step_lengths: Floats  # the L1 size of each step, which the action rate adds up
     speeds: Floats
     moving: Mask
+    reasons: Reasons
+    clear: Mask  # known to be clear of objects, and of the approach to one
+    precise: Mask  # a grasp or a contact, with its approach
     busy: Mask  # a gripper, another part or the scene is changing
     pinned: Mask  # the task itself sets the pace, as in a throw
     durations: Floats  # 1, or less in a pause that is dropped
     min_durations: Floats  # that the speed limits allow
     limiter: Ints  # the limited channel that sets the minimum, or SETTLING
     peer_pace: PeerPace | None
-    removed: Counter[Reason]  # frames
-    kept_pauses: float  # frames
     gap_clock: Clock | None
 
     def source_frames(self, frames: Ints) -> Ints:
@@ -79,5 +81,12 @@ class Draft:
             trust = self.peer_pace.trust[self.moving]
             stretch = self.peer_pace.stretch[self.moving]
         _, rates = self.rates(chunk)
-        sums = map(float, (trust.sum(), trust @ stretch, rates.sum()))
-        return DraftSummary(self.distance, int(self.moving.sum()), len(rates), *sums)
+        sums = float(trust.sum()), float(trust @ stretch), float(rates.sum())
+        return DraftSummary(self.distance, int(self.moving.sum()), len(rates), *sums, self.travel_speeds)
+
+    @property
+    def travel_speeds(self) -> Floats:
+        """The speeds at equal distances along the path, sorted. Their median is the episode's typical speed."""
+        ordered = np.sort(self.reasons.travel)
+        distances = ordered.sum() * (np.arange(SPEED_SAMPLES) + 0.5) / SPEED_SAMPLES
+        return ordered[np.searchsorted(np.cumsum(ordered), distances)]

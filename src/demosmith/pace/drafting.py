@@ -1,7 +1,7 @@
-"""Make each episode's draft: align it with its peers, drop its pauses, and find its speed limits."""
+"""Make each episode's draft: why each step takes time, what its peers do there, and how fast it may go."""
 
 import itertools
-from collections import Counter
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,16 +13,24 @@ from demosmith.arrays import Floats, Ints
 from demosmith.corpus.shards import run_on
 from demosmith.motion.activity import Motion
 from demosmith.motion.rate import all_steps
+from demosmith.motion.travel import hand_work, travel_of
 from demosmith.pace.alignment import Peers, route_of
 from demosmith.pace.draft import SETTLING, Draft, DraftSummary
 from demosmith.pace.episodes import EpisodeReader
 from demosmith.pace.methods import load_method
-from demosmith.pace.pauses import LARGEST_JUMP, Pause, Reason, drop_pauses, find_pauses, waits
+from demosmith.pace.pauses import Reasons, drift_blocks, drift_durations, ends_of
 from demosmith.pace.peer_pace import peer_pace
+from demosmith.pace.phases import approaches, contact_changes, presses, with_lead
 from demosmith.pace.rate_model.image_features import CorpusFeatures
 from demosmith.pace.rate_model.model import EpisodeInputs
+from demosmith.pace.robot import RobotProfile
 from demosmith.pace.throws import run_ups
+from demosmith.pace.waits import annotated_waits, shared_waits, waits_for
+from demosmith.retiming.clock import INSTANT
 from demosmith.running.job import Job, Results
+
+# The share of a speed limit that is left, at most, for the jump over dropped steps.
+LARGEST_JUMP = 0.5
 
 
 @dataclass(frozen=True)
@@ -63,51 +71,60 @@ class Drafts:
 
 
 def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Draft:
-    """`peers` are needed to drop pauses, and by a method that `needs_peer_pace`."""
+    """A task with too few episodes has no `peers`."""
     robot = reader.robot
     method = load_method(robot.settings)
     filled = reader.read(index, robot.scene.other_columns(robot.channels))
     steps = all_steps(filled.episode, robot.channels)
     motion = robot.motions.read(filled.episode, steps)
-    scene_changes, process_runs = robot.scene.changes(robot.channels, filled.values, motion)
-    pinned = process_runs | run_ups(motion)
-    busy = motion.busy | scene_changes | pinned
+    scene = robot.scene.changes(robot.channels, filled.values, motion)
+    travel = travel_of(motion, robot.lag)
+    pinned = scene.running | run_ups(motion)
+    if robot.moves_by_steps:
+        pinned |= presses(motion, travel, robot.lag)
 
-    pauses: list[Pause] = []
+    # The arm must have arrived when a hand starts to work, and it trails its commands.
+    arrival = max(round(robot.lag) - 1, 0)
+    hand = with_lead(hand_work(motion), arrival)
+    opening, ending = ends_of(travel + hand, motion.fps)
+    stops = motion.still & ~motion.busy
+    inner_stops = stops & ~opening & ~ending
+    seen = reader.seen_changing(filled, stops, opening) if method.drops_pauses else None
+    if seen is not None:
+        pinned |= seen
+        scene = replace(scene, events=scene.events | seen)
+
+    segments = reader.segments(filled)
+    wait = 1.0 * (stops & annotated_waits(motion, segments) | waits_for(scene.events, inner_stops))
     pace = None
     if peers:
-        segments = reader.segments(filled)
         route = route_of(motion, peers.points, segments)
         alignment = peers.align(route)
-        if method.drops_pauses:
-            pauses = find_pauses(index, replace(motion, busy=busy), route, peers, alignment, waits(motion, segments))
-        if method.needs_peer_pace:
-            pace = peer_pace(index, motion, route, peers, alignment)
+        pace = peer_pace(index, motion, route, peers, alignment) if method.needs_peer_pace else None
+        if seen is None and not robot.scene.values:
+            wait = np.maximum(wait, shared_waits(inner_stops, motion, route, peers, alignment))
 
-    def jump_sizes(skipped: slice) -> Floats:
-        jumps = (np.cumsum(part[skipped], axis=0) for part in steps)
-        return robot.limits.shares(*jumps).max(axis=1) * robot.settings.speed_limit
-
-    durations, jumps = drop_pauses(pauses, motion, jump_sizes)
-    min_durations, limiter = _min_durations(robot.limits.shares(*steps), jumps, motion, robot.settings.speed_limit)
-    min_durations *= durations > 0
-    removed: Counter[Reason] = Counter()
-    for pause in pauses:
-        removed[pause.reason] += round(np.sum(1 - np.maximum(durations, min_durations)[pause.steps].clip(max=1)))
+    changing = with_lead(scene.changing, arrival) | pinned
+    reasons = Reasons(motion.fps, travel.astype(np.float32), hand, changing, wait.astype(np.float32))
+    durations = _without_pauses(reasons, motion, robot, steps) if method.drops_pauses else np.ones(len(motion))
+    min_durations, limiter = _min_durations(durations, motion, robot, steps)
+    active = (travel > 0) | hand
+    near = approaches(scene.moving | hand, active, motion.fps)
     return Draft(
         index=index,
         fps=motion.fps,
         step_lengths=motion.lengths,
         speeds=motion.speeds.astype(np.float32),
-        moving=motion.moving & (durations > 0),
-        busy=busy,
+        moving=motion.moving & (durations == 1),
+        reasons=reasons,
+        clear=~near & robot.scene.has_objects,
+        precise=approaches(contact_changes(scene.moving, active) | hand, active, motion.fps),
+        busy=motion.busy | changing,
         pinned=pinned,
         durations=durations.astype(np.float32),
         min_durations=min_durations,
         limiter=limiter,
         peer_pace=pace,
-        removed=removed,
-        kept_pauses=sum(pause.needed for pause in pauses if pause.reason is Reason.SHARED),
         gap_clock=filled.gap_clock,
     )
 
@@ -117,12 +134,34 @@ def _draft_shard(reader: EpisodeReader, shard: Sequence[tuple[int, Peers | None]
     return [(draft, draft.summary(reader.robot.chunk)) for draft in drafts]
 
 
-def _min_durations(shares: Floats, jumps: Floats, motion: Motion, speed_limit: bool) -> tuple[Floats, Ints]:
+def _without_pauses(reasons: Reasons, motion: Motion, robot: RobotProfile, steps: tuple[Floats, Floats]) -> Floats:
+    dropped = reasons.durations == 0
+    blocks = drift_blocks(dropped, motion.fps)
+    drifts = np.linalg.norm(np.add.reduceat(motion.steps, blocks), axis=1) / motion.median_speed
+    shares = _jumps(robot, steps, blocks).max(axis=1)
+    durations = reasons.durations + drift_durations(dropped, blocks, np.maximum(drifts, shares)).clip(max=1)
+    # Observations trail the commands, so those just after a step are still needed.
+    trailing = with_lead((reasons.travel > 0)[::-1], math.ceil(robot.lag))[::-1]
+    return np.maximum(durations, INSTANT * trailing)
+
+
+def _jumps(robot: RobotProfile, steps: tuple[Floats, Floats], starts: Ints) -> Floats:
+    """The change from each of the `starts` to the next, as a share of the speed limits."""
+    return robot.limits.shares(*(np.add.reduceat(part, starts) for part in steps))
+
+
+def _min_durations(
+    durations: Floats, motion: Motion, robot: RobotProfile, steps: tuple[Floats, Floats]
+) -> tuple[Floats, Ints]:
     """Return each step's shortest allowed duration, and the channel that limits it.
 
-    A step beside a dropped pause is slowed so that step plus jump stay within the limit, and lasts at least a frame.
+    A step beside dropped ones is slowed so that it stays within the limit together with the jump over them.
     """
-    needed = shares.max(axis=1) * speed_limit
-    shortest = np.where(jumps > 0, np.maximum(needed / (1 - np.minimum(jumps, LARGEST_JUMP)), 1), needed)
-    shortest = np.maximum(shortest, motion.settling)
+    shares = robot.limits.shares(*steps)
+    dropped = durations <= INSTANT
+    starts = np.flatnonzero(np.append(True, dropped[1:] != dropped[:-1]))
+    jumps = _jumps(robot, steps, starts).clip(max=LARGEST_JUMP) * dropped[starts, None]
+    shares[starts[1:] - 1] /= 1 - jumps[1:]
+    shares[starts[1:]] /= 1 - jumps[:-1]
+    shortest = np.maximum(shares.max(axis=1) * (robot.settings.speed_limit & ~dropped), motion.settling)
     return shortest, np.where(motion.settling, SETTLING, shares.argmax(axis=1)).astype(np.int16)

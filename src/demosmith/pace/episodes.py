@@ -6,13 +6,16 @@ from functools import reduce
 
 import numpy as np
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, Mask
 from demosmith.corpus import Corpus, Segment
 from demosmith.corpus.shards import run_on, shards_of
+from demosmith.errors import DatasetError
 from demosmith.motion.rate import all_steps
 from demosmith.motion.task_groups import outline_of
 from demosmith.pace.alignment import Peers, point_count, route_of
 from demosmith.pace.limits import Limits
+from demosmith.pace.pictures import changes_in_pictures
+from demosmith.pace.rate_model.cameras import colour_cameras
 from demosmith.pace.robot import FilledEpisode, RobotProfile
 from demosmith.running.job import Job
 
@@ -34,6 +37,11 @@ class EpisodeReader:
     corpus: Corpus
     robot: RobotProfile
 
+    @property
+    def watched(self) -> list[str]:
+        """The cameras that show the scene, if its state does not."""
+        return [] if self.robot.scene.values else colour_cameras(self.corpus, self.robot.settings)
+
     def read(self, index: int, other_columns: Sequence[str] = ()) -> FilledEpisode:
         return FilledEpisode.read(self.corpus, index, self.robot.channels, self.robot.settings.reached, other_columns)
 
@@ -47,6 +55,18 @@ class EpisodeReader:
             return segments
         bounds = filled.gap_clock.new_frames(np.array([(old.start, old.stop) for old in segments], int)).tolist()
         return [Segment(start, stop, old.skill) for (start, stop), old in zip(bounds, segments, strict=True)]
+
+    def seen_changing(self, filled: FilledEpisode, stops: Mask, opening: Mask) -> Mask | None:
+        """The steps of the `stops` in which the pictures change. None if there are no pictures."""
+        if not self.watched:
+            return None
+        index = filled.episode.index
+        frames = filled.gap_clock.nearest_frames if filled.gap_clock else np.arange(len(stops))
+        try:
+            return changes_in_pictures(self.corpus, index, self.watched, stops, opening, frames)
+        except DatasetError as error:
+            self.corpus.notes.add(f"Pauses were judged without pictures in {str(error).splitlines()[0]}")
+            return None
 
     def measure(self, indices: Iterable[int], job: Job) -> Measurements:
         parts = list(run_on(job, self.corpus, self._measure_shard, self.shards(indices), "Measuring speeds"))

@@ -16,6 +16,7 @@ from demosmith.motion.task_groups import by_task
 from demosmith.pace.drafting import draft_episode
 from demosmith.pace.episodes import FRAMES_PER_SHARD, MAX_PEERS, EpisodeReader
 from demosmith.pace.fitting import comparable_tasks
+from demosmith.pace.methods import load_method
 from demosmith.pace.model import PaceModel
 from demosmith.pace.new_plan import NewPlan
 from demosmith.pace.pipeline import make_plan
@@ -63,7 +64,8 @@ def estimate(request: Request, job: Job, workers: int) -> Estimate:
     in_rows = corpus.tasks_in_rows()
     tasks = {n: "" if request.settings.pool_tasks else in_rows.get(n) or corpus.meta.task_of(n) for n in episodes}
     members = by_task(tasks, episodes)
-    members = known_tasks(request.saved_model, members) if request.saved_model else comparable_tasks(members)
+    method = load_method(request.settings)
+    members = known_tasks(request.saved_model, members) if request.saved_model else comparable_tasks(members, method)
     frames = sum(corpus.lengths[index] for index in episodes)
     probe, setup_seconds, frame_seconds = _probe(request, max(members.values(), key=len)[:PROBED_EPISODES], job)
     seconds = FIXED_SECONDS + setup_seconds + frame_seconds * frames / min(workers, max(frames // FRAMES_PER_SHARD, 1))
@@ -72,13 +74,14 @@ def estimate(request: Request, job: Job, workers: int) -> Estimate:
 
     pictures = 0
     unaligned = probe.result.fallback or 0
-    cameras = request.cameras if request.saved_model or probe.result.method.needs_pictures(unaligned) else []
+    cameras = request.cameras if request.saved_model or method.needs_pictures(unaligned) else []
     if cameras:
         camera_seconds, pictures = _camera_cost(request, members, probed)
         seconds += camera_seconds / workers
         working += SKETCH_BYTES * len(cameras) * frames // request.extractor.stride
 
-    rows, *videos = bytes_needed(corpus, episodes, cameras) if as_remote(corpus.root) else [0]
+    watched = EpisodeReader(corpus, probe.model.robot).watched if method.drops_pauses else []
+    rows, *videos = bytes_needed(corpus, episodes, cameras or watched) if as_remote(corpus.root) else [0]
     download = round(rows * column_share(corpus, probed) + sum(videos)) if rows else 0
     working += min(download, round(cache_limit()))
     stored = FRAME.itemsize * frames + EPISODE.itemsize * len(episodes) + _peer_bytes(probe.model, members)
@@ -86,9 +89,9 @@ def estimate(request: Request, job: Job, workers: int) -> Estimate:
 
 
 def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[NewPlan, float, float]:
-    """Debias a few episodes without pictures. Return the plan, the total seconds, and the seconds per frame."""
+    """Debias a few episodes without the encoder. Return the plan, the total seconds, and the seconds per frame."""
     saved = request.saved_model
-    saved = saved and replace(saved, rate_model=saved.rate_model.without_cameras())
+    saved = saved and replace(saved, rate_model=saved.rate_model and saved.rate_model.without_cameras())
     settings = request.settings if saved else replace(request.settings, pool_tasks=True)
     small = replace(request, episodes=episodes, settings=settings, cameras=(), saved_model=saved)
     plan, setup_seconds = _timed(lambda: make_plan(small, Path(), job))

@@ -7,8 +7,14 @@ from typing import Self
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.motion.channels import Channel, Channels, Kind, rotation_groups
+from demosmith.motion.channels import Channel, Channels, Kind, Part, Rule, rotation_groups
 from demosmith.motion.channels.evidence import NEGLIGIBLE
+
+# Keys move a target by one amount: all but this share of the squared steps are nearly the largest,
+UNLIKE_KEYS = 0.05
+NEARLY = 0.8
+# and this share of those end at once.
+TAPPED = 0.25
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,20 @@ class Limits:
         either = np.maximum(np.maximum(up, down), idle)
         return cls(channels, np.where(relative, up, either), np.where(relative, down, either))
 
+    def of(self, column: int) -> tuple[float, float]:
+        """The lowest and highest step of an action channel."""
+        return -float(self.down[column]), float(self.up[column])
+
     def merged(self, other: Self) -> Self:
         return type(self)(self.channels, np.maximum(self.up, other.up), np.maximum(self.down, other.down))
+
+    def with_keys_at(self, pace: float, action_steps: Floats) -> Self:
+        """How far a key moves an absolute target says nothing of the robot's limit, so a faster `pace` may raise it."""
+        factors = np.ones(len(self.up))
+        for column, channel in enumerate(self.channels.action):
+            if channel.rule is Rule.BLENDED and channel.part is not Part.HAND and _is_keyed(action_steps[:, column]):
+                factors[column] = max(pace, 1)
+        return type(self)(self.channels, self.up * factors, self.down * factors)
 
     def shares(self, action_steps: Floats, state_steps: Floats) -> Floats:
         """Each step as a share of its channel's limit: (N, C). A step may shrink to that duration."""
@@ -45,6 +63,14 @@ class Limits:
 
 def limited_channels(channels: Channels) -> list[Channel]:
     return [*channels.action, *(channel for channel in channels.state if channel.kind is Kind.GRIPPER)]
+
+
+def _is_keyed(steps: Floats) -> bool:
+    sizes = np.abs(steps) / (np.abs(steps).max() or 1)
+    taps = sizes > NEARLY
+    others = sizes[~taps]
+    ended = np.count_nonzero(taps[:-1] & (sizes[1:] < 1 - NEARLY))
+    return bool(others @ others < UNLIKE_KEYS * (sizes @ sizes) and ended >= max(TAPPED * taps.sum(), 10))
 
 
 def _limited(channels: Channels, action_steps: Floats, state_steps: Floats) -> Floats:

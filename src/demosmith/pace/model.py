@@ -38,8 +38,13 @@ class PaceModel:
 
     robot: RobotProfile
     tasks: Mapping[str, TaskModel]
-    rate_model: RateModel
+    rate_model: RateModel | None
     path_groups: Mapping[str, Floats]
+
+    @property
+    def cameras(self) -> list[str]:
+        """Those whose pictures the rate model needs."""
+        return list(self.rate_model.cameras) if self.rate_model else []
 
     def retime(self, corpus: Corpus, plotted: frozenset[int], episodes: Sequence[EpisodeInputs]) -> list[Retimed]:
         """The `plotted` episodes also get the data for the report's charts."""
@@ -48,9 +53,11 @@ class PaceModel:
         retimed = []
         for episode in episodes:
             draft = episode.draft
-            prediction = self.rate_model.predict(episode, self.robot.poses.read(reader.read(draft.index).episode))
+            prediction = None
+            if self.rate_model:
+                prediction = self.rate_model.predict(episode, self.robot.poses.read(reader.read(draft.index).episode))
             timing, held = method.retime(draft, prediction, self.tasks[episode.task].parameters)
-            rows = frame_rows(timing, prediction.rates, draft.gap_clock)
+            rows = frame_rows(timing, prediction.rates if prediction else None, draft.gap_clock)
             new_frames = len(timing_of(rows, timing.chunk, 0, not method.whole_episode).episode_clock)
             pace = method.settings.pace
             outcome = outcome_of(draft, timing, held, prediction, pace, draft.index in plotted, new_frames)
@@ -68,7 +75,7 @@ class PaceModel:
             ("fps", [self.robot.motions.fps], [corpus.fps]),
             ("action", [channel.name for channel in channels.action], corpus.action.names),
             ("state", [channel.name for channel in channels.state], corpus.state.names),
-            ("cameras", list(self.rate_model.cameras), [name for name in self.rate_model.cameras if name in cameras]),
+            ("cameras", self.cameras, [name for name in self.cameras if name in cameras]),
         ):
             if list(learnt) != list(found):
                 raise PlanError(

@@ -28,6 +28,7 @@ from demosmith.pace.rate_model.pose import PoseReader
 from demosmith.pace.rate_model.shrinkage import Shrinkage
 from demosmith.pace.robot import RobotProfile
 from demosmith.pace.scene import Scene, SceneValue
+from demosmith.retiming.controller import RESPONSE_KEYS, Response
 from demosmith.retiming.plan import Plan
 from demosmith.retiming.plan_format import HEADER_FILE, MODEL_FILE
 from demosmith.retiming.settings import SETTINGS_KEYS, Settings
@@ -41,7 +42,8 @@ SCHEMA: dict[type, dict[str, str]] = {
     TaskModel: stored_keys("peers speed parameters"),
     Peers: stored_keys("episodes routes"),
     Route: stored_keys("places positions directions hands distances moving speed skills", lingering="still"),
-    RobotProfile: stored_keys("settings motions poses limits lag scene"),
+    RobotProfile: stored_keys("settings motions poses limits lag scene responses"),
+    Response: RESPONSE_KEYS,
     Settings: SETTINGS_KEYS,
     MotionReader: stored_keys("fps", gauge="metric", bystanders="secondary_groups"),
     RateMetric: stored_keys("channels groups scales"),
@@ -124,9 +126,10 @@ def _decoded(hint: Any, value: Any, arrays: Mapping[str, Any]) -> Any:
 
 
 def _upgrade_version_1(content: dict[str, Any]) -> None:
-    """It knew no scene and no path groups, and kept the parameters of all methods."""
+    """It knew no scene, responses or path groups, and kept the parameters of all methods."""
     content["path_groups"] = []
     content["yardstick"]["scene"] = {"values": [], "reach": 1.0}
+    content["yardstick"]["responses"] = []
     speed = content.pop("speed")
     for _, task in content["tasks"]:
         task["parameters"] = [["speed", speed], *([key, task.pop(key)] for key in ("duration", "exponent", "balance"))]

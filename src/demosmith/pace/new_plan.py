@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from demosmith.corpus import Corpus
 from demosmith.corpus.survey import Survey
+from demosmith.files.schemas import stored_form
 from demosmith.motion.channels.file import channels_yaml
 from demosmith.motion.reached import with_reached_poses
 from demosmith.pace.model import PaceModel, Retimed
@@ -19,6 +20,7 @@ from demosmith.pace.result import DebiasResult
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.check import check_retiming
 from demosmith.retiming.clock import Clock
+from demosmith.retiming.controller import RESPONSE_KEYS
 from demosmith.retiming.plan_format import CHANNELS_FILE, EPISODE, text_hash, write_plan_files
 from demosmith.retiming.timing import Timing, frame_rows, timing_of
 from demosmith.running.job import Results
@@ -48,6 +50,7 @@ class NewPlan:
             "chunk": result.chunk,
             "whole_episode": result.method.whole_episode,
             "lag": result.lag,
+            "responses": [stored_form(response, RESPONSE_KEYS) for response in result.responses],
             "figures": result.figures(),
             "channels": result.channels.to_dict(),
             "channels_hash": text_hash(channels_text),
@@ -81,4 +84,4 @@ class NewPlan:
             else:
                 filled = Clock.recorded(summary.length, summary.spans)
                 timing = Timing(Clock.recorded(len(filled)), self.result.chunk)
-                yield frame_rows(timing, np.full(len(filled), np.nan), None if summary.spans is None else filled)
+                yield frame_rows(timing, None, None if summary.spans is None else filled)

@@ -1,4 +1,4 @@
-"""How much to stretch each step so that an episode moves at its task's typical pace."""
+"""What the other episodes of a task do in the place of each step: their pace, and how closely they agree."""
 
 from dataclasses import dataclass
 
@@ -13,14 +13,23 @@ from demosmith.pace.alignment import Alignment, Peers, Route
 PACE_SECONDS = 0.2
 # Alignment counts fully where this many peers match, and not at all where only one does.
 ENOUGH_PEERS = 2.0
+# A place is slow only if the peer at this quantile of the speeds is slow there too.
+BRISK_PEER = 0.9
+# Episodes agree closely where they are at most this share of their usual distance apart, and not at all at twice that.
+CLOSE = 0.3
 
 
 @dataclass(frozen=True)
 class PeerPace:
-    """Per step: the duration that its peers would give it, and how far to trust that, from 0 to 1."""
+    """Per step: the duration that its peers would give it, and how far to trust that.
+
+    `briskness` is the speed of the brisker peers there, as a share of their usual one. All but `stretch` are 0 to 1.
+    """
 
     stretch: Floats
     trust: Floats
+    briskness: Floats
+    agreement: Floats
 
 
 def peer_pace(episode: int, motion: Motion, route: Route, peers: Peers, alignment: Alignment) -> PeerPace:
@@ -29,7 +38,8 @@ def peer_pace(episode: int, motion: Motion, route: Route, peers: Peers, alignmen
     Each peer is first brought to the task's speed, so the target does not depend on which ones match.
     """
     middles = (route.places[:-1] + route.places[1:]) / 2
-    pieces_of_steps = np.minimum(middles, len(route) - 1).astype(np.intp)[motion.moving]
+    all_pieces = np.minimum(middles, len(route) - 1).astype(np.intp)
+    pieces_of_steps = all_pieces[motion.moving]
     typical = np.exp(np.mean(np.log([peer.speed for peer in peers.routes])))
     slowness = np.stack(
         [
@@ -43,7 +53,29 @@ def peer_pace(episode: int, motion: Motion, route: Route, peers: Peers, alignmen
     stretch = np.exp(np.average(np.log(np.maximum(peer_durations, 1e-3)), axis=1, weights=weights + 1e-6))
     matched = weights[:, np.array(peers.episodes) != episode].sum(axis=1)
     trust = np.clip(2 * matched / ENOUGH_PEERS - 1, 0, 1)
-    return PeerPace(_spread(stretch, motion.moving), _spread(trust, motion.moving))
+    return PeerPace(
+        _spread(stretch, motion.moving),
+        _spread(trust, motion.moving),
+        _briskness(peers, alignment)[all_pieces],
+        _agreement(route, peers, alignment)[all_pieces],
+    )
+
+
+def _briskness(peers: Peers, alignment: Alignment) -> Floats:
+    """For each piece. A peer that does not match has nothing to say against the typical speed."""
+    speeds = 1 / np.array([peer.slowness for peer in peers.routes])
+    matched = np.take_along_axis(speeds, alignment.pieces, axis=1) / np.median(speeds, axis=1, keepdims=True)
+    brisk = np.quantile(alignment.trust * matched + 1 - alignment.trust, BRISK_PEER, axis=0)
+    return np.minimum(brisk, 1).astype(np.float32)
+
+
+def _agreement(route: Route, peers: Peers, alignment: Alignment) -> Floats:
+    """For each piece. Distances are taken across the path, since along it the pieces are too coarse."""
+    offsets = np.array([peer.positions[pieces] for peer, pieces in zip(peers.routes, alignment.pieces, strict=True)])
+    offsets -= route.positions
+    offsets -= np.sum(offsets * route.directions, axis=2, keepdims=True) * route.directions
+    distances = smoothed(np.median(np.linalg.norm(offsets, axis=2), axis=0), 1)
+    return np.clip(2 - distances / max(CLOSE * np.median(distances), 1e-9), 0, 1).astype(np.float32)
 
 
 def _spread(values: Floats, where: Mask) -> Floats:

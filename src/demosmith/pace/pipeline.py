@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from demosmith.corpus import Corpus
 from demosmith.corpus.shards import regrouped, run_on
 from demosmith.corpus.survey import Survey, survey
 from demosmith.errors import some_of
@@ -16,12 +17,13 @@ from demosmith.motion.channels import Kind
 from demosmith.motion.channels.other_columns import other_columns
 from demosmith.motion.task_groups import MIN_EPISODES, by_task
 from demosmith.pace.drafting import Drafts
+from demosmith.pace.episodes import EpisodeReader
 from demosmith.pace.fitting import fit_model
 from demosmith.pace.methods import load_method
 from demosmith.pace.model import PaceModel
 from demosmith.pace.new_plan import NewPlan
 from demosmith.pace.request import Request
-from demosmith.pace.result import DebiasResult
+from demosmith.pace.result import DebiasResult, Evidence
 from demosmith.pace.reusing import draft_by_model
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.clock import Clock
@@ -43,10 +45,11 @@ def make_plan(request: Request, out: Path, job: Job) -> NewPlan:
     retimed = run_on(job, corpus, retime, regrouped(drafts, drafts.shards), "Retiming", len(drafts.shards))
     outcomes = [outcome for shard in retimed for _, outcome in shard]
     missing = _missing_frames(surveyed)
+    method = load_method(request.settings)
     result = DebiasResult(
         source=corpus.root,
         plan=out,
-        method=load_method(request.settings),
+        method=method,
         chunk=model.robot.chunk,
         fps=corpus.fps,
         lag=model.robot.lag,
@@ -54,8 +57,10 @@ def make_plan(request: Request, out: Path, job: Job) -> NewPlan:
         missing_frames=sum(missing.values()),
         channels=Retimer(corpus, model.robot.channels).with_rules_for(other_columns(corpus), request.episodes).channels,
         rate_channels=model.robot.motions.metric.names,
-        inputs=model.rate_model.inputs,
-        cameras=list(model.rate_model.cameras),
+        inputs=model.rate_model and model.rate_model.inputs,
+        cameras=model.cameras,
+        responses=model.robot.responses if method.whole_episode else (),
+        sees_scene_by=_evidence(corpus, model),
         images_encoded=drafts.images.encoded if drafts.images else 0,
         episode_speeds=_relative_speeds(drafts, model),
         tasks=drafts.tasks,
@@ -63,6 +68,12 @@ def make_plan(request: Request, out: Path, job: Job) -> NewPlan:
         notes=[*_notes(request, surveyed, model, drafts, missing), *sorted(corpus.notes)],
     )
     return NewPlan(result, model, corpus, surveyed, retimed)
+
+
+def _evidence(corpus: Corpus, model: PaceModel) -> Evidence | None:
+    if model.robot.scene.values:
+        return Evidence.STATE
+    return Evidence.PICTURES if EpisodeReader(corpus, model.robot).watched else None
 
 
 def _missing_frames(surveyed: Survey) -> dict[int, int]:

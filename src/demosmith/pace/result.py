@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,21 @@ from demosmith.pace.draft import SETTLING
 from demosmith.pace.limits import limited_channels
 from demosmith.pace.methods.base import Method
 from demosmith.pace.outcome import Outcome
-from demosmith.pace.pauses import Reason
+from demosmith.pace.pauses import Pause
+from demosmith.retiming.controller import Response
 from demosmith.retiming.plan_format import REPORT_FILE
 from demosmith.retiming.settings import Inputs, Settings
 
 # Pace is worth removing if the 90th percentile of speed is this many times the 10th, or this share is idle.
 NOTABLE_SPREAD = 1.25
 NOTABLE_IDLE = 0.05
+
+
+class Evidence(StrEnum):
+    """What shows whether the scene changes."""
+
+    STATE = "state"
+    PICTURES = "pictures"
 
 
 @dataclass(frozen=True)
@@ -40,8 +49,10 @@ class DebiasResult:
     missing_frames: int
     channels: Channels
     rate_channels: Sequence[str]
-    inputs: Inputs
+    inputs: Inputs | None
     cameras: Sequence[str]
+    responses: Sequence[Response]
+    sees_scene_by: Evidence | None
     images_encoded: int
     episode_speeds: Mapping[int, float]
     tasks: Mapping[int, str]
@@ -71,6 +82,8 @@ class DebiasResult:
 
     def r2_of(self, predictor: str) -> float | None:
         """Held-out R² of the `model`, of the one that sees only the `pose`, or of a `constant`."""
+        if not self.inputs:
+            return None
         spread = self._totals["rate_squared"] - self._totals["rate"] ** 2 / self._totals["samples"]
         return 1 - self._totals[f"error_{predictor}"] / spread if spread > 0 else None
 
@@ -91,19 +104,24 @@ class DebiasResult:
     @property
     def fallback(self) -> float | None:
         """The share of the motion that was timed by the rate model, for want of a good alignment."""
-        return self._totals["fallback"] / self._totals["moving"] if self.method.needs_peer_pace else None
+        uses_both = self.method.needs_peer_pace and self.method.needs_rate_model
+        return self._totals["fallback"] / self._totals["moving"] if uses_both else None
 
     @property
-    def removed(self) -> dict[Reason, int]:
-        return {reason: round(self._totals[f"removed_{reason}"]) for reason in Reason}
+    def removed(self) -> Counter[str]:
+        return _summed(outcome.removed for outcome in self.outcomes)
+
+    @property
+    def kept(self) -> Counter[str]:
+        return _summed(outcome.kept for outcome in self.outcomes)
 
     @property
     def dropped(self) -> float:
-        return sum(self.removed.values()) / self.frames
+        return sum(self._totals[f"removed_{pause}"] for pause in Pause) / self.frames
 
     @property
-    def kept_pause_frames(self) -> int:
-        return round(self._totals["kept_pauses"])
+    def solved_channels(self) -> list[str]:
+        return [self.channels.action[response.column].name for response in self.responses]
 
     @property
     def idle(self) -> float:
@@ -138,7 +156,7 @@ class DebiasResult:
 
     @property
     def often_idle(self) -> bool:
-        return self.idle - self.kept_pause_frames / self.frames >= NOTABLE_IDLE
+        return self.idle >= NOTABLE_IDLE
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
@@ -146,6 +164,9 @@ class DebiasResult:
             **self.figures(),
             "images_encoded": self.images_encoded,
             "episode_speeds": {str(index): speed for index, speed in self.episode_speeds.items()},
+            "episode_changes": {str(outcome.index): outcome.to_dict() for outcome in self.outcomes},
+            "scene": self.sees_scene_by and self.sees_scene_by.value,
+            "solved_channels": self.solved_channels,
             "channels": list(map(_described, self.channels.action)),
             "state_channels": list(map(_described, self.channels.state)),
             "other_channels": [_described(channel) for column in self.channels.other.values() for channel in column],
@@ -162,7 +183,7 @@ class DebiasResult:
             "method": self.settings.method.value,
             "chunk": self.chunk,
             "lag": self.lag,
-            "inputs": self.inputs.value,
+            "inputs": self.inputs and self.inputs.value,
             "variance_left": self.variance_left,
             "at_bound": self.at_bound,
             "r2": self.r2,

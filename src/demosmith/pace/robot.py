@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from demosmith.arrays import Floats
 from demosmith.corpus import Corpus, Episode, column_values
 from demosmith.motion.activity import MotionReader, fit_motion_reader
 from demosmith.motion.channels import Channels
+from demosmith.motion.controller import fit_responses
 from demosmith.motion.rate import all_steps, fit_rate_metric
 from demosmith.motion.reached import check_reachable, with_reached_poses
 from demosmith.motion.response import ControllerResponse
@@ -18,12 +19,11 @@ from demosmith.pace.limits import Limits
 from demosmith.pace.rate_model.pose import PoseReader, fit_pose_reader
 from demosmith.pace.scene import STATE, Scene, candidate_columns
 from demosmith.retiming.clock import Clock
+from demosmith.retiming.controller import Response
 from demosmith.retiming.settings import Settings
 from demosmith.retiming.values import filled_in, retime
 
-# A shorter lag moves an observation by about as little as choosing the nearest picture does.
-MIN_LAG_FRAMES = 2.2
-# A longer one is no controller's: the state is out of step with the actions.
+# A longer lag is no controller's: the state is out of step with the actions.
 MAX_LAG_SECONDS = 0.6
 
 
@@ -57,7 +57,7 @@ class FilledEpisode:
 
 @dataclass(frozen=True)
 class RobotProfile:
-    """How to read a robot's motion, pose and scene, how fast it may go, and its `lag` in frames."""
+    """How to read a robot's motion, pose and scene, how fast it may go, its `lag` in frames, and its `responses`."""
 
     settings: Settings
     motions: MotionReader
@@ -65,6 +65,7 @@ class RobotProfile:
     limits: Limits
     lag: float
     scene: Scene
+    responses: Sequence[Response]
 
     @classmethod
     def fit(cls, corpus: Corpus, channels: Channels, recorded: Sequence[Episode], settings: Settings) -> Self:
@@ -74,25 +75,52 @@ class RobotProfile:
         filled = [FilledEpisode.read(corpus, e.index, channels, settings.reached, columns) for e in recorded]
         sample = [one.episode for one in filled]
         motions = fit_motion_reader(fit_rate_metric(channels, sample, corpus.fps), sample, corpus.fps)
+        steps = [np.vstack(parts) for parts in zip(*(all_steps(episode, channels) for episode in sample), strict=True)]
+        limits = Limits.demonstrated(channels, *steps).with_keys_at(settings.pace, steps[0])
         return cls(
             settings,
             motions,
             fit_pose_reader(channels, sample),
-            Limits.demonstrated(channels, *all_steps(sample[0], channels)),
+            limits,
             _lag_to_keep(ControllerResponse.fit(channels, sample, corpus.fps))
             if settings.lag is None
             else settings.lag,
             Scene.fit(channels, [one.values for one in filled], list(map(motions.read, sample))),
+            () if settings.lag == 0 or settings.reached else _responses(limits, sample, corpus.fps),
         )
+
+    def with_limits(self, limits: Limits) -> Self:
+        responses = tuple(replace(response, steps=limits.of(response.column)) for response in self.responses)
+        return replace(self, limits=limits, responses=responses)
 
     @property
     def channels(self) -> Channels:
         return self.limits.channels
 
     @property
+    def moves_by_steps(self) -> bool:
+        """Whether the rate is that of relative commands."""
+        group = self.motions.metric.groups[0]
+        return not group.in_state and self.channels.action[group.columns[0]].kind.relative
+
+    @property
     def chunk(self) -> int:
         return self.settings.chunk_at(self.motions.fps)
 
 
+def _responses(limits: Limits, sample: Sequence[Episode], fps: float) -> tuple[Response, ...]:
+    actions = np.vstack([episode.actions for episode in sample])
+    return tuple(
+        Response(
+            column,
+            tuple(taps.tolist()),
+            error,
+            (float(actions[:, column].min()), float(actions[:, column].max())),
+            limits.of(column),
+        )
+        for column, (taps, error) in fit_responses(limits.channels, sample, fps).items()
+    )
+
+
 def _lag_to_keep(response: ControllerResponse) -> float:
-    return response.lag if MIN_LAG_FRAMES <= response.lag <= MAX_LAG_SECONDS * response.fps + 0.5 else 0.0
+    return response.lag if 0 < response.lag <= MAX_LAG_SECONDS * response.fps + 0.5 else 0.0

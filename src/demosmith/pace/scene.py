@@ -1,6 +1,6 @@
 """When the scene, a reward or a flag changes. Such a frame is no pause, however still the arm is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -24,6 +24,7 @@ SLOWEST_CHANGE = 0.01
 SMOOTHING_SECONDS = 0.06
 NOISY_SMOOTHING_SECONDS = 0.5
 VISIBLE_CHANGE = 0.05
+EVENT_CHANGE = 0.25  # of the range, a second
 # What is carried or pushed moves with the arm: by up to this many times as much, each as a share of its range.
 CARRIED = 3.0
 CARRIED_SECONDS = 0.25
@@ -52,6 +53,19 @@ class SceneValue:
 
 
 @dataclass(frozen=True)
+class SceneChanges:
+    """Steps in which anything is `moving`, is `changing` by more than the arm explains, or is a `running` process.
+
+    In an `event`, the scene changes so plainly that the operator may have been waiting for it.
+    """
+
+    moving: Mask
+    changing: Mask
+    running: Mask
+    events: Mask
+
+
+@dataclass(frozen=True)
 class Scene:
     """`reach` is the size of a typical path, in typical steps."""
 
@@ -77,19 +91,26 @@ class Scene:
         reach = np.median([np.linalg.norm(np.ptp(motion.path, axis=0)) for motion in motions])
         return cls(tuple(watched), max(float(reach), 1e-9))
 
-    def changes(self, channels: Channels, values: Values, motion: Motion) -> tuple[Mask, Mask]:
-        """The steps in which anything changes that the arm does not explain, and those in which a process runs."""
-        changing = _flag_changes(channels, values, len(motion))
-        running = np.zeros(len(motion), bool)
+    @property
+    def has_objects(self) -> bool:
+        return not all(value.process for value in self.values)
+
+    def changes(self, channels: Channels, values: Values, motion: Motion) -> SceneChanges:
+        changing = _flag_changes(channels, values, len(motion), _is_flag)
+        events = _flag_changes(channels, values, len(motion), lambda c: _is_flag(c) and c.part is Part.SCENE)
+        moving, running = np.zeros((2, len(motion)), bool)
         steps = {key: steps_of(values[key], _vector(channels, key)) for key in self._columns & values.keys()}
         # An object trembles with the hand that holds it, and a little later.
         arm = maximum_filter1d(np.linalg.norm(motion.steps, axis=1), 2 * round(CARRIED_SECONDS * motion.fps) + 1)
         for value in self.values:
             if value.column in steps:
                 speeds = np.abs(smoothed(steps[value.column][:, value.place], value.frames))
-                changing |= speeds > value.threshold + CARRIED * value.span * arm / self.reach
+                unexplained = speeds - value.threshold - CARRIED * value.span * arm / self.reach
+                moving |= speeds > value.threshold
+                changing |= unexplained > VISIBLE_CHANGE * value.span / motion.fps
+                events |= unexplained > EVENT_CHANGE * value.span / motion.fps
                 running |= value.process & (speeds > value.threshold)
-        return changing | running, running
+        return SceneChanges(moving, changing | running, running, events)
 
     def other_columns(self, channels: Channels) -> list[str]:
         """Those that `changes` looks at."""
@@ -160,11 +181,11 @@ def _is_process(value: SceneValue, tracks: Sequence[Floats], holds: Sequence[Mas
     return seen >= min(3, changed / 2) and resting > 0.1 * sum(map(len, tracks))
 
 
-def _flag_changes(channels: Channels, values: Values, count: int) -> Mask:
+def _flag_changes(channels: Channels, values: Values, count: int, counts: Callable[[Channel], bool]) -> Mask:
     changes = np.zeros(count, bool)
     for column, track in values.items():
         vector = _vector(channels, column)
-        if len(vector) == track.shape[1] and (flags := [at for at, channel in enumerate(vector) if _is_flag(channel)]):
+        if len(vector) == track.shape[1] and (flags := [at for at, channel in enumerate(vector) if counts(channel)]):
             marks = track[:, flags]
             # An episode has a first and a last frame on any clock.
             marks[np.ix_([0, -1], [vector[at].rule is Rule.EVENT for at in flags])] = 0

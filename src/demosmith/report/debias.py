@@ -12,6 +12,7 @@ from demosmith.retiming.settings import Inputs
 
 MAX_SPEEDS = 3000
 MAX_TIMELINES = 50
+MAX_LISTED = 200
 Drawn = list[tuple[Outcome, PlotData]]
 
 
@@ -21,14 +22,15 @@ def debias_page(result: DebiasResult) -> str:
         "before": _progress(result, drawn, column=0),
         "after": _progress(result, drawn, column=1),
         "speeds": _speeds(result),
-        "rates_before": _rates(drawn, column=0, colour=ORANGE),
-        "rates_after": _rates(drawn, column=1, colour=BLUE),
-        "models": _models(result),
         "timelines": _timelines(result, drawn[:: (len(drawn) - 1) // MAX_TIMELINES + 1]),
     }
+    if result.inputs:
+        charts["rates_before"] = _rates(drawn, column=0, colour=ORANGE)
+        charts["rates_after"] = _rates(drawn, column=1, colour=BLUE)
+        charts["models"] = _models(result)
     if result.lengths:
         charts["lengths"] = _lengths(result)
-    return render("debias.html", charts, result=result, wording=wording, drawn=len(drawn))
+    return render("debias.html", charts, result=result, wording=wording, drawn=len(drawn), max_listed=MAX_LISTED)
 
 
 def _speed_colours(speeds: list[float]) -> list[str]:
@@ -99,7 +101,7 @@ def _rates(drawn: Drawn, column: int, colour: str) -> go.Figure:
 
 def _models(result: DebiasResult) -> go.Figure:
     predictors = {"a constant": "constant", "the pose": "pose"}
-    if result.inputs is not Inputs.POSE:
+    if result.inputs and result.inputs is not Inputs.POSE:
         predictors[wording.INPUTS[result.inputs]] = "model"
     scores = [result.r2_of(predictor) or 0 for predictor in predictors.values()]
     bars = go.Bar(
@@ -133,6 +135,7 @@ def _timelines(result: DebiasResult, drawn: Drawn) -> go.Figure:
     layers = {
         "kept": (FAINT, [[(0, outcome.frames)] for outcome, _ in drawn]),
         "dropped": (ORANGE, [plot.dropped for _, plot in drawn]),
+        "kept for the scene": (INK, [plot.needed for _, plot in drawn]),
         "held back": (BLUE, [plot.held for _, plot in drawn]),
     }
     bars = []

@@ -1,19 +1,27 @@
 """The sentences that the terminal and the debias report share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
 from rich.filesize import decimal
 
-from demosmith.errors import counted
+from demosmith.errors import counted, some_of
 from demosmith.motion.channels import Channel, Channels, Kind, Part
 from demosmith.pace.estimate import Estimate
-from demosmith.pace.result import DebiasResult
+from demosmith.pace.outcome import Outcome
+from demosmith.pace.result import DebiasResult, Evidence
 from demosmith.report.audit_wording import duration
-from demosmith.retiming.settings import Inputs
+from demosmith.retiming.settings import Inputs, Settings
 
 MAX_LINES = 20
+NOTABLE = 0.005
+MUCH_IDLE = 0.4
+KEYBOARD_GAIN = "KB points of success"
+SMOOTH_GAIN = "VR points of success with a VR controller, and PT with a mouse"
+REMOVED = {"opening": "idle start", "hesitation": "hesitation", "ending": "idle end", "travel": "slow travel"}
+KEPT = {"hand": "hand at work", "scene": "scene changing", "wait": "needed wait"}
+EVIDENCE = {Evidence.STATE: "its state shows", Evidence.PICTURES: "the cameras show"}
 INPUTS = {Inputs.POSE: "the pose", Inputs.IMAGES: "the cameras", Inputs.BOTH: "the cameras and the pose"}
 
 
@@ -53,17 +61,73 @@ def pace_sentence(result: DebiasResult) -> str:
 
 def summary_lines(result: DebiasResult) -> list[str]:
     before, after = mean_seconds(result)
-    pinned = f"{result.pinned:.0%} kept at the task's own pace; " if result.pinned >= 0.005 else ""
-    return [
+    lines = [
         f"{result.episodes:,} episodes, {result.frames:,} frames. {verdict(result)}",
         pace_sentence(result),
-        f"Method {result.settings.method}: {result.dropped:.0%} of the frames dropped, {result.held_back:.0%} held "
-        "back by a speed limit; "
-        f"{pinned}a mean {'retimed ' * is_partial(result)}episode goes from {before:.1f} s to {after:.1f} s.",
-        f"Rate model on {INPUTS[result.inputs]}: held-out R² {figure(result.r2)}, variance left "
-        f"{figure(result.variance_left)}.",
+        f"Method {result.settings.method}: a mean {'retimed ' * is_partial(result)}episode goes from {before:.1f} s "
+        f"to {after:.1f} s.",
+        _shares("Removed", result.removed, REMOVED, result),
+        _shares("Kept while the arm stands still", result.kept, KEPT, result),
+        _most_changed(result),
+        scene_sentence(result),
+        limit_sentence(result),
+        commands_sentence(result),
+        f"Rate model on {INPUTS[result.inputs]}: held-out R² {figure(result.r2)}." if result.inputs else "",
+        study_sentence(result),
         f"Report: {result.report}",
     ]
+    return [line for line in lines if line]
+
+
+def by_time_removed(result: DebiasResult) -> list[Outcome]:
+    return sorted(result.outcomes, key=lambda outcome: outcome.new_frames - outcome.frames)
+
+
+def scene_sentence(result: DebiasResult) -> str:
+    if not result.method.drops_pauses:
+        return ""
+    if result.sees_scene_by:
+        return f"A stop stays while the scene changes, as {EVIDENCE[result.sees_scene_by]}."
+    return (
+        "No scene state or picture was seen, so a wait stays only where nearly all episodes make it, and not at their "
+        "end. --keep-pauses keeps every stop."
+    )
+
+
+def limit_sentence(result: DebiasResult) -> str:
+    parts = {"were held back by a speed limit": result.held_back, "keep the pace that the task sets": result.pinned}
+    said = [f"{share:.0%} {what}" for what, share in parts.items() if share >= NOTABLE]
+    return f"Of the frames, {' and '.join(said)}." if said else ""
+
+
+def commands_sentence(result: DebiasResult) -> str:
+    if not result.responses:
+        return ""
+    return f"Commands are solved from the robot's response for {some_of(result.solved_channels, 6)}."
+
+
+def study_sentence(result: DebiasResult) -> str:
+    """The figures are those of `docs/studies.md`."""
+    if result.settings.method is not Settings.method or not result.method.drops_pauses:
+        return ""
+    if result.idle >= MUCH_IDLE:
+        return f"In our studies, keyboard demonstrations with much idle time gained {KEYBOARD_GAIN}. Yours may differ."
+    return f"In our studies, smooth demonstrations gained {SMOOTH_GAIN}. Yours may differ."
+
+
+def _shares(title: str, frames: Mapping[str, int], names: Mapping[str, str], result: DebiasResult) -> str:
+    shares = {names[cause]: count / result.frames for cause, count in frames.items()}
+    said = [f"{share:.0%} {name}" for name, share in shares.items() if share >= NOTABLE]
+    return f"{title}: {', '.join(said)}." if said else ""
+
+
+def _most_changed(result: DebiasResult) -> str:
+    said = [
+        f"{outcome.index} ({outcome.frames / result.fps:.1f} → {outcome.new_frames / result.fps:.1f} s)"
+        for outcome in by_time_removed(result)[:3]
+        if outcome.new_frames < outcome.frames
+    ]
+    return f"Episodes that lose most: {', '.join(said)}." if said else ""
 
 
 def figure(value: float | None) -> str:

@@ -19,6 +19,7 @@ from demosmith.motion.channels.names import is_command
 from demosmith.motion.channels.other_columns import LANGUAGE_EVENTS, infer_other_columns, text_codes
 from demosmith.retiming import language
 from demosmith.retiming.clock import Clock
+from demosmith.retiming.controller import Solved
 from demosmith.retiming.discrete import TooFewFramesError, code_frames, moved_events
 from demosmith.retiming.values import in_integers, retime
 
@@ -41,10 +42,10 @@ class Retimer:
         found = infer_other_columns(self.corpus, self.channels, sample, unknown)
         return replace(self, channels=replace(self.channels, other={**self.channels.other, **found}))
 
-    def retimed(self, rows: pa.Table, episode: Episode, clock: Clock) -> pa.Table:
+    def retimed(self, rows: pa.Table, episode: Episode, clock: Clock, solved: Solved | None = None) -> pa.Table:
         """`episode` holds the action and the state; all other columns come from `rows`."""
         columns = self._vector("state", self.corpus.state, episode.states, rows, clock, episode.index)
-        columns |= self._vector("action", self.corpus.action, episode.actions, rows, clock, episode.index)
+        columns |= self._vector("action", self.corpus.action, episode.actions, rows, clock, episode.index, solved)
         for key in rows.column_names:
             if key not in columns:
                 with _explaining_failure("other", key, episode.index):
@@ -52,7 +53,14 @@ class Retimer:
         return pa.table({key: columns[key] for key in rows.column_names})
 
     def _vector(
-        self, role: str, vector: Vector, values: Floats, rows: pa.Table, clock: Clock, index: int
+        self,
+        role: str,
+        vector: Vector,
+        values: Floats,
+        rows: pa.Table,
+        clock: Clock,
+        index: int,
+        solved: Solved | None = None,
     ) -> dict[str, pa.Array]:
         channels = list(getattr(self.channels, role))
         for key, place in vector.slices.items():
@@ -62,6 +70,8 @@ class Retimer:
         busiest = max(range(len(channels)), key=lambda at: _changes(values, channels, at), default=0)
         with _explaining_failure(role, channels[busiest].name if channels else "", index):
             moved = retime(values, channels, clock, role == "action", self.rate_ratio)
+            if solved:
+                moved[:, solved.columns] = solved.at_rate(self.rate_ratio)
             return {key: column_like(moved[:, place], rows[key]) for key, place in vector.slices.items()}
 
     def _other_column(self, key: str, column: pa.ChunkedArray, clock: Clock) -> pa.ChunkedArray | pa.Array:

@@ -9,6 +9,9 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.retiming.tracks import ON_FRAME, Sampling
 
+# The duration of a step that takes no time, but in which the robot still arrives, so that it may be observed.
+INSTANT = 2.0**-30
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -104,7 +107,7 @@ class Clock:
 
     def paces(self, moments: Floats) -> Floats:
         """How many source frames pass per new frame at these `moments`, not counting dropped ones."""
-        return np.diff(self._kept(np.append(moments, len(self.times))))
+        return np.diff(self._kept(np.append(moments, len(self.times)), longer_than=100 * INSTANT))
 
     @cached_property
     def nearest_frames(self) -> Ints:
@@ -120,9 +123,9 @@ class Clock:
     def _spans(self) -> Floats:
         return np.ones(len(self.times)) if self.spans is None else self.spans.astype(np.float64)
 
-    def _kept(self, moments: Floats | Ints) -> Floats:
+    def _kept(self, moments: Floats | Ints, longer_than: float = 0) -> Floats:
         """Source times, counted in the recorded time that is kept."""
-        kept = np.cumsum(self._spans * (self.durations > 0))
+        kept = np.cumsum(self._spans * (self.durations > longer_than))
         return np.interp(moments, np.arange(len(self.times) + 1), np.concatenate([[0], kept]))
 
 

@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from demosmith.arrays import Floats, Mask
+from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus import Corpus, Episode, open_corpus
 from demosmith.corpus.columns import content_hash
 from demosmith.corpus.places import as_list, locate
 from demosmith.errors import PlanError, UsageError
 from demosmith.motion.channels import Channels
 from demosmith.motion.reached import with_reached_poses
+from demosmith.retiming.clock import chunk_sampling, padding
+from demosmith.retiming.controller import RESPONSE_KEYS, Response, Solved, solve
 from demosmith.retiming.plan_format import CHANNELS_FILE, damaged, read_plan_files, text_hash
 from demosmith.retiming.settings import Settings
 from demosmith.retiming.timing import Timing, timing_of
@@ -34,10 +36,31 @@ class PlannedEpisode:
     episode: Episode
     timing: Timing
     channels: Channels
+    responses: Sequence[Response]
 
     @cached_property
     def actions(self) -> Track:
         return Track(self.episode.actions, self.channels.action, spans=self.timing.clock.spans)
+
+    def chunks(self, frames: Ints, size: int) -> tuple[Floats, Mask]:
+        """The chunks at source `frames` (F,): actions (F, size, D) and padding (F, size).
+
+        Padding repeats the last real action, as in LeRobot.
+        """
+        sampling = self.timing.sampling(frames, size)
+        actions = self.actions.commands(sampling)
+        if self.solved:
+            on_clock = chunk_sampling(self.timing.clock.times[frames], np.full(len(frames), float(size)), size)
+            actions[..., self.solved.columns] = self.solved.track.commands(on_clock)
+        is_pad = padding(sampling, len(self.episode))
+        for row in np.flatnonzero(is_pad[:, -1]).tolist():
+            real = is_pad[row].argmax()
+            actions[row, real:] = actions[row, real - 1]
+        return actions, is_pad
+
+    @cached_property
+    def solved(self) -> Solved | None:
+        return solve(self.episode.actions, self.channels.action, self.responses, self.timing.clock)
 
 
 class Plan:
@@ -54,6 +77,10 @@ class Plan:
             # Whether each episode has one clock, which serves any chunk size. In format 1, all but `paper` had.
             self.whole_episode: bool = header.get("whole_episode", self.settings.method != "paper")
             self.lag: float = header["lag"]
+            self.responses = [
+                Response(**{RESPONSE_KEYS[key]: value for key, value in stored.items()})
+                for stored in header.get("responses", ())
+            ]
             self.fps: float = header["source"]["fps"]
             self._source_episodes: int = header["source"]["episodes"]
             self._places = as_list(source or header["source"]["paths"])
@@ -116,7 +143,7 @@ class Plan:
             raise UsageError(
                 f"episode {episode} has no frame {frame}.\nIts frames are 0 to {len(planned.episode) - 1}."
             )
-        actions, is_pad = planned.timing.chunks(planned.actions, np.array([frame]), size)
+        actions, is_pad = planned.chunks(np.array([frame]), size)
         return actions[0], is_pad[0]
 
     def planned(self, episode: int) -> PlannedEpisode:
@@ -133,9 +160,8 @@ class Plan:
         row = self._files.episodes[self._row_of(episode)]
         frames = self._files.frames[row["start"] : row["start"] + row["length"]]
         timing = timing_of(frames, self.chunk_size, self.lag, by_chunk=not self.whole_episode)
-        return PlannedEpisode(
-            with_reached_poses(episode, self.channels) if self.settings.reached else episode, timing, self.channels
-        )
+        episode = with_reached_poses(episode, self.channels) if self.settings.reached else episode
+        return PlannedEpisode(episode, timing, self.channels, self.responses)
 
     def remedy(self, chunk: int | None = None) -> str:
         """The command that makes a plan which fits."""

@@ -17,6 +17,7 @@ SETTINGS_KEYS = stored_keys(
 class MethodName(StrEnum):
     """Each has a module of the same name in `demosmith.pace.methods`."""
 
+    FLOOR = "floor"
     WARP = "warp"
     PAPER = "paper"
     UNIFORM = "uniform"
@@ -36,7 +37,7 @@ class Inputs(StrEnum):
 class Settings:
     """The options of `debias`; `docs/method.md` explains them. None leaves a choice to the data and method."""
 
-    method: MethodName = MethodName.WARP
+    method: MethodName = MethodName.FLOOR
     chunk: int | None = None
     bounds: tuple[float, float] = (0.5, 1.5)
     pace: float = 1.0
@@ -81,6 +82,10 @@ class Settings:
             raise UsageError(
                 f"--inputs {self.inputs} needs an encoder.\nLeave out --encoder none, or use --inputs pose."
             )
+
+    @property
+    def uses_cameras(self) -> bool:
+        return self.encoder.lower() != "none" and self.inputs is not Inputs.POSE
 
     def to_dict(self) -> dict[str, Any]:
         return stored_form(self, SETTINGS_KEYS)

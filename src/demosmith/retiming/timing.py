@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from demosmith.arrays import Floats, Ints, Mask
-from demosmith.retiming.clock import Clock, chunk_sampling, padding
+from demosmith.arrays import Floats, Ints
+from demosmith.retiming.clock import Clock, chunk_sampling
 from demosmith.retiming.plan_format import FRAME
-from demosmith.retiming.tracks import Sampling, Track
+from demosmith.retiming.tracks import Sampling
 
 
 @dataclass(frozen=True)
@@ -19,19 +19,6 @@ class Timing:
     clock: Clock
     chunk: int
     lengths: Ints | None = None
-
-    def chunks(self, track: Track, frames: Ints, size: int) -> tuple[Floats, Mask]:
-        """The chunks at source `frames` (F,): actions (F, size, D) and padding (F, size).
-
-        Padding repeats the last real action, as in LeRobot.
-        """
-        sampling = self.sampling(frames, size)
-        actions = track.commands(sampling)
-        is_pad = padding(sampling, len(track))
-        for row in np.flatnonzero(is_pad[:, -1]).tolist():
-            real = is_pad[row].argmax()
-            actions[row, real:] = actions[row, real - 1]
-        return actions, is_pad
 
     def sampling(self, frames: Ints, size: int) -> Sampling:
         lengths = np.full(len(frames), size) if self.lengths is None else self.lengths[frames]
@@ -57,7 +44,7 @@ class Timing:
         return Clock.from_durations(self.clock.durations / paces[on_grid], self.clock.lag, self.clock.spans)
 
 
-def frame_rows(timing: Timing, predicted: Floats, filled: Clock | None) -> NDArray[np.void]:
+def frame_rows(timing: Timing, predicted: Floats | None, filled: Clock | None) -> NDArray[np.void]:
     """An episode's rows of the plan. If its dropped frames were `filled` in, the timing is of the filled episode."""
     steps = np.arange(len(timing.clock.times))
     moments = filled.times if filled else steps
@@ -65,7 +52,7 @@ def frame_rows(timing: Timing, predicted: Floats, filled: Clock | None) -> NDArr
     rows = np.zeros(len(frames), FRAME)
     rows["time"] = np.interp(moments, steps, timing.clock.times)
     rows["length"] = timing.chunk if timing.lengths is None else timing.lengths[frames]
-    rows["predicted"] = predicted[frames]
+    rows["predicted"] = np.nan if predicted is None else predicted[frames]
     rows["span"] = filled.spans if filled else 1
     return rows
 

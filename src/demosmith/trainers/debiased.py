@@ -132,7 +132,7 @@ class Debiased:
     def _swap_in_chunk(self, item: dict[str, Any], episode: int, frames: Ints, row: int) -> None:
         """Replace the item's actions by the retimed chunk. Past actions stay as recorded, like the observations."""
         planned = self.plan.planned(episode)
-        actions, is_pad = planned.timing.chunks(planned.actions, frames[row : row + 1], self.plan.chunk_size)
+        actions, is_pad = planned.chunks(frames[row : row + 1], self.plan.chunk_size)
         for key, columns in self._chunked.items():
             offsets = self._offsets[key]
             ahead = np.maximum(offsets, 0)

@@ -69,7 +69,7 @@ class Samples:
         for position, index in enumerate(self.episodes):
             planned = self.plan.planned(index)
             frames = self.arrays(position)[SOURCE_FRAME][::stride]
-            actions, is_pad = planned.timing.chunks(planned.actions, frames, self.plan.chunk_size)
+            actions, is_pad = planned.chunks(frames, self.plan.chunk_size)
             yield {key: actions[~is_pad][:, columns] for key, columns in self.plan.corpus.action.slices.items()}
 
     @cached_property
@@ -108,7 +108,7 @@ class Samples:
         else:
             numbers = frames = np.flatnonzero(clock.durations > 0)
             clock = Clock.from_durations((clock.durations > 0) * 1.0)
-        rows = self._retimer.retimed(rows, planned.episode, clock)
+        rows = self._retimer.retimed(rows, planned.episode, clock, planned.solved)
         with reading_episode(corpus.file(index), index):
             times = column_values(recorded["timestamp"])[frames, 0].astype(np.float64)
             columns = {key: _as_loaded(rows[key], self.features.get(key)) for key in rows.column_names}

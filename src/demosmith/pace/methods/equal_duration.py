@@ -14,7 +14,7 @@ class EqualDuration(ClockMethod):
     def fit(self, tasks: Mapping[str, Sequence[DraftSummary]]) -> dict[str, Parameters]:
         return {task: {"duration": float(np.mean([e.frames for e in episodes]))} for task, episodes in tasks.items()}
 
-    def durations(self, draft: Draft, prediction: Prediction, parameters: Parameters) -> Floats:
+    def durations(self, draft: Draft, prediction: Prediction | None, parameters: Parameters) -> Floats:
         """The free steps are scaled alike. The factor is found by bisection, since speed limits bend the total."""
         durations = draft.durations.astype(np.float64)
         free = (draft.moving | ~draft.busy) & ~draft.pinned

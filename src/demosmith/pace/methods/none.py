@@ -9,7 +9,7 @@ from demosmith.pace.rate_model.model import Prediction
 
 
 class RecordedPace(ClockMethod):
-    def durations(self, draft: Draft, prediction: Prediction, parameters: Parameters) -> Floats:
+    def durations(self, draft: Draft, prediction: Prediction | None, parameters: Parameters) -> Floats:
         return np.where(draft.moving, np.float64(1 / self.settings.pace), draft.durations)
 
 

@@ -13,10 +13,13 @@ from demosmith.retiming.timing import Timing
 
 
 class Paper(Method):
+    needs_rate_model = True
+
     def needs_pictures(self, unaligned: float) -> bool:
         return True
 
-    def retime(self, draft: Draft, prediction: Prediction, parameters: Parameters) -> tuple[Timing, Mask]:
+    def retime(self, draft: Draft, prediction: Prediction | None, parameters: Parameters) -> tuple[Timing, Mask]:
+        assert prediction
         clock = draft.clock
         chunk = self.settings.chunk_at(draft.fps)
         shortest, longest = self.settings.length_range(chunk)

@@ -19,7 +19,7 @@ class Uniform(ClockMethod):
         speed = sum(episode.distance for episode in episodes) / sum(episode.moving_steps for episode in episodes)
         return {task: {"speed": speed} for task in tasks}
 
-    def durations(self, draft: Draft, prediction: Prediction, parameters: Parameters) -> Floats:
+    def durations(self, draft: Draft, prediction: Prediction | None, parameters: Parameters) -> Floats:
         free = (draft.durations > 0) & (draft.moving | ~draft.busy)
         even = np.maximum(draft.speeds / parameters["speed"] / self.settings.pace, MIN_DURATION)
         return np.where(free, even, draft.durations)

@@ -7,11 +7,10 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.motion.rate import smoothed
 from demosmith.pace.draft import Draft, DraftSummary
-from demosmith.pace.methods.base import ClockMethod, Parameters
+from demosmith.pace.methods.base import MAX_STRETCH, ClockMethod, Parameters
 from demosmith.pace.peer_pace import PACE_SECONDS
 from demosmith.pace.rate_model.model import Prediction
 
-MAX_STRETCH = 4.0
 # Below this share of unaligned motion, the rate model matters so little that the pose serves.
 WORTH_ENCODING = 0.25
 # Within an episode, the rate model's error is mostly the movement's own shape. This share of it is the operator's.
@@ -21,6 +20,7 @@ OPERATORS_SHARE = 0.4
 class Warp(ClockMethod):
     drops_pauses_by_default = True
     needs_peer_pace = True
+    needs_rate_model = True
 
     def needs_pictures(self, unaligned: float) -> bool:
         return unaligned > (0 if self.settings.inputs else WORTH_ENCODING)
@@ -28,9 +28,10 @@ class Warp(ClockMethod):
     def fit(self, tasks: Mapping[str, Sequence[DraftSummary]]) -> dict[str, Parameters]:
         return {task: _fit_task(episodes) for task, episodes in tasks.items()}
 
-    def durations(self, draft: Draft, prediction: Prediction, parameters: Parameters) -> Floats:
+    def durations(self, draft: Draft, prediction: Prediction | None, parameters: Parameters) -> Floats:
         """stretch = (aligned · balance · distance^−exponent)^trust · predicted^(1 − trust)"""
         assert draft.peer_pace
+        assert prediction
         trust = draft.peer_pace.trust
         aligned = draft.peer_pace.stretch * (parameters["balance"] * draft.distance ** -parameters["exponent"])
         predicted = _predicted_stretch(draft, prediction, self.settings.chunk_at(draft.fps))
@@ -40,7 +41,7 @@ class Warp(ClockMethod):
 
 def _fit_task(episodes: Sequence[DraftSummary]) -> Parameters:
     """The balance keeps the task's total time in motion."""
-    distances, moving_steps, _, trust, stretch, _ = np.array(episodes).T
+    distances, moving_steps, _, trust, stretch, _ = np.array([episode[:-1] for episode in episodes]).T
     exponent = _speed_exponent(distances, distances / moving_steps)
     typical = float(np.exp(np.log(distances).mean()))
     factors = (distances / typical) ** -exponent

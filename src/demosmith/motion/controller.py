@@ -1,0 +1,70 @@
+"""Fit how each joint responds to its commands, and keep the fits that predict episodes which they did not see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.optimize import nnls
+
+from demosmith.arrays import Floats
+from demosmith.corpus import Episode
+from demosmith.motion.channels import Channels, Kind, Part, Rule
+from demosmith.motion.rate import all_steps, smoothed
+
+LONGEST_RESPONSE = 1.0  # seconds
+MAX_FRAMES = 20_000
+# Smoothing keeps the sensors' noise out of the fit, and out of its score.
+SMOOTHING_SECONDS = 0.06
+# On held-out episodes, a fit may leave this share of the error of a robot that obeys at once, and of the motion.
+TRACKING_ERROR_LEFT = 0.7
+MOTION_LEFT = 0.4
+
+
+def fit_responses(channels: Channels, sample: Sequence[Episode], fps: float) -> dict[int, tuple[Floats, float]]:
+    """An action's column → its impulse response h, and the share of the held-out motion that h misses.
+
+    measured step[t] ∝ Σ h[k] · commanded step[t − k], with h ≥ 0 and Σ h = 1.
+    """
+    taps = round(LONGEST_RESPONSE * fps) + 1
+    sample = [episode for episode in sample if len(episode) > 2 * taps]
+    if len(sample) < 2:
+        return {}
+    steps = [[smoothed(part, SMOOTHING_SECONDS * fps) for part in all_steps(e, channels)] for e in sample]
+    stride = sum(map(len, sample)) // MAX_FRAMES + 1
+    responses = {}
+    for column, reading in channels.pairs().items():
+        if not _is_solvable(channels, column, reading):
+            continue
+        # The start is left out, where the robot may still be on its way from elsewhere.
+        histories = [sliding_window_view(commanded[:-1, column], taps)[::stride, ::-1] for commanded, _ in steps]
+        outcomes = [measured[taps - 1 : -1 : stride, reading] for _, measured in steps]
+        halves = [(np.vstack(histories[half::2]), np.concatenate(outcomes[half::2])) for half in range(2)]
+        error, tracking_error, motion = np.hypot(_held_out(*halves), _held_out(*halves[::-1]))
+        if error < min(TRACKING_ERROR_LEFT * tracking_error, MOTION_LEFT * motion):
+            response = _fit(np.vstack(histories), np.concatenate(outcomes))
+            responses[column] = np.trim_zeros(response, "b") / response.sum(), float(error / motion)
+    return responses
+
+
+def _is_solvable(channels: Channels, column: int, reading: int) -> bool:
+    """A hand's command is a force as much as a position, and rotations do not add up."""
+    command, measured = channels.action[column], channels.state[reading]
+    if command.part is Part.HAND or command.form or command.jump or command.quantum:
+        return False
+    return command.rule in (Rule.BLENDED, Rule.STEP, Rule.RATE) and measured.kind is Kind.POSITION
+
+
+def _fit(histories: Floats, outcomes: Floats) -> Floats:
+    """Non-negative least squares, on the triangular factor of the data. An axis may be reversed."""
+    sign = np.sign(histories.sum(axis=1) @ outcomes)
+    factor = np.linalg.qr(np.column_stack([histories, sign * outcomes]), "r")
+    return sign * nnls(factor[:, :-1], factor[:, -1], maxiter=100 * len(factor))[0]
+
+
+def _held_out(seen: tuple[Floats, Floats], unseen: tuple[Floats, Floats]) -> Floats:
+    """The errors of three predictions: the fit, a robot that obeys at once, and one that never moves."""
+    response = _fit(*seen)
+    histories, outcomes = unseen
+    return np.linalg.norm(
+        [outcomes - histories @ response, outcomes - histories[:, 0] * response.sum(), outcomes], axis=1
+    )

@@ -1,0 +1,46 @@
+"""Which steps are free travel, and which are precise: grasps, contacts, and places where the episodes agree."""
+
+import numpy as np
+
+from demosmith.arrays import Floats, Mask
+from demosmith.motion.activity import STILL, Motion
+from demosmith.motion.rate import smoothed
+
+# The approach to a contact or a grasp belongs to it.
+APPROACH_SECONDS = 0.5
+# A command presses if the arm makes less than this share of its usual response, smoothed over so many seconds.
+BLOCKED = 0.25
+BLOCKED_SECONDS = 0.15
+
+
+def with_lead(mask: Mask, steps: int) -> Mask:
+    """Also true for so many steps before each true one."""
+    return np.convolve(mask, np.ones(steps + 1))[steps:] > 0
+
+
+def approaches(mask: Mask, active: Mask, fps: float) -> Mask:
+    """The steps of `mask` and the approach to them. Only `active` steps count, so a hesitation shortens no approach."""
+    found = mask.copy()
+    if active.any():
+        found[active] = with_lead(mask[active], round(APPROACH_SECONDS * fps))
+    return found
+
+
+def contact_changes(touching: Mask, active: Mask) -> Mask:
+    """The steps at which an object starts or stops moving. Between them it may be carried, which is free travel."""
+    found = np.zeros(len(touching), bool)
+    found[active] = np.diff(touching[active], prepend=False)
+    return found
+
+
+def presses(motion: Motion, travel: Floats, lag: float) -> Mask:
+    """Where relative commands go on and the arm does not. Their size is then a force, which any other pace changes."""
+    readings = [part.steps for part in motion.other_parts if part.measured and not part.is_hand]
+    if not readings:
+        return np.zeros(len(motion), bool)
+    commanded, measured = (
+        np.linalg.norm(smoothed(steps, BLOCKED_SECONDS * motion.fps), axis=1)
+        for steps in (motion.steps, np.hstack(readings))
+    )
+    measured = np.interp(np.arange(len(motion)) + lag, np.arange(len(motion)), measured)
+    return (travel > 0) & (commanded > STILL) & (measured < BLOCKED * commanded)
