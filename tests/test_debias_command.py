@@ -45,9 +45,11 @@ def test_json_is_all_that_is_printed_and_the_source_is_untouched(run, recording,
     assert snapshot(recording) == before
 
 
-def test_the_summary_has_five_lines_and_the_channels_file_goes_back_in(run, recording, tmp_path):
+def test_the_summary_says_what_went_and_the_channels_file_goes_back_in(run, recording, tmp_path):
     _, out, _ = run("debias", recording, "--out", tmp_path / "a")
-    assert len(out.splitlines()) == 5
+    assert "Removed: 32% idle start, 7% idle end" in out
+    assert "Episodes that lose most: 3 (8.2 → " in out
+    assert "variance" not in out
     assert str(tmp_path / "a/report.html") in out
     run("debias", recording, "--out", tmp_path / "b", "--channels", tmp_path / "a/channels.yaml")
     assert (tmp_path / "a/frames.npy").read_bytes() == (tmp_path / "b/frames.npy").read_bytes()
@@ -63,7 +65,7 @@ def test_a_datasets_text_stays_text(run, tmp_path):
     assert "\x1b" not in err
 
 
-@pytest.mark.parametrize("method", ["warp", "paper", "uniform", "equal-duration"])
+@pytest.mark.parametrize("method", ["floor", "warp", "paper", "uniform", "equal-duration"])
 def test_very_short_and_motionless_episodes_work(tmp_path, method):
     actions = [take.actions for take in operators(count=3)]
     actions += [actions[0][:1], actions[0][:2], actions[0][:9], actions[0][:1].repeat(50, axis=0)]
@@ -79,7 +81,7 @@ def test_very_short_and_motionless_episodes_work(tmp_path, method):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--episodes", "2"], "at least 3"),
+        (["--episodes", "2", "--method", "warp"], "at least 3"),
         (["--exclude", "14"], "no episode 14"),
         (["--chunk", "1"], "--chunk is 1"),
         (["--pace", "nan"], "--pace is nan"),
@@ -117,7 +119,7 @@ def test_nothing_is_overwritten(run, recording, tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_leaves_nothing(recording, tmp_path, stop):
-    command = [sys.executable, "-m", "demosmith", "debias", recording, "--out", tmp_path / "plan"]
+    command = [sys.executable, "-m", "demosmith", "debias", recording, "--out", tmp_path / "plan", "--method", "warp"]
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:
@@ -145,15 +147,15 @@ def test_an_interruption_leaves_nothing(recording, tmp_path, stop):
 def test_real_recordings_need_no_options(run, demos, tmp_path, name):
     status, out, _ = run("debias", demos / name, "--out", tmp_path / "plan", "--json")
     assert status == 0
-    assert json.loads(out)["variance_left"] < 1
+    assert 0.4 < json.loads(out)["new_frames"] / json.loads(out)["frames"] < 1.05
     assert np.isfinite(demosmith.load_plan(tmp_path / "plan").chunk(2, 30)[0]).all()
 
 
-def test_one_episode_a_task_gets_a_message(run, demos, tmp_path):
-    status, _, err = run("debias", demos / "gr1_sim_v20", "--out", tmp_path / "plan")
+def test_one_episode_a_task_is_too_few_only_for_a_rate_model(run, demos, tmp_path):
+    status, _, err = run("debias", demos / "gr1_sim_v20", "--out", tmp_path / "plan", "--method", "warp")
     assert status == 2
     assert "at least 3" in err
-    assert run("debias", demos / "gr1_sim_v20", "--out", tmp_path / "plan", "--pool-tasks", "--encoder", "none")[0] == 0
+    assert run("debias", demos / "gr1_sim_v20", "--out", tmp_path / "plan")[0] == 0
 
 
 @pytest.mark.heavy

@@ -36,7 +36,7 @@ def frames_near(actions, place, within=0.01):
     return int(np.sum(np.abs(place_of(actions) - place) < within))
 
 
-@pytest.mark.parametrize("method", ["warp", "paper"])
+@pytest.mark.parametrize("method", ["floor", "warp", "paper"])
 def test_planted_speeds_are_found_and_removed_and_a_shared_slow_phase_stays(tmp_path, method):
     takes = operators(idle=True, slow=SLOW, jitter=0.05)
     result, plan = debiased(tmp_path, takes, method=method)
@@ -69,7 +69,7 @@ def test_warp_removes_speed_changes_within_episodes(tmp_path):
     rng = np.random.default_rng(1)
     thirds = rng.uniform(0.6, 1.5, (14, 3))
     takes = [perform(rng, lambda at, own=own: own[int(at * 3)], frames=180) for own in thirds]
-    _, plan = debiased(tmp_path, takes)
+    _, plan = debiased(tmp_path, takes, method="warp")
     for place in (0.1, 0.45, 0.8):
         assert advances(takes, place, plan).std() < advances(takes, place).std() / 3
 
@@ -85,7 +85,7 @@ def test_warp_copes_with_steps_in_different_orders(tmp_path):
             for k in rng.permutation(3)
         ]
         actions.append(np.vstack(trips) + rng.normal(0, 0.01, (sum(map(len, trips)), 4)))
-    demosmith.debias(write_dataset(tmp_path / "d", actions, names=NAMES[:4]), tmp_path / "plan")
+    demosmith.debias(write_dataset(tmp_path / "d", actions, names=NAMES[:4]), tmp_path / "plan", method="warp")
     plan = demosmith.load_plan(tmp_path / "plan")
     slow, fast = (np.array([np.sum(whole(plan, e)[:, joint] > 10) for e in range(12)]) for joint in (1, 0))
     assert slow.std() / slow.mean() < 0.05
@@ -101,7 +101,7 @@ def test_warp_falls_back_to_the_rate_model_where_no_other_episode_went(tmp_path)
         along = np.cumsum(np.linalg.norm(np.gradient(fine, axis=0), axis=1))
         actions.append(fine[np.searchsorted(along, np.arange(0, along[-1], 4 * speed))])
     result = demosmith.debias(
-        write_dataset(tmp_path / "d", actions, names=[f"j{n}.pos" for n in range(14)]), tmp_path / "plan"
+        write_dataset(tmp_path / "d", actions, names=[f"j{n}.pos" for n in range(14)]), tmp_path / "plan", method="warp"
     )
     plan = demosmith.load_plan(tmp_path / "plan")
     speeds = [np.median(np.linalg.norm(np.diff(whole(plan, e), axis=0), axis=1)) for e in range(8)]
@@ -115,7 +115,9 @@ def test_an_episode_that_strays_at_the_common_speed_keeps_its_length(tmp_path, s
     rng = np.random.default_rng(seed)
     actions = [perform(rng, 1.6, slow=(0.5, 1, 0.3)).actions[:, :4] for _ in range(6)]
     actions.append(actions[0] + 2 * (actions[0][-1] - actions[0][0]) + rng.normal(0, 60, 4))
-    result = demosmith.debias(write_dataset(tmp_path / "d", actions, names=NAMES[:4], fps=20), tmp_path / "plan")
+    result = demosmith.debias(
+        write_dataset(tmp_path / "d", actions, names=NAMES[:4], fps=20), tmp_path / "plan", method="warp"
+    )
     stray = result.outcomes[-1]
     assert stray.sums["fallback"] > 0.8 * stray.frames
     assert stray.new_frames == pytest.approx(stray.frames, rel=0.1)
@@ -127,14 +129,14 @@ def test_warp_handles_episodes_of_ten_thousand_frames(tmp_path):
     places = [np.arange(0, 200, speed / 50) for speed in (0.75, 0.9, 1.1, 1.3)]
     actions = [np.column_stack([np.interp(at, np.arange(201), joint) for joint in corners.T]) for at in places]
     result = demosmith.debias(
-        write_dataset(tmp_path / "d", actions, names=NAMES[:4]), tmp_path / "plan", speed_limit=False
+        write_dataset(tmp_path / "d", actions, names=NAMES[:4]), tmp_path / "plan", method="warp", speed_limit=False
     )
     lengths = [outcome.new_frames for outcome in result.outcomes]
     assert max(lengths) / min(lengths) < 1.05
     assert result.fallback < 0.05
 
 
-@pytest.mark.parametrize("method", ["warp", "paper", "none"])
+@pytest.mark.parametrize("method", ["floor", "warp", "paper", "none"])
 @pytest.mark.parametrize("jitter", [0, 0.15])
 def test_hesitations_go_and_needed_pauses_stay(tmp_path, method, jitter):
     rng = np.random.default_rng(5)
@@ -173,7 +175,7 @@ def test_a_gripper_that_closes_while_the_arm_waits_keeps_its_time(tmp_path):
         assert np.sum((closing > 1) & (closing < 99)) >= 14
 
 
-@pytest.mark.parametrize("method", ["warp", "paper", "uniform", "equal-duration", "none"])
+@pytest.mark.parametrize("method", ["floor", "warp", "paper", "uniform", "equal-duration", "none"])
 @pytest.mark.parametrize("relative", [False, True])
 def test_no_channel_is_driven_past_what_was_demonstrated(tmp_path, method, relative):
     takes = operators(count=6, frames=70, idle=True, closes_at=0.5, pauses=[(0.3, 10)], jitter=0.1)
@@ -205,7 +207,7 @@ def test_a_brief_gripper_pulse_survives_a_speed_up(tmp_path):
 
 
 def test_a_target_pace_other_than_the_mean(tmp_path):
-    result, _ = debiased(tmp_path, operators(count=6), pace=0.8)
+    result, _ = debiased(tmp_path, operators(count=6), method="warp", pace=0.8)
     assert result.new_frames / result.frames == pytest.approx(1.25, rel=0.03)
 
 
@@ -219,7 +221,7 @@ def test_operators_who_agree_are_left_alone(tmp_path):
 def test_each_task_keeps_its_own_pace(tmp_path):
     takes = operators(count=4, frames=60) + operators(count=4, frames=180) + operators(count=2)
     root = write_takes(tmp_path / "d", takes, tasks=["quick"] * 4 + ["careful"] * 4 + ["rare"] * 2)
-    result = demosmith.debias(root, tmp_path / "plan")
+    result = demosmith.debias(root, tmp_path / "plan", method="warp")
     lengths = np.array([outcome.new_frames for outcome in result.outcomes])
     assert lengths[4:] / lengths[:4] == pytest.approx(3, rel=0.1)
     assert "fewer than 3: 8, 9" in result.notes[0]

@@ -81,7 +81,7 @@ def test_an_export_fills_dropped_frames_in(tmp_path, gapped):
     assert result.cameras == [CAMERA]
 
 
-@pytest.mark.parametrize("method", ["warp", "paper"])
+@pytest.mark.parametrize("method", ["floor", "warp", "paper"])
 def test_an_episode_that_dropped_frames_is_no_fast_operator(tmp_path, gapped, method):
     source, whole, _ = gapped
     result = demosmith.debias(source, tmp_path / "plan", method=method, encoder="none")
@@ -108,7 +108,7 @@ def test_debiased_serves_the_frames_that_were_dropped(tmp_path):
     assert len(served) == pytest.approx(len(take), abs=3)
 
 
-@pytest.mark.parametrize("method", ["warp", "uniform"])
+@pytest.mark.parametrize("method", ["floor", "warp", "uniform"])
 def test_a_throw_keeps_its_speed_and_the_carry_before_it_does_not(tmp_path, method):
     actions, speeds = [], np.linspace(5, 9, 6)
     for speed, frames in zip(speeds, (70, 130, 90, 150, 110, 80), strict=True):
@@ -180,8 +180,9 @@ def test_fast_and_slow_operators_of_one_task_are_not_two_tasks(tmp_path):
 
 def test_the_summary_says_how_many_episodes_were_retimed(tmp_path, run):
     source = write_takes(tmp_path / "d", operators(count=7, frames=40), tasks=["stack"] * 3 + list("abcd"))
-    assert "Retimed 3 of the episodes; 4 left as recorded" in run("debias", source, "--out", tmp_path / "a")[1]
-    assert json.loads(run("debias", source, "--out", tmp_path / "b", "--json")[1])["retimed_episodes"] == 3
+    warp = "--method", "warp"
+    assert "Retimed 3 of the episodes; 4 left as recorded" in run("debias", source, "--out", tmp_path / "a", *warp)[1]
+    assert json.loads(run("debias", source, "--out", tmp_path / "b", "--json", *warp)[1])["retimed_episodes"] == 3
 
 
 def test_an_option_is_used_or_refused(tmp_path, run):

@@ -14,7 +14,10 @@ def test_a_generated_recording_keeps_its_meaning_or_is_refused(tmp_path, seed):
     source, fps = recording.write(tmp_path / "d"), recording.fps * (0.5, 2, 1.5)[seed // 6 % 3]
     try:
         found = list(faults(recording, resampled(source, fps), fps))
-        found += faults(recording, retimed(source), recording.fps) if seed < 18 else ()
+        if seed < 18:
+            # Solved commands leave the recorded ones a little, so that the robot does not. At lag 0, none are solved.
+            options = {"lag": 0} if seed % 2 else {}
+            found += faults(recording, retimed(source, **options), recording.fps, 0.01 if options else 0.04)
     except ChannelError:
         found = ["refused, though a state follows the actions"] * bool(recording.description["state"])
     assert found == [], recording.description

@@ -32,9 +32,10 @@ def test_a_paper_plan_is_for_one_size(recording, tmp_path):
 def test_the_same_seed_gives_the_same_plan(plan, recording, tmp_path):
     for seed in (0, 1):
         demosmith.debias(recording, tmp_path / str(seed), seed=seed)
+        demosmith.debias(recording, tmp_path / f"paper {seed}", method="paper", encoder="none", seed=seed)
     for file in plan.iterdir():
         assert (tmp_path / "0" / file.name).read_bytes() == file.read_bytes()
-    assert (tmp_path / "1" / "frames.npy").read_bytes() != (plan / "frames.npy").read_bytes()
+    assert (tmp_path / "paper 0/frames.npy").read_bytes() != (tmp_path / "paper 1/frames.npy").read_bytes()
 
 
 def test_a_moved_source_works_and_a_changed_one_is_refused(plan, recording, tmp_path):

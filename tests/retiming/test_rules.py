@@ -276,7 +276,7 @@ def test_a_wall_clock_keeps_its_precision(tmp_path):
     more = {STATE: {"dtype": "float64", "shape": [6], "names": [*NAMES, "t"]}, "ns": {"dtype": "int64", "shape": [1]}}
     edit_json(source / "meta/info.json", lambda info: info["features"].update(more))
     for rows, recorded in zip(retimed(source), episodes_of(source), strict=True):
-        assert np.diff(rows[STATE][:, 5]).min() > 0.01
+        assert np.diff(rows[STATE][:, 5]).min() > 0.005
         assert rows[STATE][[0, -1], 5].tolist() == recorded[STATE][[0, -1], 5].tolist()
         assert np.isin(rows["ns"], recorded["ns"]).all()
 

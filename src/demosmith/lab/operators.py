@@ -95,7 +95,7 @@ class Operator:
         left = np.rint((end - start) / KEY_STEP)
         while left.any():
             axis = np.abs(left).argmax()
-            for _ in range(min(int(abs(left[axis])), rng.integers(1, MOST_TAPS + 1))):
+            for _ in range(min(int(abs(left[axis])), int(rng.integers(1, MOST_TAPS + 1)))):
                 left[axis] -= np.sign(left[axis])
                 yield from [end - KEY_STEP * left] * rng.geometric(min(REPEAT_CHANCE * self._speed, 1))
             yield from [end - KEY_STEP * left] * rng.integers(*CHANGE_OF_KEY_FRAMES)

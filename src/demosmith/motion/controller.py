@@ -33,7 +33,8 @@ def fit_responses(channels: Channels, sample: Sequence[Episode], fps: float) -> 
     stride = sum(map(len, sample)) // MAX_FRAMES + 1
     responses = {}
     for column, reading in channels.pairs().items():
-        if not _is_solvable(channels, column, reading):
+        counts = channels.action[column].kind.relative and not (sample[0].actions[:, column] % 1).any()
+        if counts or not _is_solvable(channels, column, reading):
             continue
         # The start is left out, where the robot may still be on its way from elsewhere.
         histories = [sliding_window_view(commanded[:-1, column], taps)[::stride, ::-1] for commanded, _ in steps]
@@ -57,7 +58,7 @@ def _is_solvable(channels: Channels, column: int, reading: int) -> bool:
 def _fit(histories: Floats, outcomes: Floats) -> Floats:
     """Non-negative least squares, on the triangular factor of the data. An axis may be reversed."""
     sign = np.sign(histories.sum(axis=1) @ outcomes)
-    factor = np.linalg.qr(np.column_stack([histories, sign * outcomes]), "r")
+    factor = np.asarray(np.linalg.qr(np.column_stack([histories, sign * outcomes]), "r"))
     return sign * nnls(factor[:, :-1], factor[:, -1], maxiter=100 * len(factor))[0]
 
 

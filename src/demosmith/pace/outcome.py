@@ -83,7 +83,7 @@ def outcome_of(
         "fallback": np.sum((1 - draft.peer_pace.trust) * draft.moving) if draft.peer_pace else 0,
         **{f"removed_{pause}": cut[steps].sum() for pause, steps in reasons.places.items()},
     }
-    rates = np.empty((0, 3))
+    rates: Floats = np.empty((0, 3))
     if prediction:
         rates, errors = _rates(draft, timing, prediction, pace)
         sums |= errors

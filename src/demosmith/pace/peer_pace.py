@@ -75,7 +75,7 @@ def _agreement(route: Route, peers: Peers, alignment: Alignment) -> Floats:
     offsets -= route.positions
     offsets -= np.sum(offsets * route.directions, axis=2, keepdims=True) * route.directions
     distances = smoothed(np.median(np.linalg.norm(offsets, axis=2), axis=0), 1)
-    return np.clip(2 - distances / max(CLOSE * np.median(distances), 1e-9), 0, 1).astype(np.float32)
+    return np.clip(2 - distances / max(CLOSE * float(np.median(distances)), 1e-9), 0, 1).astype(np.float32)
 
 
 def _spread(values: Floats, where: Mask) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import binary_dilation, maximum_filter, minimum_filter
 
-from demosmith.arrays import Floats, Ints, Mask
+from demosmith.arrays import Ints, Mask, Picture
 from demosmith.corpus import Corpus
 from demosmith.motion.activity import runs
 
@@ -50,7 +50,7 @@ def changes_in_pictures(
     return changing
 
 
-def _changed_pixels(pictures: Sequence[Floats]) -> Mask:
+def _changed_pixels(pictures: Sequence[Picture]) -> Mask:
     """(P, SIDE, SIDE): where each picture differs from the one a second before, so that a slow change shows too."""
     changed = np.zeros((len(pictures), SIDE, SIDE), bool)
     for at in range(1, len(pictures)):

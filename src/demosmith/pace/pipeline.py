@@ -57,7 +57,7 @@ def make_plan(request: Request, out: Path, job: Job) -> NewPlan:
         missing_frames=sum(missing.values()),
         channels=Retimer(corpus, model.robot.channels).with_rules_for(other_columns(corpus), request.episodes).channels,
         rate_channels=model.robot.motions.metric.names,
-        inputs=model.rate_model and model.rate_model.inputs,
+        inputs=model.rate_model.inputs if model.rate_model else None,
         cameras=model.cameras,
         responses=model.robot.responses if method.whole_episode else (),
         sees_scene_by=_evidence(corpus, model),

@@ -11,7 +11,7 @@ from demosmith.arrays import Floats
 from demosmith.corpus import Corpus, Episode, column_values
 from demosmith.motion.activity import MotionReader, fit_motion_reader
 from demosmith.motion.channels import Channels
-from demosmith.motion.controller import fit_responses
+from demosmith.motion.controller import SMOOTHING_SECONDS, fit_responses
 from demosmith.motion.rate import all_steps, fit_rate_metric
 from demosmith.motion.reached import check_reachable, with_reached_poses
 from demosmith.motion.response import ControllerResponse
@@ -115,6 +115,7 @@ def _responses(limits: Limits, sample: Sequence[Episode], fps: float) -> tuple[R
             column,
             tuple(taps.tolist()),
             error,
+            SMOOTHING_SECONDS * fps,
             (float(actions[:, column].min()), float(actions[:, column].max())),
             limits.of(column),
         )

@@ -15,8 +15,9 @@ WAITING_SHARE = 0.7
 # A stop is in the same place as another within this much travel, in seconds and as a share of the route.
 NEAR_SECONDS = 1.0
 NEAR_SHARE = 0.05
-# What a task needs is no more than its least patient episodes took. Under a second, that is a habit.
+# What a task needs is what its least patient episodes took, and a margin. Under a second, that is a habit.
 IMPATIENT = 0.25
+MARGIN = 1.25
 SHORTEST_WAIT = 1.0  # seconds
 
 
@@ -55,5 +56,5 @@ def shared_waits(stops: Mask, motion: Motion, route: Route, peers: Peers, alignm
         matches = zip(peers.routes, alignment.pieces[:, piece] + 0.5, strict=True)
         least = np.quantile([rest(*match) for match in matches], IMPATIENT)
         if least >= SHORTEST_WAIT * motion.fps:
-            needed[stop] = least / max(rest(route, piece + 0.5), least)
+            needed[stop] = min(MARGIN * least / max(rest(route, piece + 0.5), 1), 1)
     return needed

@@ -62,7 +62,7 @@ def pace_sentence(result: DebiasResult) -> str:
 def summary_lines(result: DebiasResult) -> list[str]:
     before, after = mean_seconds(result)
     lines = [
-        f"{result.episodes:,} episodes, {result.frames:,} frames. {verdict(result)}",
+        f"{counted(result.episodes, 'episode')}, {result.frames:,} frames. {verdict(result)}",
         pace_sentence(result),
         f"Method {result.settings.method}: a mean {'retimed ' * is_partial(result)}episode goes from {before:.1f} s "
         f"to {after:.1f} s.",

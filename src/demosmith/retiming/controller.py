@@ -23,7 +23,7 @@ from demosmith.retiming.values import retime
 
 # λ is the square of the response's error, so that a poor fit corrects little, and at least this.
 REGULARISATION = 0.002
-RESPONSE_KEYS = stored_keys("column taps error values steps")
+RESPONSE_KEYS = stored_keys("column taps error smoothing values steps")
 # A correction that breaks a limit shrinks by this factor until it no longer does.
 BACK_OFF = 0.7
 MAX_BACK_OFFS = 40
@@ -33,13 +33,14 @@ MAX_BACK_OFFS = 40
 class Response:
     """position[t] = Σ taps[k] · path[t − k], where the path is action `column`, or its running sum if it is relative.
 
-    The taps add up to 1. `error` is the share of the held-out motion that they miss. `values` and `steps` are the
-    lowest and highest that were demonstrated.
+    The taps add up to 1. `error` is the share of the held-out motion that they miss, once it is smoothed over
+    `smoothing` frames. `values` and `steps` are the lowest and highest that were demonstrated.
     """
 
     column: int
     taps: tuple[float, ...]
     error: float
+    smoothing: float
     values: tuple[float, ...]
     steps: tuple[float, ...]
 
@@ -51,7 +52,9 @@ class Response:
         """argmin ‖G δ − motion‖² + λ ‖δ‖², frequency by frequency. The padding keeps the two ends apart."""
         size = 1 << (len(motion) + 8 * len(self.taps)).bit_length()
         gain = np.fft.rfft(self.taps, size)
-        penalty = max(self.error**2, REGULARISATION)
+        # The fit knows less of quicker motion, and correcting that would only make the commands rough.
+        doubt = self.error * (1 + (2 * np.pi * np.fft.rfftfreq(size) * self.smoothing) ** 2)
+        penalty = np.maximum(doubt**2, REGULARISATION)
         spectrum = np.fft.rfft(motion, size) * gain.conj() / (np.abs(gain) ** 2 + penalty)
         return np.fft.irfft(spectrum, size)[: len(motion)]
 

@@ -18,7 +18,6 @@ from demosmith.corpus.places import as_list, locate
 from demosmith.errors import PlanError, UsageError
 from demosmith.motion.channels import Channels
 from demosmith.motion.reached import with_reached_poses
-from demosmith.retiming.clock import chunk_sampling, padding
 from demosmith.retiming.controller import RESPONSE_KEYS, Response, Solved, solve
 from demosmith.retiming.plan_format import CHANNELS_FILE, damaged, read_plan_files, text_hash
 from demosmith.retiming.settings import Settings
@@ -43,20 +42,7 @@ class PlannedEpisode:
         return Track(self.episode.actions, self.channels.action, spans=self.timing.clock.spans)
 
     def chunks(self, frames: Ints, size: int) -> tuple[Floats, Mask]:
-        """The chunks at source `frames` (F,): actions (F, size, D) and padding (F, size).
-
-        Padding repeats the last real action, as in LeRobot.
-        """
-        sampling = self.timing.sampling(frames, size)
-        actions = self.actions.commands(sampling)
-        if self.solved:
-            on_clock = chunk_sampling(self.timing.clock.times[frames], np.full(len(frames), float(size)), size)
-            actions[..., self.solved.columns] = self.solved.track.commands(on_clock)
-        is_pad = padding(sampling, len(self.episode))
-        for row in np.flatnonzero(is_pad[:, -1]).tolist():
-            real = is_pad[row].argmax()
-            actions[row, real:] = actions[row, real - 1]
-        return actions, is_pad
+        return self.timing.chunks(self.actions, frames, size, self.solved)
 
     @cached_property
     def solved(self) -> Solved | None:

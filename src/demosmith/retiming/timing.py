@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from demosmith.arrays import Floats, Ints
-from demosmith.retiming.clock import Clock, chunk_sampling
+from demosmith.arrays import Floats, Ints, Mask
+from demosmith.retiming.clock import Clock, chunk_sampling, padding
+from demosmith.retiming.controller import Solved
 from demosmith.retiming.plan_format import FRAME
-from demosmith.retiming.tracks import Sampling
+from demosmith.retiming.tracks import Sampling, Track
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,22 @@ class Timing:
     clock: Clock
     chunk: int
     lengths: Ints | None = None
+
+    def chunks(self, track: Track, frames: Ints, size: int, solved: Solved | None = None) -> tuple[Floats, Mask]:
+        """The chunks at source `frames` (F,): actions (F, size, D) and padding (F, size).
+
+        Padding repeats the last real action, as in LeRobot.
+        """
+        sampling = self.sampling(frames, size)
+        actions = track.commands(sampling)
+        if solved:
+            on_clock = chunk_sampling(self.clock.times[frames], np.full(len(frames), float(size)), size)
+            actions[..., solved.columns] = solved.track.commands(on_clock)
+        is_pad = padding(sampling, len(track))
+        for row in np.flatnonzero(is_pad[:, -1]).tolist():
+            real = is_pad[row].argmax()
+            actions[row, real:] = actions[row, real - 1]
+        return actions, is_pad
 
     def sampling(self, frames: Ints, size: int) -> Sampling:
         lengths = np.full(len(frames), size) if self.lengths is None else self.lengths[frames]

@@ -103,7 +103,7 @@ class SquareReplay:
             files = Path(scratch, "episodes.npz"), Path(scratch, "successes.npy")
             np.savez(files[0], *played, starts=starts)
             # Isolated, so that the script's neighbours are not taken for libraries.
-            command = [self.python, "-I", Path(__file__).with_name("square_script.py"), *files]
+            command: list[str | Path] = [self.python, "-I", Path(__file__).with_name("square_script.py"), *files]
             if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
                 raise UsageError(f"{self.python} could not replay Square.\nIt needs robosuite 1.4.1 and mujoco 2.3.7.")
             return {"scores": np.load(files[1]).astype(float).tolist()}
