@@ -178,9 +178,12 @@ def _is_coded(signals: Signals, column: int) -> bool:
     """Whether a gripper takes only a few commands."""
     if signals.switches(column):
         return True
-    # A ramp also has few values, but it passes through them one frame after another.
-    changes = signals.changes[:, column] != 0
-    return signals.levels(column) is not None and np.sum(changes[1:] & changes[:-1]) < 0.3 * changes.sum()
+    if (levels := signals.levels(column)) is None:
+        return False
+    # A ramp also has few values, but it passes through them one frame after another, or in small taps of a key.
+    sizes = np.abs(signals.changes[:, column])
+    changes = sizes != 0
+    return bool(np.sum(changes[1:] & changes[:-1]) < 0.3 * changes.sum() and sizes.max() > np.ptp(levels) / 4)
 
 
 def _is_code(hint: Hint, signals: Signals, column: int) -> bool:
