@@ -1,11 +1,14 @@
 """How far the robot travels in each step, and whether a hand works, once the noise of its device is taken out."""
 
+import math
+
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
-from demosmith.motion.activity import BUSY_SPEED, JITTERY, STILL, Motion, OtherPart
+from demosmith.motion.activity import BUSY_SPEED, ERRATIC, JITTERY, STILL, Motion, OtherPart
+from demosmith.motion.rate import net_speeds, typical_speed
 
-# Noise is the median step while the arm is still. A step may be this many times as long and lead nowhere.
+# A step may be this many times as long as the noise's median, and lead nowhere.
 NOISE_IN_MOTION = 2.0
 NOISE_AT_REST = 4.0
 
@@ -13,35 +16,50 @@ NOISE_AT_REST = 4.0
 def travel_of(motion: Motion, lag: float) -> Floats:
     """(N,), in typical steps, and 0 where nothing travels. Each step is judged alone, so no stop is too short.
 
-    It is the longest of the commanded step and of the measured one `lag` frames later. So an arm that glides
+    It is the longer of the commanded step and of the measured one `lag` frames later. So an arm that glides
     through commands which come in jumps keeps its time.
     """
     lengths = np.linalg.norm(motion.steps, axis=1)
-    noise = _noise(lengths, motion)
-    slowest, jittery = STILL * motion.median_speed, JITTERY * motion.median_speed
-    in_motion = np.clip(NOISE_IN_MOTION * noise, slowest, jittery)
-    travel = lengths * (lengths > np.where(motion.still, max(NOISE_AT_REST * noise, jittery), in_motion))
+    typical = typical_speed(lengths)
+    noise = _noise(motion.steps, lengths, JITTERY * typical, motion.still)
+    in_motion = np.clip(NOISE_IN_MOTION * noise, STILL * typical, JITTERY * typical)
+    travel = lengths * (lengths > np.where(motion.still, max(NOISE_AT_REST * noise, JITTERY * typical), in_motion))
     for part in motion.other_parts:
-        if not part.is_hand:
-            travel = np.maximum(travel, _lengths(part, motion, round(lag)))
+        if not part.is_hand and part.moves.any():
+            own = _above_noise(part, motion, BUSY_SPEED) * (typical / motion.median_speed)
+            lags = {math.floor(lag), math.ceil(lag)} if part.measured else {0}
+            travel = min((np.maximum(travel, _earlier(own, frames)) for frames in lags), key=np.sum)
     return travel
 
 
 def hand_work(motion: Motion) -> Mask:
     """The steps in which a hand is told to move, or is on its way. A command shows a frame later at the soonest."""
-    return np.any(
-        [motion.settling, *(_lengths(part, motion, 1) > 0 for part in motion.other_parts if part.is_hand)], axis=0
-    )
+    working = motion.settling.copy()
+    for part in motion.other_parts:
+        if part.is_hand and part.moves.any():
+            # Fingers creep for long after they have closed.
+            slowest = JITTERY if part.measured else BUSY_SPEED
+            working |= _earlier(_above_noise(part, motion, slowest), part.measured) > 0
+    return working
 
 
-def _lengths(part: OtherPart, motion: Motion, lag: int) -> Floats:
+def _above_noise(part: OtherPart, motion: Motion, slowest: float) -> Floats:
+    """The steps' lengths, or 0. They are scaled so that motion in bursts counts as much as a glide at its net speed."""
     lengths = np.linalg.norm(part.steps, axis=1)
-    threshold = np.clip(NOISE_IN_MOTION * _noise(lengths, motion), BUSY_SPEED, JITTERY)
-    if part.is_hand and part.measured:
-        threshold = JITTERY  # fingers creep for long after they have closed
-    shift = lag * part.measured
-    return np.pad(lengths * (part.moves & (lengths > threshold)), (0, shift))[shift:]
+    burstiness = max(typical_speed(lengths) / typical_speed(net_speeds(part.steps, motion.fps)), 1)
+    largest = JITTERY * burstiness
+    noise = _noise(part.steps, lengths, largest, motion.still)
+    return lengths / burstiness * (part.moves & (lengths > np.clip(NOISE_IN_MOTION * noise, slowest, largest)))
 
 
-def _noise(lengths: Floats, motion: Motion) -> float:
-    return float(np.median(lengths[motion.still])) if motion.still.any() else 0.0
+def _noise(steps: Floats, lengths: Floats, largest: float, still: Mask) -> float:
+    """The median of the short steps if they are erratic, as between keys, and otherwise of the steps at rest."""
+    short = lengths < largest
+    pairs = np.flatnonzero(short[:-1] & short[1:])
+    is_erratic = np.sum(steps[pairs] * steps[pairs + 1]) < ERRATIC * np.sum(lengths[pairs] ** 2)
+    sample = lengths[short | still if is_erratic else still]
+    return float(np.median(sample)) if len(sample) else 0.0
+
+
+def _earlier(values: Floats, frames: int) -> Floats:
+    return np.pad(values, (0, int(frames)))[frames:]

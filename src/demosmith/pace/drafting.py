@@ -8,6 +8,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus.shards import run_on
@@ -31,6 +32,8 @@ from demosmith.running.job import Job, Results
 
 # The share of a speed limit that is left, at most, for the jump over dropped steps.
 LARGEST_JUMP = 0.5
+# Steps that may share a new frame with that jump.
+JUMP_REACH = 7
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Dra
     travel = travel_of(motion, robot.lag)
     pinned = scene.running | run_ups(motion)
     if robot.moves_by_steps:
-        pinned |= presses(motion, travel, robot.lag)
+        pinned |= presses(motion, robot.lag)
 
     # The arm must have arrived when a hand starts to work, and it trails its commands.
     arrival = max(round(robot.lag) - 1, 0)
@@ -155,13 +158,12 @@ def _min_durations(
 ) -> tuple[Floats, Ints]:
     """Return each step's shortest allowed duration, and the channel that limits it.
 
-    A step beside dropped ones is slowed so that it stays within the limit together with the jump over them.
+    A step near dropped ones is slowed so that it stays within the limit together with the jump over them.
     """
     shares = robot.limits.shares(*steps)
     dropped = durations <= INSTANT
     starts = np.flatnonzero(np.append(True, dropped[1:] != dropped[:-1]))
     jumps = _jumps(robot, steps, starts).clip(max=LARGEST_JUMP) * dropped[starts, None]
-    shares[starts[1:] - 1] /= 1 - jumps[1:]
-    shares[starts[1:]] /= 1 - jumps[:-1]
+    shares /= 1 - maximum_filter1d(jumps.repeat(np.diff(starts, append=len(dropped)), axis=0), JUMP_REACH, axis=0)
     shortest = np.maximum(shares.max(axis=1) * (robot.settings.speed_limit & ~dropped), motion.settling)
     return shortest, np.where(motion.settling, SETTLING, shares.argmax(axis=1)).astype(np.int16)

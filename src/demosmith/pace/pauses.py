@@ -1,5 +1,6 @@
 """Time only for a reason: the robot travels, a hand works, or the scene changes or is waited for. All else goes."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -44,7 +45,7 @@ class Reasons:
         """1 for a step with a reason, and 0 for one without. A short hold at the end teaches a policy to stop."""
         durations = np.where((self.travel > 0) | self.hand | self.scene, 1.0, self.wait)
         durations[-1] = 1
-        durations[np.flatnonzero(self.places[Pause.ENDING] & (durations == 0))[: round(FINAL_HOLD * self.fps)]] = 1
+        durations[np.flatnonzero(self.places[Pause.ENDING] & (durations == 0))[-math.ceil(FINAL_HOLD * self.fps) :]] = 1
         return durations
 
 

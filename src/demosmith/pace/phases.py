@@ -1,9 +1,10 @@
 """Which steps are free travel, and which are precise: grasps, contacts, and places where the episodes agree."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
-from demosmith.arrays import Floats, Mask
-from demosmith.motion.activity import STILL, Motion
+from demosmith.arrays import Mask
+from demosmith.motion.activity import Motion
 from demosmith.motion.rate import smoothed
 
 # The approach to a contact or a grasp belongs to it.
@@ -11,6 +12,7 @@ APPROACH_SECONDS = 0.5
 # A command presses if the arm makes less than this share of its usual response, smoothed over so many seconds.
 BLOCKED = 0.25
 BLOCKED_SECONDS = 0.15
+SLIGHTEST_PRESS = 0.05  # typical steps
 
 
 def with_lead(mask: Mask, steps: int) -> Mask:
@@ -33,7 +35,7 @@ def contact_changes(touching: Mask, active: Mask) -> Mask:
     return found
 
 
-def presses(motion: Motion, travel: Floats, lag: float) -> Mask:
+def presses(motion: Motion, lag: float) -> Mask:
     """Where relative commands go on and the arm does not. Their size is then a force, which any other pace changes."""
     readings = [part.steps for part in motion.other_parts if part.measured and not part.is_hand]
     if not readings:
@@ -43,4 +45,5 @@ def presses(motion: Motion, travel: Floats, lag: float) -> Mask:
         for steps in (motion.steps, np.hstack(readings))
     )
     measured = np.interp(np.arange(len(motion)) + lag, np.arange(len(motion)), measured)
-    return (travel > 0) & (commanded > STILL) & (measured < BLOCKED * commanded)
+    blocked = (commanded > SLIGHTEST_PRESS) & (measured < BLOCKED * commanded)
+    return maximum_filter1d(blocked, 2 * round(2 * BLOCKED_SECONDS * motion.fps) + 1)  # smoothing hides its ends

@@ -14,6 +14,8 @@ from demosmith.pace.rate_model.model import Prediction
 FREE_SHARE = 0.9
 # A precise step takes this power of --pace.
 PRECISE_POWER = 0.25
+# An episode that ends in motion ends at its own pace. Otherwise the arm would not arrive before the last frame.
+ARRIVAL_SECONDS = 0.4
 
 
 class Floor(ClockMethod):
@@ -36,6 +38,7 @@ class Floor(ClockMethod):
         pace = self.settings.pace
         durations /= np.minimum(pace, pace ** (1 - (1 - PRECISE_POWER) * precision))
         only_travels = (reasons.travel > 0) & ~reasons.hand & ~reasons.scene & (reasons.wait == 0)
+        only_travels[-round(ARRIVAL_SECONDS * draft.fps) - 1 :] = False
         return np.where(only_travels, durations, draft.durations)
 
 

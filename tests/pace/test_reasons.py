@@ -1,0 +1,133 @@
+"""A step takes time only for a reason, and the default method's floor on speed."""
+
+import numpy as np
+import pytest
+
+import demosmith
+from tests.builders import write_dataset
+from tests.pace.test_methods import SLOW, advances, debiased, frames_near, whole
+from tests.planted import FPS, NAMES, curve, following, operators, perform, write_takes
+
+SCENE = "observation.environment_state"
+
+
+def tapped(rng, tremor=0.0):
+    """90 taps of a key along three axes and 8 of the gripper's, each followed by up to three idle frames."""
+    keys = np.repeat([0, 1, 4, 2], [30, 30, 8, 30])
+    steps = np.vstack([np.pad(np.eye(5)[[key]], [(0, rng.integers(4)), (0, 0)]) for key in keys])
+    return np.cumsum(steps, axis=0) + rng.normal(0, tremor, steps.shape) * [1, 1, 1, 0, 0]
+
+
+def keyboard(tmp_path, count=4, tremor=0.0, **options):
+    rng = np.random.default_rng(0)
+    actions = [tapped(rng, tremor) for _ in range(count)]
+    source = write_dataset(tmp_path / "d", actions, [following(own, 1) for own in actions], names=NAMES)
+    return demosmith.debias(source, tmp_path / "plan", **options)
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+@pytest.mark.parametrize("tremor", [0, 0.02, 0.05])
+def test_the_time_between_keys_goes_with_or_without_exact_repeats(tmp_path, count, tremor):
+    result = keyboard(tmp_path, count, tremor)
+    assert not result.channels.action[4].on_off
+    assert result.frames / count > 220
+    assert all(98 <= outcome.new_frames <= 116 + 250 * tremor for outcome in result.outcomes)
+    assert result.kept["hand"] == pytest.approx(8 * count, abs=count)
+
+
+def test_a_faster_pace_takes_larger_steps_than_a_key_does(tmp_path):
+    actions = whole(demosmith.load_plan(keyboard(tmp_path, pace=1.5).plan), 0)
+    assert np.abs(np.diff(actions[:, :3], axis=0)).max() == pytest.approx(1.5, abs=0.01)
+    assert np.abs(np.diff(actions[:, 4])).max() <= 1 + 1e-6
+
+
+def test_an_arm_that_glides_through_commands_at_a_lower_rate_keeps_its_time(tmp_path):
+    paths = [curve(np.linspace(0, 1, 120)) + offset for offset in range(4)]
+    actions = [path[::3].repeat(3, axis=0) for path in paths]
+    source = write_dataset(tmp_path / "d", actions, [following(path, 3) for path in paths], names=NAMES[:4])
+    assert demosmith.debias(source, tmp_path / "plan").new_frames == pytest.approx(480, rel=0.05)
+
+
+def test_a_late_bump_does_not_make_the_standstill_before_it_a_wait(tmp_path):
+    takes = [perform(np.random.default_rng(seed), 1, idle=(0, 200)) for seed in range(8)]
+    for take in takes[2], takes[5]:
+        take.actions[-30:-16, 0] += 12 * np.hanning(14)
+    result, _ = debiased(tmp_path, takes)
+    assert max(outcome.new_frames for outcome in result.outcomes) < 121 + 10 + 14 + 5
+
+
+@pytest.mark.parametrize(("event", "kept"), [(False, 0), (True, 40)])
+def test_with_a_scene_a_common_stop_stays_only_if_something_is_waited_for(tmp_path, event, kept):
+    takes = operators(count=4, pauses=[(0.5, 44)])
+    scenes = []
+    for take in takes:
+        opens = np.argmax(take.places >= 0.5) + 40 if event else np.argmax(take.places >= 0.8)
+        scenes.append(np.clip((np.arange(len(take.places)) - opens) / 3, 0, 1)[:, None] * [0.2, 0.3])
+    result = demosmith.debias(write_takes(tmp_path / "d", takes, more={SCENE: scenes}), tmp_path / "plan")
+    plan = demosmith.load_plan(result.plan)
+    assert [frames_near(whole(plan, episode), 0.505) for episode in range(4)] == pytest.approx([kept + 4] * 4, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("pours", "encoder", "held"), [(True, "siglip", 80), (False, "siglip", 10), (True, "none", 10)]
+)
+def test_pictures_tell_a_pour_from_a_parked_arm(tmp_path, pours, encoder, held):
+    """The camera is noisy, the lamp flickers, and a light blinks in a corner. A cup fills for four seconds of eight."""
+    rng = np.random.default_rng(0)
+    takes = [perform(rng, 1, frames=40, idle=(40, 160)) for _ in range(2)]
+    table = rng.uniform(60, 160, (16, 16, 3)).repeat(8, axis=0).repeat(8, axis=1)
+    pictures = []
+    for take in takes:
+        frames = np.repeat(table[None], len(take.places), axis=0)
+        for frame, picture in enumerate(frames):
+            level = round(np.clip((frame - len(frames) + 160) / 80, 0, 1) * 16 * pours)
+            picture[80 - level : 80, 60:72] = 230
+            picture[:8, :8] = 255 * (frame // 7 % 2)
+        frames = frames * rng.uniform(0.92, 1.08, (len(frames), 1, 1, 1)) + rng.normal(0, 4, frames.shape)
+        pictures.append(frames.clip(0, 255).astype(np.uint8))
+    source = write_takes(tmp_path / "d", takes, video="libx264", pictures=pictures)
+    plan = demosmith.load_plan(demosmith.debias(source, tmp_path / "plan", encoder=encoder).plan)
+    for episode in range(2):
+        durations = plan.planned(episode).timing.clock.durations
+        assert held <= durations[-160:].sum() <= held + (2 * FPS if held > 10 else 3)
+        assert durations[:38].sum() < 2
+
+
+def test_a_slow_stretch_is_lifted_unless_all_episodes_are_slow_there(tmp_path):
+    rng = np.random.default_rng(0)
+    takes = [perform(rng, lambda at, k=k: 0.3 if k == 0 and at > 0.7 else 1, slow=SLOW) for k in range(8)]
+    _, plan = debiased(tmp_path, takes)
+    assert advances(takes, 0.75, plan)[0] == pytest.approx(advances(takes, 0.75)[1], rel=0.15)
+    np.testing.assert_allclose(advances(takes, 0.45, plan), advances(takes, 0.45), rtol=0.2)
+
+
+def test_a_faster_pace_spares_a_grasp_and_a_place_where_the_episodes_agree(tmp_path):
+    rng = np.random.default_rng(0)
+    takes = [perform(rng, 1, frames=400, closes_at=0.8) for _ in range(8)]
+    for take in takes:
+        apart = np.clip(np.abs(take.places - 0.45) / 0.05 - 1.5, 0, 1)[:, None]
+        take.actions[:, :4] = curve(take.places) + apart * rng.normal(0, 2, 4)
+    source = write_takes(tmp_path / "d", takes)
+    usual, faster = (
+        demosmith.load_plan(demosmith.debias(source, tmp_path / f"{pace}", pace=pace, speed_limit=False).plan)
+        .planned(0)
+        .timing.clock.durations
+        for pace in (1, 2)
+    )
+    free, narrow, approach = (usual[at].sum() / faster[at].sum() for at in np.s_[30:100, 170:190, 312:320])
+    assert free == pytest.approx(2, rel=0.05)
+    assert max(narrow, approach) < 1.25
+
+
+def test_a_relative_command_that_presses_keeps_its_size(tmp_path):
+    """The arm meets a wall, and is told to go on at a fifth of the usual speed."""
+    actions, states = [], []
+    for pressing in (30, 0, 0, 0):
+        steps = np.diff(curve(np.linspace(0, 1, 120))[:, :3], axis=0)
+        commands = np.insert(steps, [60] * pressing, [0.5, 0, 0], axis=0)
+        actions.append(commands)
+        states.append(np.cumsum(np.insert(steps, [0] + [60] * pressing, 0, axis=0), axis=0)[:-1])
+    names = ["delta_x", "delta_y", "delta_z"]
+    source = write_dataset(tmp_path / "d", actions, states, names=names, state_names=list("xyz"))
+    commands = whole(demosmith.load_plan(demosmith.debias(source, tmp_path / "plan").plan), 0)
+    assert np.sum(np.abs(commands - [0.5, 0, 0]).max(axis=1) < 0.05) >= 27
