@@ -17,9 +17,9 @@ def test_the_quick_study_runs_and_resumes(run, tmp_path):
     arguments = ["study", "debias", "--quick", "--out", tmp_path / "out", "--json"]
     status, out, _ = run(*arguments)
     result = json.loads(out)
-    assert (status, result["default_method"]) == (0, "warp")
+    assert (status, result["default_method"]) == (0, "floor")
     assert [(row["condition"], row["method"]) for row in result["results"]] == [
-        (c, m) for c in CONDITIONS for m in ("raw", "warp")
+        (c, m) for c in CONDITIONS for m in ("raw", "floor")
     ]
     assert "<animate" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     lost, *kept = sorted((tmp_path / "out/cells").iterdir())
@@ -46,17 +46,17 @@ def test_findings_recover_planted_outcomes():
         if isinstance(cell, MetaWorldReplay):
             results[cell] = {"recorded": [True] * 4, "retimed": [True] * 3 + [False]}
         else:
-            wins = {"warp": 14, "ceiling": 18}.get(cell.method, 6) + rng.integers(2)
+            wins = {"floor": 14, "ceiling": 18}.get(cell.method, 6) + rng.integers(2)
             results[cell] = {
                 "mean_demo": 100,
                 "steps": [120] * wins + [200] + [None] * (19 - wins),
                 "path": [[0.5] * 9],
             }
     findings = findings_of(grid, results)
-    row = next(row for row in findings.results if row.method == "warp")
+    row = next(row for row in findings.results if row.method == "floor")
     ours, raw = (
         [5 * results[MetaWorldTrial(t, s, m)]["steps"].count(120) for s in range(4) for t in grid.tasks]
-        for m in ("warp", "raw")
+        for m in ("floor", "raw")
     )
     assert (row.success, row.success_3x) == pytest.approx((np.mean(ours), np.mean(ours) + 5))
     assert row.interval == pytest.approx(tuple(stats.ttest_rel(ours, raw).confidence_interval()))

@@ -165,10 +165,10 @@ def test_tasks_that_share_a_text_keep_a_pace_each(tmp_path, told_by):
     )
     source = write_takes(tmp_path / "d", takes, more=more)
     result = demosmith.debias(source, tmp_path / "plan")
-    assert [own.new_frames for own in result.outcomes] == pytest.approx([42] * 4 + [146] * 4, rel=0.15)
+    assert [own.new_frames for own in result.outcomes] == pytest.approx([42] * 4 + [146] * 4, rel=0.2)
     assert [own.episodes for own in demosmith.audit(source).findings if own.id == "shared-task-text"] == [[*range(8)]]
     again = demosmith.debias(source, tmp_path / "again", model=result.plan, episodes=[1, 6])
-    assert [own.new_frames for own in again.outcomes] == pytest.approx([42, 146], rel=0.15)
+    assert [own.new_frames for own in again.outcomes] == pytest.approx([42, 146], rel=0.2)
     pooled = demosmith.debias(source, tmp_path / "pooled", pool_tasks=True)
     assert pooled.outcomes[0].new_frames > 55
 

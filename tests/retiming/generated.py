@@ -147,7 +147,7 @@ def _places(rng, fps):
     return np.cumsum(pace) / pace.sum()
 
 
-def faults(recording, exported, fps, off_path=0.01):
+def faults(recording, exported, fps, solved=False):
     """What is wrong in the `exported` episodes, each a mapping of columns to (N, D) values."""
     for key, blocks in recording.columns.items():
         for episode, rows in enumerate(exported if blocks else ()):
@@ -157,14 +157,14 @@ def faults(recording, exported, fps, off_path=0.01):
             for block, new in zip(blocks, parts, strict=True):
                 old = block.tracks[episode].astype(float)
                 source = parts[blocks.index(block.detail)] if block.meaning == "rate" else None
-                if not _holds(block, old, new, recording.fps, fps, source, off_path if key == "action" else 0.01):
+                if not _holds(block, old, new, recording.fps, fps, source, solved and key == "action"):
                     yield f"{key} {block.names[:3]} ({block.meaning}) in episode {episode}"
 
 
-def _holds(block, old, new, old_fps, fps, source, off_path):
+def _holds(block, old, new, old_fps, fps, source, solved):
     match block.meaning:
         case "position":
-            return _distance_to_path(old, new) <= off_path * np.ptp(old) + 1e-6
+            return _distance_to_path(old, new) <= 0.01 * (1 + solved * np.sqrt(old.shape[1])) * np.ptp(old) + 1e-6
         case "angle":
             circle = [np.hstack([f(2 * np.pi * own / block.detail) for f in (np.cos, np.sin)]) for own in (old, new)]
             return _distance_to_path(*circle) < 0.03 and np.ptp(np.vstack([old, new])) <= 1.001 * block.detail

@@ -17,7 +17,7 @@ def test_a_generated_recording_keeps_its_meaning_or_is_refused(tmp_path, seed):
         if seed < 18:
             # Solved commands leave the recorded ones a little, so that the robot does not. At lag 0, none are solved.
             options = {"lag": 0} if seed % 2 else {}
-            found += faults(recording, retimed(source, **options), recording.fps, 0.01 if options else 0.03)
+            found += faults(recording, retimed(source, **options), recording.fps, solved=not options)
     except ChannelError:
         found = ["refused, though a state follows the actions"] * bool(recording.description["state"])
     assert found == [], recording.description
