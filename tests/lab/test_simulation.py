@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from gym_pusht.envs import PushTEnv
@@ -7,7 +9,7 @@ import demosmith
 from demosmith.corpus import open_corpus
 from demosmith.lab.datasets import Samples
 from demosmith.lab.manipulation import ActionSpace, MetaWorldReplay, record
-from demosmith.lab.metaworld_sim import HAND, OBJECT, demonstrate, simulator_for
+from demosmith.lab.metaworld_sim import HAND, OBJECT, SCENE_NAMES, demonstrate, simulator_for
 from demosmith.lab.operators import MAX_DELTA, SPEEDS, Pacing
 from demosmith.lab.policies import MlpPolicy, Objective
 from demosmith.lab.pusht import PushTSim
@@ -52,13 +54,15 @@ def test_the_ceiling_follows_the_same_path():
 
 
 @pytest.mark.parametrize(
-    ("method", "sees_scene", "succeeds"), [("warp", False, True), ("uniform", True, True), ("uniform", False, False)]
+    ("method", "sees_scene", "succeeds"),
+    [("floor", True, True), ("floor", False, True), ("uniform", True, True), ("uniform", False, False)],
 )
 def test_erasing_the_needed_pause_is_punished(tmp_path, method, sees_scene, succeeds):
     sim = simulator_for("fill-and-place")
     demos = [demonstrate(sim, Pacing.OPERATOR, 1000, number) for number in range(6)]
     recorded = record(tmp_path / "d", "fill", demos, ActionSpace.ABSOLUTE)
-    (tmp_path / "channels.yaml").write_text("{}" if sees_scene else "state: {filled: {active: false}}")
+    hidden = {} if sees_scene else {"state": {name: {"active": False} for name in SCENE_NAMES}}
+    (tmp_path / "channels.yaml").write_text(json.dumps(hidden))
     plan = demosmith.debias(recorded, tmp_path / "plan", method=method, channels=tmp_path / "channels.yaml").plan
     retimed, outcomes = open_corpus(demosmith.export(recorded, tmp_path / "out", plan=plan).out), []
     for index, demo in enumerate(demos):

@@ -62,7 +62,11 @@ def test_findings_recover_planted_outcomes():
     assert row.interval == pytest.approx(tuple(stats.ttest_rel(ours, raw).confidence_interval()))
     assert findings.gap_closed == pytest.approx(8 / 12, abs=0.03)
     assert findings.replays[0].gain == -25
-    assert findings.over_paper.gain == pytest.approx(40, abs=2)
+    shared = [trial for changes in CONDITIONS.values() for trial in grid.trials("paper", changes)]
+    ours, paper = (
+        np.mean([results[replace(t, method=m)]["steps"].count(120) for t in shared]) for m in ("floor", "paper")
+    )
+    assert findings.over_paper.gain == pytest.approx(5 * (ours - paper))
     assert "Debiasing raised success by" in study_page(findings, quick=False)
 
 

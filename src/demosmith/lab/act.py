@@ -21,7 +21,7 @@ _SCENE = "observation.environment_state"
 
 @dataclass(frozen=True)
 class ActTrial:
-    """`method` is `raw`, or `warp` for a set exported with the default plan."""
+    """`method` is `raw`, or the default method, whose plan the set is exported with."""
 
     dataset: Path
     seed: int
