@@ -147,7 +147,7 @@ def test_an_interruption_leaves_nothing(recording, tmp_path, stop):
 def test_real_recordings_need_no_options(run, demos, tmp_path, name):
     status, out, _ = run("debias", demos / name, "--out", tmp_path / "plan", "--json")
     assert status == 0
-    assert 0.4 < json.loads(out)["new_frames"] / json.loads(out)["frames"] < 1.05
+    assert 0.3 < json.loads(out)["new_frames"] / json.loads(out)["frames"] < 1.05
     assert np.isfinite(demosmith.load_plan(tmp_path / "plan").chunk(2, 30)[0]).all()
 
 

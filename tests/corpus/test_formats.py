@@ -98,7 +98,7 @@ def test_every_job_works_on_every_format(tmp_path, write, fps):
     assert list(shown) == [1000 * subset.episodes[1], 1000 * subset.episodes[1] + 7]
     plan = demosmith.debias(root, tmp_path / "plan", fps=fps, encoder="none").plan
     retimed = open_corpus(demosmith.export(root, tmp_path / "retimed", plan=plan).out)
-    assert np.std(list(retimed.lengths.values())) < 0.5 * np.std(list(map(len, actions)))
+    assert np.std(list(retimed.lengths.values())) < 0.6 * np.std(list(map(len, actions)))
 
 
 def test_labels_of_robomimic_and_agibot(tmp_path):

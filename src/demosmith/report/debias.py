@@ -135,7 +135,7 @@ def _timelines(result: DebiasResult, drawn: Drawn) -> go.Figure:
     layers = {
         "kept": (FAINT, [[(0, outcome.frames)] for outcome, _ in drawn]),
         "dropped": (ORANGE, [plot.dropped for _, plot in drawn]),
-        "kept for the scene": (INK, [plot.needed for _, plot in drawn]),
+        "kept for the task": (INK, [plot.needed for _, plot in drawn]),
         "held back": (BLUE, [plot.held for _, plot in drawn]),
     }
     bars = []
