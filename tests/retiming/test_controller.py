@@ -57,7 +57,9 @@ def test_every_route_serves_the_same_commands_within_the_recorded_limits(tmp_pat
         rows["action"] for rows in episodes_of(demosmith.export(source, tmp_path / "out", plan=plan.folder).out)
     ]
     served = [sample["action"] for sample in demosmith.Debiased(loader(source), plan)]
-    np.testing.assert_allclose([np.array(own.tolist()).reshape(-1, 3)[0] for own in served], np.vstack(exported), atol=1e-4)
+    np.testing.assert_allclose(
+        [np.array(own.tolist()).reshape(-1, 3)[0] for own in served], np.vstack(exported), atol=1e-4
+    )
     np.testing.assert_allclose(plan.chunk(1, 0, size=30)[0], exported[1][:30], atol=1e-4)
 
     def largest(episodes):

@@ -17,8 +17,8 @@ from demosmith.retiming.settings import Inputs, Settings
 MAX_LINES = 20
 NOTABLE = 0.005
 MUCH_IDLE = 0.4
-KEYBOARD_GAIN = "KB points of success"
-SMOOTH_GAIN = "VR points of success with a VR controller, and PT with a mouse"
+KEYBOARD_GAIN = "37 points of success"
+SMOOTH_GAIN = "9 points of success with a VR controller, and nothing clear with a mouse"
 REMOVED = {"opening": "idle start", "hesitation": "hesitation", "ending": "idle end", "travel": "slow travel"}
 KEPT = {"hand": "hand at work", "scene": "scene changing", "wait": "needed wait"}
 EVIDENCE = {Evidence.STATE: "its state shows", Evidence.PICTURES: "the cameras show"}
