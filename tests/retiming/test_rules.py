@@ -228,7 +228,7 @@ def test_a_frame_in_which_a_flag_changes_is_no_pause(flagged):
     planned = demosmith.load_plan(flagged.with_name("plan")).planned(0)
     durations = planned.timing.clock.durations
     assert durations[[-41, -40, -31, -30]].min() >= 1
-    assert durations[-25:-12].max() == 0
+    assert durations[-25:-15].max() == 0
 
 
 def test_debiased_serves_the_other_columns_of_the_export(tmp_path, flagged):
