@@ -150,7 +150,7 @@ def test_hesitations_go_and_needed_pauses_stay(tmp_path, method, jitter):
         retimed = whole(plan, episode)
         assert frames_near(retimed, 0) <= 5
         assert frames_near(retimed, spot + 0.005) <= 8
-        assert frames_near(retimed, 0.555) >= 18
+        assert frames_near(retimed, 0.555) >= (20 if method == "paper" else 23)
         assert 8 <= frames_near(retimed, 1) <= 19
     assert result.removed["hesitation"] == pytest.approx(300, rel=0.2)
 

@@ -9,6 +9,7 @@ from tests.pace.test_methods import SLOW, advances, debiased, frames_near, whole
 from tests.planted import FPS, NAMES, curve, following, operators, perform, write_takes
 
 SCENE = "observation.environment_state"
+DELTAS = ["delta_x", "delta_y", "delta_z"]
 
 
 def tapped(rng, tremor=0.0):
@@ -56,9 +57,9 @@ def test_a_late_bump_does_not_make_the_standstill_before_it_a_wait(tmp_path):
     assert max(outcome.new_frames for outcome in result.outcomes) < 121 + 10 + 14 + 5
 
 
-@pytest.mark.parametrize(("event", "kept"), [(False, 0), (True, 40)])
-def test_with_a_scene_a_common_stop_stays_only_if_something_is_waited_for(tmp_path, event, kept):
-    takes = operators(count=4, pauses=[(0.5, 44)])
+@pytest.mark.parametrize(("stop", "event", "kept"), [(44, False, 0), (44, True, 40), (80, False, 80)])
+def test_with_a_scene_a_common_stop_stays_if_it_ends_in_an_event_or_is_long(tmp_path, stop, event, kept):
+    takes = operators(count=4, pauses=[(0.5, stop)])
     scenes = []
     for take in takes:
         opens = np.argmax(take.places >= 0.5) + 40 if event else np.argmax(take.places >= 0.8)
@@ -119,6 +120,30 @@ def test_a_faster_pace_spares_a_grasp_and_a_place_where_the_episodes_agree(tmp_p
     assert max(narrow, approach) < 1.25
 
 
+@pytest.mark.parametrize("strays", [False, True])
+def test_where_relative_commands_do_not_predict_the_motion_only_slow_episodes_are_sped_up(tmp_path, strays):
+    """One episode dawdles in its last third, and another is slow throughout."""
+    rng = np.random.default_rng(0)
+    speeds = [lambda at: 0.3 if at > 0.7 else 1, 0.6, *[1] * 6]
+    actions = [np.diff(perform(rng, speed).actions[:, :3], axis=0) for speed in speeds]
+    gains = [1 + 0.6 * strays * np.sin(np.arange(len(own))[:, None] / 9 + rng.uniform(0, 7, 3)) for own in actions]
+    states = [np.cumsum(own * gain, axis=0) - own * gain for own, gain in zip(actions, gains, strict=True)]
+    source = write_dataset(tmp_path / "d", actions, states, names=DELTAS, state_names=list("xyz"))
+    result = demosmith.debias(source, tmp_path / "plan")
+    dawdling, slow = (outcome.new_frames for outcome in result.outcomes[:2])
+    assert result.strays == strays
+    assert dawdling > 180 if strays else dawdling < 150
+    assert slow < 0.75 * len(actions[1])
+
+
+def test_the_last_step_of_a_short_episode_is_no_press(tmp_path):
+    rng = np.random.default_rng(0)
+    actions = [rng.uniform(0.5, 1.5, (10, 3)) * rng.normal(size=3) for _ in range(20)]
+    states = [np.cumsum(own, axis=0) - own for own in actions]
+    source = write_dataset(tmp_path / "d", actions, states, names=DELTAS, state_names=list("xyz"), fps=3)
+    assert demosmith.debias(source, tmp_path / "plan").pinned == 0
+
+
 def test_a_relative_command_that_presses_keeps_its_size(tmp_path):
     """The arm meets a wall, and is told to go on at a fifth of the usual speed."""
     actions, states = [], []
@@ -127,7 +152,6 @@ def test_a_relative_command_that_presses_keeps_its_size(tmp_path):
         commands = np.insert(steps, [60] * pressing, [0.5, 0, 0], axis=0)
         actions.append(commands)
         states.append(np.cumsum(np.insert(steps, [0] + [60] * pressing, 0, axis=0), axis=0)[:-1])
-    names = ["delta_x", "delta_y", "delta_z"]
-    source = write_dataset(tmp_path / "d", actions, states, names=names, state_names=list("xyz"))
+    source = write_dataset(tmp_path / "d", actions, states, names=DELTAS, state_names=list("xyz"))
     commands = whole(demosmith.load_plan(demosmith.debias(source, tmp_path / "plan").plan), 0)
     assert np.sum(np.abs(commands - [0.5, 0, 0]).max(axis=1) < 0.05) >= 27

@@ -1,6 +1,7 @@
-"""Fit how each joint responds to its commands, and keep the fits that predict episodes which they did not see."""
+"""Fit how each joint responds to its commands, and test the fit on episodes which it did not see."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,13 +19,32 @@ SMOOTHING_SECONDS = 0.06
 # On held-out episodes, a fit may leave this share of the error of a robot that obeys at once, and of the motion.
 TRACKING_ERROR_LEFT = 0.7
 MOTION_LEFT = 0.4
+# A robot that is within this share of its commands needs no fit to be predicted.
+OBEDIENT = 0.25
 
 
-def fit_responses(channels: Channels, sample: Sequence[Episode], fps: float) -> dict[int, tuple[Floats, float]]:
-    """An action's column → its impulse response h, and the share of the held-out motion that h misses.
+@dataclass(frozen=True)
+class ResponseFit:
+    """measured step[t] ∝ Σ taps[k] · commanded step[t − k], with taps ≥ 0 that add up to 1.
 
-    measured step[t] ∝ Σ h[k] · commanded step[t − k], with h ≥ 0 and Σ h = 1.
+    The errors are shares of the held-out motion: the fit's, and that of a robot which obeys at once.
     """
+
+    taps: Floats
+    error: float
+    tracking_error: float
+
+    @property
+    def is_useful(self) -> bool:
+        return self.error < min(TRACKING_ERROR_LEFT * self.tracking_error, MOTION_LEFT)
+
+    @property
+    def is_unpredictable(self) -> bool:
+        return not self.is_useful and self.tracking_error > OBEDIENT
+
+
+def fit_responses(channels: Channels, sample: Sequence[Episode], fps: float) -> dict[int, ResponseFit]:
+    """For each column of the action that could be solved."""
     taps = round(LONGEST_RESPONSE * fps) + 1
     sample = [episode for episode in sample if len(episode) > 2 * taps]
     if len(sample) < 2:
@@ -41,9 +61,10 @@ def fit_responses(channels: Channels, sample: Sequence[Episode], fps: float) -> 
         outcomes = [measured[taps - 1 : -1 : stride, reading] for _, measured in steps]
         halves = [(np.vstack(histories[half::2]), np.concatenate(outcomes[half::2])) for half in range(2)]
         error, tracking_error, motion = np.hypot(_held_out(*halves), _held_out(*halves[::-1]))
-        if error < min(TRACKING_ERROR_LEFT * tracking_error, MOTION_LEFT * motion):
-            response = _fit(np.vstack(histories), np.concatenate(outcomes))
-            responses[column] = np.trim_zeros(response, "b") / response.sum(), float(error / motion)
+        response = _fit(np.vstack(histories), np.concatenate(outcomes))
+        if response.any():
+            shape = np.trim_zeros(response, "b") / response.sum()
+            responses[column] = ResponseFit(shape, float(error / motion), float(tracking_error / motion))
     return responses
 
 

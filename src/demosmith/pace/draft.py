@@ -47,6 +47,7 @@ class Draft:
     limiter: Ints  # the limited channel that sets the minimum, or SETTLING
     peer_pace: PeerPace | None
     gap_clock: Clock | None
+    strays: bool  # from its path, if the pace of its commands changes
 
     def source_frames(self, frames: Ints) -> Ints:
         return self.gap_clock.nearest_frames[frames] if self.gap_clock else frames

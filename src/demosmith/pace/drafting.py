@@ -90,9 +90,11 @@ def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Dra
     arrival = max(round(robot.lag) - 1, 0)
     hand = with_lead(hand_work(motion), arrival)
     opening, ending = ends_of(travel + hand, motion.fps)
-    stops = motion.still & ~motion.busy
+    at_rest = motion.still & ~motion.busy
+    # A wait begins with its command, while the arm may still be settling.
+    stops = at_rest | (motion.still & (travel == 0) & ~hand)
     inner_stops = stops & ~opening & ~ending
-    seen = reader.seen_changing(filled, stops, opening) if method.drops_pauses else None
+    seen = reader.seen_changing(filled, at_rest, opening) if method.drops_pauses else None
     if seen is not None:
         pinned |= seen
         scene = replace(scene, events=scene.events | seen)
@@ -104,8 +106,8 @@ def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Dra
         route = route_of(motion, peers.points, segments)
         alignment = peers.align(route)
         pace = peer_pace(index, motion, route, peers, alignment) if method.needs_peer_pace else None
-        if seen is None and not robot.scene.values:
-            wait = np.maximum(wait, shared_waits(inner_stops, motion, route, peers, alignment))
+        sees_scene = seen is not None or bool(robot.scene.values)
+        wait = np.maximum(wait, shared_waits(inner_stops, motion, route, peers, alignment, sees_scene))
 
     changing = with_lead(scene.changing, arrival) | pinned
     reasons = Reasons(motion.fps, travel.astype(np.float32), hand, changing, wait.astype(np.float32))
@@ -129,6 +131,7 @@ def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Dra
         limiter=limiter,
         peer_pace=pace,
         gap_clock=filled.gap_clock,
+        strays=robot.strays,
     )
 
 

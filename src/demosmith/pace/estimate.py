@@ -34,7 +34,7 @@ SURVEYING = 0.1
 # Starting the program and its workers, and drawing the report.
 FIXED_SECONDS = 4
 # For each frame's draft and timing.
-CHECKPOINT_BYTES = 57
+CHECKPOINT_BYTES = 90
 SKETCH_BYTES = 2 * SKETCH_WIDTH  # in float16
 REPORT_BYTES = 5_000_000
 Value = TypeVar("Value")

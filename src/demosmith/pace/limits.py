@@ -47,7 +47,11 @@ class Limits:
         """How far a key moves an absolute target says nothing of the robot's limit, so a faster `pace` may raise it."""
         factors = np.ones(len(self.up))
         for column, channel in enumerate(self.channels.action):
-            if channel.rule is Rule.BLENDED and channel.part is not Part.HAND and _is_keyed(action_steps[:, column]):
+            if (
+                channel.rule is Rule.BLENDED
+                and channel.part is not Part.HAND
+                and _moves_in_taps(action_steps[:, column])
+            ):
                 factors[column] = max(pace, 1)
         return type(self)(self.channels, self.up * factors, self.down * factors)
 
@@ -65,7 +69,7 @@ def limited_channels(channels: Channels) -> list[Channel]:
     return [*channels.action, *(channel for channel in channels.state if channel.kind is Kind.GRIPPER)]
 
 
-def _is_keyed(steps: Floats) -> bool:
+def _moves_in_taps(steps: Floats) -> bool:
     sizes = np.abs(steps) / (np.abs(steps).max() or 1)
     taps = sizes > NEARLY
     others = sizes[~taps]

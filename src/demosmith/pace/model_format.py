@@ -42,7 +42,7 @@ SCHEMA: dict[type, dict[str, str]] = {
     TaskModel: stored_keys("peers speed parameters"),
     Peers: stored_keys("episodes routes"),
     Route: stored_keys("places positions directions hands distances moving speed skills", lingering="still"),
-    RobotProfile: stored_keys("settings motions poses limits lag scene responses"),
+    RobotProfile: stored_keys("settings motions poses limits lag scene responses strays"),
     Response: RESPONSE_KEYS,
     Settings: SETTINGS_KEYS,
     MotionReader: stored_keys("fps", gauge="metric", bystanders="secondary_groups"),
@@ -128,8 +128,7 @@ def _decoded(hint: Any, value: Any, arrays: Mapping[str, Any]) -> Any:
 def _upgrade_version_1(content: dict[str, Any]) -> None:
     """It knew no scene, responses or path groups, and kept the parameters of all methods."""
     content["path_groups"] = []
-    content["yardstick"]["scene"] = {"values": [], "reach": 1.0}
-    content["yardstick"]["responses"] = []
+    content["yardstick"] |= {"scene": {"values": [], "reach": 1.0}, "responses": [], "strays": False}
     speed = content.pop("speed")
     for _, task in content["tasks"]:
         task["parameters"] = [["speed", speed], *([key, task.pop(key)] for key in ("duration", "exponent", "balance"))]

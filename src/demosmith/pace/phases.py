@@ -13,6 +13,8 @@ APPROACH_SECONDS = 0.5
 BLOCKED = 0.25
 BLOCKED_SECONDS = 0.15
 SLIGHTEST_PRESS = 0.05  # typical steps
+# The usual response is at this quantile, since an arm may press for much of an episode.
+UNHINDERED = 0.75
 
 
 def with_lead(mask: Mask, steps: int) -> Mask:
@@ -38,12 +40,15 @@ def contact_changes(touching: Mask, active: Mask) -> Mask:
 def presses(motion: Motion, lag: float) -> Mask:
     """Where relative commands go on and the arm does not. Their size is then a force, which any other pace changes."""
     readings = [part.steps for part in motion.other_parts if part.measured and not part.is_hand]
-    if not readings:
+    if not readings or len(motion) < 2:
         return np.zeros(len(motion), bool)
+    # The last step has no reading.
     commanded, measured = (
-        np.linalg.norm(smoothed(steps, BLOCKED_SECONDS * motion.fps), axis=1)
+        np.linalg.norm(smoothed(steps[:-1], BLOCKED_SECONDS * motion.fps), axis=1)
         for steps in (motion.steps, np.hstack(readings))
     )
-    measured = np.interp(np.arange(len(motion)) + lag, np.arange(len(motion)), measured)
-    blocked = (commanded > SLIGHTEST_PRESS) & (measured < BLOCKED * commanded)
+    measured = np.interp(np.arange(len(measured)) + lag, np.arange(len(measured)), measured)
+    pushes = commanded > SLIGHTEST_PRESS
+    usual = np.quantile(measured[pushes] / commanded[pushes], UNHINDERED) if pushes.any() else 0
+    blocked = np.append(pushes & (measured < BLOCKED * usual * commanded), False)
     return maximum_filter1d(blocked, 2 * round(2 * BLOCKED_SECONDS * motion.fps) + 1)  # smoothing hides its ends

@@ -60,6 +60,7 @@ def make_plan(request: Request, out: Path, job: Job) -> NewPlan:
         inputs=model.rate_model.inputs if model.rate_model else None,
         cameras=model.cameras,
         responses=model.robot.responses if method.whole_episode else (),
+        strays=model.robot.strays,
         sees_scene_by=_evidence(corpus, model),
         images_encoded=drafts.images.encoded if drafts.images else 0,
         episode_speeds=_relative_speeds(drafts, model),

@@ -52,6 +52,7 @@ class DebiasResult:
     inputs: Inputs | None
     cameras: Sequence[str]
     responses: Sequence[Response]
+    strays: bool
     sees_scene_by: Evidence | None
     images_encoded: int
     episode_speeds: Mapping[int, float]

@@ -11,7 +11,7 @@ from demosmith.arrays import Floats
 from demosmith.corpus import Corpus, Episode, column_values
 from demosmith.motion.activity import MotionReader, fit_motion_reader
 from demosmith.motion.channels import Channels
-from demosmith.motion.controller import SMOOTHING_SECONDS, fit_responses
+from demosmith.motion.controller import SMOOTHING_SECONDS, ResponseFit, fit_responses
 from demosmith.motion.rate import all_steps, fit_rate_metric
 from demosmith.motion.reached import check_reachable, with_reached_poses
 from demosmith.motion.response import ControllerResponse
@@ -57,7 +57,10 @@ class FilledEpisode:
 
 @dataclass(frozen=True)
 class RobotProfile:
-    """How to read a robot's motion, pose and scene, how fast it may go, its `lag` in frames, and its `responses`."""
+    """How to read a robot's motion, pose and scene, how fast it may go, its `lag` in frames, and its `responses`.
+
+    It `strays` if its commands are relative and do not predict its motion. What a new pace changes then adds up.
+    """
 
     settings: Settings
     motions: MotionReader
@@ -66,6 +69,7 @@ class RobotProfile:
     lag: float
     scene: Scene
     responses: Sequence[Response]
+    strays: bool
 
     @classmethod
     def fit(cls, corpus: Corpus, channels: Channels, recorded: Sequence[Episode], settings: Settings) -> Self:
@@ -77,16 +81,17 @@ class RobotProfile:
         motions = fit_motion_reader(fit_rate_metric(channels, sample, corpus.fps), sample, corpus.fps)
         steps = [np.vstack(parts) for parts in zip(*(all_steps(episode, channels) for episode in sample), strict=True)]
         limits = Limits.demonstrated(channels, *steps).with_keys_at(settings.pace, steps[0])
+        lag = _lag_to_keep(ControllerResponse.fit(channels, sample, corpus.fps))
+        fits = {} if settings.reached else fit_responses(channels, sample, corpus.fps)
         return cls(
             settings,
             motions,
             fit_pose_reader(channels, sample),
             limits,
-            _lag_to_keep(ControllerResponse.fit(channels, sample, corpus.fps))
-            if settings.lag is None
-            else settings.lag,
+            lag if settings.lag is None else settings.lag,
             Scene.fit(channels, [one.values for one in filled], list(map(motions.read, sample))),
-            () if settings.lag == 0 or settings.reached else _responses(limits, sample, corpus.fps),
+            () if settings.lag == 0 else _responses(fits, limits, sample, corpus.fps),
+            strays=_strays(fits, channels),
         )
 
     def with_limits(self, limits: Limits) -> Self:
@@ -108,19 +113,28 @@ class RobotProfile:
         return self.settings.chunk_at(self.motions.fps)
 
 
-def _responses(limits: Limits, sample: Sequence[Episode], fps: float) -> tuple[Response, ...]:
+def _responses(
+    fits: Mapping[int, ResponseFit], limits: Limits, sample: Sequence[Episode], fps: float
+) -> tuple[Response, ...]:
     actions = np.vstack([episode.actions for episode in sample])
     return tuple(
         Response(
             column,
-            tuple(taps.tolist()),
-            error,
+            tuple(fit.taps.tolist()),
+            fit.error,
             SMOOTHING_SECONDS * fps,
             (float(actions[:, column].min()), float(actions[:, column].max())),
             limits.of(column),
         )
-        for column, (taps, error) in fit_responses(limits.channels, sample, fps).items()
+        for column, fit in fits.items()
+        if fit.is_useful
     )
+
+
+def _strays(fits: Mapping[int, ResponseFit], channels: Channels) -> bool:
+    """Most relative channels decide, since one that barely moves or often presses fits no response."""
+    relative = [fit.is_unpredictable for column, fit in fits.items() if channels.action[column].kind.relative]
+    return 2 * sum(relative) > len(relative)
 
 
 def _lag_to_keep(response: ControllerResponse) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from demosmith.arrays import Floats, Mask
+from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus import Segment
 from demosmith.motion.activity import Motion, runs
 from demosmith.pace.alignment import Alignment, Peers, Route
@@ -15,10 +15,12 @@ WAITING_SHARE = 0.7
 # A stop is in the same place as another within this much travel, in seconds and as a share of the route.
 NEAR_SECONDS = 1.0
 NEAR_SHARE = 0.05
-# What a task needs is what its least patient episodes took, and a margin. Under a second, that is a habit.
+# What a task needs is what its least patient episodes took, and a margin.
 IMPATIENT = 0.25
 MARGIN = 1.25
-SHORTEST_WAIT = 1.0  # seconds
+# Seconds below which a shared stop is a habit. If the scene is seen not to change, it takes more to prove a need.
+SHORTEST_WAIT = 1.0
+SHORTEST_UNEXPLAINED_WAIT = 3.0
 
 
 def annotated_waits(motion: Motion, segments: Sequence[Segment]) -> Mask:
@@ -42,19 +44,26 @@ def waits_for(events: Mask, stops: Mask) -> Mask:
     return waiting
 
 
-def shared_waits(stops: Mask, motion: Motion, route: Route, peers: Peers, alignment: Alignment) -> Floats:
-    """The share of each step that is needed, if nothing shows the scene: as long as nearly all peers rest there."""
+def shared_waits(
+    stops: Mask, motion: Motion, route: Route, peers: Peers, alignment: Alignment, sees_scene: bool
+) -> Floats:
+    """The share of each step that is needed for something unseen: as long as nearly all peers rest there."""
     needed = np.zeros(len(stops))
+    if not (own_stops := runs(stops)):
+        return needed
     pieces_per_second = len(route) * motion.fps / motion.moving.sum()
     radius = max(min(NEAR_SECONDS * pieces_per_second, NEAR_SHARE * len(route)), 1.5)
 
-    def rest(some_route: Route, centre: float) -> float:
-        return float(some_route.still[max(int(centre - radius), 0) : int(centre + radius) + 1].sum())
+    def rests(some_route: Route, pieces: Ints) -> Floats:
+        bounds = (pieces + 0.5 + np.array([[-radius], [radius + 1]])).astype(np.intp).clip(0, len(some_route))
+        before, after = np.append(0, np.cumsum(some_route.still))[bounds]
+        return after - before
 
-    for stop in runs(stops):
-        piece = min(int(route.places[stop].mean()), len(route) - 1)
-        matches = zip(peers.routes, alignment.pieces[:, piece] + 0.5, strict=True)
-        least = np.quantile([rest(*match) for match in matches], IMPATIENT)
-        if least >= SHORTEST_WAIT * motion.fps:
-            needed[stop] = min(MARGIN * least / max(rest(route, piece + 0.5), 1), 1)
+    pieces = np.array([min(int(route.places[stop].mean()), len(route) - 1) for stop in own_stops])
+    least = np.quantile(list(map(rests, peers.routes, alignment.pieces[:, pieces])), IMPATIENT, axis=0)
+    is_wait = least >= (SHORTEST_UNEXPLAINED_WAIT if sees_scene else SHORTEST_WAIT) * motion.fps
+    needed[stops] = np.repeat(
+        is_wait * np.minimum(MARGIN * least / np.maximum(rests(route, pieces), 1), 1),
+        [stop.stop - stop.start for stop in own_stops],
+    )
     return needed

@@ -101,6 +101,8 @@ def limit_sentence(result: DebiasResult) -> str:
 
 
 def commands_sentence(result: DebiasResult) -> str:
+    if result.strays and result.settings.method is Settings.method:
+        return "The relative commands do not predict the motion well, so only slow episodes were sped up."
     if not result.responses:
         return ""
     return f"Commands are solved from the robot's response for {some_of(result.solved_channels, 6)}."

@@ -26,14 +26,18 @@ class Floor(ClockMethod):
         return {task: _fit_task(episodes) for task, episodes in tasks.items()}
 
     def durations(self, draft: Draft, prediction: Prediction | None, parameters: Parameters) -> Floats:
-        """duration = min(travel ÷ floor, max(1, the episode's speed ÷ the task's))"""
+        """duration = min(travel ÷ floor, max(1, s)), where s is the episode's speed ÷ the task's.
+
+        If the robot strays, only the episode's own slowness is removed: duration ≥ min(1, s).
+        """
         reasons = draft.reasons
         durations = np.ones(len(reasons.travel))
         precision = draft.precise.astype(np.float32)
         if draft.peer_pace:
             floor = np.where(draft.clear, parameters["free"], parameters["typical"]) * draft.peer_pace.briskness
-            relative_speed = np.median(draft.travel_speeds) / parameters["typical"]
-            durations = np.minimum(reasons.travel / floor, np.clip(relative_speed, 1, MAX_STRETCH))
+            relative_speed = float(np.median(draft.travel_speeds)) / parameters["typical"]
+            shortest = min(relative_speed, 1) if draft.strays else 0
+            durations = np.clip(reasons.travel / floor, shortest, np.clip(relative_speed, 1, MAX_STRETCH))
             precision = np.maximum(precision, draft.peer_pace.agreement)
         pace = self.settings.pace
         durations /= np.minimum(pace, pace ** (1 - (1 - PRECISE_POWER) * precision))
