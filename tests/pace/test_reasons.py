@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 import demosmith
 from tests.builders import write_dataset
@@ -100,6 +101,61 @@ def test_a_slow_stretch_is_lifted_unless_all_episodes_are_slow_there(tmp_path):
     _, plan = debiased(tmp_path, takes)
     assert advances(takes, 0.75, plan)[0] == pytest.approx(advances(takes, 0.75)[1], rel=0.15)
     np.testing.assert_allclose(advances(takes, 0.45, plan), advances(takes, 0.45), rtol=0.2)
+
+
+@pytest.mark.parametrize("count", [2, 8])
+@pytest.mark.parametrize("insertion", [(0.5, 0.53), (0.97, 1)])
+def test_a_slow_insertion_is_no_pause(tmp_path, count, insertion):
+    """It takes three seconds, at 6% of the speed."""
+    rng = np.random.default_rng(0)
+    takes = [perform(rng, 1, slow=(*insertion, 0.06), idle=(20, 20)) for _ in range(count)]
+    _, plan = debiased(tmp_path, takes)
+    inside = (takes[0].places >= insertion[0]) & (takes[0].places < insertion[1])
+    assert plan.planned(0).timing.clock.durations[inside].sum() > 0.6 * inside.sum()
+
+
+def test_a_gripper_that_closes_very_slowly_keeps_its_time(tmp_path):
+    takes = operators(count=4, pauses=[(0.5, 160)])
+    for take in takes:
+        start = np.argmax(take.places >= 0.5)
+        take.actions[:, 4] = np.interp(np.arange(len(take.places)) - start, [-22, -12, 0, 160], [0, 110, 110, 10])
+    _, plan = debiased(tmp_path, takes[:2])
+    assert frames_near(whole(plan, 0), 0.505) > 155
+
+
+def test_fingers_that_wander_hold_no_travel_back(tmp_path):
+    takes = operators(count=8)
+    for take in takes:
+        grasp = np.interp(take.places, [0.5, 0.53], [0, 100])
+        take.actions[:, 4] = grasp + 14 * np.sin(np.arange(len(grasp)) / 3)
+    result, _ = debiased(tmp_path, takes)
+    lengths = np.array([(outcome.frames, outcome.new_frames) for outcome in result.outcomes])
+    assert lengths[:, 1].std() < lengths[:, 0].std() / 2
+
+
+def test_an_unused_joint_that_trembles_keeps_no_dead_time(tmp_path):
+    rng = np.random.default_rng(0)
+    takes = [perform(rng, 1, idle=(60, 0)) for _ in range(4)]
+    for take in takes:
+        take.actions[:, 3] = gaussian_filter1d(rng.normal(0, 0.25, len(take.places)), 2)
+    result, plan = debiased(tmp_path, takes)
+    assert not result.channels.action[3].active
+    assert plan.planned(0).timing.clock.durations[:58].sum() < 2
+
+
+def test_stops_between_keys_add_up_to_no_wait(tmp_path):
+    rng = np.random.default_rng(0)
+    actions = [np.repeat(curve(np.linspace(0, 1, 100)), rng.integers(3, 7, 100), axis=0) for _ in range(6)]
+    source = write_dataset(tmp_path / "d", actions, [following(own, 1) for own in actions], names=NAMES[:4], fps=10)
+    assert demosmith.debias(source, tmp_path / "plan").kept["wait"] == 0
+
+
+def test_the_offset_of_a_device_at_rest_is_no_press(tmp_path):
+    paths = [take.actions[:, :3] for take in (perform(np.random.default_rng(n), 1, idle=(60, 0)) for n in range(4))]
+    actions = [np.diff(path, axis=0, append=path[-1:]) + np.array([0.2, 0, 0]) for path in paths]
+    source = write_dataset(tmp_path / "d", actions, paths, names=DELTAS, state_names=list("xyz"))
+    plan = demosmith.load_plan(demosmith.debias(source, tmp_path / "plan").plan)
+    assert plan.planned(0).timing.clock.durations[:60].sum() < 20
 
 
 def test_a_faster_pace_spares_a_grasp_and_a_place_where_the_episodes_agree(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 import demosmith
 from tests.builders import write_dataset
-from tests.planted import NAMES, operators
+from tests.planted import NAMES, following, operators
 from tests.retiming.rows import episodes_of
 from tests.trainers.test_debiased import loader
 
@@ -77,6 +77,12 @@ def test_a_command_that_presses_keeps_its_offset(tmp_path):
     assert NAMES[0] in result.solved_channels
     for rows in episodes_of(demosmith.export(source, tmp_path / "out", plan=result.plan).out):
         assert rows["action"][:, 0].max() - rows["observation.state"][:, 0].max() == pytest.approx(4, abs=1)
+
+
+def test_nothing_is_solved_where_the_state_is_too_late_for_a_controller(tmp_path):
+    source = recording(tmp_path / "d", False, lambda path: following(path, 26))
+    result = demosmith.debias(source, tmp_path / "plan")
+    assert (result.lag, result.solved_channels) == (0, [])
 
 
 def test_a_response_that_differs_between_episodes_is_not_used(tmp_path):

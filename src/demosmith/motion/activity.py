@@ -18,6 +18,9 @@ STILL = 0.08
 JITTERY = 0.3
 # Steps are erratic if each one correlates with the next by less than this.
 ERRATIC = 0.15
+# Slower motion is no stop if it goes on steadily for four shortest pauses: above this speed, and within this cosine.
+CREEPING = 0.02
+STEADY = 0.5
 # Another part is busy above this share of its typical speed and this share of its range a second.
 BUSY_SPEED = 0.15
 BUSY_RANGE = 0.08
@@ -31,6 +34,21 @@ def runs(mask: Mask) -> list[slice]:
     """Each stretch of true values."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
     return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
+def creeps(steps: Floats, typical: float, fps: float) -> Mask:
+    """Where (N, K) steps are slow and steady, as in an insertion. A tremor turns back, and a stop goes nowhere."""
+    span = max(round(SHORTEST_PAUSE * fps), 2)
+    if len(steps) < 4 * span:
+        return np.zeros(len(steps), bool)
+    path = np.cumsum(np.pad(steps, [(1, 0), (0, 0)]), axis=0)
+    strides = path[span:] - path[:-span]
+    sizes = np.linalg.norm(strides, axis=1)
+    slow = (sizes > CREEPING * typical * span) & (sizes < JITTERY * typical * span)
+    turns = np.einsum("nk,nk->n", strides[:-span], strides[span:])
+    onward = slow[:-span] & slow[span:] & (turns > STEADY * sizes[:-span] * sizes[span:])
+    starts = onward[: -2 * span] & onward[span:-span] & onward[2 * span :]
+    return maximum_filter1d(np.pad(starts, (0, 4 * span - 1)), 4 * span, mode="constant", origin=2 * span - 1)
 
 
 @dataclass(frozen=True)
@@ -85,10 +103,25 @@ class Motion:
         return typical_speed(net_speeds(self.steps, self.fps))
 
     @cached_property
+    def readings(self) -> Floats:
+        """(N, R): the measured steps of what the commands move, except hands."""
+        measured = (part.steps for part in self.other_parts if part.measured and not part.is_hand)
+        return np.hstack([np.empty((len(self), 0)), *measured])
+
+    @cached_property
+    def creeping(self) -> Mask:
+        """Where the commands creep and the arm follows. It does not follow the offset of a device at rest."""
+        commanded = creeps(self.steps, self.median_speed, self.fps)
+        if not commanded.any() or not self.readings.size:
+            return commanded
+        measured = np.linalg.norm(smoothed(self.readings, SHORTEST_PAUSE * self.fps), axis=1)
+        return commanded & (measured > CREEPING / 2 * self.median_speed)
+
+    @cached_property
     def still(self) -> Mask:
         """Steps of any window, as long as the shortest pause, in which the path stays in a small box.
 
-        The box may be larger if the steps are erratic and lead nowhere.
+        The box may be larger if the steps are erratic and lead nowhere. What creeps is not still.
         """
         window = max(round(SHORTEST_PAUSE * self.fps), 4)
         if len(self) < window:
@@ -100,7 +133,7 @@ class Motion:
         onward = np.convolve(np.sum(self.steps[1:] * self.steps[:-1], axis=1), np.ones(window - 1), "valid")
         energy = np.convolve(np.sum(self.steps**2, axis=1), np.ones(window), "valid")
         calm = sizes <= np.where(onward < ERRATIC * energy, JITTERY, STILL) * travel
-        return np.convolve(calm, np.ones(window, int)) > 0
+        return (np.convolve(calm, np.ones(window, int)) > 0) & ~self.creeping
 
     @cached_property
     def moving(self) -> Mask:

@@ -5,12 +5,17 @@ import math
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
-from demosmith.motion.activity import BUSY_SPEED, ERRATIC, JITTERY, STILL, Motion, OtherPart
+from demosmith.motion.activity import BUSY_SPEED, ERRATIC, JITTERY, STILL, Motion, OtherPart, creeps
 from demosmith.motion.rate import net_speeds, typical_speed
 
 # A step may be this many times as long as the noise's median, and lead nowhere.
 NOISE_IN_MOTION = 2.0
 NOISE_AT_REST = 4.0
+# From this share of its typical speed on, a hand works in earnest.
+FULL_EFFORT = 0.5
+# A stop is at an end of its episode if less travel than this lies beyond it: in seconds, and as a share of all.
+END_SECONDS = 0.3
+END_SHARE = 0.03
 
 
 def travel_of(motion: Motion, lag: float) -> Floats:
@@ -24,27 +29,41 @@ def travel_of(motion: Motion, lag: float) -> Floats:
     noise = _noise(motion.steps, lengths, JITTERY * typical, motion.still)
     in_motion = np.clip(NOISE_IN_MOTION * noise, STILL * typical, JITTERY * typical)
     travel = lengths * (lengths > np.where(motion.still, max(NOISE_AT_REST * noise, JITTERY * typical), in_motion))
+    travel = np.where(motion.creeping, motion.speeds, travel)
     for part in motion.other_parts:
-        if not part.is_hand and part.moves.any():
+        if not part.is_hand:
             own = _above_noise(part, motion, BUSY_SPEED) * (typical / motion.median_speed)
             lags = {math.floor(lag), math.ceil(lag)} if part.measured else {0}
             travel = min((np.maximum(travel, _earlier(own, frames)) for frames in lags), key=np.sum)
     return travel
 
 
-def hand_work(motion: Motion) -> Mask:
-    """The steps in which a hand is told to move, or is on its way. A command shows a frame later at the soonest."""
-    working = motion.settling.copy()
+def hand_effort(motion: Motion) -> Floats:
+    """(N,): 0 where no hand is told to move or is on its way, up to 1. A command shows a frame later at the soonest."""
+    effort = 1.0 * motion.settling
     for part in motion.other_parts:
-        if part.is_hand and part.moves.any():
-            # Fingers creep for long after they have closed.
-            slowest = JITTERY if part.measured else BUSY_SPEED
-            working |= _earlier(_above_noise(part, motion, slowest), part.measured) > 0
-    return working
+        if not part.is_hand:
+            continue
+        if part.measured:  # fingers creep for long after they have closed
+            speeds = _earlier(_above_noise(part, motion, JITTERY), 1)
+        else:
+            speeds = np.maximum(_above_noise(part, motion, BUSY_SPEED), BUSY_SPEED * creeps(part.steps, 1, motion.fps))
+        effort = np.maximum(effort, speeds / FULL_EFFORT)
+    return effort.clip(max=1)
+
+
+def ends_of(motion: Motion, hand: Mask) -> tuple[Mask, Mask]:
+    """The steps before the operator has really begun, and those after they have all but finished."""
+    progress = motion.speeds * motion.moving + hand
+    done = np.cumsum(progress)
+    margin = min(END_SECONDS * motion.fps * done[-1] / max(np.count_nonzero(progress), 1), END_SHARE * done[-1])
+    return done <= margin, done > done[-1] - margin
 
 
 def _above_noise(part: OtherPart, motion: Motion, slowest: float) -> Floats:
     """The steps' lengths, or 0. They are scaled so that motion in bursts counts as much as a glide at its net speed."""
+    if not part.moves.any():
+        return np.zeros(len(motion))
     lengths = np.linalg.norm(part.steps, axis=1)
     burstiness = max(typical_speed(lengths) / typical_speed(net_speeds(part.steps, motion.fps)), 1)
     largest = JITTERY * burstiness

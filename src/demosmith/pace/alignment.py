@@ -7,18 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from demosmith.arrays import Floats, Ints
+from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus import Segment
-from demosmith.motion.activity import Motion
+from demosmith.motion.activity import Motion, runs
 from demosmith.motion.rate import smoothed
-from demosmith.motion.travel import hand_work
-from demosmith.pace.pauses import ends_of
+from demosmith.motion.travel import ends_of, hand_effort
 
 MIN_POINTS = 16
 MAX_POINTS = 1024
 POINTS_PER_SECOND = 8
 # A hand that opens fully counts as this many seconds of travel, so that a grasp is a place of its own.
 HAND_SECONDS = 0.3
+# Shorter stops, such as those between keys, do not add up to a wait.
+LONG_STOP = 0.75  # seconds
 # Costs, where unrelated places differ by about 1 in position and by 1 in direction.
 HAND_WEIGHT = 1.0
 PROGRESS_WEIGHT = 0.5
@@ -34,8 +35,8 @@ class Route:
     """An episode's path, resampled by arc length into M equal pieces, and so free of its timing.
 
     `places` is (N + 1,): where each frame lies, from 0 to M. Per piece: `positions` (M, K), unit
-    `directions` (M, K), `hands` (M, H), the frames spent `moving` there and those `still` with nothing
-    to do, and a code for the annotated `skills`, or 0.
+    `directions` (M, K), `hands` (M, H), the frames spent `moving` there and those `still` in long
+    stops, and a code for the annotated `skills`, or 0.
     """
 
     places: Floats
@@ -70,12 +71,19 @@ def point_count(motions: Sequence[Motion]) -> int:
     return int(np.clip(seconds * POINTS_PER_SECOND, MIN_POINTS, MAX_POINTS))
 
 
+def long_stops(stops: Mask, fps: float) -> Mask:
+    found = stops.copy()
+    for stop in runs(stops):
+        found[stop] = stop.stop - stop.start >= LONG_STOP * fps
+    return found
+
+
 def route_of(motion: Motion, points: int, segments: Sequence[Segment] = ()) -> Route:
     skills = np.zeros(len(motion) + 1, np.int64)
     for segment in segments:
         skills[max(segment.start, 0) : max(segment.stop, 0)] = zlib.crc32(segment.skill.encode()) + 1
     progress = progress_of(motion)
-    opening, ending = ends_of(motion.speeds * motion.moving + hand_work(motion), motion.fps)
+    opening, ending = ends_of(motion, hand_effort(motion) > 0)
     places = progress * (points / progress[-1])
     moments = np.interp(np.arange(points + 1), places, np.arange(len(places)))
     corners = _at(motion.path, moments)
@@ -92,7 +100,7 @@ def route_of(motion: Motion, points: int, segments: Sequence[Segment] = ()) -> R
         hands=_at(motion.hands, (moments[1:] + moments[:-1]) / 2),
         distances=per_piece(motion.speeds * motion.moving),
         moving=per_piece(motion.moving.astype(float)),
-        still=per_piece(1.0 * (motion.still & ~motion.busy & ~opening & ~ending)),
+        still=per_piece(1.0 * long_stops(motion.still & ~motion.busy & ~opening & ~ending, motion.fps)),
         speed=motion.moving_speed,
         skills=skills[((moments[1:] + moments[:-1]) / 2).astype(np.intp)],
     )

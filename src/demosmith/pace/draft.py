@@ -38,6 +38,7 @@ class Draft:
     speeds: Floats
     moving: Mask
     reasons: Reasons
+    effort: Floats  # of the hands, from 0 to 1
     clear: Mask  # known to be clear of objects, and of the approach to one
     precise: Mask  # a grasp or a contact, with its approach
     busy: Mask  # a gripper, another part or the scene is changing

@@ -14,12 +14,12 @@ from demosmith.arrays import Floats, Ints
 from demosmith.corpus.shards import run_on
 from demosmith.motion.activity import Motion
 from demosmith.motion.rate import all_steps
-from demosmith.motion.travel import hand_work, travel_of
+from demosmith.motion.travel import ends_of, hand_effort, travel_of
 from demosmith.pace.alignment import Peers, route_of
 from demosmith.pace.draft import SETTLING, Draft, DraftSummary
 from demosmith.pace.episodes import EpisodeReader
 from demosmith.pace.methods import load_method
-from demosmith.pace.pauses import Reasons, drift_blocks, drift_durations, ends_of
+from demosmith.pace.pauses import Reasons, drift_blocks, drift_durations
 from demosmith.pace.peer_pace import peer_pace
 from demosmith.pace.phases import approaches, contact_changes, presses, with_lead
 from demosmith.pace.rate_model.image_features import CorpusFeatures
@@ -83,13 +83,13 @@ def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Dra
     scene = robot.scene.changes(robot.channels, filled.values, motion)
     travel = travel_of(motion, robot.lag)
     pinned = scene.running | run_ups(motion)
-    if robot.moves_by_steps:
-        pinned |= presses(motion, robot.lag)
+    pressing = presses(motion, robot.lag) if robot.moves_by_steps else np.zeros_like(pinned)
 
     # The arm must have arrived when a hand starts to work, and it trails its commands.
     arrival = max(round(robot.lag) - 1, 0)
-    hand = with_lead(hand_work(motion), arrival)
-    opening, ending = ends_of(travel + hand, motion.fps)
+    effort = with_lead(hand_effort(motion), arrival)
+    hand = effort > 0
+    opening, ending = ends_of(motion, hand)
     at_rest = motion.still & ~motion.busy
     # A wait begins with its command, while the arm may still be settling.
     stops = at_rest | (motion.still & (travel == 0) & ~hand)
@@ -110,11 +110,14 @@ def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Dra
         wait = np.maximum(wait, shared_waits(inner_stops, motion, route, peers, alignment, sees_scene))
 
     changing = with_lead(scene.changing, arrival) | pinned
-    reasons = Reasons(motion.fps, travel.astype(np.float32), hand, changing, wait.astype(np.float32))
+    reasons = Reasons(
+        motion.fps, travel.astype(np.float32), hand | pressing, changing, wait.astype(np.float32), opening, ending
+    )
     durations = _without_pauses(reasons, motion, robot, steps) if method.drops_pauses else np.ones(len(motion))
     min_durations, limiter = _min_durations(durations, motion, robot, steps)
     active = (travel > 0) | hand
-    near = approaches(scene.moving | hand, active, motion.fps)
+    grasping = (effort == 1) | (hand & motion.still)
+    near = approaches(scene.moving | grasping, active, motion.fps)
     return Draft(
         index=index,
         fps=motion.fps,
@@ -122,10 +125,11 @@ def draft_episode(reader: EpisodeReader, index: int, peers: Peers | None) -> Dra
         speeds=motion.speeds.astype(np.float32),
         moving=motion.moving & (durations == 1),
         reasons=reasons,
+        effort=effort.astype(np.float32),
         clear=~near & robot.scene.has_objects,
-        precise=approaches(contact_changes(scene.moving, active) | hand, active, motion.fps),
-        busy=motion.busy | changing,
-        pinned=pinned,
+        precise=approaches(contact_changes(scene.moving, active) | grasping, active, motion.fps),
+        busy=motion.busy | changing | pressing,
+        pinned=pinned | pressing,
         durations=durations.astype(np.float32),
         min_durations=min_durations,
         limiter=limiter,
@@ -145,7 +149,8 @@ def _without_pauses(reasons: Reasons, motion: Motion, robot: RobotProfile, steps
     blocks = drift_blocks(dropped, motion.fps)
     drifts = np.linalg.norm(np.add.reduceat(motion.steps, blocks), axis=1) / motion.median_speed
     shares = _jumps(robot, steps, blocks).max(axis=1)
-    durations = reasons.durations + drift_durations(dropped, blocks, np.maximum(drifts, shares)).clip(max=1)
+    drifting = drift_durations(dropped, blocks, np.maximum(drifts, shares), motion.lengths)
+    durations = reasons.durations + drifting.clip(max=1)
     # Observations trail the commands, so those just after a step are still needed.
     trailing = with_lead((reasons.travel > 0)[::-1], math.ceil(robot.lag))[::-1]
     return np.maximum(durations, INSTANT * trailing)

@@ -19,7 +19,7 @@ from demosmith.pace.rate_model.mlp import assign_folds
 from demosmith.pace.rate_model.training import fit_rate_model
 from demosmith.pace.request import Request
 from demosmith.pace.robot import RobotProfile
-from demosmith.retiming.settings import Inputs
+from demosmith.retiming.settings import Inputs, Settings
 from demosmith.running.job import Job
 
 
@@ -79,6 +79,7 @@ def _choose_inputs(request: Request, drafts: Drafts) -> Inputs:
     unaligned = 1 - sum(episode.trust for episode in summaries) / sum(episode.moving_steps for episode in summaries)
     if request.cameras and load_method(settings).needs_pictures(unaligned):
         return settings.inputs or Inputs.BOTH
-    if request.cameras and settings.inputs:
+    asked = settings.inputs or settings.picture_every is not None or settings.encoder != Settings.encoder
+    if request.cameras and asked:
         request.corpus.notes.add(f"No picture was encoded: --method {settings.method} would not use the result here.")
     return Inputs.POSE

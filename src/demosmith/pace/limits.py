@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, group_by
 from demosmith.motion.channels import Channel, Channels, Kind, Part, Rule, rotation_groups
 from demosmith.motion.channels.evidence import NEGLIGIBLE
 
@@ -34,7 +34,12 @@ class Limits:
         relative = np.array([channel.kind.relative for channel in limited_channels(channels)])
         idle = np.where(relative | [channel.active for channel in limited_channels(channels)], 0, NEGLIGIBLE)
         either = np.maximum(np.maximum(up, down), idle)
-        return cls(channels, np.where(relative, up, either), np.where(relative, down, either))
+        up, down = np.where(relative, up, either), np.where(relative, down, either)
+        # An unused arm could go as fast as the one in use. Its tremor is no limit.
+        for unit in group_by(range(len(channels.action)), lambda at: channels.action[at].unit).values():
+            unused = [at for at in unit if not channels.action[at].active]
+            up[unused] = down[unused] = either[unit].max()
+        return cls(channels, up, down)
 
     def of(self, column: int) -> tuple[float, float]:
         """The lowest and highest step of an action channel."""

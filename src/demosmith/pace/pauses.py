@@ -10,9 +10,6 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 
 FINAL_HOLD = 0.5  # seconds
-# A stop is at an end of its episode if less travel than this lies beyond it: in seconds, and as a share of all.
-END_SECONDS = 0.3
-END_SHARE = 0.03
 # What drifts during a stop is measured over this many seconds, and given its time in parts of a frame.
 DRIFT_SECONDS = 0.5
 DRIFT_PART = 0.25
@@ -33,27 +30,21 @@ class Reasons:
     hand: Mask
     scene: Mask
     wait: Floats
+    opening: Mask
+    ending: Mask
 
-    @cached_property
+    @property
     def places(self) -> dict[Pause, Mask]:
         """Which steps lie in the episode's opening, in its ending, and between them."""
-        opening, ending = ends_of(self.travel + self.hand, self.fps)
-        return {Pause.OPENING: opening, Pause.HESITATION: ~opening & ~ending, Pause.ENDING: ending}
+        return {Pause.OPENING: self.opening, Pause.HESITATION: ~self.opening & ~self.ending, Pause.ENDING: self.ending}
 
     @cached_property
     def durations(self) -> Floats:
         """1 for a step with a reason, and 0 for one without. A short hold at the end teaches a policy to stop."""
         durations = np.where((self.travel > 0) | self.hand | self.scene, 1.0, self.wait)
         durations[-1] = 1
-        durations[np.flatnonzero(self.places[Pause.ENDING] & (durations == 0))[-math.ceil(FINAL_HOLD * self.fps) :]] = 1
+        durations[np.flatnonzero(self.ending & (durations == 0))[-math.ceil(FINAL_HOLD * self.fps) :]] = 1
         return durations
-
-
-def ends_of(progress: Floats, fps: float) -> tuple[Mask, Mask]:
-    """The steps before the robot has really begun, and those after it has all but finished."""
-    done = np.cumsum(progress)
-    margin = min(END_SECONDS * fps * done[-1] / max(np.count_nonzero(progress), 1), END_SHARE * done[-1])
-    return done <= margin, done > done[-1] - margin
 
 
 def drift_blocks(dropped: Mask, fps: float) -> Ints:
@@ -64,9 +55,12 @@ def drift_blocks(dropped: Mask, fps: float) -> Ints:
     return np.flatnonzero(changes | (dropped & (since_change % max(round(DRIFT_SECONDS * fps), 1) == 0)))
 
 
-def drift_durations(dropped: Mask, blocks: Ints, needs: Floats) -> Floats:
-    """Keep a dropped step now and then, so that no drift becomes a jump. Each block `needs` so many frames."""
+def drift_durations(dropped: Mask, blocks: Ints, needs: Floats, lengths: Floats) -> Floats:
+    """Keep a dropped step now and then, so that no drift becomes a jump.
+
+    Each block `needs` so many frames, which go to its steps by their `lengths`.
+    """
     sizes = np.diff(blocks, append=len(dropped))
-    owed = np.cumsum(np.repeat(needs / sizes, sizes) * dropped)
+    owed = np.cumsum(np.repeat(needs / (np.add.reduceat(lengths, blocks) + 1e-12), sizes) * lengths * dropped)
     owed -= np.maximum.accumulate(owed * ~dropped)
     return np.maximum(np.diff(np.floor(owed / DRIFT_PART), prepend=0), 0) * DRIFT_PART

@@ -1,6 +1,9 @@
 """Which steps are free travel, and which are precise: grasps, contacts, and places where the episodes agree."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Mask
@@ -12,14 +15,14 @@ APPROACH_SECONDS = 0.5
 # A command presses if the arm makes less than this share of its usual response, smoothed over so many seconds.
 BLOCKED = 0.25
 BLOCKED_SECONDS = 0.15
-SLIGHTEST_PRESS = 0.05  # typical steps
+SLIGHTEST_PRESS = 0.15  # typical steps: less may be the offset of a device at rest
 # The usual response is at this quantile, since an arm may press for much of an episode.
 UNHINDERED = 0.75
 
 
-def with_lead(mask: Mask, steps: int) -> Mask:
-    """Also true for so many steps before each true one."""
-    return np.convolve(mask, np.ones(steps + 1))[steps:] > 0
+def with_lead(values: NDArray[Any], steps: int) -> NDArray[Any]:
+    """The largest of each value and of so many after it."""
+    return maximum_filter1d(values, steps + 1, mode="constant", origin=-((steps + 1) // 2))
 
 
 def approaches(mask: Mask, active: Mask, fps: float) -> Mask:
@@ -39,13 +42,12 @@ def contact_changes(touching: Mask, active: Mask) -> Mask:
 
 def presses(motion: Motion, lag: float) -> Mask:
     """Where relative commands go on and the arm does not. Their size is then a force, which any other pace changes."""
-    readings = [part.steps for part in motion.other_parts if part.measured and not part.is_hand]
-    if not readings or len(motion) < 2:
+    if not motion.readings.size or len(motion) < 2:
         return np.zeros(len(motion), bool)
     # The last step has no reading.
     commanded, measured = (
         np.linalg.norm(smoothed(steps[:-1], BLOCKED_SECONDS * motion.fps), axis=1)
-        for steps in (motion.steps, np.hstack(readings))
+        for steps in (motion.steps, motion.readings)
     )
     measured = np.interp(np.arange(len(measured)) + lag, np.arange(len(measured)), measured)
     pushes = commanded > SLIGHTEST_PRESS

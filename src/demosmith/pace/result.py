@@ -152,6 +152,10 @@ class DebiasResult:
         return float(low), float(high)
 
     @property
+    def compares_speeds(self) -> bool:
+        return len(set(self.tasks.values())) < len(self.tasks) or self.speed_range != (1, 1)
+
+    @property
     def speeds_differ(self) -> bool:
         return self.speed_range[1] >= NOTABLE_SPREAD * self.speed_range[0]
 

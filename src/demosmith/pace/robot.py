@@ -81,16 +81,19 @@ class RobotProfile:
         motions = fit_motion_reader(fit_rate_metric(channels, sample, corpus.fps), sample, corpus.fps)
         steps = [np.vstack(parts) for parts in zip(*(all_steps(episode, channels) for episode in sample), strict=True)]
         limits = Limits.demonstrated(channels, *steps).with_keys_at(settings.pace, steps[0])
-        lag = _lag_to_keep(ControllerResponse.fit(channels, sample, corpus.fps))
+        lag = (
+            _lag_to_keep(ControllerResponse.fit(channels, sample, corpus.fps)) if settings.lag is None else settings.lag
+        )
         fits = {} if settings.reached else fit_responses(channels, sample, corpus.fps)
         return cls(
             settings,
             motions,
             fit_pose_reader(channels, sample),
             limits,
-            lag if settings.lag is None else settings.lag,
+            lag,
             Scene.fit(channels, [one.values for one in filled], list(map(motions.read, sample))),
-            () if settings.lag == 0 else _responses(fits, limits, sample, corpus.fps),
+            # Solved commands aim at observations that keep the lag, so without one they would leave the path.
+            _responses(fits, limits, sample, corpus.fps) if lag else (),
             strays=_strays(fits, channels),
         )
 

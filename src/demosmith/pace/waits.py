@@ -8,7 +8,7 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus import Segment
 from demosmith.motion.activity import Motion, runs
-from demosmith.pace.alignment import Alignment, Peers, Route
+from demosmith.pace.alignment import Alignment, Peers, Route, long_stops
 
 WAITING_SKILLS = re.compile(r"\b(wait|pour|heat|cook|boil|fill|brew|toast|soak|rinse)")
 WAITING_SHARE = 0.7
@@ -49,6 +49,7 @@ def shared_waits(
 ) -> Floats:
     """The share of each step that is needed for something unseen: as long as nearly all peers rest there."""
     needed = np.zeros(len(stops))
+    stops = long_stops(stops, motion.fps)
     if not (own_stops := runs(stops)):
         return needed
     pieces_per_second = len(route) * motion.fps / motion.moving.sum()

@@ -94,7 +94,10 @@ def _cells(row: Comparison) -> list[str]:
 
 
 def _speed_up(row: Comparison) -> str:
-    return with_interval(row.speed_up.value, row.speed_up.interval, ".2f") if row.speed_up else "–"
+    if not row.speed_up:
+        return "–"
+    fewer = f", at {row.timed_pairs} seeds" if row.timed_pairs < row.pairs else ""
+    return with_interval(row.speed_up.value, row.speed_up.interval, ".2f") + fewer
 
 
 def _text(figure: Paired, compared: bool, digits: int = 0) -> str:

@@ -10,15 +10,17 @@ from demosmith.errors import counted, some_of
 from demosmith.motion.channels import Channel, Channels, Kind, Part
 from demosmith.pace.estimate import Estimate
 from demosmith.pace.outcome import Outcome
-from demosmith.pace.result import DebiasResult, Evidence
+from demosmith.pace.result import NOTABLE_IDLE, DebiasResult, Evidence
 from demosmith.report.audit_wording import duration
 from demosmith.retiming.settings import Inputs, Settings
 
 MAX_LINES = 20
 NOTABLE = 0.005
-MUCH_IDLE = 0.4
-KEYBOARD_GAIN = "37 points of success"
-SMOOTH_GAIN = "9 points of success with a VR controller, and nothing clear with a mouse"
+# The figures are those of `docs/studies.md`.
+STUDIES = (
+    "In our studies, this method gained 37 points of success on keyboard demonstrations, 9 with a VR controller, "
+    "and nothing clear with a mouse. Yours may differ."
+)
 REMOVED = {"opening": "idle start", "hesitation": "hesitation", "ending": "idle end", "travel": "slow travel"}
 KEPT = {"hand": "hand at work", "scene": "scene changing", "wait": "needed wait"}
 EVIDENCE = {Evidence.STATE: "its state shows", Evidence.PICTURES: "the cameras show"}
@@ -43,14 +45,20 @@ def verdict(result: DebiasResult) -> str:
 
 
 def _verdict(result: DebiasResult) -> str:
+    if not result.compares_speeds:
+        return f"No task has two episodes to compare, and there is {'' if result.often_idle else 'little '}idle time."
     if result.speeds_differ:
         return "Pace varies enough here to be worth removing."
     if result.often_idle:
         return "Speeds are much alike, but there is idle time worth removing."
+    if result.removed["travel"] >= NOTABLE_IDLE * result.frames:
+        return "The episodes are about equally fast, and their slow stretches were sped up."
     return "There is little to remove: the episodes already share one pace."
 
 
 def pace_sentence(result: DebiasResult) -> str:
+    if not result.compares_speeds:
+        return f"Of the frames, {result.idle:.0%} are idle."
     low, high = result.speed_range
     which = "retimed episodes" if is_partial(result) else "episodes"
     return (
@@ -109,12 +117,7 @@ def commands_sentence(result: DebiasResult) -> str:
 
 
 def study_sentence(result: DebiasResult) -> str:
-    """The figures are those of `docs/studies.md`."""
-    if result.settings.method is not Settings.method or not result.method.drops_pauses:
-        return ""
-    if result.idle >= MUCH_IDLE:
-        return f"In our studies, keyboard demonstrations with much idle time gained {KEYBOARD_GAIN}. Yours may differ."
-    return f"In our studies, smooth demonstrations gained {SMOOTH_GAIN}. Yours may differ."
+    return STUDIES if result.settings.method is Settings.method and result.method.drops_pauses else ""
 
 
 def _shares(title: str, frames: Mapping[str, int], names: Mapping[str, str], result: DebiasResult) -> str:

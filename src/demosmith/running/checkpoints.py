@@ -96,6 +96,8 @@ def _remove(folder: Path) -> None:
 def code_hash() -> str:
     """A hash of demosmith's source, so that shards computed by another version are not reused."""
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    package = Path(__file__).parents[1]
+    # Reports only show results.
+    for path in sorted(set(package.rglob("*.py")) - set(package.glob("report/*.py"))):
         digest.update(path.read_bytes())
     return digest.hexdigest()

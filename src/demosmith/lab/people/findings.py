@@ -31,8 +31,9 @@ class Paired:
 class Comparison:
     """Success is in per cent, within 1.5 mean demonstrations unless it says 3. `by_policy` is the former.
 
-    `seconds` is the time to succeed. `speed_up` is the baseline's ÷ this, over the seeds at which both succeeded.
-    In `per_minute`, a failure takes 3 mean demonstrations. `coverage` is there if a task can be done in part.
+    `seconds` is the time to succeed. `speed_up` is the baseline's ÷ this, over the `timed_pairs` of seeds at which both
+    succeeded. In `per_minute`, a failure takes 3 mean demonstrations. `coverage` is there if a task can be
+    done in part.
     """
 
     setting: str
@@ -44,6 +45,7 @@ class Comparison:
     success_3x: Paired
     seconds: float | None
     speed_up: Estimate | None
+    timed_pairs: int
     per_minute: Paired
     coverage: Paired | None
 
@@ -135,6 +137,8 @@ def _compare(setting: Setting, method: str, baseline: str, results: CellResults)
     other = _rollouts(setting, baseline, results)
     success = own.success(TIGHT_LIMIT)
     in_part = (own.scores % 1).any()
+    speed_ups = other.seconds / own.seconds
+    speed_ups = speed_ups[~np.isnan(speed_ups)]
     return Comparison(
         setting=setting.name,
         method=method,
@@ -146,7 +150,8 @@ def _compare(setting: Setting, method: str, baseline: str, results: CellResults)
         },
         success_3x=_paired(own.success(LOOSE_LIMIT), other.success(LOOSE_LIMIT)),
         seconds=float(np.nanmean(own.seconds)) if np.isfinite(own.steps).any() else None,
-        speed_up=_geometric_mean(other.seconds / own.seconds),
+        speed_up=_geometric_mean(speed_ups) if len(speed_ups) else None,
+        timed_pairs=len(speed_ups),
         per_minute=_paired(own.per_minute, other.per_minute),
         coverage=_paired(100 * own.scores.mean(axis=1), 100 * other.scores.mean(axis=1)) if in_part else None,
     )
@@ -156,8 +161,6 @@ def _paired(values: Floats, baseline: Floats) -> Paired:
     return Paired(float(values.mean()), mean_estimate(values - baseline))
 
 
-def _geometric_mean(ratios: Floats) -> Estimate | None:
-    if np.isnan(ratios).all():
-        return None
-    log = mean_estimate(np.log(ratios[~np.isnan(ratios)]))
+def _geometric_mean(ratios: Floats) -> Estimate:
+    log = mean_estimate(np.log(ratios))
     return Estimate(float(np.exp(log.value)), log.interval and (np.exp(log.interval[0]), np.exp(log.interval[1])))

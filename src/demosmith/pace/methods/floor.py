@@ -28,7 +28,7 @@ class Floor(ClockMethod):
     def durations(self, draft: Draft, prediction: Prediction | None, parameters: Parameters) -> Floats:
         """duration = min(travel ÷ floor, max(1, s)), where s is the episode's speed ÷ the task's.
 
-        If the robot strays, only the episode's own slowness is removed: duration ≥ min(1, s).
+        While a hand works, or if the robot strays, no more than the episode's own slowness is removed.
         """
         reasons = draft.reasons
         durations = np.ones(len(reasons.travel))
@@ -36,14 +36,16 @@ class Floor(ClockMethod):
         if draft.peer_pace:
             floor = np.where(draft.clear, parameters["free"], parameters["typical"]) * draft.peer_pace.briskness
             relative_speed = float(np.median(draft.travel_speeds)) / parameters["typical"]
-            shortest = min(relative_speed, 1) if draft.strays else 0
+            shortest = np.maximum(
+                draft.effort * min(relative_speed, MAX_STRETCH), draft.strays * min(relative_speed, 1)
+            )
             durations = np.clip(reasons.travel / floor, shortest, np.clip(relative_speed, 1, MAX_STRETCH))
             precision = np.maximum(precision, draft.peer_pace.agreement)
         pace = self.settings.pace
         durations /= np.minimum(pace, pace ** (1 - (1 - PRECISE_POWER) * precision))
-        only_travels = (reasons.travel > 0) & ~reasons.hand & ~reasons.scene & (reasons.wait == 0)
-        only_travels[-round(ARRIVAL_SECONDS * draft.fps) - 1 :] = False
-        return np.where(only_travels, durations, draft.durations)
+        travels = (reasons.travel > 0) & ~reasons.scene & (reasons.wait == 0)
+        travels[-round(ARRIVAL_SECONDS * draft.fps) - 1 :] = False
+        return np.where(travels, durations, draft.durations)
 
 
 def _fit_task(episodes: Sequence[DraftSummary]) -> Parameters:
