@@ -35,11 +35,9 @@ class Floor(ClockMethod):
         precision = draft.precise.astype(np.float32)
         if draft.peer_pace:
             floor = np.where(draft.clear, parameters["free"], parameters["typical"]) * draft.peer_pace.briskness
-            relative_speed = float(np.median(draft.travel_speeds)) / parameters["typical"]
-            shortest = np.maximum(
-                draft.effort * min(relative_speed, MAX_STRETCH), draft.strays * min(relative_speed, 1)
-            )
-            durations = np.clip(reasons.travel / floor, shortest, np.clip(relative_speed, 1, MAX_STRETCH))
+            speed = min(float(np.median(draft.travel_speeds)) / parameters["typical"], MAX_STRETCH)
+            shortest = np.maximum(draft.effort * speed, draft.strays * min(speed, 1))
+            durations = np.clip(reasons.travel / floor, shortest, max(speed, 1))
             precision = np.maximum(precision, draft.peer_pace.agreement)
         pace = self.settings.pace
         durations /= np.minimum(pace, pace ** (1 - (1 - PRECISE_POWER) * precision))
