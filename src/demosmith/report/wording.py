@@ -18,7 +18,7 @@ MAX_LINES = 20
 NOTABLE = 0.005
 # The figures are those of `docs/studies.md`.
 STUDIES = (
-    "In our studies, this method gained 37 points of success on keyboard demonstrations, 9 with a VR controller, "
+    "In our studies, this method gained 39 points of success on keyboard demonstrations, 8 with a VR controller, "
     "and nothing clear with a mouse. Yours may differ."
 )
 REMOVED = {"opening": "idle start", "hesitation": "hesitation", "ending": "idle end", "travel": "slow travel"}
