@@ -11,9 +11,7 @@ SMALL, LARGE = 2_000_000, 20_000_000
 
 def measured(name, root, workers, scratch):
     options, out = [root, "--workers", workers, "--json"], scratch / f"{root.name}-{workers}"
-    run = command(
-        name, *options, *(["--out", out, "--method", "warp"] if name == "debias" else []), DEMOSMITH_CACHE=str(scratch)
-    )
+    run = command(name, *options, *(["--out", out] if name == "debias" else []), DEMOSMITH_CACHE=str(scratch))
     line = f"  {name}, {root.name}, {workers} workers: {run.seconds:.1f} s, {run.megabytes:.0f} MB"
     if name == "debias":
         estimate = json.loads(command(name, *options, "--estimate").output)

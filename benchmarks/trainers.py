@@ -87,7 +87,7 @@ def main():
             demosmith.export(dataset, scratch / n, cameras=c).out for n, c in (("video", None), ("rows", []))
         )
         plans = [
-            demosmith.debias(rows, scratch / method, method=method, chunk=CHUNK).plan for method in ("warp", "paper")
+            demosmith.debias(rows, scratch / method, method=method, chunk=CHUNK).plan for method in ("floor", "paper")
         ]
         serving(video, plans, "with video", 60, 0.95)
         serving(rows, plans, "without video", 1000, 10)

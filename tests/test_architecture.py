@@ -69,7 +69,7 @@ def test_every_way_to_import_is_seen(source, layer):
 def test_imports_follow_the_documented_layers():
     page = (CHECKOUT / "docs/architecture.md").read_text(encoding="utf-8")
     rows = dict(re.findall(r"^\| `(\w+)` \|[^|]+\|([^|]+)\|$", page, re.MULTILINE))
-    loose = {"errors", "arrays", "__main__"}
+    loose = {"errors", "arrays", "compat", "__main__"}
     assert {name.split(".")[1] for name in MODULES if name != PUBLIC} == rows.keys() | loose
     for place, (package, named) in enumerate(rows.items()):
         allowed = {package, "files", "running", *loose, *re.findall(r"`(\w+)`", named)}

@@ -151,8 +151,10 @@ def test_the_evaluators_metadata_and_the_datasets_fill_in_the_rest(checkout, tmp
     sections = demosmith.benchmark_report(checkout, task_metadata=[tmp_path / "task.jsonl"]).sections
     corpus = sections["corpus"].figures
     assert (corpus["demos"], round(corpus["frames"] / 1e6, 1), round(corpus["hours"])) == (20_000, 210.9, 1953)
-    verdicts = ["".join(verdict.verdict[0] for verdict in row[2:]) for row in sections["fit"].tables[0].rows]
-    assert verdicts == ["fff", "oww", "off", "off", "oww", "wfw", "ofw", "oww", "wff"]
+    verdicts = {name: "".join(verdict.verdict[0] for verdict in column) for name, column in by_method(sections).items()}
+    known = {"π0.5 base": "fwffwffwf", "Comet pt50": "fwffwwwwf", "Diffusion Policy": "foooowoow"}
+    assert [item for item in verdicts.items() if item[0] in known] == list(known.items())
+    assert list(verdicts)[-1] == "Diffusion Policy"
 
     meta = tmp_path / "demos/meta"
     for chunk in range(100):
@@ -186,12 +188,19 @@ def test_a_bare_checkout_says_what_each_section_needs(run, checkout, tmp_path):
     assert "not a BEHAVIOR-1K checkout" in run("benchmark", "report", tmp_path)[2]
 
 
+def by_method(sections):
+    [table] = sections["fit"].tables
+    return dict(list(zip(table.columns, zip(*table.rows, strict=True), strict=True))[2:])
+
+
 def test_a_users_own_profile(checkout, tmp_path):
     (tmp_path / "mine.yaml").write_text(
         "Name: Mine\nrules:\n  Tasks:\n    - {Up to: 10, verdict: Fits}\n    - {verdict: outside, reason: too many}"
     )
-    rows = demosmith.benchmark_report(checkout, profiles=[tmp_path]).sections["fit"].tables[0].rows
-    assert [(row[0], row[-1].reason) for row in rows if row[-1].verdict != "unknown"] == [("Tasks", "too many")]
+    mine = by_method(demosmith.benchmark_report(checkout, profiles=[tmp_path]).sections)["Mine"]
+    assert [(row, verdict.reason) for row, verdict in enumerate(mine) if verdict.verdict != "unknown"] == [
+        (6, "too many")
+    ]
     (tmp_path / "mine.yaml").write_text("name: Mine\nrules:\n  weather: [{verdict: fits}]")
     with pytest.raises(UsageError, match=r"mine.yaml.*weather is not one of the facts"):
         demosmith.benchmark_report(checkout, profiles=[tmp_path])

@@ -6,7 +6,6 @@ import json
 import h5py
 import numpy as np
 import pytest
-import zarr
 from PIL import Image
 
 import demosmith
@@ -79,7 +78,7 @@ def agibot(root):
 
 
 def replay_buffer(root):
-    store = zarr.open_group(root, mode="w")
+    store = pytest.importorskip("zarr").open_group(root, mode="w")
     store["data/action"], store["data/state"] = np.vstack(TAKES), np.vstack(list(map(following, TAKES)))
     store["data/img"] = np.vstack([pictures(index) for index in range(len(TAKES))])
     store["meta/episode_ends"] = np.cumsum(list(map(len, TAKES)))
@@ -136,6 +135,7 @@ def test_real_files_read_as_their_libraries_read_them(demos):
         np.testing.assert_array_equal(
             open_corpus(demos / "indy7_reach_hdf5", fps=30).episode(17).actions, file["data/demo_17/actions"]
         )
+    pytest.importorskip("zarr")
     stored, converted = open_corpus(demos / "pusht_zarr", fps=10), open_corpus(demos / "pusht_v30")
     assert stored.lengths == converted.lengths
     np.testing.assert_array_equal(stored.episode(205).states, converted.episode(205).states)

@@ -138,6 +138,8 @@ def test_depth_keeps_every_value(tmp_path, stamped, plan, pixels, codec):
         with av.open(str(path)) as old:
             count = old.streams.video[0].frames
         with av.open(str(path), "w") as container:
+            if codec not in container.supported_codecs:
+                pytest.skip(f"this PyAV cannot put {codec} into MP4")
             stream = container.add_stream(
                 codec,
                 20,

@@ -3,7 +3,7 @@ import shutil
 import socket
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download
 
 import demosmith
 from tests.planted import operators, write_takes
@@ -29,6 +29,9 @@ def on_hub(monkeypatch, filmed):
         endpoint = f"http://127.0.0.1:{server.server_port}"
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(
+            file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False
+        )  # an old client's copy
         monkeypatch.setattr(constants, "ENDPOINT", endpoint)
         monkeypatch.setenv("HF_TOKEN", TOKEN)
         yield server

@@ -8,15 +8,15 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-import zarr
 
 import demosmith
 from demosmith.corpus import open_corpus
+from demosmith.corpus.places import locate
 from demosmith.corpus.remote import cache
 from tests.corpus.test_formats import aloha, replay_buffer, robomimic
 from tests.corpus.test_threads import check_reads_from_threads, lerobot
 from tests.planted import operators, write_takes
-from tests.scale.servers import COMMIT, TOKEN, line_to
+from tests.scale.servers import COMMIT, NEWER, TOKEN, line_to
 
 SECRET = "notARealSecret"
 
@@ -100,6 +100,17 @@ def test_only_the_needed_columns_are_fetched_as_estimated(on_hub, tmp_path):
     )
 
 
+def test_an_id_is_read_at_the_revision_that_lerobot_reads(on_hub):
+    def commit(dataset):
+        return str(locate(dataset)).rpartition("@")[2]
+
+    assert (commit("lab/cups"), commit("lab/cups@main")) == (COMMIT, NEWER)
+    on_hub.tags = ["v2.1"]
+    assert commit("lab/cups") == COMMIT
+    on_hub.tags = ["first-try"]
+    assert commit("lab/cups") == NEWER
+
+
 def test_a_plan_keeps_the_commit_and_never_the_token(on_hub, tmp_path, run, filmed):
     _, *said = run("debias", "lab/cups", "--out", tmp_path / "plan")
     assert json.loads((tmp_path / "plan/plan.json").read_text())["source"]["paths"] == [
@@ -171,7 +182,7 @@ def test_the_cache_keeps_what_is_in_use_and_seldom_looks_at_all_entries(monkeypa
 def test_a_remote_zarr_store_gives_the_result_of_the_local_one(on_hub, tmp_path, form):
     on_hub.root, name = tmp_path / "hub", "cups.zarr.zip" if form == "zip" else "cups.zarr"
     on_hub.root.mkdir()
-    with zarr.config.set(default_zarr_format=2 if form == "version 2" else 3):
+    with pytest.importorskip("zarr").config.set(default_zarr_format=2 if form == "version 2" else 3):
         replay_buffer(stored := (tmp_path if form == "zip" else on_hub.root) / "cups.zarr")
     if form == "zip":
         shutil.make_archive(on_hub.root / "cups.zarr", "zip", stored)

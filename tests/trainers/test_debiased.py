@@ -99,6 +99,7 @@ def test_importing_it_needs_only_numpy_and_pyarrow():
     assert {name.split(".")[0] for name in loaded if not name.startswith("_sysconfig")} - sys.stdlib_module_names - {
         "numpy",
         "pyarrow",
+        *["typing_extensions"] * (sys.version_info < (3, 11)),
     } == {"demosmith"}
 
 

@@ -1,58 +1,27 @@
 """Run these inside an environment with lerobot: the newest release reads v3.0, and 0.3.3 reads v2.1."""
 
-import importlib
 import json
 import os
+import shutil
 import subprocess
 import sys
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import demosmith
-from tests.builders import CAMERA, number_in
+from demosmith.errors import PlanError
+from tests.builders import CAMERA
 from tests.stamped import stamped_plan, write_stamped
+from tests.trainers.loading import HISTORY, POLICIES, lerobot_train, load, shown, small_training
 
 pytestmark = pytest.mark.lerobot
-os.environ |= {"HF_HUB_OFFLINE": "1"} if importlib.util.find_spec("lerobot") else {}
-HISTORY = {"action": [k / 20 for k in range(-1, 7)], "observation.state": [-0.05, 0], CAMERA: [-0.05, 0]}
 STAND_INS = Path(__file__).parent / "stand_ins"
+FILMED = ["g1_bottle_v21", "lingzu_panel_v30", "pusht_v30", "pusht_images_v21", "gr1_sim_v20", "so101_cloth_v21"]
 
 
-@pytest.fixture(scope="module")
-def old():
-    return version("lerobot").startswith("0.3.")
-
-
-@pytest.fixture(scope="module")
-def export(old):
-    return lambda *given, **named: demosmith.export(*given, format="v2.1" if old else "v3.0", **named).out
-
-
-def load(root, **options):
-    from lerobot.datasets.lerobot_dataset import LeRobotDataset
-
-    return LeRobotDataset("local/test", root=root, video_backend="pyav", **options)
-
-
-@pytest.fixture(scope="module")
-def routes(tmp_path_factory, export):
-    """A dataset in this lerobot's format, its plan, and its retimed export."""
-    folder = tmp_path_factory.mktemp("routes")
-    recorded = write_stamped(folder / "recorded")
-    plan = stamped_plan(recorded, folder / "plan")
-    return export(recorded, folder / "source"), plan, export(recorded, folder / "retimed", plan=plan)
-
-
-def shown(picture):
-    return number_in((picture.permute(1, 2, 0) * 255).numpy())
-
-
-@pytest.mark.parametrize(
-    "name", ["g1_bottle_v21", "lingzu_panel_v30", "pusht_v30", "pusht_images_v21", "gr1_sim_v20", "so101_cloth_v21"]
-)
+@pytest.mark.parametrize("name", FILMED)
 def test_exports_of_real_recordings_load_at_both_ends_of_every_episode(tmp_path, demos, export, name):
     from demosmith.corpus import open_corpus
 
@@ -87,26 +56,6 @@ def test_a_subset_feeds_the_loader(routes):
     assert len(load(routes[0], episodes=subset.episodes)) == subset.frames
 
 
-@pytest.mark.parametrize("video", ["libx264", "png"])
-def test_the_wrapper_serves_the_samples_of_the_export(tmp_path, export, video):
-    recorded = write_stamped(tmp_path / "recorded", video=video)
-    plan = stamped_plan(recorded, tmp_path / "plan")
-    exported = load(export(recorded, tmp_path / "retimed", plan=plan), delta_timestamps=HISTORY)
-    served = demosmith.Debiased(load(export(recorded, tmp_path / "source"), delta_timestamps=HISTORY), plan)
-    assert len(served) == len(exported) == served.meta.total_frames
-    for index in [*range(0, len(served), 3), -1]:
-        ours, theirs = served[index], exported[index % len(served)]
-        assert ours.keys() == theirs.keys()
-        assert ours.pop("task") == theirs.pop("task")
-        assert list(map(shown, ours[CAMERA])) == list(map(shown, theirs[CAMERA]))
-        assert shown(ours[CAMERA][1]) == pytest.approx(float(ours["action"][1, -1]), abs=0.501)
-        for key, value in theirs.items():
-            assert (ours[key].dtype, ours[key].shape) == (value.dtype, value.shape)
-            assert key == CAMERA or ours[key].equal(value), key
-    for key in ("action", "observation.state"):
-        np.testing.assert_allclose(served.meta.stats[key]["std"], exported.meta.stats[key]["std"], rtol=1e-5)
-
-
 def test_a_selection_in_spawned_workers(routes):
     from torch.utils.data import DataLoader
 
@@ -118,40 +67,17 @@ def test_a_selection_in_spawned_workers(routes):
     np.testing.assert_allclose([shown(pair[1]) for batch in batches for pair in batch[CAMERA]], stamps, atol=0.501)
 
 
-POLICIES = {
-    "act": "chunk_size=8 n_action_steps=8 dim_model=32 n_heads=2 dim_feedforward=32 n_encoder_layers=1",
-    "diffusion": "horizon=8 n_action_steps=4 drop_n_last_frames=3 down_dims=[16,32] crop_shape=[56,56]",
-}
-
-
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("route", ["wrapper", "export"])
-def test_lerobot_train_takes_steps_on_retimed_batches(tmp_path, monkeypatch, routes, old, policy, route):
+def test_lerobot_train_takes_steps_on_retimed_batches(tmp_path, routes, batches, policy, route):
     from safetensors.numpy import load_file
 
     source, plan, retimed = routes
-    script = importlib.import_module("lerobot.scripts.train" if old else "lerobot.scripts.lerobot_train")
-    batches, cycle = [], script.cycle
-
-    def recording(loader):
-        for batch in cycle(loader):
-            batches.append((batch["action"].numpy().copy(), batch["index"].numpy().copy()))
-            yield batch
-
-    monkeypatch.setattr(script, "cycle", recording)
-    arguments = [
-        *(f"--policy.{setting}" for setting in (f"type={policy}", *POLICIES[policy].split())),
-        *["--steps=3", "--batch_size=4", "--num_workers=0", f"--output_dir={tmp_path / 'run'}"],
-        *["--policy.device=cpu", "--policy.push_to_hub=false", "--policy.pretrained_backbone_weights=null"],
-        *["--dataset.video_backend=pyav"],
-    ]
+    arguments = [*small_training(policy, tmp_path / "run"), "--steps=3"]
     if route == "wrapper":
         demosmith.train(plan, [*arguments, f"--dataset.root={source}"])
     else:
-        monkeypatch.setattr(
-            sys, "argv", ["lerobot-train", *arguments, "--dataset.repo_id=local/test", f"--dataset.root={retimed}"]
-        )
-        script.main()
+        lerobot_train(*arguments, "--dataset.repo_id=local/test", f"--dataset.root={retimed}")
 
     offsets = range(8) if policy == "act" else range(-1, 7)
     expected = load(retimed, delta_timestamps={"action": [offset / 20 for offset in offsets]})
@@ -169,6 +95,51 @@ def test_lerobot_train_takes_steps_on_retimed_batches(tmp_path, monkeypatch, rou
     assert all(
         np.allclose(value, ours["mean"], atol=1e-3) or np.allclose(value, ours["max"], atol=1e-3) for value in stored
     )
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory, routes):
+    run = tmp_path_factory.mktemp("resumed") / "run"
+    demosmith.train(routes[1], [*small_training("act", run), "--steps=1", f"--dataset.root={routes[0]}"])
+    return [f"--config_path={run}/checkpoints/last/pretrained_model/train_config.json", "--resume=true", "--steps=3"]
+
+
+def test_a_run_resumes_on_its_plan_and_on_nothing_else(tmp_path, capsys, routes, checkpoint, batches):
+    source, plan, retimed = routes
+    with pytest.raises((SystemExit, Exception)) as refusal:
+        lerobot_train(*checkpoint)
+    assert "resume_with_demosmith_train" in f"{refusal.value} {capsys.readouterr().err}"
+    with pytest.raises(PlanError, match="serves other frames"):
+        demosmith.train(stamped_plan(source, tmp_path / "faster", pace=1.5), checkpoint)
+    assert batches == []
+
+    demosmith.train(shutil.copytree(plan, tmp_path / "moved"), checkpoint)
+    expected = load(retimed, delta_timestamps={"action": [offset / 20 for offset in range(8)]})
+    assert len(batches) == 2
+    for actions, indices in batches:
+        np.testing.assert_array_equal(actions, [expected[int(index)]["action"] for index in indices])
+
+
+def test_a_run_without_a_plan_is_resumed_on_one_only_if_the_user_vouches_for_it(tmp_path, routes):
+    source, plan, _ = routes
+    run = tmp_path / "run"
+    lerobot_train(*small_training("act", run), "--steps=1", "--dataset.repo_id=local/test", f"--dataset.root={source}")
+    resume = [f"--config_path={run}/checkpoints/last/pretrained_model/train_config.json", "--resume=true", "--steps=2"]
+    with pytest.raises(PlanError, match="records no plan") as refusal:
+        demosmith.train(plan, resume)
+    demosmith.train(plan, [*resume, str(refusal.value).split()[-1]])
+    assert (run / "checkpoints/000002").is_dir()
+
+
+@pytest.mark.parametrize("name", [*FILMED, "bridge_rlds", "pusht_zarr"])
+def test_every_real_recording_with_cameras_trains_act(tmp_path, demos, old, batches, name):
+    if old:
+        pytest.skip("`--for lerobot` writes for the newest release")
+    rate = {"bridge_rlds": 5, "pusht_zarr": 10}.get(name)
+    out = demosmith.export(demos / name, tmp_path / "out", trainer="lerobot", episodes=[0, 1], fps=rate).out
+    arguments = ["--steps=1", "--save_checkpoint=false", "--dataset.repo_id=local/test", f"--dataset.root={out}"]
+    lerobot_train(*small_training("act", tmp_path / "run"), *arguments)
+    assert len(batches) == 1
 
 
 def run_stand_in(trainer, plans, *arguments, **environment):

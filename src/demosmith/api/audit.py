@@ -9,6 +9,7 @@ from demosmith.auditing.result import EPISODE_COLUMNS, AuditResult
 from demosmith.corpus import Places, open_at_rate
 from demosmith.corpus.labels import read_labels
 from demosmith.corpus.shards import fingerprint
+from demosmith.corpus.targets import find_target
 from demosmith.files.outputs import check_file, check_page, save_page, write_file
 from demosmith.files.tables import csv_text
 from demosmith.method_fit.rules import read_profiles
@@ -23,6 +24,7 @@ def audit(
     html: str | Path | None = None,
     csv: str | Path | None = None,
     exclusions: str | Path | None = None,
+    trainer: str | None = None,
     meta_only: bool = False,
     labels: str | Path | None = None,
     channels: str | Path | None = None,
@@ -35,7 +37,9 @@ def audit(
     """Report what a dataset, or several taken as one, holds and what is wrong with it.
 
     It writes the report to `html`, a line for each episode to `csv`, and the spoilt episodes to `exclusions`.
+    `trainer` is the command's `--for`.
     """
+    target = find_target(trainer)
     stated = read_channels_file(channels)
     methods = read_profiles(profiles)
     if meta_only:
@@ -55,7 +59,7 @@ def audit(
         check_page(Path(html), roots)
     episode_labels = read_labels(corpus, labels)
     with Job(lambda: ("audit", fingerprint(corpus), stated), Workers(workers, cluster), progress) as job:
-        result = audit_corpus(corpus, episode_labels, stated, methods, None if meta_only else job)
+        result = audit_corpus(corpus, episode_labels, stated, methods, target, None if meta_only else job)
         if html:
             from demosmith.report.audit import audit_page  # imports plotly
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from demosmith.api.arguments import DEVICES_WITHOUT_GPU, refuse_unused
-from demosmith.corpus import Places, open_at_rate
+from demosmith.corpus import Place, Places, open_at_rate
 from demosmith.corpus.files import listing
-from demosmith.corpus.selection import Selection, select_episodes
+from demosmith.corpus.selection import Listing, Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
 from demosmith.errors import UsageError
 from demosmith.files.outputs import check_output, staged_folder
@@ -32,10 +32,10 @@ def debias(
     dataset: Places,
     out: str | Path,
     *,
-    model: str | Path | None = None,
+    model: Place | None = None,
     fps: float | None = None,
     channels: str | Path | None = None,
-    subset: str | Path | None = None,
+    subset: Listing | None = None,
     episodes: Selection | None = None,
     exclude: Selection = (),
     device: str = "auto",
@@ -89,10 +89,10 @@ def demo(out: str | Path, *, seed: int = 0, progress: Progress = silent) -> Debi
 
 def _request(
     dataset: Places,
-    model: str | Path | None = None,
+    model: Place | None = None,
     fps: float | None = None,
     channels: str | Path | None = None,
-    subset: str | Path | None = None,
+    subset: Listing | None = None,
     episodes: Selection | None = None,
     exclude: Selection = (),
     device: str = "auto",

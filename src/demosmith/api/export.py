@@ -1,12 +1,15 @@
 """`export`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from demosmith.api.arguments import refuse_unused
 from demosmith.corpus.places import Place, as_list
-from demosmith.corpus.selection import Selection
+from demosmith.corpus.selection import Listing, Selection
+from demosmith.corpus.targets import find_target
 from demosmith.exporting.pipeline import run_export
-from demosmith.exporting.request import ExportRequest
+from demosmith.exporting.request import ExportRequest, picture_format
 from demosmith.exporting.result import ExportResult
 from demosmith.running.job import Workers
 from demosmith.running.progress import Progress, silent
@@ -17,12 +20,18 @@ def export(
     out: Place,
     *,
     plan: Place | Sequence[Place] | None = None,
-    format: str = "v3.0",
+    trainer: str | None = None,
+    format: str | None = None,
     fps: float | None = None,
     cameras: Sequence[str] | None = None,
+    codec: str | None = None,
+    resize: str | Sequence[int] | None = None,
+    relative: int | None = None,
+    push: str | None = None,
+    public: bool = False,
     include: str | Sequence[str] = (),
     channels: Place | None = None,
-    subset: Place | None = None,
+    subset: Listing | None = None,
     episodes: Selection | None = None,
     exclude: Selection = (),
     workers: int | None = None,
@@ -34,12 +43,15 @@ def export(
     A `plan` retimes the episodes; several sources take one for all, or one each. `cameras=[]` keeps none. When
     sources are merged, their episodes are chosen by the numbers that they would have if all were kept.
     `include` has the glob patterns of further files to carry over, from the dataset's folder.
+    `trainer` is the command's `--for`. `resize` is a height and a width, and `push` an id on the Hub.
     """
+    refuse_unused({"--public": public and push is None}, "without --push")
+    target = find_target(trainer)
     request = ExportRequest(
         datasets=as_list(dataset),
         out=Path(out).expanduser().absolute(),
         plans=[] if plan is None else as_list(plan),
-        format=format,
+        format=format or (target.versions[0] if target else "v3.0"),
         fps=fps,
         cameras=[cameras] if isinstance(cameras, str) else cameras,
         include=[include] if isinstance(include, str) else list(include),
@@ -47,5 +59,15 @@ def export(
         subset=subset,
         episodes=episodes,
         exclude=exclude,
+        target=target,
+        pictures=picture_format(target.codec if target and codec is None else codec, resize),
+        relative=relative,
     )
-    return run_export(request, Workers(workers, cluster), progress)
+    if push is None:
+        return run_export(request, Workers(workers, cluster), progress)
+    from demosmith.exporting.publishing.hub import Upload  # huggingface_hub is slow to import
+
+    upload = Upload(push, public)
+    upload.check()
+    result = run_export(request, Workers(workers, cluster), progress)
+    return replace(result, url=upload.send(result.out, result.format), public=public)

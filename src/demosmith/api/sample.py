@@ -1,6 +1,5 @@
 """`sample`."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -82,7 +81,7 @@ def sample(
     ) as job:
         subset = draw_subset(corpus, rows[listed.lengths[rows] > 0], known, request, job)
     if out:
-        write_file(Path(out), json.dumps(subset.to_dict()) + "\n")
+        write_file(Path(out), subset.episode_file())
     if files:
         write_file(Path(files), "".join(f"{name}\n" for name in subset.files or ()))
     return subset

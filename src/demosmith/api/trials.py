@@ -4,8 +4,10 @@ import getpass
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from demosmith.api.arguments import refuse_unused
 from demosmith.errors import UsageError, nearest
 from demosmith.evaluation.trials.analysis import TrialsReport, unblind
+from demosmith.evaluation.trials.launcher import Launcher
 from demosmith.evaluation.trials.power import TrialsPlan, plan_of
 from demosmith.evaluation.trials.protocol import read_protocol
 from demosmith.evaluation.trials.records import Record, open_records, read_records
@@ -46,15 +48,22 @@ def trials_record(
     scorer: str | None = None,
     task: str | None = None,
     redo: str | None = None,
+    launch: str | None = None,
+    key: str | Path | None = None,
 ) -> tuple[int, int]:
     """Record the scores of a filled `sheet`, or from a `screen`. Returns trials recorded and planned.
 
-    A screen may keep to one `task`, and begin with the trial whose code is `redo`.
+    A screen may keep to one `task`, and begin with the trial whose code is `redo`. It can `launch` each trial's
+    policy by that command, for which the `key` is read.
     """
     if (task or redo or screen) and (sheet or not screen):
         raise UsageError("--task and --redo are for scoring by key, and a sheet is recorded whole.\nLeave them out.")
+    refuse_unused({"--launch": launch is not None and not screen}, "with a sheet")
+    refuse_unused({"--key": key and launch is None}, "without --launch")
     folder = Path(folder).expanduser()
     schedule = read_schedule(folder)
+    key_file = _key_file(folder, key)
+    launcher = None if launch is None else Launcher(launch, read_key(key_file, schedule), key_file.with_suffix(".log"))
     trials = [trial for trial in schedule.trials if task is None or trial.task.casefold() == task.casefold()]
     if not trials:
         raise UsageError(f"there is no task called {task}.\nThe nearest are: {nearest(task or '', schedule.steps)}.")
@@ -66,10 +75,14 @@ def trials_record(
         if sheet:
             writer.add(_with_scorer(list(read_sheet(Path(sheet).expanduser(), schedule, writer.records)), scorer))
         elif screen:
-            session = ScoringSession(schedule, trials, writer, scorer or getpass.getuser())
+            session = ScoringSession(schedule, trials, writer, scorer or getpass.getuser(), launcher)
             if again:
                 session.reopen(again[0])
-            screen(session)
+            try:
+                screen(session)
+            finally:
+                if launcher:
+                    launcher.stop()
         return len(writer.records), len(schedule.trials)
 
 

@@ -13,6 +13,7 @@ from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.facts import EpisodeFacts
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.files import file_name
+from demosmith.corpus.targets import Target
 from demosmith.corpus.video import Clip
 from demosmith.errors import DatasetError
 
@@ -90,13 +91,17 @@ class DatasetData:
 
 @dataclass(frozen=True)
 class CorpusData:
-    """The whole corpus, after its episodes were scanned. The `baseline` was fitted to the `sample`."""
+    """The whole corpus, after its episodes were scanned. The `baseline` was fitted to the `sample`.
+
+    `target` is the trainer that is to load it, if one was named.
+    """
 
     corpus: Corpus
     facts: EpisodeFacts
     row_tasks: Mapping[int, str]  # episode → the task of its rows, where the metadata states another
     baseline: Baseline | None
     sample: Sequence[Episode]
+    target: Target | None
 
 
 class Check:

@@ -20,6 +20,7 @@ from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
 from demosmith.corpus.shards import run_on, shards_of
+from demosmith.corpus.targets import Target
 from demosmith.errors import ChannelError
 from demosmith.method_fit.rules import Profile
 from demosmith.motion.activity import fit_motion_reader
@@ -34,7 +35,12 @@ MAX_KEPT_VALUES = 2_000_000
 
 
 def audit_corpus(
-    corpus: Corpus, labels: Labels, stated: ChannelsFile, profiles: Sequence[Profile], job: Job | None
+    corpus: Corpus,
+    labels: Labels,
+    stated: ChannelsFile,
+    profiles: Sequence[Profile],
+    target: Target | None,
+    job: Job | None,
 ) -> AuditResult:
     """With no `job`, only the metadata is read."""
     if job and corpus.meta.episodes.lengths.sum() > 2 * FRAMES_PER_SHARD:
@@ -48,7 +54,7 @@ def audit_corpus(
     labels = replace(labels, tasks=corpus.meta.corrected_tasks(labels.tasks, whole.row_tasks))
     facts = EpisodeFacts(indices, _lengths(corpus, indices, whole), labels, whole.movements)
     occurrences = [*whole.occurrences, *_check_datasets(corpus, scans)]
-    data = CorpusData(corpus, facts, whole.row_tasks, baseline, sample)
+    data = CorpusData(corpus, facts, whole.row_tasks, baseline, sample, target)
     for check, summary in zip(CHECKS, whole.summaries, strict=True):
         occurrences += check.check_corpus(data, summary)
 

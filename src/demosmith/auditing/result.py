@@ -12,6 +12,7 @@ from demosmith.auditing.findings import Finding
 from demosmith.corpus import Corpus
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.selection import exclusion_json
+from demosmith.files.display import Shown
 from demosmith.motion.channels import Channels
 
 EPISODE_COLUMNS = (
@@ -30,7 +31,9 @@ EPISODE_COLUMNS = (
 
 
 @dataclass(frozen=True)
-class AuditResult:
+class AuditResult(Shown):
+    shown_by = "audit"
+
     corpus: Corpus
     meta_only: bool
     composition: Composition
@@ -52,6 +55,8 @@ class AuditResult:
     def exclusions(self) -> str:
         """The content of a file for `--exclude`."""
         return exclusion_json(self.bad_episodes, self.identity)
+
+    episode_file = exclusions
 
     def flagged(self) -> dict[int, list[str]]:
         """Episode → the ids of its errors and warnings."""

@@ -10,10 +10,11 @@ from demosmith.benchmark.results import Result
 from demosmith.benchmark.scoring import Score
 from demosmith.errors import BenchmarkError
 from demosmith.evaluation.intervals import Estimate, difference_estimate, mean_estimate
+from demosmith.files.display import Shown
 
 
 @dataclass(frozen=True)
-class ResultComparison:
+class ResultComparison(Shown):
     """`interval` is for b − a on the shared tasks; `interval_over_tasks` also treats the tasks as a sample.
 
     `shared_official_a` and `shared_official_b` are over the shared tasks, with missing rollouts counted as 0.

@@ -9,6 +9,7 @@ from demosmith.benchmark.bddl import QUANTIFIERS, Problem, read_problem
 from demosmith.benchmark.ground import Literal, ground, literals
 from demosmith.benchmark.option_counts import options_by_size
 from demosmith.errors import BenchmarkError
+from demosmith.files.display import Shown
 
 # Scores are perhaps stored in single precision.
 TOLERANCE = 1e-6
@@ -67,7 +68,7 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class TaskGoals:
+class TaskGoals(Shown):
     """`implied` has, for each task that depends on the scene, the least denominator that fits its rollouts."""
 
     tasks: Mapping[str, Goal]

@@ -12,6 +12,7 @@ from demosmith.benchmark.goals import analyse
 from demosmith.benchmark.ground import Literal, ground, holds, literals
 from demosmith.benchmark.option_counts import options_by_size
 from demosmith.errors import BenchmarkError
+from demosmith.files.display import Shown
 
 WrittenAtom = str | Sequence[str]
 _LOG_LINE = 'like {"frame": 0, "atoms": ["(inside apple.n.01_1 bowl.n.01_1)"]}'
@@ -77,7 +78,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class RolloutProgress:
+class RolloutProgress(Shown):
     """`q_over_time` has the frames at which Q changed. The events cover the options that led at some time."""
 
     q: float

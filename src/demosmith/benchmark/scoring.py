@@ -13,10 +13,11 @@ from demosmith.benchmark.goals import Goal
 from demosmith.benchmark.results import TIEBREAKERS, Result, Rollout
 from demosmith.errors import BenchmarkError, some_of
 from demosmith.evaluation.intervals import score_estimate
+from demosmith.files.display import Shown
 
 
 @dataclass(frozen=True)
-class Score:
+class Score(Shown):
     """`q_official` counts whatever is missing as 0. `q_reported` is over the rollouts that were run, task by task.
 
     A figure that the file cannot give is None. `missing_instances` has ids where the protocol fixes them.

@@ -19,6 +19,7 @@ def audit(
     exclusions: Annotated[
         Path | None, Option(metavar="FILE", help="Write the spoilt episodes, for --exclude in export and debias.")
     ] = None,
+    trainer: options.For = None,
     meta_only: Annotated[bool, Option("--meta-only", help="Open no table or video.")] = False,
     labels: options.Labels = None,
     channels: options.Channels = None,

@@ -10,6 +10,7 @@ from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
 from demosmith.corpus.statistics import as_lists
 from demosmith.errors import UsageError
+from demosmith.report.dataset_wording import export_lines, statistics_table
 
 
 def export(
@@ -21,13 +22,17 @@ def export(
     plan: Annotated[
         list[Path] | None, Option("--plan", metavar="PLAN", help="Retime by this plan; one for each dataset.")
     ] = None,
-    format: Annotated[
-        str, Option(metavar="v3.0|v2.1", help="lerobot reads v3.0; openpi, GO-1 and GR00T read v2.1.")
-    ] = "v3.0",
+    trainer: options.For = None,
+    format: Annotated[str | None, Option(metavar="v3.0|v2.1", show_default="v3.0, or what the trainer reads")] = None,
     fps: Annotated[
         float | None, Option(help="Resample to this frame rate. For a format that stores none, its rate.")
     ] = None,
     cameras: Annotated[list[str] | None, Option(metavar="NAMES|none", help="Keep only these cameras.")] = None,
+    codec: Annotated[str | None, Option(metavar="av1|h264", show_default="the source's")] = None,
+    resize: Annotated[str | None, Option(metavar="HEIGHTxWIDTH", help="Scale the colour cameras.")] = None,
+    relative: options.Relative = None,
+    push: Annotated[str | None, Option(metavar="REPO_ID", help="Upload it to this new dataset on the Hub.")] = None,
+    public: Annotated[bool, Option("--public", help="Let everyone see what is pushed.")] = False,
     include: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Also carry these files or folders of the dataset.")
     ] = None,
@@ -43,22 +48,20 @@ def export(
     if cameras and not options.names(cameras):
         raise UsageError("--cameras is empty.\nName the cameras to keep, or give `none`.")
     keywords = options.keywords(context, "datasets", "format")
-    version = "v" + format.lower().removeprefix("v")
+    version = format and "v" + format.lower().removeprefix("v")
     result = demosmith.export(datasets, format=version, progress=progress_bar, **keywords)
     say_notes(result.notes)
     if json:
         return say_json(result.to_dict())
-    size = f"{result.episodes:,} episodes, {result.frames:,} frames"
-    summary = f"Wrote {size}, as LeRobot {result.format} to {result.out}."
-    if result.videos_copied or result.videos_encoded:
-        summary += f" Videos: {result.videos_copied:,} copied, {result.videos_encoded:,} encoded."
-    return say(summary)
+    return say("\n".join(export_lines(result)))
 
 
 def stats(
     context: Context,
     dataset: options.Dataset,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save them in the form of meta/stats.json.")] = None,
+    plan: Annotated[Path | None, Option("--plan", metavar="PLAN", help="Of the samples that this plan serves.")] = None,
+    relative: options.Relative = None,
     subset: options.Subset = None,
     episodes: options.Episodes = None,
     exclude: options.Exclude = None,
@@ -71,11 +74,4 @@ def stats(
     say_notes(statistics.notes)
     if json:
         return say_json(as_lists(statistics))
-    shown = ("min", "q01", "q50", "q99", "max", "mean", "std")
-    rows = []
-    for key, figures in statistics.items():
-        width = figures["mean"].size
-        for channel in range(min(width, 256)):
-            cells = [f"{figures[name].flat[channel]:.4g}" if name in figures else "" for name in shown]
-            rows.append([f"{key}[{channel}]" if width > 1 else key, *cells])
-    return say_table(["feature", *shown], rows)
+    return say_table(*statistics_table(statistics))

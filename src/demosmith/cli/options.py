@@ -27,6 +27,11 @@ Subset = Annotated[Path | None, _which(metavar="FILE", help="Only the episodes t
 Episodes = Annotated[list[str] | None, _which(metavar="LIST", help="Only these, such as 0,3,10-12, or a file of them.")]
 Exclude = Annotated[list[str] | None, _which(metavar="LIST", help="Leave these out: numbers, or a file of them.")]
 Channels = Annotated[Path | None, Option(metavar="FILE", help="A YAML file that says what the channels are.")]
+For = Annotated[str | None, Option("--for", metavar="lerobot|openpi|groot|go1", help="The trainer that will load it.")]
+Relative = Annotated[
+    int | None,
+    Option(metavar="CHUNK", help="Statistics of chunks of this size, relative to the state; 0 for absolute."),
+]
 Workers = Annotated[int | None, _where(metavar="N", help="Local processes.", show_default="one a core")]
 Cluster = Annotated[str | None, _where(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 Device = Annotated[str, _where(metavar="auto|onnx|cpu|cuda|mps", help="Where pictures are encoded.")]

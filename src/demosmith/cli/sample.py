@@ -10,19 +10,10 @@ from typer import Context, Option
 import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
+from demosmith.report.dataset_wording import subset_table
 
 _size = partial(Option, rich_help_panel="Size (give one)")
 MAX_PRINTED = 200
-_ROWS = {
-    "episodes": ("Episodes", ",d"),
-    "hours": ("Hours", ",.2f"),
-    "tasks": ("Tasks", ",d"),
-    "effective_tasks": ("  effective", ",.1f"),
-    "scenes": ("Scenes", ",d"),
-    "effective_scenes": ("  effective", ",.1f"),
-    "skills": ("Skills", ",d"),
-    "target_share": ("With a target skill", ".1%"),
-}
 
 
 def sample(
@@ -57,12 +48,7 @@ def sample(
     say_notes(subset.notes)
     if json:
         return say_json(subset.to_dict())
-    rows = [
-        [label, *(format(getattr(side, name), form) for side in (subset.subset, subset.whole))]
-        for name, (label, form) in _ROWS.items()
-        if getattr(subset.whole, name)
-    ]
-    say_table(["", "subset", "whole"], rows)
+    say_table(*subset_table(subset))
     if subset.files and subset.bytes:
         say(f"It takes {len(subset.files):,} files of {subset.bytes / 1e6:,.1f} MB in all.")
     if out:

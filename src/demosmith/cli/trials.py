@@ -41,13 +41,19 @@ def record(
     scorer: Annotated[str | None, Option(metavar="NAME", help="Who is scoring.", show_default="your login")] = None,
     task: Annotated[str | None, Option(metavar="NAME", help="Score only this task.")] = None,
     redo: Annotated[str | None, Option(metavar="CODE", help="Begin by scoring this trial anew.")] = None,
+    launch: Annotated[
+        str | None, Option(metavar="COMMAND", help="What starts a trial's policy, with {policy} for its name.")
+    ] = None,
+    key: KeyFile = None,
     json: options.Json = False,
 ) -> None:
     """Score the trials with one key a step. Each is saved at once, and a rerun continues."""
     from demosmith.cli.scorer_screen import run_screen  # loads pydantic
 
     screen = None if sheet else run_screen
-    done, planned = demosmith.trials_record(folder, sheet=sheet, screen=screen, scorer=scorer, task=task, redo=redo)
+    done, planned = demosmith.trials_record(
+        folder, sheet=sheet, screen=screen, scorer=scorer, task=task, redo=redo, launch=launch, key=key
+    )
     if json:
         return say_json({"recorded": done, "planned": planned})
     return say(f"{done} of {planned} trials are recorded.")
@@ -56,7 +62,7 @@ def record(
 @app.command()
 def report(folder: Folder, key: KeyFile = None, html: options.Html = None, json: options.Json = False) -> None:
     """Unblind: scores with intervals, paired tests, and the step at which each policy fails."""
-    from demosmith.report.evaluation_wording import comparison_sentence, failure_sentences, score_rows  # loads SciPy
+    from demosmith.report.evaluation_wording import score_rows, trial_sentences  # loads SciPy
 
     result = demosmith.trials_report(folder, key=key, html=html)
     say_notes(result.notes)
@@ -64,6 +70,5 @@ def report(folder: Folder, key: KeyFile = None, html: options.Html = None, json:
         return say_json(result.to_dict())
     header, *rows = score_rows(result)
     say_table(header, rows)
-    sentences = [comparison_sentence(row) for row in result.comparisons if row.shown or row.is_overall]
-    say("\n".join(["", *sentences, *failure_sentences(result)]))
+    say("\n".join(["", *trial_sentences(result)]))
     return say(f"Report: {html}") if html else None

@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
 from demosmith.arrays import Ints
+from demosmith.compat import Self
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.columns import column_values, content_hash
 from demosmith.corpus.combined import episode_at, part_starts

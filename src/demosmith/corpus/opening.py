@@ -1,6 +1,7 @@
 """Recognise a dataset's format and open it."""
 
 import math
+import sys
 import threading
 import uuid
 from collections.abc import Callable
@@ -88,6 +89,10 @@ def _open(given: Path, options: ReadOptions) -> Corpus:
     try:
         reader = resolve_name(f"demosmith.corpus.{format.reader}")
     except ImportError as error:
+        if error.name == "zarr" and sys.version_info < (3, 11):
+            raise UsageError(
+                f"{path} is a Zarr store, and zarr 3 needs Python 3.11.\nExport it from there, once."
+            ) from error
         raise missing_extra(f"reading {path}", "formats", error.name) from error
     return reader(path, options)
 

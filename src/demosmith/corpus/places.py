@@ -14,14 +14,16 @@ from demosmith.errors import UsageError
 if TYPE_CHECKING:
     from demosmith.corpus.remote.path import RemotePath
 
-Place: TypeAlias = str | Path
+# The result of `export` or `debias` stands for its folder.
+Place: TypeAlias = str | os.PathLike[str]
 Places: TypeAlias = Place | Sequence[Place]
 _HUB_ID = re.compile(r"(?P<id>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>.+))?")
 _HUB_URL = re.compile(r"hf://datasets/(?P<id>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?(?P<inner>/.*)?")
 
 
 def as_list(places: Places) -> list[Place]:
-    return list(places) if isinstance(places, Sequence) and not isinstance(places, str) else [places]
+    listed = places if isinstance(places, Sequence) and not isinstance(places, str) else [places]
+    return [Path(place) if isinstance(place, os.PathLike) else place for place in listed]
 
 
 def visible_files(folder: Path, *patterns: str) -> list[Path]:
@@ -34,14 +36,14 @@ def hdf5_files(path: Path) -> list[Path]:
 
 
 def as_remote(path: object) -> "RemotePath | None":
-    return None if isinstance(path, str | Path) else cast("RemotePath", path)
+    return None if isinstance(path, str | os.PathLike) else cast("RemotePath", path)
 
 
 def locate(place: Place) -> Path:
     """The absolute `Path` of a local place, or the `RemotePath` of a remote one, which readers use like a `Path`."""
     if as_remote(place):
         return cast(Path, place)
-    text = str(place)
+    text = os.fspath(place)
     local = Path(place).expanduser()
     # A mistyped path under a folder that exists is not sent to the Hub as a name.
     may_be_id = isinstance(place, str) and not os.path.exists(local.parent)  # noqa: PTH110 (a long URL is no error)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import TypeAlias
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from pydantic import BaseModel, StrictInt, ValidationError
@@ -24,8 +24,17 @@ SPARE_BYTES = 5_000_000
 BYTES_PER_EPISODE = 1000
 MAX_NAMED = 8
 
-# Episode numbers, the path of a file that lists some, or any mix of these.
-Selection: TypeAlias = str | Path | Iterable["int | Selection"]
+
+@runtime_checkable
+class ListsEpisodes(Protocol):
+    """A result that stands for the file which it would write: a subset, or an audit's exclusions."""
+
+    def episode_file(self) -> str: ...
+
+
+Listing: TypeAlias = str | Path | ListsEpisodes
+# Episode numbers, a file or a result that lists some, or any mix of these.
+Selection: TypeAlias = Listing | Iterable["int | Selection"]
 
 
 class _EpisodeFile(BaseModel):
@@ -39,7 +48,7 @@ class _EpisodeFile(BaseModel):
 
 def select_episodes(
     corpora: Corpus | Sequence[Corpus],
-    subset: str | Path | None = None,
+    subset: Listing | None = None,
     episodes: Selection | None = None,
     exclude: Selection = (),
     cameras: Sequence[str] | None = None,
@@ -53,7 +62,7 @@ def select_episodes(
     lost = renumber(parts, [part.lost if cameras is None else part.lost_with(cameras) for part in parts])
     chosen = set(numbers_and_lengths(parts)[0].tolist()) | lost.keys()
     known = frozenset(chosen)
-    for given in (Path(subset) if subset else None, episodes):
+    for given in (subset or None, episodes):
         if given is not None:
             chosen &= _known_numbers(_numbers(given, parts, to_keep=True), known)
     chosen -= _known_numbers(_numbers(exclude, parts, to_keep=False), known)
@@ -92,22 +101,25 @@ def _known_numbers(numbers: Iterable[int], known: frozenset[int]) -> set[int]:
 
 
 def _numbers(given: "int | Selection", parts: Sequence[Corpus], to_keep: bool) -> Iterator[int]:
-    if isinstance(given, str | Path):
-        yield from _read_file(Path(given).expanduser(), parts, to_keep)
+    if isinstance(given, Integral) and not isinstance(given, bool):
+        yield int(given)
+    elif isinstance(given, str | Path):
+        path = Path(given).expanduser()
+        text = read_text(path, SPARE_BYTES + BYTES_PER_EPISODE * sum(len(part.meta.episodes) for part in parts))
+        yield from _listed(text, path, parts, to_keep)
+    elif isinstance(given, ListsEpisodes):
+        yield from _listed(given.episode_file(), Path(f"the {type(given).__name__}"), parts, to_keep)
     elif isinstance(given, range):
         yield from given
     elif isinstance(given, Iterable):
         for item in given:
             yield from _numbers(item, parts, to_keep)
-    elif isinstance(given, Integral) and not isinstance(given, bool):
-        yield int(given)
     else:
         raise UsageError(f"{given!r} is not an episode number.\nGive whole numbers, or the path of a file of them.")
 
 
-def _read_file(path: Path, parts: Sequence[Corpus], to_keep: bool) -> Iterable[int]:
-    """Read a JSON object with a list of `episodes`, or plain numbers and ranges."""
-    text = read_text(path, SPARE_BYTES + BYTES_PER_EPISODE * sum(len(part.meta.episodes) for part in parts))
+def _listed(text: str, path: Path, parts: Sequence[Corpus], to_keep: bool) -> Iterable[int]:
+    """Read a JSON object with a list of `episodes`, or plain numbers and ranges. Messages name the `path`."""
     try:
         if not text.lstrip().startswith("{"):
             return itertools.chain.from_iterable(parse_episodes(text))

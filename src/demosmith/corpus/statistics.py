@@ -111,7 +111,7 @@ def _over_shard(work: Callable[[Batch], Any], merge: Callable[..., Any], batches
 def _folded(merge: Callable[..., Any], parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     total: dict[str, Any] = {}
     for part in parts:
-        total = {key: merge(total[key], value) if key in total else value for key, value in part.items()}
+        total |= {key: merge(total[key], value) if key in total else value for key, value in part.items()}
     return total
 
 

@@ -1,6 +1,7 @@
 """Encode frames, and join clips into one file by copying their packets."""
 
 import itertools
+import os
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
@@ -10,9 +11,18 @@ import av
 import numpy as np
 
 from demosmith.corpus.video import Clip, open_video
+from demosmith.errors import UsageError
 
-# A keyframe every second frame, as lerobot records, keeps random access fast.
-_COLOUR = {"crf": "20", "g": "2", "bf": "0", "preset": "veryfast"}
+_X265 = "open-gop=0:bframes=0:frame-threads=1:pools=none:ctu=16:log-level=error"
+# Codec → its encoder and options. A keyframe every second frame, as lerobot records, keeps random access fast.
+_COLOUR = {
+    "h264": ("libx264", {"crf": "20", "g": "2", "bf": "0", "preset": "veryfast"}),
+    # With its usual look-ahead, SVT-AV1 3.0 garbles some frames between keyframes that are so close.
+    "av1": ("libsvtav1", {"crf": "30", "g": "2", "preset": "12", "svtav1-params": "lp=1:pred-struct=1"}),
+    "hevc": ("libx265", {"crf": "20", "g": "2", "preset": "ultrafast", "x265-params": _X265}),
+    "vp9": ("libvpx-vp9", {"crf": "25", "g": "2", "b": "0", "deadline": "realtime", "cpu-used": "8"}),
+    "mpeg4": ("mpeg4", {"g": "2", "bf": "0", "qmin": "2", "qmax": "3"}),
+}
 _DEPTH = {"x265-params": "lossless=1:keyint=2:open-gop=0:bframes=0:log-level=error", "preset": "ultrafast"}
 _COLOUR_TAGS = ("colorspace", "color_range")
 
@@ -21,13 +31,20 @@ def frame_rate(fps: float) -> Fraction:
     return Fraction(fps).limit_denominator(1001)
 
 
-def encode_clip(frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: bool = False) -> Path:
-    """Encode colour as H.264, and depth losslessly in its own pixel format."""
+def encode_clip(
+    frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: bool = False, codec: str | None = None
+) -> Path:
+    """Encode colour in `codec`, or in H.264 if that is none that is written. Depth stays lossless."""
+    os.environ.setdefault("SVT_LOG", "1")  # it would print its settings for every episode
     frames = iter(frames)
     first = next(frames)
-    codec, pixel_format, options = _codec_for(first, depth)
+    encoder, pixel_format, options = _depth_encoder(first) if depth else _colour_encoder(first, codec)
     with av.open(str(path), "w", format="mp4") as container:
-        stream: Any = container.add_stream(codec, frame_rate(fps), options)
+        if encoder == "ffv1" and encoder not in container.supported_codecs:
+            raise UsageError(
+                "this depth needs FFV1, which this PyAV cannot put into MP4.\nUpgrade it: pip install -U av"
+            )
+        stream: Any = container.add_stream(encoder, frame_rate(fps), options)
         stream.width = first.width
         stream.height = first.height
         stream.pix_fmt = pixel_format
@@ -44,15 +61,38 @@ def encode_clip(frames: Iterable[av.VideoFrame], path: Path, fps: float, depth: 
     return path
 
 
-def _codec_for(frame: av.VideoFrame, depth: bool) -> tuple[str, str, dict[str, str]]:
-    """The codec, pixel format and options."""
+def encoder_settings(codec: str, depth: bool) -> dict[str, Any]:
+    """What LeRobot's metadata says of the encoder, for a clip that `encode_clip` wrote."""
+    options = {} if depth else _COLOUR[codec][1]
+    stated = {name: options.get(name) for name in ("g", "crf", "preset")}
+    settings = {name: int(value) if value and value.isdecimal() else value for name, value in stated.items()}
+    others = {"fast_decode": 0, "extra_options": {}, "video_backend": "pyav"}
+    return {f"video.{name}": value for name, value in (settings | others).items()}
+
+
+def _colour_encoder(frame: av.VideoFrame, codec: str | None) -> tuple[str, str, dict[str, str]]:
+    """The encoder, pixel format and options."""
+    encoder, options = _COLOUR.get(codec or "", _COLOUR["h264"])
+    if encoder not in av.codecs_available:
+        raise UsageError(f"this PyAV cannot encode {codec}.\nUpgrade it, or add --codec h264.")
+    is_odd = frame.width % 2 or frame.height % 2
+    wanted = ["yuv444p"] if is_odd else [frame.format.name] * frame.format.name.startswith("yuv") + ["yuv420p"]
+    if not (usable := [name for name in wanted if name in _pixel_formats(encoder)]):
+        raise UsageError(
+            f"pictures of {frame.height} × {frame.width} cannot be encoded as {codec}, which needs even sides.\n"
+            "Add --resize with even sides, or --codec h264."
+        )
+    return encoder, usable[0], dict(options)
+
+
+def _pixel_formats(encoder: str) -> set[str]:
+    return {format.name for format in av.Codec(encoder, "w").video_formats or ()}
+
+
+def _depth_encoder(frame: av.VideoFrame) -> tuple[str, str, dict[str, str]]:
     source = frame.format.name
-    if not depth:
-        yuv = "yuv444p" if frame.width % 2 or frame.height % 2 else "yuv420p"
-        return "libx264", source if source == "yuvj420p" else yuv, dict(_COLOUR)
-    supported = {format.name for format in av.Codec("libx265", "w").video_formats or ()}
     # x265 refuses pictures that are smaller than its blocks.
-    fits = min(frame.width, frame.height) >= 64 and source in supported
+    fits = min(frame.width, frame.height) >= 64 and source in _pixel_formats("libx265")
     return ("libx265", source, dict(_DEPTH)) if fits else ("ffv1", source, {"g": "1"})
 
 

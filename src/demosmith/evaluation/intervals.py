@@ -26,7 +26,9 @@ def with_interval(value: float | None, interval: Interval, form: str) -> str:
     """Text such as `0.50 (0.31 to 0.69)`."""
     if value is None:
         return "–"
-    return format(value, form) + (f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else "")
+    # What rounds to zero gets no minus sign.
+    middle, *ends = (format(x if float(format(x, form)) else 0.0, form) for x in (value, *(interval or ())))
+    return middle + (f" ({ends[0]} to {ends[1]})" if ends else "")
 
 
 def mean_estimate(values: ArrayLike) -> Estimate:

@@ -14,6 +14,7 @@ from demosmith.arrays import Floats
 from demosmith.errors import UsageError, nearest
 from demosmith.evaluation.intervals import Estimate, Interval
 from demosmith.evaluation.power_law import LogLogFit, Point
+from demosmith.files.display import Shown
 
 # No answer lies further than this factor outside the sizes that were measured.
 MAX_EXTRAPOLATION = 10
@@ -59,8 +60,10 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class ScalingResult:
+class ScalingResult(Shown):
     """`demos_needed` are in demonstrations, and `advantages` in multiples of the data."""
+
+    shown_by = "scaling"
 
     fits: Sequence[PowerLaw]
     demos_needed: Sequence[Answer]

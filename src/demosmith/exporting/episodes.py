@@ -15,10 +15,12 @@ from demosmith.corpus import Corpus, is_depth, reading_episode
 from demosmith.corpus.gaps import TIMESTAMPS
 from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.shards import collect_notes, shards_of, with_notes
+from demosmith.corpus.targets import colour_cameras
 from demosmith.corpus.video import Clip, decode_frames
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.exporting.depth import array_depth_cameras, depth_column
 from demosmith.exporting.features import cast_to_features
+from demosmith.exporting.pictures import PictureFormat
 from demosmith.exporting.sources.source import Source
 from demosmith.exporting.video_copying import copyable_clips
 from demosmith.retiming.apply import Retimer
@@ -42,12 +44,14 @@ class PreparedEpisode:
 
 
 def prepare_episodes(
-    source: Source, episodes: Sequence[int], layout: Layout, job: Job, frames_per_shard: int
+    source: Source, episodes: Sequence[int], layout: Layout, pictures: PictureFormat, job: Job, frames_per_shard: int
 ) -> Iterator[tuple[PreparedEpisode, Mapping[str, Clip]]]:
     """Yield each episode in order, with the clips that are known to need no encoding."""
     corpus = source.corpus
     cameras = layout.keys_of("video")
-    clips = {camera: copyable_clips(source, episodes, camera, layout.joined) for camera in cameras}
+    colour = colour_cameras(layout.features)
+    formats = {key: pictures if key in colour else PictureFormat() for key in layout.keys_of("video", "image")}
+    clips = {camera: copyable_clips(source, episodes, camera, layout.joined, formats[camera]) for camera in cameras}
     copied: dict[int, dict[str, Clip]] = {}
     encoded_frames = 0
 
@@ -61,10 +65,10 @@ def prepare_episodes(
         nonlocal encoded_frames
         frames = sum(corpus.lengths[index] * len(to_encode) for index, to_encode in shard.items())
         encoded_frames += frames
-        return not source.retimer and (not frames or encoded_frames <= frames_per_shard)
+        return not (source.retimer or pictures.size) and (not frames or encoded_frames <= frames_per_shard)
 
     groups = shards_of(corpus.lengths, episodes, frames_per_shard)
-    work = partial(with_notes, corpus, _Preparer(corpus, source.plan, source.retimer, layout))
+    work = partial(with_notes, corpus, _Preparer(corpus, source.plan, source.retimer, layout, formats))
     for read in job.stream(work, map(shard_of, groups), "Writing", len(groups), runs_inline):
         for episode in collect_notes(corpus, read()):
             yield episode, copied.pop(episode.index)
@@ -78,6 +82,7 @@ class _Preparer:
     plan: Plan | None
     retimer: Retimer | None
     layout: Layout
+    formats: Mapping[str, PictureFormat]
 
     def __call__(self, shard: Shard) -> list[PreparedEpisode]:
         return [self._prepare(index, cameras) for index, cameras in shard.items()]
@@ -92,15 +97,21 @@ class _Preparer:
                 # v2 loaders read a 16-bit picture as signed numbers.
                 column = depth_column(self.corpus.depth_maps(index, camera, frames), as_floats=not self.layout.joined)
             rows = rows.append_column(camera, column)
+        for camera in self.layout.keys_of("image"):
+            if self.formats[camera].size:
+                resized = self.formats[camera].resized_column(self.corpus.pictures(index, camera, frames))
+                rows = rows.drop_columns(camera).append_column(camera, resized)
         encoded = {}
         muted = []
         for camera in cameras:
             clip = self.corpus.clip(index, camera)
-            if clock or not (clip and clip.stands_alone):
-                pictures = self._video_frames(index, camera, clip, frames)
+            wanted = self.formats[camera]
+            if clock or not (clip and clip.stands_alone and wanted.fits(clip.video)):
+                pictures = wanted.resized_frames(self._video_frames(index, camera, clip, frames))
+                codec = wanted.codec or (clip.video.codec if clip else None)
                 depth = is_depth(camera, self.layout.features[camera])
                 with TemporaryDirectory() as folder:
-                    video = encode_clip(pictures, Path(folder, "clip.mp4"), self.layout.fps, depth)
+                    video = encode_clip(pictures, Path(folder, "clip.mp4"), self.layout.fps, depth, codec)
                     encoded[camera] = video.read_bytes()
                 if clip and clip.video.has_audio:
                     muted.append(camera)

@@ -12,6 +12,7 @@ from demosmith.corpus import Corpus, choose_cameras, reading_episode
 from demosmith.corpus.columns import column_values, nested
 from demosmith.corpus.features import BOOKKEEPING, camera_info, flat_names, is_numeric
 from demosmith.corpus.lerobot.writing import Layout, Version
+from demosmith.corpus.targets import colour_cameras
 from demosmith.errors import DatasetError, MalformedError, some_of
 from demosmith.exporting import depth
 from demosmith.exporting.depth import Features
@@ -29,7 +30,8 @@ def output_layout(sources: Sequence[Source], request: ExportRequest, notes: list
         source_notes: list[str] = []
         with source.renumbering_errors():
             cameras = _kept_cameras(source.corpus, request.cameras, source_notes)
-            features.append(_stored_features(source.corpus, source.episodes[0], cameras, source_notes))
+            stored = _stored_features(source.corpus, source.episodes[0], cameras, source_notes)
+        features.append(_at_size(stored, request.pictures.size))
         depth.correct_depth_units(source, features[-1], source_notes)
         notes += map(source.note, source_notes)
     corpora = [source.corpus for source in sources]
@@ -38,7 +40,29 @@ def output_layout(sources: Sequence[Source], request: ExportRequest, notes: list
     if len(sources) > 1:
         depth.check_same_depth_units(sources, features)
     robot = next((corpus.robot for corpus in corpora if corpus.robot), None)
-    return Layout(Version(request.format), request.fps or corpora[0].fps, robot, merged)
+    return Layout(Version(request.format), request.fps or corpora[0].fps, robot, _as_requested(merged, request, notes))
+
+
+def _as_requested(features: Features, request: ExportRequest, notes: list[str]) -> Features:
+    """Leave out what the trainer cannot load, unless --cameras names it. With a codec, pictures become video."""
+    cameras = [key for key, feature in features.items() if feature["dtype"] in ("video", "image")]
+    if target := request.target:
+        named = cameras if request.cameras else []
+        if unloadable := [key for key in target.unloadable(features) if key not in named]:
+            notes.append(f"Left out, because {target.title} does not train on them: {some_of(unloadable)}.")
+        features = {key: feature for key, feature in features.items() if key not in unloadable}
+    colour = colour_cameras(features)
+    if request.pictures.size and (depth_cameras := [key for key in cameras if key in features and key not in colour]):
+        notes.append(f"Depth keeps its size, since blending would invent distances: {some_of(depth_cameras)}.")
+    return features | {key: features[key] | {"dtype": "video"} for key in colour if request.pictures.codec}
+
+
+def _at_size(features: Features, size: tuple[int, int] | None) -> Features:
+    """Before a merge, so that cameras of different sizes can be joined."""
+    if size is None:
+        return features
+    shaped = {"shape": [*size, 3], "names": ["height", "width", "channels"]}
+    return features | {key: features[key] | shaped for key in colour_cameras(features)}
 
 
 def _kept_cameras(corpus: Corpus, names: Sequence[str] | None, notes: list[str]) -> list[str]:
@@ -160,7 +184,7 @@ def _merged_features(corpora: Sequence[Corpus], features: Sequence[Features], re
         if differences:
             raise DatasetError(
                 f"the sources cannot be merged: {'; '.join(differences[:4])}.\n"
-                "Frame rates can be matched with --fps, and cameras chosen with --cameras."
+                "Frame rates can be matched with --fps, pictures with --resize, and cameras chosen with --cameras."
             )
     return {
         key: {**feature, "dtype": np.result_type(*(stored[key]["dtype"] for stored in features)).name}

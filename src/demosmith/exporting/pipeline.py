@@ -4,6 +4,7 @@ from demosmith.corpus import choose_cameras
 from demosmith.corpus.files import listing
 from demosmith.corpus.shards import fingerprint
 from demosmith.exporting.features import check_same_columns, output_layout
+from demosmith.exporting.handover import plan_handover
 from demosmith.exporting.metadata.side_files import check_included
 from demosmith.exporting.request import ExportRequest
 from demosmith.exporting.result import ExportResult
@@ -36,15 +37,17 @@ def run_export(request: ExportRequest, workers: Workers, progress: Progress) -> 
     def identity() -> object:
         inputs = [(fingerprint(source.corpus), source.episodes) for source in sources]
         plans = [listing(source.plan.folder) for source in sources if source.plan]
-        return "export", inputs, plans, stated, request.format, request.fps, request.cameras
+        trainer = request.target and request.target.name
+        return "export", inputs, plans, stated, request.format, request.fps, request.cameras, request.pictures, trainer
 
     # The checkpoints are as large as the output, so they go on its disk.
     with Job(identity, workers, progress, checkpoint_folder=work_path(request.out, "shards")) as job:
         choose_retimers(used, request, stated, job)
         layout = output_layout(used, request, notes)
-        kept_cameras = layout.keys_of("video", "image")
+        handover = plan_handover(used, request, layout, stated, job, notes)
+        kept_cameras = list(map(handover.renaming.name, layout.keys_of("video", "image")))
         with staged_folder(request.out) as folder:
-            writer = ExportWriter(used, layout, folder, request.include, notes)
+            writer = ExportWriter(used, layout, handover, folder, request, notes)
             frames = writer.write(job, FILMED_FRAMES_PER_SHARD if kept_cameras else FRAMES_PER_SHARD)
     notes += [source.note(note) for source in sources for note in sorted(source.corpus.notes)]
     return ExportResult(

@@ -8,6 +8,7 @@ from typing import Any
 
 from demosmith.corpus.lerobot.writing import Layout
 from demosmith.exporting.sources.source import Source
+from demosmith.files.display import Shown
 from demosmith.retiming.plan import Plan
 
 RECORD_FILE = "meta/demosmith.json"
@@ -15,12 +16,14 @@ RECORD_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class ExportResult:
+class ExportResult(Shown):
     """`videos_copied` and `videos_encoded` count the videos of single episodes and cameras.
 
     `files_left_out` and `lost_episodes` have an entry for each source, in the order given. Lost episodes go by
-    their numbers in that source.
+    their numbers in that source. `url` is where it was pushed.
     """
+
+    shown_by = "export"
 
     out: Path
     format: str
@@ -34,6 +37,11 @@ class ExportResult:
     splits: Mapping[str, str]
     files_left_out: Sequence[Sequence[str]]
     lost_episodes: Sequence[Sequence[int]]
+    url: str | None = None
+    public: bool = False
+
+    def __fspath__(self) -> str:
+        return str(self.out)
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "out": str(self.out)}

@@ -7,6 +7,7 @@ from demosmith.corpus import BOOKKEEPING, Columns, Corpus, reading_episode
 from demosmith.corpus.gaps import TIMESTAMPS, spans_in
 from demosmith.corpus.shards import run_on, shards_of
 from demosmith.corpus.survey import survey
+from demosmith.corpus.targets import GROOT
 from demosmith.errors import UsageError, some_of
 from demosmith.exporting.request import ExportRequest
 from demosmith.exporting.sources.lerobot import stored_columns
@@ -27,7 +28,8 @@ def choose_retimers(sources: Sequence[Source], request: ExportRequest, stated: C
     for source in sources:
         with source.renumbering_errors():
             source.retimer = _retimer(source, request.fps, stated, job)
-    if request.channels is not None and stated.columns == Columns() and not any(source.retimer for source in sources):
+    has_effect = request.target is GROOT or stated.columns != Columns() or any(source.retimer for source in sources)
+    if request.channels is not None and not has_effect:
         raise UsageError(
             "--channels has no effect here, since no frame is resampled.\n"
             "Leave it out, or give it to `demosmith debias`, or resample with --fps."

@@ -7,17 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from demosmith.corpus.video import Clip
+from demosmith.exporting.pictures import PictureFormat
 from demosmith.exporting.sources.source import Source
 
 
-def copyable_clips(source: Source, episodes: Sequence[int], camera: str, joined: bool) -> Iterator[Clip | None]:
+def copyable_clips(
+    source: Source, episodes: Sequence[int], camera: str, joined: bool, wanted: PictureFormat
+) -> Iterator[Clip | None]:
     """Each episode's clip, or None if it may need encoding. `joined` says that episodes share the output's files."""
     if source.retimer or not source.corpus.video_file(episodes[0], camera):
         return itertools.repeat(None)
     clips: Iterable[Clip] = filter(None, (source.corpus.clip(index, camera) for index in episodes))
     if joined:
         clips = _with_runs_marked(clips)
-    return (clip if clip.within or clip.stands_alone else None for clip in clips)
+    return (clip if wanted.fits(clip.video) and (clip.within or clip.stands_alone) else None for clip in clips)
 
 
 def _with_runs_marked(clips: Iterable[Clip]) -> Iterator[Clip]:

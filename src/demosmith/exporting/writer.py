@@ -9,24 +9,27 @@ from pathlib import Path
 import av
 from PIL import UnidentifiedImageError
 
-from demosmith.corpus import is_depth
+from demosmith.corpus import BOOKKEEPING, is_depth
 from demosmith.corpus.files import bytes_needed
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout
 from demosmith.corpus.video import Clip, whole_clip
 from demosmith.errors import DatasetError, some_of
 from demosmith.exporting.episodes import PreparedEpisode, prepare_episodes
-from demosmith.exporting.metadata.annotations import Annotations
+from demosmith.exporting.handover import Handover
 from demosmith.exporting.metadata.extra_fields import ExtraFields, extra_field_types, merged_info
+from demosmith.exporting.metadata.proportions import TemporalProportions
 from demosmith.exporting.metadata.side_files import SideFiles, SideFileWriter
 from demosmith.exporting.metadata.splits import order_by_split
 from demosmith.exporting.metadata.tasks import Tasks
 from demosmith.exporting.publishing.card import CARD_FILE, dataset_card
 from demosmith.exporting.publishing.local_paths import LocalPaths
 from demosmith.exporting.publishing.terms import read_terms
+from demosmith.exporting.request import ExportRequest
 from demosmith.exporting.result import RECORD_FILE, export_record
 from demosmith.exporting.sources.source import Source
 from demosmith.files.outputs import check_space
+from demosmith.retiming.annotations import Annotations
 from demosmith.running.job import Job
 
 # Videos are written with a keyframe every other frame, which often takes more space than the source did.
@@ -37,21 +40,32 @@ class ExportWriter:
     """`order` lists each episode to write as (source, its index there). `splits` are ranges in that order."""
 
     def __init__(
-        self, sources: Sequence[Source], layout: Layout, folder: Path, include: Sequence[str], notes: list[str]
+        self,
+        sources: Sequence[Source],
+        layout: Layout,
+        handover: Handover,
+        folder: Path,
+        request: ExportRequest,
+        notes: list[str],
     ) -> None:
         self._sources = sources
         self._layout = layout
+        self._handover = handover
+        self._renaming = handover.renaming
+        self._written = replace(layout, features=handover.renaming.features(layout.features))
+        self._pictures = request.pictures
         self._videos = layout.keys_of("video")
         self._folder = folder
         self._notes = notes
         self._paths = LocalPaths()
+        self._proportions = TemporalProportions()
         self._muted: set[str] = set()
         self.videos_copied = 0
         self.videos_encoded = 0
         self.order, self.splits = order_by_split(sources, notes)
         self._terms = read_terms(sources)
         self._tasks = Tasks(sources, layout.features, self._paths)
-        self._side_writer = SideFileWriter(folder, layout, self._paths)
+        self._side_writer = SideFileWriter(folder, self._written, self._paths)
         self._annotations = {source: Annotations(source.corpus.fps, layout.fps) for source in sources}
         self._extra_fields: dict[Source, ExtraFields] = {}
         self.side_files: dict[Source, SideFiles] = {}
@@ -59,7 +73,7 @@ class ExportWriter:
             all_in_place = [(source, index) for index in range(len(source.corpus.lengths))]
             renumbered = bool(source.corpus.lost_with(())) or self.order != all_in_place
             self._extra_fields[source] = ExtraFields(source.corpus.meta, annotations, renumbered)
-            self.side_files[source] = SideFiles(source, annotations, self._side_writer, include, renumbered)
+            self.side_files[source] = SideFiles(source, annotations, self._side_writer, request.include, renumbered)
 
     def write(self, job: Job, frames_per_shard: int) -> int:
         """Write the dataset, and return its number of frames."""
@@ -68,11 +82,13 @@ class ExportWriter:
             for source, run in itertools.groupby(self.order, lambda pair: pair[0]):
                 indices = [index for _, index in run]
                 with source.renumbering_errors():
-                    for episode, clips in prepare_episodes(source, indices, self._layout, job, frames_per_shard):
+                    prepared = prepare_episodes(source, indices, self._layout, self._pictures, job, frames_per_shard)
+                    for episode, clips in prepared:
                         self._add_episode(dataset, source, episode, clips)
             self._write_metadata()
-            info = merged_info(self._extra_fields.values(), self._notes)
-            dataset.finish(self._paths.removed(info, "info.json") | {"splits": self.splits})
+            self._handover.write_files(dataset, self._sources[0], self._written, self._folder)
+            info = self._paths.removed(merged_info(self._extra_fields.values(), self._notes), "info.json")
+            dataset.finish(info | {"splits": self.splits}, self._handover.statistics(dataset))
         if muted := sorted(self._muted | dataset.muted):
             self._notes.append(f"The sound in the videos of {some_of(muted)} is left out.")
         if self._paths.places:
@@ -84,11 +100,11 @@ class ExportWriter:
         return 2 * size if source.retimer else size  # retimed shards are checkpointed until the export ends
 
     def _dataset_writer(self) -> DatasetWriter:
-        layout = self._layout
+        layout = self._written
         features = {key: self._paths.removed(dict(feature), "info.json") for key, feature in layout.features.items()}
         catalogs = [source.corpus.meta for source in self._sources]
         seconds = max(max(source.corpus.lengths.values()) / source.corpus.fps for source in self._sources)
-        depth = [key for key in self._videos if is_depth(key, layout.features[key])]
+        depth = [key for key in self._videos if is_depth(key, self._layout.features[key])]
         return DatasetWriter(
             self._folder,
             replace(layout, features=features),
@@ -96,6 +112,7 @@ class ExportWriter:
             given_statistics=stored_statistics(catalogs[0], depth),
             extra_fields=extra_field_types(catalogs) if layout.joined else None,
             longest=round(seconds * layout.fps * 2),
+            bookkeeping={key: feature for key, feature in catalogs[0].features.items() if key in BOOKKEEPING},
         )
 
     def _add_episode(
@@ -118,8 +135,9 @@ class ExportWriter:
         fields = self._tasks.renumbered_fields(source, fields)
         fields = {key: self._paths.removed(value, f"the episodes' {key}") for key, value in fields.items()}
         self.side_files[source].add_episode(index, dataset.episodes, episode.clock)
+        self._proportions.add(fields)
         try:
-            dataset.add(rows, clips, fields)
+            dataset.add(self._renaming.rows(rows), self._renaming.keys(clips), fields, self._renaming.keys(scratch))
         except (ValueError, av.FFmpegError, UnidentifiedImageError) as error:
             if isinstance(error, OSError) and error.errno and error.errno > 0:
                 raise  # the output's disk failed, not the source
@@ -135,6 +153,8 @@ class ExportWriter:
                 (self._folder / name).parent.mkdir(exist_ok=True)
                 (self._folder / name).write_bytes(content)
         self._side_writer.write_tables()
+        for side_files in self.side_files.values():
+            side_files.recompute(self._proportions.files())
         for source, side_files in self.side_files.items():
             side_files.finish()
             notes = [*side_files.notes(), *self._extra_fields[source].notes(), *self._annotations[source].notes()]
@@ -142,5 +162,5 @@ class ExportWriter:
         self._tasks.write_subtasks(self._folder)
         card = dataset_card(self._sources, self._terms, self._layout, self._paths, self._notes)
         (self._folder / CARD_FILE).write_text(card, encoding="utf-8", errors="replace")
-        record = LocalPaths().removed(export_record(self._sources, self.order, self._layout), RECORD_FILE)
+        record = LocalPaths().removed(export_record(self._sources, self.order, self._written), RECORD_FILE)
         (self._folder / RECORD_FILE).write_text(json.dumps(record) + "\n", encoding="utf-8")

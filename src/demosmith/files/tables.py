@@ -151,7 +151,8 @@ def _sheets(path: Path) -> Iterator[tuple[str | None, Iterator[_Line]]]:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED:
                 raise ValueError("it unpacks to more than 1 GB")
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+        with warnings.catch_warnings(), path.open("rb") as file:
+            warnings.simplefilter("ignore")
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             for sheet in sheets:
                 sheet.reset_dimensions()  # some writers state them wrongly

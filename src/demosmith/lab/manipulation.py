@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from demosmith.arrays import Floats
+from demosmith.compat import StrEnum
 from demosmith.corpus import Episode
 from demosmith.lab import datasets
 from demosmith.lab.datasets import EXECUTED, RAW, Samples

@@ -5,11 +5,11 @@ demonstrations is about 2.7 times the shortest, as in real recordings.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from enum import StrEnum
 
 import numpy as np
 
 from demosmith.arrays import Floats
+from demosmith.compat import StrEnum
 from demosmith.lab.tasks import Waypoint
 
 # A Meta-World step is 12.5 ms of physics, but its arm takes as many steps to respond as a real one does at 20 fps.

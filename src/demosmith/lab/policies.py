@@ -1,15 +1,14 @@
 """A small MLP policy that predicts action chunks, by flow matching or by L1 regression."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import partial
-from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from demosmith.arrays import Floats
+from demosmith.compat import Self, StrEnum
 from demosmith.lab.datasets import Samples
 from demosmith.lab.training import TIME_FEATURES, mlp, sample_flow, seeded, time_features, train
 

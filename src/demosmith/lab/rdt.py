@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from demosmith.arrays import Floats, Mask
+from demosmith.compat import Self
 from demosmith.lab.datasets import CHUNK
 from demosmith.lab.training import TIME_FEATURES, sample_flow, seeded, time_features, train
 from demosmith.lab.unified import WIDTH

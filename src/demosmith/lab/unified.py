@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
+from demosmith.compat import Self
 from demosmith.errors import ChannelError
 from demosmith.motion.channels import Channel, Kind, Part
 from demosmith.motion.rotations import Form

@@ -90,6 +90,13 @@ def read_profiles(more: Iterable[str | Path] = ()) -> list[Profile]:
 
 
 def method_fit(facts: Facts, profiles: Sequence[Profile]) -> MethodFit:
+    """The methods that suit the corpus best come first: fewest facts outside their range, then most that fit."""
+
+    def unsuitability(profile: Profile) -> tuple[int, int]:
+        verdicts = [_verdict(profile.rules.get(fact, ()), facts.get(fact)).verdict for fact in FACTS]
+        return verdicts.count("outside"), -verdicts.count("fits")
+
+    profiles = sorted(profiles, key=unsuitability)
     rows = []
     for fact, label in FACTS.items():
         value = facts.get(fact)

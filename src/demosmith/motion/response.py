@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from scipy import fft
 
 from demosmith.arrays import Floats
+from demosmith.compat import Self
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Channel, Channels, Kind, Part
 from demosmith.motion.rate import smoothed

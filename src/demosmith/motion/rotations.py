@@ -3,11 +3,10 @@
 This is plain NumPy, not SciPy, because it runs inside trainers' data loaders.
 """
 
-from enum import StrEnum
-
 import numpy as np
 
 from demosmith.arrays import Floats
+from demosmith.compat import StrEnum
 
 IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
 TURN = 2 * np.pi

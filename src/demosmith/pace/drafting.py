@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Floats, Ints
+from demosmith.compat import Self
 from demosmith.corpus.shards import run_on
 from demosmith.motion.activity import Motion
 from demosmith.motion.rate import all_steps

@@ -12,6 +12,7 @@ import numpy as np
 from demosmith.corpus.files import bytes_needed, column_share
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.remote.cache import cache_limit
+from demosmith.files.display import Shown
 from demosmith.motion.task_groups import by_task
 from demosmith.pace.drafting import draft_episode
 from demosmith.pace.episodes import FRAMES_PER_SHARD, MAX_PEERS, EpisodeReader
@@ -41,8 +42,10 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Shown):
     """`seconds` leave out the download. `working_bytes` are in the cache while the job runs."""
+
+    shown_by = "estimate"
 
     episodes: int
     frames: int

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from demosmith.arrays import Floats, group_by
+from demosmith.compat import Self
 from demosmith.motion.channels import Channel, Channels, Kind, Part, Rule, rotation_groups
 from demosmith.motion.channels.evidence import NEGLIGIBLE
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
+from demosmith.compat import Self
 from demosmith.corpus import Corpus
 from demosmith.errors import PlanError, some_of
 from demosmith.pace.alignment import Peers

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
+from demosmith.compat import StrEnum
 
 FINAL_HOLD = 0.5  # seconds
 # What drifts during a stop is measured over this many seconds, and given its time in parts of a frame.

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from demosmith.compat import StrEnum
+from demosmith.files.display import Shown
 from demosmith.motion.channels import Channel, Channels
 from demosmith.pace.draft import SETTLING
 from demosmith.pace.limits import limited_channels
@@ -33,11 +34,13 @@ class Evidence(StrEnum):
 
 
 @dataclass(frozen=True)
-class DebiasResult:
+class DebiasResult(Shown):
     """`outcomes` covers the episodes that were retimed. The others keep their pace, and `notes` names them.
 
     `missing_frames` are those that the recorder dropped, by the timestamps.
     """
+
+    shown_by = "debias"
 
     source: Path
     plan: Path
@@ -59,6 +62,12 @@ class DebiasResult:
     tasks: Mapping[int, str]
     outcomes: Sequence[Outcome]
     notes: Sequence[str]
+
+    def __fspath__(self) -> str:
+        return str(self.plan)
+
+    def __repr__(self) -> str:
+        return f"DebiasResult({str(self.plan)!r}, method={self.settings.method}, episodes={self.episodes})"
 
     @property
     def settings(self) -> Settings:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
 from demosmith.arrays import Floats
+from demosmith.compat import Self
 from demosmith.corpus import Corpus, Episode, column_values
 from demosmith.motion.activity import MotionReader, fit_motion_reader
 from demosmith.motion.channels import Channels

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Floats, Mask
+from demosmith.compat import Self
 from demosmith.motion.activity import Motion, runs
 from demosmith.motion.channels import Channel, Channels, Kind, Part, Rule
 from demosmith.motion.channels.evidence import NEGLIGIBLE

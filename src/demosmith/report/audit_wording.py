@@ -50,11 +50,15 @@ def composition_lines(content: Composition) -> Iterator[tuple[str, str]]:
         yield "Motion", f"{clauses} ({counted(motion.episodes, 'episode')} measured)"
 
 
-def audit_lines(result: AuditResult, exclusions: Path | None) -> Iterator[str]:
+def size_line(result: AuditResult) -> str:
     content = result.composition
     size = f"{counted(len(result.facts.indices), 'episode')}, {result.facts.lengths.sum():,} frames"
-    yield f"{size}, {duration(content.hours)} at {content.fps:g} fps ({', '.join(content.formats)})"
-    yield from (f"  {topic:<10} {text}" for topic, text in composition_lines(content))
+    return f"{size}, {duration(content.hours)} at {content.fps:g} fps ({', '.join(content.formats)})"
+
+
+def audit_lines(result: AuditResult, exclusions: Path | None) -> Iterator[str]:
+    yield size_line(result)
+    yield from (f"  {topic:<10} {text}" for topic, text in composition_lines(result.composition))
     yield from (f"  {'Note':<10} {note}" for note in result.notes)
     for finding in result.findings:
         yield f"\n{finding.severity} [{finding.id}]: {finding.title}.\n  {finding.evidence}\n  {finding.remedy}"

@@ -56,7 +56,7 @@ def score_rows(report: TrialsReport) -> Iterator[list[str]]:
 
 
 def comparison_sentence(row: PolicyComparison) -> str:
-    difference = with_interval(row.difference, row.interval, "+z.2f")
+    difference = with_interval(row.difference, row.interval, "+.2f")
     figures = f"({scope_text(row)}): {difference}, corrected p = {row.p_corrected:.2g}, {row.pairs} pairs."
     if row.shown:
         return f"{row.b} is {'better' if row.difference > 0 else 'worse'} than {row.a} {figures}"
@@ -64,6 +64,11 @@ def comparison_sentence(row: PolicyComparison) -> str:
     if row.trials_needed:
         sentence += f" If that difference is real, about {row.trials_needed:,} trials of each would show it."
     return sentence
+
+
+def trial_sentences(report: TrialsReport) -> Iterator[str]:
+    yield from (comparison_sentence(row) for row in report.comparisons if row.shown or row.is_overall)
+    yield from failure_sentences(report)
 
 
 def failure_sentences(report: TrialsReport) -> Iterator[str]:

@@ -28,9 +28,14 @@ _templates.filters["cells"] = lambda row: list(row.values())
 _templates.tests["web_address"] = lambda text: str(text).startswith(("https://", "http://"))
 
 
+def fragment(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(**values)
+
+
 def render(template: str, charts: Mapping[str, go.Figure], **values: Any) -> str:
     """The template places each of `charts` with the macro `chart(name)`."""
-    return _templates.get_template(template).render(
+    return fragment(
+        template,
         charts={name: figure.to_plotly_json() for name, figure in charts.items()},
         plotly=Markup(get_plotlyjs()),
         version=version("demosmith"),

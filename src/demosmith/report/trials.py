@@ -29,5 +29,5 @@ def trials_page(report: TrialsReport) -> str:
 
 
 def _comparison_row(row: PolicyComparison) -> list[object]:
-    difference = with_interval(row.difference, row.interval, "+z.2f")
+    difference = with_interval(row.difference, row.interval, "+.2f")
     return [f"{row.b} − {row.a}", scope_text(row), row.pairs, difference, row.p, row.p_corrected, row.trials_needed]

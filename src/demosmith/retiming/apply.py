@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
+from demosmith.compat import Self
 from demosmith.corpus import Corpus, Episode, Vector
 from demosmith.corpus.columns import column_like, column_values
 from demosmith.errors import ChannelError

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
+from demosmith.compat import Self
 from demosmith.retiming.tracks import ON_FRAME, Sampling
 
 # The duration of a step that takes no time, but in which the robot still arrives, so that it may be observed.

@@ -1,6 +1,8 @@
 """A stored plan, joined with the dataset whose actions it retimes."""
 
 import bisect
+import hashlib
+import json
 import shlex
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -14,7 +16,7 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus import Corpus, Episode, open_corpus
 from demosmith.corpus.columns import content_hash
-from demosmith.corpus.places import as_list, locate
+from demosmith.corpus.places import Place, Places, as_list, locate
 from demosmith.errors import PlanError, UsageError
 from demosmith.motion.channels import Channels
 from demosmith.motion.reached import with_reached_poses
@@ -52,7 +54,7 @@ class PlannedEpisode:
 class Plan:
     """Retimed action chunks of a dataset. Episodes are read, and checked against the plan, on first use."""
 
-    def __init__(self, folder: Path, source: str | Path | Sequence[str | Path] | None = None) -> None:
+    def __init__(self, folder: Path, source: Places | None = None) -> None:
         self.folder = folder
         self._files = read_plan_files(folder)
         header = self._files.header
@@ -89,6 +91,9 @@ class Plan:
     def source(self) -> Path:
         return self.sources[0]
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
     def __repr__(self) -> str:
         return f"Plan({str(self.folder)!r}, method={self.settings.method}, episodes={len(self._files.episodes)})"
 
@@ -96,6 +101,19 @@ class Plan:
     def episodes(self) -> list[int]:
         """The numbers that the planned episodes had in the dataset that the plan was made from."""
         return self._files.episodes["index"].tolist()
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for plans that serve the same frames, wherever they or their dataset are."""
+        header = self._files.header
+        served = [
+            self.settings.reached,
+            *(header.get(key) for key in ("channels", "chunk", "whole_episode", "lag", "responses")),
+        ]
+        digest = hashlib.sha256(json.dumps(served, sort_keys=True).encode())
+        for array in (self._files.episodes, self._files.frames):
+            digest.update(array.view(np.uint8).data)
+        return digest.hexdigest()[:24]
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -193,6 +211,6 @@ class Plan:
         return rows
 
 
-def load_plan(plan: str | Path, source: str | Path | Sequence[str | Path] | None = None) -> Plan:
+def load_plan(plan: Place, source: Places | None = None) -> Plan:
     """Open a plan's folder. Give `source` if the dataset has moved, or to use an exported part of it."""
     return Plan(Path(plan).expanduser().resolve(), source)

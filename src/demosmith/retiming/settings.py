@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any, Self
+from typing import Any
 
+from demosmith.compat import Self, StrEnum
 from demosmith.errors import UsageError
 from demosmith.files.schemas import stored_form, stored_keys
 

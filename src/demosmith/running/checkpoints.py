@@ -8,10 +8,11 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from demosmith.compat import Self
 from demosmith.errors import UsageError
 from demosmith.files.cache import cache_folder
 from demosmith.files.outputs import whole_file

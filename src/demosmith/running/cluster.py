@@ -44,14 +44,14 @@ def connected(address: str) -> Iterator[Cluster]:
         with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
             thread.submit(asyncio.run, asyncio.wait_for(_check_reachable(address), CONNECT_SECONDS)).result()
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, asyncio.TimeoutError) as error:
         raise UsageError(
             f"no Dask scheduler answers at {address}.\nGive its address, such as tcp://node17:8786."
         ) from error
     with client:
         try:
             client.wait_for_workers(1, WORKER_SECONDS)
-        except TimeoutError as error:
+        except (TimeoutError, asyncio.TimeoutError) as error:
             raise UsageError(f"no worker has joined {address}.\nStart some with `dask worker {address}`.") from error
         try:
             yield Cluster(client)

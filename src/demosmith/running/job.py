@@ -16,10 +16,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from demosmith.compat import Self
 from demosmith.errors import UsageError
 from demosmith.running.checkpoints import Checkpoints
 from demosmith.running.cluster import Cluster, connected

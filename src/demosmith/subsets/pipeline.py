@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
 import numpy as np
 
 from demosmith.arrays import Floats, Ints
+from demosmith.compat import StrEnum
 from demosmith.corpus import Corpus, choose_cameras
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels, Skills

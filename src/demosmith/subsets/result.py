@@ -1,16 +1,19 @@
 """A subset, beside the whole."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from demosmith.arrays import Ints
+from demosmith.compat import Self
 from demosmith.corpus import Categorical, Corpus
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
 from demosmith.corpus.selection import SUBSET_FORMAT_VERSION
+from demosmith.files.display import Shown
 from demosmith.files.schemas import stored_form, stored_keys
 
 _SUBSET_KEYS = stored_keys("episodes frames source strategy seed subset whole scenes_from files bytes notes")
@@ -48,8 +51,10 @@ class Coverage:
 
 
 @dataclass(frozen=True)
-class Subset:
+class Subset(Shown):
     """`files` are relative to the dataset, and take `bytes`. Both are None unless they were asked for."""
+
+    shown_by = "subset"
 
     episodes: Sequence[int]
     frames: int
@@ -63,6 +68,9 @@ class Subset:
     bytes: int | None
     notes: Sequence[str]
     dataset: Identity
+
+    def episode_file(self) -> str:
+        return json.dumps(self.to_dict()) + "\n"
 
     def to_dict(self) -> dict[str, Any]:
         stored = {"format_version": SUBSET_FORMAT_VERSION, **stored_form(self, _SUBSET_KEYS)}

@@ -61,9 +61,10 @@ def go1(wrapping: Wrapping) -> Iterator[None]:
         return opened[-1]
 
     def open_single(*args: Any, **kwargs: Any) -> Debiased:
-        dataset = wrapping.wrap(single(*args, **kwargs))
+        recorded = single(*args, **kwargs)
+        dataset = wrapping.wrap(recorded)
         for meta in opened:
-            if Path(meta.root) == Path(dataset.root):
+            if Path(meta.root) == Path(recorded.root):
                 meta.stats = dataset.stats
         return dataset
 

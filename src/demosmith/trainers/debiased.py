@@ -11,9 +11,11 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from demosmith.arrays import Ints
+from demosmith.corpus import Place
 from demosmith.errors import PlanError, UsageError
-from demosmith.retiming.plan import Plan, load_plan
-from demosmith.trainers.loaders import Pictures, served_meta
+from demosmith.retiming.plan import load_plan
+from demosmith.trainers.loaders import Pictures
+from demosmith.trainers.metadata import served_meta
 from demosmith.trainers.samples import SOURCE_FRAME, SOURCE_TIME, Samples
 
 MAX_OPEN_EPISODES = 20_000
@@ -29,14 +31,14 @@ class Debiased:
     `stats`, which is also `meta.stats`, describes what it serves: normalise with these.
     """
 
-    def __init__(self, dataset: Any, plan: Plan | str | Path) -> None:
-        if not hasattr(dataset, "root") or not hasattr(dataset, "__len__") or isinstance(dataset, Debiased):
+    def __init__(self, dataset: Any, plan: Place) -> None:
+        if isinstance(dataset, Debiased) or not hasattr(dataset, "root") or not hasattr(dataset, "__len__"):
             raise UsageError(
                 f"Debiased wraps one LeRobotDataset, not a {type(dataset).__name__}.\n"
                 "Wrap each dataset once, and do not stream it."
             )
         self.dataset = dataset
-        self.plan = load_plan(plan.folder if isinstance(plan, Plan) else plan, dataset.root)
+        self.plan = load_plan(plan, dataset.root)
         source = self.plan.corpus.meta
         self._offsets = {
             key: np.rint(np.array(seconds) * source.fps).astype(np.int64)
@@ -61,7 +63,7 @@ class Debiased:
         self.num_frames = self._starts[-1]
         # Samples are numbered as they are served, so lerobot's sampler needs no translation.
         self.absolute_to_relative_idx = None
-        self.meta = served_meta(dataset.meta, served, self._samples.starts, self._samples.statistics())
+        self.meta = served_meta(dataset.meta, self._samples)
         self.stats = self.meta.stats
 
     def __len__(self) -> int:
@@ -98,6 +100,8 @@ class Debiased:
             camera_rows = {key: rows.get(key, row) for key in self._pictures.keys}
             item |= self._pictures.read(episode, frames, times, camera_rows)
         item["task"] = task
+        if "subtask_index" in columns and (subtasks := getattr(self.meta, "subtasks", None)) is not None:
+            item["subtask"] = subtasks.index[int(columns["subtask_index"][row])]  # as lerobot 0.4 and 0.5 do
         return item
 
     def __getattr__(self, name: str) -> Any:
@@ -110,6 +114,11 @@ class Debiased:
 
     def __repr__(self) -> str:
         return f"Debiased({self.num_episodes} episodes, {self.num_frames} frames, {self.plan!r})"
+
+    @property
+    def root(self) -> Path:
+        """A temporary folder with the served rows and no pictures. The recording is at `dataset.root`."""
+        return self.meta.root
 
     @property
     def episode_data_index(self) -> dict[str, Any]:

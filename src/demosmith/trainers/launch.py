@@ -3,11 +3,11 @@
 import runpy
 import sys
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
 from unittest.mock import patch
 
-from demosmith.corpus.places import as_list
+from demosmith.compat import StrEnum
+from demosmith.corpus.places import Places, as_list
 from demosmith.errors import UsageError
 from demosmith.retiming.plan import load_plan
 from demosmith.trainers import adapters
@@ -20,7 +20,7 @@ class Trainer(StrEnum):
     GO1 = "go1"
 
 
-def train(plan: str | Path | Sequence[str | Path], arguments: Sequence[str], *, trainer: str = Trainer.LEROBOT) -> None:
+def train(plan: Places, arguments: Sequence[str], *, trainer: str = Trainer.LEROBOT) -> None:
     """Run `lerobot-train` with `arguments` in this process. For openpi and GO-1, they start with a script."""
     plans = [load_plan(folder) for folder in as_list(plan)]
     if trainer not in tuple(Trainer):

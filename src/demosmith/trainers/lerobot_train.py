@@ -14,6 +14,7 @@ from unittest.mock import patch
 from demosmith.corpus.places import as_remote, hub_revision
 from demosmith.errors import UsageError
 from demosmith.retiming.plan import Plan
+from demosmith.trainers.checkpoints import record_plan, with_plan_record
 from demosmith.trainers.debiased import Debiased
 
 
@@ -49,14 +50,35 @@ def train_with_lerobot(plan: Plan, arguments: Sequence[str]) -> None:
     factory = getattr(script, release.factory)
 
     @functools.wraps(factory)
-    def debiased(*args: Any, **kwargs: Any) -> Any:
-        datasets = factory(*args, **kwargs)
+    def debiased(config: Any) -> Any:
+        record_plan(config, plan)
+        datasets = factory(config)
+        _fetch_scores(config, datasets[0] if isinstance(datasets, tuple) else datasets, plan)
         if isinstance(datasets, tuple):
             return tuple(None if dataset is None else Debiased(dataset, plan) for dataset in datasets)
         return Debiased(datasets, plan)
 
-    with patch.object(script, release.factory, debiased), patch.object(sys, "argv", ["lerobot-train", *arguments]):
+    # lerobot parses the arguments into the class with which its `train` is annotated.
+    annotations = script.train.__wrapped__.__annotations__
+    with (
+        patch.dict(annotations, cfg=with_plan_record(annotations["cfg"])),
+        patch.object(script, release.factory, debiased),
+        patch.object(sys, "argv", ["lerobot-train", *arguments]),
+    ):
         script.main()
+
+
+def _fetch_scores(config: Any, dataset: Any, plan: Plan) -> None:
+    """Reward weighting looks frames up by number, so its scores must be at hand to be retimed."""
+    weighting = getattr(config, "sample_weighting", None)
+    if name := getattr(weighting, "score_name", None):
+        importlib.import_module("lerobot.datasets").load_scores_info(dataset, name)
+    elif getattr(config, "use_rabc", False) or getattr(weighting, "type", None) == "rabc":
+        raise UsageError(
+            "this reward weighting reads a progress file, which numbers the recorded frames.\n"
+            "Use a score of lerobot 0.7, or compute the progress on an export: "
+            f"{_export_command(plan)} --plan {shlex.quote(str(plan.folder))}"
+        )
 
 
 def _installed_release(plan: Plan) -> Release:

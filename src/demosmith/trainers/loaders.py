@@ -1,6 +1,5 @@
-"""All that demosmith knows of the insides of lerobot's loaders: v2 (up to 0.3) and v3 (from 0.4)."""
+"""Read pictures through the insides of lerobot's loaders: v2 (up to 0.3) and v3 (from 0.4)."""
 
-import copy
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from demosmith.arrays import Floats, Ints
-from demosmith.corpus.statistics import Statistics
 from demosmith.errors import UsageError
 
 
@@ -57,24 +55,3 @@ class Pictures:
         column = self._dataset.hf_dataset.data.column("episode_index")
         episodes, firsts = np.unique(column.to_numpy(), return_index=True)
         return dict(zip(episodes.tolist(), firsts.tolist(), strict=True))
-
-
-def served_meta(meta: Any, episodes: Sequence[int], starts: Ints, statistics: Mapping[str, Statistics]) -> Any:
-    """A copy of the loader's metadata with the served statistics and lengths. Other episodes have no frames."""
-    meta = copy.copy(meta)
-    meta.stats = {**(meta.stats or {}), **statistics}
-    lengths = dict(zip(episodes, np.diff(starts).tolist(), strict=True))
-    if hasattr(meta, "info"):
-        meta.info = copy.copy(meta.info)
-        (meta.info if isinstance(meta.info, dict) else vars(meta.info))["total_frames"] = int(starts[-1])
-    listed: Any = getattr(meta, "episodes", None)
-    if isinstance(listed, dict):
-        meta.episodes = {index: {**line, "length": lengths.get(index, 0)} for index, line in listed.items()}
-    elif hasattr(listed, "add_column"):
-        counts = np.array([lengths.get(int(index), 0) for index in listed["episode_index"]])
-        ends = np.cumsum(counts)
-        columns = {"length": counts, "dataset_from_index": ends - counts, "dataset_to_index": ends}
-        meta.episodes = listed.remove_columns(list(columns))
-        for name, values in columns.items():
-            meta.episodes = meta.episodes.add_column(name, values.tolist())
-    return meta

@@ -86,7 +86,8 @@ class Graph:
         step = np.array(1 / 127, np.float32)
         zero = np.array(128, np.uint8)
         levels = self.add("QuantizeLinear", self.add("Div", x, peak), step, zero)
-        product = self.add("MatMulIntegerToFloat", levels, weight_levels, step, weight_step, zero)
+        # The weights' zero is optional, but without VNNI, ONNX Runtime 1.23 and earlier crash if it is left out.
+        product = self.add("MatMulIntegerToFloat", levels, weight_levels, step, weight_step, zero, np.array(0, np.int8))
         return self.add("Add", self.add("Mul", product, peak), bias)
 
     def _constant(self, value: NDArray[Any]) -> str:

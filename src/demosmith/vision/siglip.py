@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 from demosmith.vision.checkpoint import Architecture
 from demosmith.vision.graph import Affine, Floats, Graph
 
-GRAPH_REVISION = 1  # Raise it with any change to the graph, so that cached graphs are rebuilt.
+GRAPH_REVISION = 2  # Raise it with any change to the graph, so that cached graphs are rebuilt.
 _EXACT_LAYERS = 1  # Rounding in the first layer does the most harm, so it stays in float32.
 _SENSITIVE = ("self_attn.v_proj.", "mlp.fc1.")  # the maps whose rounding matters most in the other layers
 

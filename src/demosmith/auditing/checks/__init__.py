@@ -22,6 +22,7 @@ _NAMES = (
     "statistics:StatisticsCheck",
     "videos:VideoCheck",
     "pictures:PictureCheck",
+    "trainer:TrainerCheck",
 )
 CHECKS: list[Check] = [resolve_name(f"{__name__}.{name}")() for name in _NAMES]
 FAULTS = [fault for check in CHECKS for fault in check.faults]

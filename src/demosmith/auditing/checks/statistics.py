@@ -15,6 +15,7 @@ from demosmith.auditing.checks.values import NOT_FINITE, OTHER_UNITS
 from demosmith.corpus import Corpus
 from demosmith.corpus.lerobot.metadata import Metadata, read_statistics
 from demosmith.corpus.reading import read_lines
+from demosmith.corpus.relative import stored_relative
 from demosmith.corpus.statistics import QUANTILES, quantiles_of
 from demosmith.errors import DatasetError, some_of
 from demosmith.motion.channels.evidence import NEGLIGIBLE
@@ -24,6 +25,12 @@ NO_STATISTICS = Fault("no-statistics", "warning", "No statistics are stored", _R
 STALE_STATISTICS = Fault("stale-statistics", "warning", "The stored statistics are not those of the rows", _RECOMPUTE)
 WRONG_QUANTILES = Fault(
     "wrong-quantiles", "warning", "The stored quantiles are wrong, as averages over episodes are", _RECOMPUTE
+)
+RELATIVE_STATISTICS = Fault(
+    "relative-statistics",
+    "note",
+    "The action's statistics are of chunks relative to the state",
+    "Train with use_relative_actions and that chunk size. `demosmith export --relative 0` stores absolute ones.",
 )
 NEAR_CONSTANT = Fault(
     "near-constant",
@@ -49,7 +56,7 @@ class RowSample:
 
 
 class StatisticsCheck(Check):
-    faults = NO_STATISTICS, STALE_STATISTICS, WRONG_QUANTILES, NEAR_CONSTANT, CONSTANT
+    faults = NO_STATISTICS, STALE_STATISTICS, WRONG_QUANTILES, RELATIVE_STATISTICS, NEAR_CONSTANT, CONSTANT
 
     def summarize(self, data: EpisodeData) -> dict[str, RowSample]:
         vectors = {"action": data.episode.actions, "state": data.episode.states} if data.usable_for_statistics else {}
@@ -124,9 +131,14 @@ def _stored_statistics(dataset: Corpus, samples: Mapping[str, RowSample]) -> Ite
             return
         for key, figures in stored.items():
             columns = vector.slices[key]
-            if mismatch := _mismatch(key, vector.names[columns], figures, sample.rows[:, columns]):
+            mismatch = _mismatch(key, vector.names[columns], figures, sample.rows[:, columns])
+            count = np.ravel(figures.get("count", frames))[0]
+            if vector is dataset.action and (mismatch or count != frames) and (relative := stored_relative(dataset)):
+                measured = f"chunks of {relative.chunk}, in {sum(relative.mask)} of {len(relative.mask)} values"
+                yield Occurrence(RELATIVE_STATISTICS, measured, file=STATS_FILE)
+            elif mismatch:
                 yield Occurrence(*mismatch, file=STATS_FILE)
-            elif (count := np.ravel(figures.get("count", frames))[0]) != frames:
+            elif count != frames:
                 measured = f"the statistics of {key} cover {count} rows, not {frames}"
                 yield Occurrence(STALE_COUNTS, measured, file=STATS_FILE)
 

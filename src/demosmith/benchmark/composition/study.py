@@ -7,6 +7,7 @@ from typing import Any
 from demosmith.benchmark.composition import corpus, difficulty, leaderboard, outcomes, published, tasks
 from demosmith.benchmark.composition.inputs import StudyInputs
 from demosmith.benchmark.composition.sections import Section, SectionBuilder
+from demosmith.files.display import Shown
 
 # Each section's key, its title, the function that fills it, and the inputs without which it stays empty.
 SECTIONS = (
@@ -26,7 +27,7 @@ SECTIONS = (
 
 
 @dataclass(frozen=True)
-class CompositionStudy:
+class CompositionStudy(Shown):
     sections: Mapping[str, Section]
 
     def to_dict(self) -> dict[str, Any]:

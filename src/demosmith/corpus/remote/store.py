@@ -5,7 +5,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,6 +19,7 @@ from demosmith.errors import DemosmithError, RemoteError, UsageError, missing_ex
 
 # Fields of a listing that change when the file does.
 _STAMPS = ("ETag", "etag", "blob_id", "md5Hash", "generation", "mtime", "LastModified", "created")
+_FORMAT_TAGS = ("v3.0", "v2.1", "v2.0")
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -80,7 +81,9 @@ class Store:
         files = {}
         with self._explaining_errors():
             root = self._path("")
-            for path, details in self._filesystem.find(root, detail=True).items():
+            # Older clients of the Hub would also ask for each file's last commit, 50 files a page.
+            brief = {"expand_info": False} if self.url.startswith("hf://") else {}
+            for path, details in self._filesystem.find(root, detail=True, **brief).items():
                 details = details or self._filesystem.info(path)  # a single file is listed without details
                 name = path.removeprefix(root).lstrip("/")
                 # A store's names are arbitrary text, and those that are carried into an export must stay inside it.
@@ -117,22 +120,29 @@ class Store:
             if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
                 raise
             # The client's own text may hold a signed address, so none of it is passed on.
-            raise _explain_error(self.url, error) from None
+            raise explain_error(self.url, error) from None
 
 
 def pinned_url(name: str, revision: str | None) -> str:
-    """A Hub dataset's URL at its current commit, so that a push changes neither a running job nor a plan's source."""
+    """A Hub dataset's URL at one commit, so that a push changes neither a running job nor a plan's source.
+
+    With no `revision`, it is the commit that lerobot loads: the newest format's tag, or else the main branch.
+    """
     from huggingface_hub import HfApi  # huggingface_hub is slow to import, and other stores do not need it
+    from huggingface_hub.errors import RevisionNotFoundError
 
     url = f"hf://datasets/{name}"
     try:
+        for tag in () if revision else _FORMAT_TAGS:
+            with suppress(RevisionNotFoundError):
+                return f"{url}@{HfApi().dataset_info(name, revision=tag).sha}"
         return f"{url}@{HfApi().dataset_info(name, revision=revision and unquote(revision)).sha}"
     except Exception as error:  # the Hub's client lets through the errors of whichever HTTP library it uses
-        problem = _explain_error(f"{url}@{quote(revision, safe='%')}" if revision else url, error)
+        problem = explain_error(f"{url}@{quote(revision, safe='%')}" if revision else url, error)
         raise RemoteError(f"{name} is no local folder, and {problem}") from None
 
 
-def _explain_error(url: str, error: BaseException) -> RemoteError:
+def explain_error(url: str, error: BaseException) -> RemoteError:
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__) and cause not in causes:
         causes.append(cause)

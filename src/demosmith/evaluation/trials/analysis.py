@@ -13,6 +13,7 @@ from demosmith.evaluation.intervals import Interval, difference_estimate, score_
 from demosmith.evaluation.significance import LEVEL, holm, paired_p_value, trials_needed
 from demosmith.evaluation.trials.records import Record
 from demosmith.evaluation.trials.schedule import Schedule, UnblindingKey
+from demosmith.files.display import Shown
 
 # A task and a condition; None stands for all of them.
 Scope = tuple[str | None, str | None]
@@ -69,7 +70,9 @@ class StepOutcome:
 
 
 @dataclass(frozen=True)
-class TrialsReport:
+class TrialsReport(Shown):
+    shown_by = "trials_report"
+
     planned: int
     recorded: int
     scores: Sequence[PolicyScore]

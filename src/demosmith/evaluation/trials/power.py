@@ -8,11 +8,14 @@ from typing import Any
 from demosmith.evaluation.significance import detectable_difference
 from demosmith.evaluation.trials.analysis import family_size, scopes_of
 from demosmith.evaluation.trials.protocol import TrialProtocol
+from demosmith.files.display import Shown
 
 
 @dataclass(frozen=True)
-class TrialsPlan:
+class TrialsPlan(Shown):
     """The least differences detected with 80% power, overall and in one task and condition. None if none is."""
+
+    shown_by = "trials_plan"
 
     folder: Path
     key: Path

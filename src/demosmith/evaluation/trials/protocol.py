@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from demosmith.compat import Self
 from demosmith.errors import UsageError
 from demosmith.files.yaml_files import UserModel, read_yaml
 

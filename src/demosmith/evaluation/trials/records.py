@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -26,7 +26,7 @@ class Record(StoredModel):
     code: str = Field(alias="code")
     scores: list[StrictInt | StrictFloat] = Field(alias="scores")
     scorer: str = Field(alias="scorer")
-    time: str = Field(alias="time", default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    time: str = Field(alias="time", default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))
 
     @property
     def score(self) -> float:

@@ -2,14 +2,26 @@
 
 from collections.abc import Sequence
 
+from demosmith.evaluation.trials.launcher import Launcher
 from demosmith.evaluation.trials.records import Record, RecordWriter
 from demosmith.evaluation.trials.schedule import Schedule, Trial
 
 
 class ScoringSession:
-    """`trial` is the one to score, or None at the end, and `scores` are those of its steps so far."""
+    """`trial` is the one to score, or None at the end, and `scores` are those of its steps so far.
 
-    def __init__(self, schedule: Schedule, trials: Sequence[Trial], writer: RecordWriter, scorer: str) -> None:
+    With a `launcher`, the screen can start that trial's policy.
+    """
+
+    def __init__(
+        self,
+        schedule: Schedule,
+        trials: Sequence[Trial],
+        writer: RecordWriter,
+        scorer: str,
+        launcher: Launcher | None = None,
+    ) -> None:
+        self.launcher = launcher
         self.schedule = schedule
         self.trials = trials
         self._writer = writer

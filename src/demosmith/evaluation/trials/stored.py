@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from pydantic import BaseModel
 
+from demosmith.compat import Self
 from demosmith.files.schemas import check_version
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from demosmith.corpus import Catalog
 from demosmith.errors import DatasetError, some_of
-from demosmith.exporting.metadata.annotations import Annotations, is_by_episode, may_be_by_episode
+from demosmith.retiming.annotations import Annotations, is_by_episode, may_be_by_episode
 from demosmith.retiming.clock import Clock
 
 _STANDARD_INFO = re.compile(

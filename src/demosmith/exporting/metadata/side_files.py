@@ -4,7 +4,7 @@ import filecmp
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -17,14 +17,15 @@ from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.places import copy_file
 from demosmith.corpus.reading import read_json, reading
+from demosmith.corpus.targets import MODALITY_FILE
 from demosmith.errors import DamagedFileError, DatasetError, UsageError, some_of
-from demosmith.exporting.metadata.annotations import Annotations
 from demosmith.exporting.metadata.side_tables import Entry, SideTable, parquet_columns, read_side_table
-from demosmith.exporting.metadata.tasks import MODALITY_FILE, SUBTASKS_FILE, modality_entries
+from demosmith.exporting.metadata.tasks import SUBTASKS_FILE, modality_entries
 from demosmith.exporting.publishing.local_paths import LocalPaths
 from demosmith.exporting.sources.folder import SourceFolder
 from demosmith.exporting.sources.source import Source
 from demosmith.files.text import read_text
+from demosmith.retiming.annotations import Annotations
 from demosmith.retiming.clock import Clock
 
 # GR00T's description of the columns, and BEHAVIOR-1K's files for each episode.
@@ -139,6 +140,12 @@ class SideFiles:
         for name in self._by_episode.get(int(str(raw_id)) if has_id else old, ()):
             if not self._add_episode_file(name, name if has_id else _renumbered(name, new), old, new, clock):
                 self._clashing.append(name)
+
+    def recompute(self, contents: Mapping[str, Any]) -> None:
+        """Write those of the source's stale files for which there are new `contents`."""
+        for name in contents.keys() & self._stale:
+            if self._out.write_json(name, contents[name]):
+                self._stale.remove(name)
 
     def finish(self) -> None:
         """Write the files that belong to no single episode."""

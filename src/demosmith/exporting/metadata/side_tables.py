@@ -17,8 +17,8 @@ from demosmith.corpus import Catalog
 from demosmith.corpus.places import readable
 from demosmith.corpus.reading import read_json, read_json_lines, reading
 from demosmith.errors import DatasetError
-from demosmith.exporting.metadata.annotations import is_by_episode
 from demosmith.files.text import read_text
+from demosmith.retiming.annotations import is_by_episode
 
 Entry = dict[str, Any]
 Form = Literal["json map", "json list", "jsonl", "csv", "parquet"]

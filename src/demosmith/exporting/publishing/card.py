@@ -1,7 +1,7 @@
 """The README of an exported dataset, in the form that the Hugging Face Hub shows."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import yaml
@@ -31,10 +31,16 @@ def dataset_card(
     ]
     for source, terms in zip(sources, all_terms, strict=True):
         parts += _section(source, terms)
-    if any("gated" in key and value for terms in all_terms for key, value in terms.header.items()):
-        notes.append("The card keeps the source's gate. On the Hub, access requests must be turned on in the settings.")
+    if any(is_gated(terms.header) for terms in all_terms):
+        notes.append(
+            "The card keeps the source's gate. --push turns it on; after another upload, do so in the settings."
+        )
     body = paths.removed("\n\n".join(parts), CARD_FILE)
     return f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---\n\n{body}\n"
+
+
+def is_gated(header: Mapping[str, Any]) -> bool:
+    return any("gated" in key and value for key, value in header.items())
 
 
 def _section(source: Source, terms: Terms) -> Iterator[str]:

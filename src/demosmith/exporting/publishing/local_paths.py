@@ -2,16 +2,16 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex  # `re` has possessive quantifiers only from Python 3.11 on
 
 # Not every name with a leading slash is a path: ROS topics, HDF5 keys and serial ports have one too.
-_USUAL_ROOTS = re.compile(
+_USUAL_ROOTS = regex.compile(
     r"home\w*|Users|root|Volumes|private|mnt|media|tmp|var|opt|srv|nfs\w*|gpfs\w*|lustre|scratch\w*|data\d*|work\w*"
 )
 _START = r"(?:file://+|~[/\\]|[A-Za-z]:(?:\\|/(?!/))|\\\\[\w.-]+\\|/(?P<root>[\w.-]+)/)"
@@ -25,10 +25,10 @@ _FOLDER = "|".join(
         rf"{_LETTER}*+[/\\]",
     ]
 )
-_IN_TEXT = re.compile(rf"(?<![\w./\\~<}}*%-])(?<!#!){_START}(?:{_FOLDER})*+{_LETTER}*")
-_QUOTED = re.compile(rf"""(?<=["'`]){_START}[^\n"'`]*(?=["'`])""")
-_WHOLE = re.compile(rf"\A{_START}(?:(?! [-/]|[.,;] )[^\n])*\Z")
-_HOME = re.compile(r".*[/\\](home\w*|Users)[/\\]+[^/\\]+[/\\]*")
+_IN_TEXT = regex.compile(rf"(?<![\w./\\~<}}*%-])(?<!#!){_START}(?:{_FOLDER})*+{_LETTER}*")
+_QUOTED = regex.compile(rf"""(?<=["'`]){_START}[^\n"'`]*(?=["'`])""")
+_WHOLE = regex.compile(rf"\A{_START}(?:(?! [-/]|[.,;] )[^\n])*\Z")
+_HOME = regex.compile(r".*[/\\](home\w*|Users)[/\\]+[^/\\]+[/\\]*")
 
 
 class LocalPaths:
@@ -80,7 +80,7 @@ class LocalPaths:
                 rows = rows.set_column(position, field, cleaned.cast(field.type))
         return rows
 
-    def _without(self, value: str, place: str, *patterns: re.Pattern[str]) -> str:
+    def _without(self, value: str, place: str, *patterns: regex.Pattern[str]) -> str:
         text = value
         for pattern in patterns:
             text = pattern.sub(_shortened, text)
@@ -120,12 +120,12 @@ def _without_folders(pictures: pa.StructArray) -> pa.StructArray:
     return pa.StructArray.from_arrays([pictures.field("bytes"), names], ["bytes", "path"])
 
 
-def _shortened(match: re.Match[str]) -> str:
+def _shortened(match: regex.Match[str]) -> str:
     path = match[0]
     if match["root"] and not _is_local_root(match["root"]):
         return path
     # The last part of a home folder is its owner's name.
-    return "~" if _HOME.fullmatch(path) else re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+    return "~" if _HOME.fullmatch(path) else regex.split(r"[/\\]", path.rstrip("/\\"))[-1]
 
 
 @lru_cache(256)

@@ -85,7 +85,7 @@ def standard_files(corpus: Corpus) -> re.Pattern[str] | None:
     def part_pattern(part: str) -> str:
         if "video_key" in part:
             return f"(?:{cameras})"
-        return r"\d++" if part.startswith("{") else re.escape(part)
+        return r"\d+(?!\d)" if part.startswith("{") else re.escape(part)
 
     templates = (re.split(r"(\{[^}]*\})", str(meta.info.get(key))) for key in ("data_path", "video_path"))
     patterns = ("".join(map(part_pattern, parts)) for parts in templates)

@@ -8,6 +8,7 @@ import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.evaluation.intervals import Interval, mean_estimate
+from demosmith.files.display import Shown
 from demosmith.lab.cells import Cell, CellResults
 from demosmith.lab.datasets import DEFAULT, RELEASED
 from demosmith.lab.debias_study.grid import CHECKS, CONDITIONS, DEMO_COUNTS, ExperimentGrid
@@ -39,7 +40,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Findings(Shown):
     """`raw_demos_matched` maps a number of debiased demonstrations to the raw ones that do as well, if any did."""
 
     default_method: str

@@ -8,6 +8,7 @@ import numpy as np
 
 from demosmith.evaluation.intervals import Interval, mean_estimate
 from demosmith.evaluation.scaling import ScalingResult
+from demosmith.files.display import Shown
 
 # A panel can show a difference only if some score lies between these.
 FLOOR = 5
@@ -39,7 +40,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class StudyReport:
+class StudyReport(Shown):
     """`differences` are between our set-up and the published one. `facts` are further tables, as rows of cells."""
 
     study: str

@@ -8,6 +8,7 @@ import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.evaluation.intervals import Estimate, mean_estimate
+from demosmith.files.display import Shown
 from demosmith.lab.cells import CellResults
 from demosmith.lab.datasets import DEFAULT, FASTER, FILTER, RAW, RELEASED
 from demosmith.lab.manipulation import LOOSE_LIMIT, TIGHT_LIMIT
@@ -62,7 +63,7 @@ class Replay:
 
 
 @dataclass(frozen=True)
-class PeopleFindings:
+class PeopleFindings(Shown):
     """`code` is a hash of the source that ran the experiments."""
 
     default_method: str

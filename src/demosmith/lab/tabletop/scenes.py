@@ -1,11 +1,11 @@
 """Scenes, and the set-up of one episode in a scene."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from demosmith.arrays import Floats
+from demosmith.compat import Self
 from demosmith.lab.tabletop.tasks import TabletopTask
 
 OBJECTS_PER_SCENE = 3

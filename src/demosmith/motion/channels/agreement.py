@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
+from demosmith.compat import Self
 from demosmith.motion.channels.evidence import Signals
 
 # Pairs must be known before their lag can be measured, so the search for them tries these.

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Floats, Mask
+from demosmith.compat import Self
 
 # Two millimetres or milliradians at most: no motion in any robot's units.
 NEGLIGIBLE = 2e-3

@@ -4,14 +4,14 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import BeforeValidator, Field, model_validator
 
-from demosmith.corpus import Columns
+from demosmith.compat import StrEnum
+from demosmith.corpus import Columns, Place
 from demosmith.errors import ChannelError, nearest
 from demosmith.files.yaml_files import UserModel, keyword, read_yaml
 from demosmith.motion.channels.model import Channel, Channels, Kind, Part, Rule
@@ -140,7 +140,7 @@ class ChannelsFile(UserModel):
         return stated != channels or any(self.kind and c.kind.relative != self.kind.relative for c in arms)
 
 
-def read_channels_file(path: str | Path | None) -> ChannelsFile:
+def read_channels_file(path: Place | None) -> ChannelsFile:
     """With no file, nothing is stated."""
     return read_yaml(Path(path).expanduser(), ChannelsFile, ChannelError) if path else ChannelsFile()
 

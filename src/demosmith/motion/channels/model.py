@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any, Self
+from typing import Any
 
+from demosmith.compat import Self, StrEnum
 from demosmith.corpus import Columns
 from demosmith.errors import ChannelError
 from demosmith.files.schemas import stored_form, stored_keys

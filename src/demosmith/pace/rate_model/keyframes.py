@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
 
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Picture
+from demosmith.compat import Self
 
 THUMBNAIL = 32
 SKETCH_WIDTH = 256

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
 from demosmith.arrays import Floats, Ints
+from demosmith.compat import Self
 from demosmith.pace.draft import Draft
 from demosmith.pace.rate_model.keyframes import CameraFeatures, FeatureRegressor
 from demosmith.pace.rate_model.mlp import Mlp

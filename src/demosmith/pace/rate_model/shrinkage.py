@@ -5,11 +5,12 @@ They are used where alignment fails. There an episode is unlike the others, and 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from demosmith.arrays import Floats
+from demosmith.compat import Self
 
 # An aligned frame counts for little, so that it decides only if hardly any is unaligned.
 ALIGNED_WEIGHT = 0.01

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import PurePosixPath
 from typing import Any
 
+from demosmith.compat import StrEnum
 from demosmith.corpus.lerobot.paths import pointer_columns
 from demosmith.errors import DatasetError
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from demosmith.corpus.features import camera_info, is_depth
 from demosmith.corpus.lerobot.paths import offset_columns
 from demosmith.corpus.lerobot.writing.layout import LONGEST_VIDEO, VIDEO_MEGABYTES, Layout
 from demosmith.corpus.places import copy_file
 from demosmith.corpus.video import Clip
-from demosmith.corpus.video_writing import JoinedVideo, stream_details
+from demosmith.corpus.video_writing import JoinedVideo, encoder_settings, stream_details
 
 
 class VideoFiles:
@@ -23,10 +24,12 @@ class VideoFiles:
         self._number = -1
         self._last_start = 0
         self._last: Clip | None = None
+        self._encoded_as: set[str | None] = set()  # None for a clip that was only copied
         self.muted = False
 
-    def add(self, clip: Clip) -> dict[str, Any]:
+    def add(self, clip: Clip, encoded: bool) -> dict[str, Any]:
         """Copy an episode's clip, or the clip that it lies within, which must stand alone. Return its place."""
+        self._encoded_as.add(clip.video.codec if encoded else None)
         stretch = clip.within or clip
         fps = self._layout.fps
         if stretch is not self._last:
@@ -38,7 +41,18 @@ class VideoFiles:
         return {**self._layout.pointers(self._number, self._camera), **dict(offsets)}
 
     def details(self) -> dict[str, Any]:
-        return stream_details(self._path(0))
+        """What the files hold. A stated setting of the encoder that no longer holds for all clips is null."""
+        feature = self._layout.features[self._camera]
+        stated = camera_info(feature)
+        depth = is_depth(self._camera, feature)
+        used = [encoder_settings(codec, depth) if codec else stated for codec in self._encoded_as]
+        settings = {}
+        for name in stated.keys() & encoder_settings("h264", depth):
+            first, *others = (own.get(name) for own in used)
+            settings[name] = (
+                first if all(other == first for other in others) else {} if isinstance(first, dict) else None
+            )
+        return settings | stream_details(self._path(0))
 
     def close(self) -> None:
         if self._file:

@@ -2,14 +2,15 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from demosmith.compat import Self
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, is_depth, is_numeric
 from demosmith.corpus.lerobot.writing.layout import CHUNK_SIZE, DATA_MEGABYTES, VIDEO_MEGABYTES, Layout
@@ -23,7 +24,7 @@ from demosmith.corpus.lerobot.writing.picture_statistics import (
 )
 from demosmith.corpus.lerobot.writing.rows import RowFiles
 from demosmith.corpus.lerobot.writing.videos import VideoFiles
-from demosmith.corpus.statistics import Statistics, as_lists, corpus_statistics, exact_statistics, shaped
+from demosmith.corpus.statistics import Batch, Statistics, as_lists, corpus_statistics, exact_statistics, shaped
 from demosmith.corpus.video import Clip
 
 # Past this many seconds, float32 timestamps are too coarse for v2 loaders' check of their steps.
@@ -35,6 +36,7 @@ class DatasetWriter:
 
     `tasks` are the texts that `task_index` counts. `given_statistics` are for features that cannot be
     measured here, such as depth video. `extra_fields` are the types of what episodes carry beyond the standard.
+    `bookkeeping` has the source's features of those five columns, since lerobot merges only equal features.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class DatasetWriter:
         given_statistics: Mapping[str, Statistics] | None = None,
         extra_fields: pa.Schema | None = None,
         longest: int = 0,
+        bookkeeping: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         self.episodes = self.frames = 0
         self._root = root
@@ -55,7 +58,7 @@ class DatasetWriter:
         self._features = {key: dict(feature) for key, feature in layout.features.items()}
         for key in BOOKKEEPING:
             dtype = self._time_type if key == "timestamp" else "int64"
-            self._features[key] = {"dtype": dtype, "shape": [1], "names": None}
+            self._features[key] = {"names": None, **(bookkeeping or {}).get(key, {}), "dtype": dtype, "shape": [1]}
         self._numeric = [key for key, feature in self._features.items() if is_numeric(feature)]
         self._depth = {key: DepthSample() for key in layout.keys_of("image") if _is_raw_depth(key, self._features[key])}
         colour = [key for key in layout.keys_of("image") if key not in self._depth]
@@ -77,9 +80,16 @@ class DatasetWriter:
         self._close()
 
     def add(
-        self, rows: pa.Table, clips: Mapping[str, Clip] | None = None, fields: Mapping[str, Any] | None = None
+        self,
+        rows: pa.Table,
+        clips: Mapping[str, Clip] | None = None,
+        fields: Mapping[str, Any] | None = None,
+        encoded: Collection[str] = (),
     ) -> None:
-        """`rows` has the layout's columns and `task_index`. `fields` go into the episode's line."""
+        """`rows` has the layout's columns and `task_index`. `fields` go into the episode's line.
+
+        The clips of the `encoded` cameras come from `encode_clip`.
+        """
         clips = clips or {}
         frames = np.arange(len(rows))
         bookkeeping = {
@@ -93,7 +103,7 @@ class DatasetWriter:
         places: dict[str, Any] = self._rows.add(rows)
         places |= {"dataset_from_index": self.frames, "dataset_to_index": self.frames + len(rows)}
         for camera, files in self._videos.items():
-            places |= files.add(clips[camera])
+            places |= files.add(clips[camera], camera in encoded)
         tasks = [self._tasks[number] for number in rows["task_index"].unique().to_pylist()]
         line = {"episode_index": self.episodes, "tasks": tasks, "length": len(rows), **(fields or {})}
         self._listing.add(line, places, self._measure(rows, clips))
@@ -111,13 +121,23 @@ class DatasetWriter:
         statistics |= {camera: sample.add(rows[camera]) for camera, sample in self._depth.items()}
         return self._for_the_loader(statistics)
 
-    def finish(self, more_info: Mapping[str, Any] | None = None) -> None:
+    def read_back(self, keys: Sequence[str]) -> Iterator[Batch]:
+        """The written rows, an episode at a time. No episode can be added after this."""
         self._close()
-        statistics = self._shaped(corpus_statistics(lambda: self._rows.read_back(self._numeric)))
+        return self._rows.read_back(keys)
+
+    def statistics(self) -> dict[str, Statistics]:
+        statistics = self._shaped(corpus_statistics(lambda: self.read_back(self._numeric)))
         statistics |= {camera: picture_statistics(counts, self.frames) for camera, counts in self._levels.items()}
         statistics |= {camera: sample.statistics(self.frames) for camera, sample in self._depth.items()}
+        return self._for_the_loader(statistics)
+
+    def finish(
+        self, more_info: Mapping[str, Any] | None = None, statistics: Mapping[str, Statistics] | None = None
+    ) -> None:
+        self._close()
         write_tasks(self._root, self._layout, self._tasks)
-        write_json(self._root / "meta" / "stats.json", as_lists(self._for_the_loader(statistics)))
+        write_json(self._root / "meta" / "stats.json", as_lists(statistics or self.statistics()))
         write_json(self._root / "meta" / "info.json", {**self._info(), **(more_info or {})})
 
     def _info(self) -> dict[str, Any]:
@@ -125,6 +145,10 @@ class DatasetWriter:
         fps = int(layout.fps) if float(layout.fps).is_integer() else layout.fps
         for camera, files in self._videos.items():
             self._features[camera] = _described(self._features[camera], files.details() | {"video.fps": fps})
+        # lerobot's converter to v3.0 states the rate in every feature.
+        features = {
+            key: feature | {"fps": fps} if "fps" in feature else feature for key, feature in self._features.items()
+        }
         sizes = {"data_files_size_in_mb": DATA_MEGABYTES, "video_files_size_in_mb": VIDEO_MEGABYTES}
         chunks = math.ceil(self.episodes / CHUNK_SIZE)
         counts = {"total_videos": self.episodes * len(self._videos), "total_chunks": chunks}
@@ -140,7 +164,7 @@ class DatasetWriter:
             "splits": {"train": f"0:{self.episodes}"},
             "data_path": layout.data_path,
             "video_path": layout.video_path if self._videos else None,
-            "features": self._features,
+            "features": features,
         }
 
     def _shaped(self, statistics: Mapping[str, Statistics]) -> dict[str, Statistics]:
@@ -181,5 +205,6 @@ def _described(feature: Mapping[str, Any], details: Mapping[str, Any]) -> dict[s
     info = {"video.channels": colours, **stated, **details}
     # GR00T looks for the name "channel", and lerobot takes it as well as its own "channels".
     colour_axis = "channel" if "channel" in (feature.get("names") or ()) else "channels"
-    shape = [details["video.height"], details["video.width"], colours]
-    return {**feature, "shape": shape, "names": ["height", "width", colour_axis], info_key: info, "info": info}
+    sides = {"height": details["video.height"], "width": details["video.width"], colour_axis: colours}
+    names = feature["names"] if feature.get("names") == [colour_axis, "height", "width"] else list(sides)
+    return {**feature, "shape": [sides[name] for name in names], "names": names, info_key: info, "info": info}
