@@ -70,7 +70,7 @@ def _say_people(findings: "PeopleFindings") -> None:
 
     say_notes(findings.notes)
     for setting, (header, rows) in setting_tables(findings).items():
-        say_table([setting, *header[1:]], rows)
+        say_table([setting, *header[1:]], [[cell.replace("\n", ", ") for cell in row] for row in rows])
     if findings.replays:
         say_table(*replay_table(findings.replays))
 

@@ -60,10 +60,11 @@ def setting_tables(findings: PeopleFindings) -> dict[str, Table]:
 
 
 def replay_table(replays: Sequence[Replay]) -> Table:
-    rows = [
-        [row.setting, row.method, str(row.episodes), _text(row.score, row.method != row.baseline)] for row in replays
-    ]
-    return ["Replay of", "Commands", "Episodes", "Score"], rows
+    rows = []
+    for row in replays:
+        score, _, gain = _text(row.score, row.method != row.baseline).partition("\n")
+        rows.append([row.setting, row.method, str(row.episodes), score, gain])
+    return ["Replay of", "Commands", "Episodes", "Score", "Gain"], rows
 
 
 def _head_to_head(comparisons: Sequence[Comparison]) -> Table:
@@ -96,11 +97,11 @@ def _cells(row: Comparison) -> list[str]:
 def _speed_up(row: Comparison) -> str:
     if not row.speed_up:
         return "–"
-    fewer = f", at {row.timed_pairs} seeds" if row.timed_pairs < row.pairs else ""
+    fewer = f"\nat {row.timed_pairs} seeds" if row.timed_pairs < row.pairs else ""
     return with_interval(row.speed_up.value, row.speed_up.interval, ".2f") + fewer
 
 
 def _text(figure: Paired, compared: bool, digits: int = 0) -> str:
-    """Such as `70, +46 (+34 to +59)`."""
+    """Such as `70`, with `+46 (+34 to +59)` on a second line."""
     gain = with_interval(figure.gain.value, figure.gain.interval, f"+.{digits}f")
-    return f"{figure.value:.{digits}f}" + f", {gain}" * compared
+    return f"{figure.value:.{digits}f}" + f"\n{gain}" * compared
