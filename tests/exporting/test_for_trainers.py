@@ -120,6 +120,10 @@ def test_cameras_go_to_the_slots_that_suit_them(trainer, expected):
     assert TARGETS[trainer].name_cameras(["left_wrist", "observation.rgb.top", "images/right_wrist"]) == expected
 
 
+def test_a_camera_that_suits_no_slot_takes_one_that_is_free():
+    assert TARGETS["openpi"].name_cameras(["front", "side", "top"]) == ["image", "wrist_image", "top"]
+
+
 def test_an_action_in_parts_is_joined(tmp_path):
     rng = np.random.default_rng(0)
     arms, grippers = ([rng.normal(size=(30, width)).astype("f4") for _ in range(2)] for width in (3, 1))

@@ -107,11 +107,11 @@ def stored_relative(corpus: Corpus, statistics: Mapping[str, Mapping[str, Any]] 
         return None
     counted = _chunks_of_count(corpus.meta.episodes.lengths, count)
     absolute = _distances(stored, np.vstack([actions for actions, _ in sample]))
-    if not counted and (absolute < NEAR).all():
+    if not counted and absolute.mean() < NEAR:
         return None
     fits: list[tuple[float, int, Mask]] = []
     for chunk in counted or USUAL_CHUNKS:
-        stride = chunk // 8 + 1
+        stride = chunk // 2 + 1
         rows = [
             _chunks(a, chunk, stride) - s[: len(a) - chunk + 1 : stride, None] for a, s in sample if len(a) >= chunk
         ]

@@ -15,6 +15,11 @@ Features = Mapping[str, Mapping[str, Any]]
 
 _CAMERA_PREFIX = re.compile(r"^(observations?[./])?((images?|rgb|videos?)[./])*")
 _ON_THE_ARM = re.compile(r"wrist|hand|gripper|(^|[^a-z])(arm|eef?)($|[^a-z])", re.IGNORECASE)
+GO1_CAMERAS: Mapping[str, Callable[[str], object]] = {
+    "cam_head_color": lambda name: not _ON_THE_ARM.search(name),
+    "cam_hand_right_color": lambda name: _ON_THE_ARM.search(name) and "right" in name.lower(),
+    "cam_hand_left_color": _ON_THE_ARM.search,
+}
 
 
 @dataclass(frozen=True)
@@ -69,12 +74,14 @@ def _lerobot_names(cameras: Sequence[str]) -> list[str]:
 
 
 def _in_slots(slots: Mapping[str, Callable[[str], object]], cameras: Sequence[str]) -> list[str]:
-    """A slot takes the camera of its own name, or else the first free one that suits it."""
+    """A slot takes the camera of its own name, or else the first free one that suits it. Others fill what is left."""
     names = {camera: short_name(camera) for camera in cameras if short_name(camera) in slots}
     for slot, suits in slots.items():
         free = [camera for camera in cameras if camera not in names and suits(short_name(camera))]
         if free and slot not in names.values():
             names[free[0]] = slot
+    unnamed = [camera for camera in cameras if camera not in names]
+    names |= dict(zip(unnamed, [slot for slot in slots if slot not in names.values()], strict=False))
     return [names.get(camera, short_name(camera)) for camera in cameras]
 
 
@@ -83,12 +90,7 @@ def _openpi_names(cameras: Sequence[str]) -> list[str]:
 
 
 def _go1_names(cameras: Sequence[str]) -> list[str]:
-    slots: dict[str, Callable[[str], object]] = {
-        "cam_head_color": lambda name: not _ON_THE_ARM.search(name),
-        "cam_hand_right_color": lambda name: _ON_THE_ARM.search(name) and "right" in name.lower(),
-        "cam_hand_left_color": _ON_THE_ARM.search,
-    }
-    return _in_slots(slots, cameras)
+    return _in_slots(GO1_CAMERAS, cameras)
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.relative import Relative, chosen_relative
 from demosmith.corpus.statistics import Statistics
 from demosmith.corpus.survey import survey
-from demosmith.corpus.targets import GO1, GROOT, MODALITY_FILE, OPENPI, Target, colour_cameras
+from demosmith.corpus.targets import GO1, GO1_CAMERAS, GROOT, MODALITY_FILE, OPENPI, Target, colour_cameras
 from demosmith.errors import some_of
 from demosmith.exporting.metadata import groot
 from demosmith.exporting.renaming import Renaming
@@ -103,6 +103,6 @@ def _naming_notes(target: Target, renaming: Renaming, layout: Layout) -> list[st
     if target in (OPENPI, GROOT, GO1) and not (cameras and {target.state, "observation.state"} & features.keys()):
         notes.append(f"{target.title} trains on a state and at least one camera, and this export lacks one of them.")
     if target is GO1:
-        slots = {key: key for key in (target.state, target.action, *cameras) if key in features}
+        slots = {key: key for key in (target.state, target.action, *GO1_CAMERAS) if key in features}
         notes.append(f"In GO-1's configuration, set space_repack to {json.dumps(slots | {'final_prompt': 'task'})}.")
     return notes

@@ -3,7 +3,7 @@
 import importlib
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 from demosmith.errors import PlanError, UsageError
 from demosmith.retiming.plan import Plan
+from demosmith.trainers.checkpoints import mark_of, marking_optimizer, marking_orbax, marking_trainer_state
 from demosmith.trainers.debiased import Debiased
 
 
@@ -19,6 +20,7 @@ class Wrapping:
 
     def __init__(self, plans: Sequence[Plan]) -> None:
         self._plans = plans
+        self.mark = mark_of(plans)
         self.used = False
 
     def wrap(self, dataset: Any) -> Debiased:
@@ -41,7 +43,12 @@ def openpi(wrapping: Wrapping) -> Iterator[None]:
     loaders = module.lerobot_dataset
     replaced = SimpleNamespace(**vars(loaders))
     replaced.LeRobotDataset = lambda *args, **kwargs: wrapping.wrap(loaders.LeRobotDataset(*args, **kwargs))
-    with patch.object(module, "lerobot_dataset", replaced):
+    checkpoints = _trainer_module("openpi.training.checkpoints", "_split_params", "_merge_params", "restore_state")
+    with (
+        patch.object(module, "lerobot_dataset", replaced),
+        marking_orbax(checkpoints, wrapping.mark),
+        marking_optimizer(sys.modules["torch"].optim.AdamW, wrapping.mark),
+    ):
         yield
 
 
@@ -73,8 +80,12 @@ def go1(wrapping: Wrapping) -> Iterator[None]:
         with patch.object(sys.modules[multiple.__module__], "LeRobotDataset", open_single):
             return multiple(*args, **kwargs)
 
-    with patch.multiple(
-        module, LeRobotDataset=open_single, LeRobotDatasetMetadata=open_metadata, MultiLeRobotDataset=open_multiple
+    transformers = sys.modules.get("transformers")  # which that module imports
+    with (
+        patch.multiple(
+            module, LeRobotDataset=open_single, LeRobotDatasetMetadata=open_metadata, MultiLeRobotDataset=open_multiple
+        ),
+        marking_trainer_state(transformers.TrainerState, wrapping.mark) if transformers else nullcontext(),
     ):
         yield
 

@@ -1,11 +1,17 @@
-"""Record the plan in lerobot's checkpoints, so that no run is resumed on other frames.
+"""Record the plan in a trainer's checkpoints, so that no run is resumed on other frames.
 
-The record is a field of `train_config.json` that lerobot does not know. So `lerobot-train` alone refuses to resume,
-and its message names the field.
+The record is an entry that the trainer does not know, in the part of a checkpoint that only resuming reads. So the
+trainer's own launch fails to resume, and the policy still loads anywhere.
 """
 
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, make_dataclass
+from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from demosmith.errors import PlanError
 from demosmith.files.schemas import check_version
@@ -17,6 +23,8 @@ FORMAT_VERSION = 1
 
 @dataclass
 class PlanRecord:
+    """A field of lerobot's `train_config.json`."""
+
     format_version: int = FORMAT_VERSION
     plan: str = ""
     digest: str = ""
@@ -45,3 +53,75 @@ def record_plan(config: Any, plan: Plan) -> None:
         )
     # Only the folder's name, since checkpoints get published.
     setattr(config, FIELD, PlanRecord(FORMAT_VERSION, plan.folder.name, plan.digest))
+
+
+def mark_of(plans: Sequence[Plan]) -> str:
+    """The name of the entry, where a checkpoint has no configuration to hold a record."""
+    digests = "".join(sorted(plan.digest for plan in plans))
+    return f"{FIELD}_v{FORMAT_VERSION}_{hashlib.sha256(digests.encode()).hexdigest()[:24]}"
+
+
+@contextmanager
+def marking_orbax(checkpoints: Any, mark: str) -> Iterator[None]:
+    """`checkpoints` is openpi's module of that name."""
+    split, merge, restore = checkpoints._split_params, checkpoints._merge_params, checkpoints.restore_state
+
+    def split_params(state: Any) -> tuple[Any, Any]:
+        train_state, params = split(state)
+        return {mark: train_state}, params
+
+    def restore_state(manager: Any, state: Any, loader: Any, step: int | None = None) -> Any:
+        folder = manager.directory / str(manager.latest_step() if step is None else step)
+        _check_mark(mark, (folder / "train_state" / "_METADATA").read_text())
+        return restore(manager, state, loader, step)
+
+    with patch.multiple(
+        checkpoints,
+        _split_params=split_params,
+        _merge_params=lambda train_state, params: merge(train_state[mark], params),
+        restore_state=restore_state,
+    ):
+        yield
+
+
+@contextmanager
+def marking_optimizer(optimizer_class: Any, mark: str) -> Iterator[None]:
+    """For a PyTorch script that saves its optimiser's `state_dict`."""
+    save, load = optimizer_class.state_dict, optimizer_class.load_state_dict
+
+    def load_state_dict(optimizer: Any, stored: dict[str, Any]) -> None:
+        _check_mark(mark, " ".join(stored))
+        load(optimizer, stored[mark])
+
+    with patch.multiple(optimizer_class, state_dict=lambda own: {mark: save(own)}, load_state_dict=load_state_dict):
+        yield
+
+
+@contextmanager
+def marking_trainer_state(state_class: Any, mark: str) -> Iterator[None]:
+    """For the `TrainerState` of transformers."""
+    save = state_class.save_to_json
+
+    def save_to_json(state: Any, path: str) -> None:
+        save(state, path)
+        Path(path).write_text(
+            json.dumps({mark: True, **json.loads(Path(path).read_bytes())}, indent=2), encoding="utf-8"
+        )
+
+    def load_from_json(json_path: str) -> Any:
+        stored = json.loads(Path(json_path).read_bytes())
+        _check_mark(mark, " ".join(stored))
+        del stored[mark]
+        return state_class(**stored)
+
+    with patch.multiple(state_class, save_to_json=save_to_json, load_from_json=staticmethod(load_from_json)):
+        yield
+
+
+def _check_mark(mark: str, entries: str) -> None:
+    if mark not in entries:
+        cause = "was trained on another plan" if FIELD in entries else "records no plan"
+        raise PlanError(
+            f"the checkpoint {cause}, so resuming would change its frames.\n"
+            "Resume it as it was started, or begin a new run from its weights."
+        )

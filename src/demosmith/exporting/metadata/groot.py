@@ -18,6 +18,7 @@ RELATIVE_FILE = "meta/relative_stats.json"
 _FIGURES = ("min", "max", "mean", "std", "q01", "q99")
 # The names that its configurations for new and for pre-trained robots use.
 _INSTRUCTIONS = ("human.task_description", "human.action.task_description")
+ARM_JOINTS = 7  # at most
 _SIDE = re.compile(r"left|right|(?<=robot)\d|(?<=arm)\d", re.IGNORECASE)
 
 
@@ -39,7 +40,7 @@ def _parts(vector: Vector, channels: Sequence[Channel], renaming: Renaming, usua
     for (column, side, kind), run in runs:
         places = list(run)
         kind = "gripper" if kind == "hand" and len(places) <= 2 else kind
-        name = f"{side}_{kind}" if side else "single_arm" if kind == "arm" else kind
+        name = f"{side}_{kind}" if side else "single_arm" if kind == "arm" and len(places) <= ARM_JOINTS else kind
         seen[name] += 1
         start = places[0] - columns.index(column)
         entry: dict[str, Any] = {"start": start, "end": start + len(places)}
@@ -51,7 +52,7 @@ def _parts(vector: Vector, channels: Sequence[Channel], renaming: Renaming, usua
 
 
 def _side(channel: Channel) -> str:
-    found = _SIDE.search(channel.name)
+    found = channel.part is not Part.SCENE and _SIDE.search(channel.name)
     return "" if not found else f"robot{found[0]}" if found[0].isdecimal() else found[0].lower()
 
 
