@@ -117,11 +117,10 @@ def test_a_chunk_longer_than_every_episode_is_shortened(absolute):
         demosmith.stats(absolute, relative=-3)
 
 
-@pytest.mark.parametrize("name", ["g1_bottle_v21", "so101_tape_v21_novideo", "piper_grape_v30_novideo", "pusht_v30"])
+@pytest.mark.parametrize("name", ["g1_bottle_v21", "so101_tape_v21_novideo", "lingzu_panel_v30", "gr1_sim_v20"])
 def test_real_recordings_are_told_apart(demos, name):
     corpus = open_corpus(demos / name)
     assert relative.stored_relative(corpus) is None
     found = relative.stored_relative(corpus, demosmith.stats(demos / name, relative=50))
-    moves = demosmith.stats(demos / name)["action"]["std"] > 0
     assert found.chunk == 50
-    assert (np.array(found.mask) == ["gripper" not in name.lower() for name in corpus.action.names])[moves].all()
+    assert list(found.mask) == ["gripper" not in name.lower() for name in corpus.action.names]

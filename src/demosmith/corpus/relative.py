@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from demosmith.arrays import Floats, Ints, Mask
+from demosmith.arrays import Floats, Ints
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.statistics import Batch, ShardWork, Statistics, merged_statistics
@@ -22,6 +22,7 @@ SAMPLE_FRAMES = 50_000
 # If the stored count fits no chunk size, these are tried, and the figures must be this near.
 USUAL_CHUNKS = (1, 4, 8, 10, 16, 20, 25, 30, 32, 40, 50, 64, 100)
 NEAR = 0.2
+TIE = 0.02
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,7 @@ def chosen_relative(corpus: Corpus, chunk: int | None) -> Relative | None:
             f"{some_of(corpus.state.columns) or 'no column'}.\n"
             "Leave it out, or join their parts first with `demosmith export --for lerobot`."
         )
-    mask = stored.mask if stored else tuple("gripper" not in name.lower() for name in corpus.action.names)
-    return Relative(chunk, mask, *columns)
+    return Relative(chunk, stored.mask if stored else _usual_mask(corpus), *columns)
 
 
 def stored_relative(corpus: Corpus, statistics: Mapping[str, Mapping[str, Any]] | None = None) -> Relative | None:
@@ -107,9 +107,9 @@ def stored_relative(corpus: Corpus, statistics: Mapping[str, Mapping[str, Any]] 
         return None
     counted = _chunks_of_count(corpus.meta.episodes.lengths, count)
     absolute = _distances(stored, np.vstack([actions for actions, _ in sample]))
-    if not counted and absolute.mean() < NEAR:
+    if not counted and absolute.mean() < NEAR / 2:
         return None
-    fits: list[tuple[float, int, Mask]] = []
+    fits: list[tuple[float, int, Floats]] = []
     for chunk in counted or USUAL_CHUNKS:
         stride = chunk // 2 + 1
         rows = [
@@ -117,10 +117,16 @@ def stored_relative(corpus: Corpus, statistics: Mapping[str, Mapping[str, Any]] 
         ]
         if rows:
             relative = _distances(stored, np.concatenate(rows).reshape(-1, stored.shape[1]))
-            fits.append((float(np.minimum(relative, absolute).mean()), chunk, relative < absolute))
-    distance, chunk, mask = min(fits, key=lambda fit: fit[0], default=(np.inf, 0, absolute < 0))
+            fits.append((float(np.minimum(relative, absolute).mean()), chunk, absolute - relative))
+    distance, chunk, nearer = min(fits, key=lambda fit: fit[0], default=(np.inf, 0, 0 * absolute))
     is_proven = counted or distance < min(NEAR, absolute.mean() / 2)
-    return Relative(chunk, tuple(mask.tolist()), *columns) if is_proven and mask.any() else None
+    # A value that is idle in the sample fits both alike.
+    mask = np.where(np.abs(nearer) > TIE, nearer > 0, _usual_mask(corpus))
+    return Relative(chunk, tuple(mask.tolist()), *columns) if is_proven and (nearer > TIE).any() else None
+
+
+def _usual_mask(corpus: Corpus) -> tuple[bool, ...]:
+    return tuple("gripper" not in name.lower() for name in corpus.action.names)
 
 
 def _columns(corpus: Corpus) -> tuple[str, str] | None:

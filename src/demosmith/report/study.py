@@ -34,7 +34,7 @@ def gain_text(gain: float, interval: tuple[float, float] | None) -> str:
 
 
 def gains_chart(findings: Findings) -> go.Figure:
-    rows = sorted((row for row in findings.overall if row.method != "raw"), key=lambda row: row.gain)
+    rows = sorted((row for row in findings.on_common_seeds if row.method != "raw"), key=lambda row: row.gain)
     colours = {findings.default_method: BLUE, "ceiling": GREEN}
     bars = go.Bar(
         x=numbers([row.gain for row in rows], 1),

@@ -11,7 +11,7 @@ from demosmith.evaluation.intervals import Interval, mean_estimate
 from demosmith.files.display import Shown
 from demosmith.lab.cells import Cell, CellResults
 from demosmith.lab.datasets import DEFAULT, RELEASED
-from demosmith.lab.debias_study.grid import CHECKS, CONDITIONS, DEMO_COUNTS, ExperimentGrid
+from demosmith.lab.debias_study.grid import CHECKS, COMMON_SEEDS, CONDITIONS, DEMO_COUNTS, ExperimentGrid
 from demosmith.lab.manipulation import LOOSE_LIMIT, TIGHT_LIMIT, ActionSpace, MetaWorldTrial
 from demosmith.lab.pusht import PushReplay
 
@@ -41,13 +41,17 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Findings(Shown):
-    """`raw_demos_matched` maps a number of debiased demonstrations to the raw ones that do as well, if any did."""
+    """`raw_demos_matched` maps a number of debiased demonstrations to the raw ones that do as well, if any did.
+
+    `on_common_seeds` is `overall` on only the seeds that every method ran, so that its rows can be ranked.
+    """
 
     default_method: str
     tasks: Sequence[str]
     seeds: Sequence[int]
     results: Sequence[Comparison]
     overall: Sequence[Comparison]
+    on_common_seeds: Sequence[Comparison]
     by_task: Sequence[Comparison]
     over_paper: Comparison | None
     over_released: Comparison | None
@@ -74,6 +78,7 @@ def findings_of(grid: ExperimentGrid, results: CellResults) -> Findings:
 
     conditions = CONDITIONS.values()
     full = grid.full
+    common = replace(grid, seeds=grid.seeds[:COMMON_SEEDS]) if full else grid
     overall = {method: compare(ALL, method, *conditions) for method in grid.methods}
     efficiency = [compare(str(count), DEFAULT, {"demos": count}) for count in DEMO_COUNTS if full]
     raw_curve = [row.raw for row in efficiency]
@@ -84,6 +89,10 @@ def findings_of(grid: ExperimentGrid, results: CellResults) -> Findings:
         seeds=list(grid.seeds),
         results=[compare(name, method, changes) for name, changes in CONDITIONS.items() for method in grid.methods],
         overall=list(overall.values()),
+        on_common_seeds=[
+            _compare_trials(ALL, [common.trials(method, changes) for changes in conditions], method, "raw", results)
+            for method in grid.methods
+        ],
         by_task=[compare(task, DEFAULT, *conditions, task=task) for task in grid.tasks],
         over_paper=default_over("paper"),
         over_released=default_over(RELEASED),

@@ -16,6 +16,7 @@ from demosmith.lab.pusht import PushReplay, PushTrial
 from demosmith.lab.released import released_source
 
 SEEDS = 4
+COMMON_SEEDS = 2
 CONDITIONS: Mapping[str, Mapping[str, Any]] = {
     "speed per operator": {},
     "speed per phase": {"pacing": Pacing.PHASE},
@@ -52,7 +53,7 @@ class ExperimentGrid:
     def trials(self, method: str, changes: Mapping[str, Any]) -> list[MetaWorldTrial]:
         """One trial for each seed and task, always in the same order, so that two such lists are paired."""
         is_headline = method in ("raw", DEFAULT, RELEASED, "ceiling") and changes in CONDITIONS.values()
-        seeds = self.seeds if is_headline else self.seeds[:2]
+        seeds = self.seeds if is_headline else self.seeds[:COMMON_SEEDS]
         return [MetaWorldTrial(task, seed, method, **changes, **self._size) for seed in seeds for task in self.tasks]
 
     def replays(self, actions: ActionSpace) -> list[MetaWorldReplay]:
