@@ -85,6 +85,9 @@ def test_they_stay_relative_by_every_route(source, absolute, tmp_path):
     assert_same(demosmith.Debiased(loader(source, action=range(12)), plan).stats["action"], expected)
     assert_same(stored(demosmith.export(source, tmp_path / "a", relative=0).out), stored(absolute))
     assert_same(stored(demosmith.export(source, tmp_path / "go1", trainer="go1").out), stored(absolute))
+    groot = demosmith.export(source, tmp_path / "groot", trainer="groot").out
+    assert stored(groot)["mean"] == stored(absolute)["mean"]
+    assert not (groot / "meta/relative_stats.json").exists()
 
 
 def test_under_the_papers_rule_they_are_of_the_served_chunks(source, tmp_path):

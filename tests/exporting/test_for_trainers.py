@@ -136,6 +136,12 @@ def test_an_action_in_parts_is_joined(tmp_path):
     assert "Left out, because another column takes the name: action." in result.notes
 
 
+def test_groots_description_is_not_kept_for_columns_that_were_renamed(demos, tmp_path):
+    result = demosmith.export(demos / "gr1_sim_v20", tmp_path / "out", trainer="openpi", episodes=[0], cameras=[])
+    assert "meta/modality.json" in result.files_left_out[0]
+    assert not (result.out / "meta/modality.json").exists()
+
+
 def test_groot_gets_its_parts_and_statistics_that_it_can_index(demos, tmp_path):
     out = demosmith.export(demos / "so101_tape_v21_novideo", tmp_path / "out", trainer="groot", relative=16).out
     parts = {"single_arm": {"start": 0, "end": 5}, "gripper": {"start": 5, "end": 6}}

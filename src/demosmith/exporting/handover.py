@@ -10,7 +10,7 @@ from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.relative import Relative, chosen_relative
 from demosmith.corpus.statistics import Statistics
 from demosmith.corpus.survey import survey
-from demosmith.corpus.targets import GO1, GO1_CAMERAS, GROOT, MODALITY_FILE, OPENPI, Target, colour_cameras
+from demosmith.corpus.targets import GO1, GO1_CAMERAS, GROOT, LEROBOT, MODALITY_FILE, OPENPI, Target, colour_cameras
 from demosmith.errors import some_of
 from demosmith.exporting.metadata import groot
 from demosmith.exporting.renaming import Renaming
@@ -82,7 +82,7 @@ def _relative(sources: Sequence[Source], request: ExportRequest, notes: list[str
     if relative is None or request.relative:
         return relative
     kind = f"statistics of chunks of {relative.chunk} relative to the state"
-    if request.target and not request.target.relative:
+    if request.target not in (None, LEROBOT):  # that chunk size need not be GR00T's
         notes.append(f"The source has {kind}. {request.target.title} takes the stored ones as absolute, so these are.")
         return None
     whose = (

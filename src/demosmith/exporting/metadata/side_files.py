@@ -111,6 +111,7 @@ class SideFiles:
     ) -> None:
         self._folder = source.folder
         self._meta = source.corpus.meta
+        self._vectors = {*source.corpus.action.columns, *source.corpus.state.columns}
         self._out = out
         self._annotations = annotations
         self._by_episode: dict[int, list[str]] = defaultdict(list)
@@ -180,6 +181,8 @@ class SideFiles:
             self._reserved.append(name)
         elif not (included or has_sentences or _DEFINED.fullmatch(name) or _COMPUTED.fullmatch(name)):
             self._unknown.append(name)
+        elif name == MODALITY_FILE and not self._vectors <= self._out.layout.features.keys():
+            self._stale.append(name)  # the columns that it describes were renamed
         elif self._unchanged or name == MODALITY_FILE:
             self._whole.append(name)
         elif number := _EPISODE_NUMBER.search(name):
