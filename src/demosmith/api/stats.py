@@ -13,10 +13,10 @@ from demosmith.corpus.relative import Relative, chosen_relative
 from demosmith.corpus.selection import Listing, Selection, select_episodes
 from demosmith.corpus.shards import fingerprint, run_on, shards_of
 from demosmith.corpus.statistics import Batch, ShardWork, Statistics, as_lists, merged_statistics, shaped
-from demosmith.errors import PlanError, some_of
+from demosmith.errors import some_of
 from demosmith.files.display import Shown
 from demosmith.files.outputs import check_file, write_file
-from demosmith.retiming.plan import Plan, load_plan
+from demosmith.retiming.plan import load_plan
 from demosmith.running.job import Job, Workers
 from demosmith.running.progress import Progress, silent
 from demosmith.trainers.samples import Samples
@@ -66,7 +66,8 @@ def stats(
             "--relative 0 gives absolute ones."
         )
     if loaded:
-        _check_chunk(loaded, relative)
+        if relative:
+            loaded.check_chunk(relative)
         statistics = DatasetStatistics(Samples(loaded, chosen).statistics(chunks))
     else:
         with Job(lambda: ("stats", fingerprint(corpus), chosen, chunks), Workers(workers, cluster), progress) as job:
@@ -80,11 +81,6 @@ def stats(
         write_file(Path(out), json.dumps(as_lists(statistics | cameras), indent=2) + "\n")
     statistics.notes = sorted(corpus.notes)
     return statistics
-
-
-def _check_chunk(plan: Plan, chunk: int | None) -> None:
-    if chunk and not plan.whole_episode and chunk != plan.chunk_size:
-        raise PlanError(f"this plan serves chunks of {plan.chunk_size} frames, not {chunk}.\n{plan.remedy(chunk)}")
 
 
 def _recorded(corpus: Corpus, chosen: Sequence[int], relative: Relative | None, job: Job) -> dict[str, Statistics]:

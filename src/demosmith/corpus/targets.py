@@ -57,7 +57,7 @@ class Target:
         cameras = [key for key, feature in features.items() if feature["dtype"] in ("video", "image")]
         plain = [key for key, feature in features.items() if is_numeric(feature) or feature["dtype"] == "string"]
         others = [] if self.versions[0] == "v3.0" else [key for key in features if key not in (*cameras, *plain)]
-        return [*(key for key in cameras if key not in colour_cameras(features)), *others]
+        return [*(key for key in cameras if is_depth(key, features[key])), *others]
 
 
 def colour_cameras(features: Features) -> list[str]:

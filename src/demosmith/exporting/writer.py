@@ -153,8 +153,9 @@ class ExportWriter:
                 (self._folder / name).parent.mkdir(exist_ok=True)
                 (self._folder / name).write_bytes(content)
         self._side_writer.write_tables()
+        proportions = self._proportions.files()
         for side_files in self.side_files.values():
-            side_files.recompute(self._proportions.files())
+            side_files.recompute(proportions)
         for source, side_files in self.side_files.items():
             side_files.finish()
             notes = [*side_files.notes(), *self._extra_fields[source].notes(), *self._annotations[source].notes()]

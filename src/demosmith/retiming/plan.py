@@ -140,8 +140,7 @@ class Plan:
         A frame that the plan drops gives the chunk of the next moment kept.
         """
         size = self.chunk_size if size is None else size
-        if size < 1 or (size != self.chunk_size and not self.whole_episode):
-            raise PlanError(f"this plan serves chunks of {self.chunk_size} frames, not {size}.\n{self.remedy(size)}")
+        self.check_chunk(size)
         planned = self.planned(episode)
         if not 0 <= frame < len(planned.episode):
             raise UsageError(
@@ -149,6 +148,10 @@ class Plan:
             )
         actions, is_pad = planned.chunks(np.array([frame]), size)
         return actions[0], is_pad[0]
+
+    def check_chunk(self, size: int) -> None:
+        if size < 1 or (size != self.chunk_size and not self.whole_episode):
+            raise PlanError(f"this plan serves chunks of {self.chunk_size} frames, not {size}.\n{self.remedy(size)}")
 
     def planned(self, episode: int) -> PlannedEpisode:
         """The source's episode of this number, with its timing."""

@@ -1,4 +1,4 @@
-"""What the trainer that `--for` names would trip over. The metadata shows all of it."""
+"""What the trainer that `--for` names would trip over."""
 
 import shlex
 from collections.abc import Iterator

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 
 from demosmith.benchmark.files import check_task, expecting, read_json, read_json_lines
 from demosmith.benchmark.protocols import ACTION_RATE
-from demosmith.corpus import is_depth
 from demosmith.corpus.reading import reading
 from demosmith.corpus.skills import behavior_segments
+from demosmith.corpus.targets import colour_cameras
 
 # In 2025, episode_index = 10,000 × task index + the episode's number in its task.
 NUMBERS_PER_TASK = 10_000
@@ -96,9 +96,5 @@ def read_layout(path: Path) -> DemoLayout | None:
         return None
     with expecting(path, "a LeRobot info.json"):
         info = read_json(path)
-        cameras = {
-            key: int(max(feature["shape"]))
-            for key, feature in info["features"].items()
-            if feature["dtype"] in ("video", "image") and not is_depth(key, feature)
-        }
+        cameras = {key: int(max(info["features"][key]["shape"])) for key in colour_cameras(info["features"])}
         return DemoLayout(float(info["fps"]), int(info["features"]["action"]["shape"][0]), cameras)
