@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from demosmith.api.debias import debias_estimate as debias_estimate
     from demosmith.api.debias import demo as demo
     from demosmith.api.export import export as export
+    from demosmith.api.export import push as push
     from demosmith.api.sample import sample as sample
     from demosmith.api.scaling import scaling as scaling
     from demosmith.api.stats import stats as stats
@@ -36,7 +37,7 @@ _NAMES = {
     "api.benchmark": "benchmark_compare benchmark_goals benchmark_progress "
     "benchmark_q benchmark_report benchmark_score",
     "api.debias": "debias debias_estimate demo",
-    "api.export": "export",
+    "api.export": "export push",
     "api.sample": "sample",
     "api.scaling": "scaling",
     "api.stats": "stats",

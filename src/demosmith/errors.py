@@ -44,6 +44,10 @@ class FrameCountError(DatasetError):
     """A video and its table differ in length."""
 
 
+class ColumnError(DatasetError):
+    """The action or the state is not in the column where it was looked for."""
+
+
 class OffsetError(FrameCountError):
     """The metadata puts an episode past the end of its video."""
 

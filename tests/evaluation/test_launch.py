@@ -45,7 +45,8 @@ def started(folder, count):
     return pytest.fail(f"{len(lines)} policies were started, not {count}")
 
 
-def test_each_trial_runs_its_policy_unseen_and_none_outlives_the_screen(folder):
+@pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGQUIT])
+def test_each_trial_runs_its_policy_unseen_and_none_outlives_the_screen(folder, ending):
     launch = f"{shlex.quote(sys.executable)} policy.py {{policy}} {{code}} {{task}} '{{cam: {{w: 1}}}}'"
     arguments = ["-m", "demosmith", "trials", "record", "trials", "--launch", launch]
     screen = pexpect.spawn(
@@ -69,13 +70,26 @@ def test_each_trial_runs_its_policy_unseen_and_none_outlives_the_screen(folder):
     (folder / "broken").unlink()
     screen.send("s")
     process, *_ = started(folder, 4)
-    screen.kill(signal.SIGHUP)
+    screen.kill(ending)
     screen.expect(pexpect.EOF)
     screen.logfile_read.close()
     assert not psutil.pid_exists(process)
     assert not any(name in (folder / "screen").read_text() for name in policies.values())
     log = folder / "trials.key.log"
     assert ("baseline" in log.read_text(), log.stat().st_mode & 0o077) == (True, 0)
+
+
+def test_a_policy_has_time_to_park_though_its_wrapper_ends_at_once(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    (folder / "policy.py").write_text(POLICY.replace('    open("parked"', '    time.sleep(0.7)\n    open("parked"'))
+    wrapper = "import subprocess, sys; subprocess.Popen([sys.executable, 'policy.py', '{policy}']).wait()"
+
+    def screen(session):
+        session.launcher.start(session.trial)
+        started(folder, 1)
+
+    demosmith.trials_record("trials", screen=screen, launch=shlex.join([sys.executable, "-c", wrapper]))
+    assert (folder / "parked").read_text() == "x"
 
 
 @pytest.mark.parametrize(

@@ -156,3 +156,18 @@ def test_groot_gets_its_parts_and_statistics_that_it_can_index(demos, tmp_path):
     np.testing.assert_allclose(
         read(out, "relative_stats")["single_arm"]["q99"], np.quantile(chunks, 0.99, axis=0), atol=1e-3
     )
+
+
+def test_a_merge_of_two_codecs_has_the_one_that_it_states(tmp_path):
+    sources = [write_stamped(tmp_path / codec, count=2, video=codec) for codec in ("libx264", "mpeg4")]
+    out = demosmith.export(sources, tmp_path / "out").out
+    codecs = {open_corpus(out).clip(index, CAMERA).video.codec for index in range(4)}
+    assert codecs == {read(out, "info")["features"][CAMERA]["info"]["video.codec"]} == {"h264"}
+
+
+@pytest.mark.parametrize("trainer", ["openpi", "go1"])
+def test_a_plan_fits_its_dataset_under_a_trainers_names(recording, tmp_path, trainer):
+    plan = demosmith.debias(recording, tmp_path / "plan", encoder="none")
+    renamed = demosmith.export(recording, tmp_path / "renamed", trainer=trainer)
+    served = demosmith.stats(renamed, plan=plan)[TARGETS[trainer].action]
+    np.testing.assert_equal(served, demosmith.stats(recording, plan=plan)["action"])

@@ -1,6 +1,7 @@
 """`export --push`, through the Hub's real client."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -20,11 +21,13 @@ def hub():
 def push(hub, recording, tmp_path):
     """The client reads its address when it is imported, so each push is a process."""
 
-    def push(*options, source=recording, token=TOKEN):
+    def push(*options, source=recording, token=TOKEN, command=None):
         environment = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "hf")}
         environment |= {"HF_TOKEN": token, "HF_HUB_DISABLE_XET": "1", "HF_HUB_OFFLINE": "0"}
-        command = [sys.executable, "-m", "demosmith", "export", source, "--out", tmp_path / "out", "--push", *options]
-        return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+        command = command or ["demosmith", "export", source, "--out", tmp_path / "out", "--push", *options]
+        return subprocess.run(
+            [sys.executable, "-m", *command], env=os.environ | environment, capture_output=True, text=True
+        )
 
     return push
 
@@ -60,8 +63,20 @@ def test_a_push_that_would_replace_or_expose_data_is_refused_before_the_export(
     assert (done.returncode, message in done.stderr, (tmp_path / "out").exists()) == (2, True, False)
 
 
-def test_a_failed_upload_keeps_the_export(hub, push, tmp_path):
+def test_a_failed_upload_is_finished_by_the_command_that_it_prints(hub, push, tmp_path):
     hub.refuses_commits = True
-    done = push("lab/cups")
-    assert (done.returncode, "the export is complete" in done.stderr) == (2, True)
-    assert (tmp_path / "out/meta/info.json").is_file()
+    failed = push("lab/cups", "--for", "groot")
+    assert (failed.returncode, "the export is complete" in failed.stderr) == (2, True)
+    out = tmp_path / "out"
+    files = {path.relative_to(out).as_posix(): path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    hub.repos["lab/cups"]["files"]["meta/info.json"] = files["meta/info.json"]
+    hub.refuses_commits = False
+    assert push(command=shlex.split(failed.stderr.rpartition("Then: ")[2])).returncode == 0
+    assert hub.repos == {"lab/cups": {"private": True, "files": files, "tags": ["v2.1"]}}
+
+
+def test_only_an_export_is_pushed_as_it_is(hub, push, recording):
+    assert ("is no export" in push(command=["demosmith", "push", recording, "lab/cups"]).stderr, hub.repos) == (
+        True,
+        {},
+    )

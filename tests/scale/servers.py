@@ -145,7 +145,9 @@ class _WritableHub(_Hub):
             repo["tags"].append(json.loads(body)["tag"])
         if verb == "settings":
             repo |= json.loads(body)
-        siblings = [{"rfilename": file} for file in [".gitattributes", *repo["files"]]]
+        siblings = [
+            {"rfilename": f, "size": len(data)} for f, data in ({".gitattributes": b""} | repo["files"]).items()
+        ]
         return self._answer({"id": name, "sha": COMMIT, "private": repo["private"], "siblings": siblings})
 
     do_POST = do_PUT = do_GET  # noqa: N815

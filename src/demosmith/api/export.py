@@ -68,6 +68,13 @@ def export(
     from demosmith.exporting.publishing.hub import Upload  # huggingface_hub is slow to import
 
     upload = Upload(push, public)
-    upload.check()
+    upload.check({})
     result = run_export(request, Workers(workers, cluster), progress)
-    return replace(result, url=upload.send(result.out, result.format), public=public)
+    return replace(result, url=upload.send(result.out), public=public)
+
+
+def push(folder: Place, repo_id: str, *, public: bool = False) -> str:
+    """Upload an export as it is, or finish an upload that failed. Return the dataset's address."""
+    from demosmith.exporting.publishing.hub import Upload  # as above
+
+    return Upload(repo_id, public).send(Path(folder).expanduser())

@@ -12,6 +12,8 @@ from demosmith.corpus.statistics import as_lists
 from demosmith.errors import UsageError
 from demosmith.report.dataset_wording import export_lines, statistics_table
 
+Public = Annotated[bool, Option("--public", help="Let everyone see what is pushed.")]
+
 
 def export(
     context: Context,
@@ -32,7 +34,7 @@ def export(
     resize: Annotated[str | None, Option(metavar="HEIGHTxWIDTH", help="Scale the colour cameras.")] = None,
     relative: options.Relative = None,
     push: Annotated[str | None, Option(metavar="REPO_ID", help="Upload it to this new dataset on the Hub.")] = None,
-    public: Annotated[bool, Option("--public", help="Let everyone see what is pushed.")] = False,
+    public: Public = False,
     include: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Also carry these files or folders of the dataset.")
     ] = None,
@@ -54,6 +56,15 @@ def export(
     if json:
         return say_json(result.to_dict())
     return say("\n".join(export_lines(result)))
+
+
+def push(
+    folder: Annotated[Path, Argument(metavar="EXPORT", show_default=False)],
+    repo_id: Annotated[str, Argument(metavar="REPO_ID", show_default=False)],
+    public: Public = False,
+) -> None:
+    """Upload an export to the Hub as it is, or finish an upload that failed."""
+    say(demosmith.push(folder, repo_id, public=public))
 
 
 def stats(

@@ -19,6 +19,7 @@ for command in (
     sample.sample,
     debias.debias,
     export.export,
+    export.push,
     export.stats,
     train.train,
     scaling.scaling,

@@ -65,8 +65,9 @@ def _keys() -> Iterator[Iterator[str]]:
     # Unbuffered for the whole session: `getchar` would discard what is typed while a trial is being saved.
     usual = termios.tcgetattr(sys.stdin)
     tty.setcbreak(sys.stdin, termios.TCSANOW)
-    # A closed window must still stop the policy, which these signals do not reach.
-    handlers = {number: signal.signal(number, lambda *_: sys.exit(1)) for number in (signal.SIGHUP, signal.SIGTERM)}
+    # A closed window must still stop the policy, which these signals do not reach. Nor may Ctrl-Z leave it unwatched.
+    endings = signal.SIGHUP, signal.SIGTERM, signal.SIGQUIT, signal.SIGTSTP
+    handlers = {number: signal.signal(number, lambda *_: sys.exit(1)) for number in endings}
     try:
         yield _typed()
     finally:

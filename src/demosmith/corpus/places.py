@@ -23,6 +23,8 @@ _HUB_URL = re.compile(r"hf://datasets/(?P<id>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]
 
 def as_list(places: Places) -> list[Place]:
     listed = places if isinstance(places, Sequence) and not isinstance(places, str) else [places]
+    if odd := [place for place in listed if not isinstance(place, str | os.PathLike) and not hasattr(place, "glob")]:
+        raise UsageError(f"a {type(odd[0]).__name__} is no dataset.\nGive its folder or file, its Hub id, or its URL.")
     return [Path(place) if isinstance(place, os.PathLike) else place for place in listed]
 
 

@@ -82,13 +82,16 @@ def chosen_relative(corpus: Corpus, chunk: int | None) -> Relative | None:
     stored = None if chunk == 0 else stored_relative(corpus)
     if not chunk:
         return stored
+    if chunk > (longest := corpus.meta.episodes.lengths.max()):
+        corpus.notes.add(f"The longest episode has {longest} frames, so the chunk of {chunk} is halved until it fits.")
     if not (columns := _columns(corpus)):
+        joinable = len(corpus.state.names) >= len(corpus.action.names)
         raise UsageError(
             "--relative subtracts the state from the action value by value, which takes one column of each, with a "
             f"state at least as wide. The action has {len(corpus.action.names)} values in "
             f"{some_of(corpus.action.columns)}, and the state {len(corpus.state.names)} in "
             f"{some_of(corpus.state.columns) or 'no column'}.\n"
-            "Leave it out, or join their parts first with `demosmith export --for lerobot`."
+            f"Leave it out{', or join their parts first with `demosmith export --for lerobot`' * joinable}."
         )
     return Relative(chunk, stored.mask if stored else _usual_mask(corpus), *columns)
 

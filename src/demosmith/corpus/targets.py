@@ -7,10 +7,9 @@ from typing import Any
 
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.features import is_depth, is_numeric
-from demosmith.corpus.vectors import SCENE_COLUMN
+from demosmith.corpus.vectors import MODALITY_FILE, SCENE_COLUMN
 from demosmith.errors import UsageError
 
-MODALITY_FILE = "meta/modality.json"
 Features = Mapping[str, Mapping[str, Any]]
 
 _CAMERA_PREFIX = re.compile(r"^(observations?[./])?((images?|rgb|videos?)[./])*")
@@ -26,7 +25,7 @@ GO1_CAMERAS: Mapping[str, Callable[[str], object]] = {
 class Target:
     """The first of the `versions` is written by default. `name_cameras` gives the new name of each colour camera.
 
-    With a `codec`, it reads only videos, and only those. `relative` says where it looks for relative statistics.
+    With a `codec`, it reads only videos, and only those. `relative` is whether it reads relative statistics.
     """
 
     name: str
@@ -36,7 +35,7 @@ class Target:
     state: str
     name_cameras: Callable[[Sequence[str]], list[str]]
     codec: str | None = None
-    relative: str | None = None
+    relative: bool = False
 
     def columns(self, corpus: Corpus, features: Features) -> dict[str, tuple[str, ...]]:
         """Each column that it needs and the dataset lacks → the columns that, side by side, make it."""
@@ -97,14 +96,10 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return [f"{name}_{at + 1}" if name in names[:at] else name for at, name in enumerate(names)]
 
 
-LEROBOT = Target(
-    "lerobot", "lerobot", ("v3.0", "v2.1"), "action", "observation.state", _lerobot_names, relative="meta/stats.json"
-)
+LEROBOT = Target("lerobot", "lerobot", ("v3.0", "v2.1"), "action", "observation.state", _lerobot_names, relative=True)
 OPENPI = Target("openpi", "openpi", ("v2.1",), "actions", "state", _openpi_names)
 # Its older loader decodes with decord, which has no AV1.
-GROOT = replace(
-    LEROBOT, name="groot", title="GR00T", versions=("v2.1",), codec="h264", relative="meta/relative_stats.json"
-)
+GROOT = replace(LEROBOT, name="groot", title="GR00T", versions=("v2.1",), codec="h264")
 GO1 = Target("go1", "GO-1", ("v2.1",), "action", "state", _go1_names)
 TARGETS = {target.name: target for target in (LEROBOT, OPENPI, GROOT, GO1)}
 

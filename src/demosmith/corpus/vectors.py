@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.features import BOOKKEEPING, flat_names, is_numeric
 from demosmith.corpus.reading import read_json, reading
-from demosmith.errors import DatasetError, some_of
+from demosmith.errors import ColumnError, DatasetError, some_of
 
+MODALITY_FILE = "meta/modality.json"
 ACTION_COLUMNS = ("action", "actions")
 STATE_COLUMNS = ("observation.state", "state", "observation.states", "states")
 SCENE_COLUMN = "observation.environment_state"
@@ -66,7 +67,7 @@ def _vector(meta: Catalog, columns: Sequence[str], role: str) -> Vector:
     for column in dict.fromkeys(columns):
         if column not in numeric_columns(meta):
             others = [key for key in numeric_columns(meta) if key not in BOOKKEEPING]
-            raise DatasetError(
+            raise ColumnError(
                 f"{meta.root} has no {role} column named {column}. Its columns are: {some_of(others, 20)}.\n"
                 f"Write the line `{role}_columns: NAME` in a file and pass it with --channels."
             )
@@ -99,7 +100,7 @@ def value_names(meta: Catalog, column: str, stem: str) -> list[str]:
 def _modality_words(meta: Catalog, column: str, role: str, width: int) -> tuple[str, ...]:
     """What GR00T's `meta/modality.json` says of each value of a column."""
     words = [""] * width
-    path = meta.root / "meta" / "modality.json"
+    path = meta.root / MODALITY_FILE
     if not path.is_file():
         return tuple(words)
     with reading(path):

@@ -15,7 +15,7 @@ from demosmith.errors import UsageError
 
 _X265 = "open-gop=0:bframes=0:frame-threads=1:pools=none:ctu=16:log-level=error"
 # Codec → its encoder and options. A keyframe every second frame, as lerobot records, keeps random access fast.
-_COLOUR = {
+COLOUR_ENCODERS = {
     "h264": ("libx264", {"crf": "20", "g": "2", "bf": "0", "preset": "veryfast"}),
     # With its usual look-ahead, SVT-AV1 3.0 garbles some frames between keyframes that are so close.
     "av1": ("libsvtav1", {"crf": "30", "g": "2", "preset": "12", "svtav1-params": "lp=1:pred-struct=1"}),
@@ -63,7 +63,7 @@ def encode_clip(
 
 def encoder_settings(codec: str, depth: bool) -> dict[str, Any]:
     """What LeRobot's metadata says of the encoder, for a clip that `encode_clip` wrote."""
-    options = {} if depth else _COLOUR[codec][1]
+    options = {} if depth else COLOUR_ENCODERS[codec][1]
     stated = {name: options.get(name) for name in ("g", "crf", "preset")}
     settings = {name: int(value) if value and value.isdecimal() else value for name, value in stated.items()}
     others = {"fast_decode": 0, "extra_options": {}, "video_backend": "pyav"}
@@ -72,7 +72,7 @@ def encoder_settings(codec: str, depth: bool) -> dict[str, Any]:
 
 def _colour_encoder(frame: av.VideoFrame, codec: str | None) -> tuple[str, str, dict[str, str]]:
     """The encoder, pixel format and options."""
-    encoder, options = _COLOUR.get(codec or "", _COLOUR["h264"])
+    encoder, options = COLOUR_ENCODERS.get(codec or "", COLOUR_ENCODERS["h264"])
     if encoder not in av.codecs_available:
         raise UsageError(f"this PyAV cannot encode {codec}.\nUpgrade it, or add --codec h264.")
     is_odd = frame.width % 2 or frame.height % 2

@@ -16,11 +16,11 @@ from PIL import Image
 from demosmith.corpus import Corpus, reading_episode
 from demosmith.corpus.features import camera_info, is_depth
 from demosmith.errors import DatasetError
+from demosmith.exporting.pictures import picture_column
 from demosmith.exporting.sources.lerobot import is_lerobot
 from demosmith.exporting.sources.source import Source
 
 Features = dict[str, dict[str, Any]]
-_PICTURE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 # A robot's camera sees much that is nearer than this many metres, and little nearer than this many millimetres.
 UNIT_THRESHOLD = 30
 
@@ -33,17 +33,10 @@ def array_depth_cameras(corpus: Corpus) -> list[str]:
 
 def depth_column(maps: Iterable[NDArray[Any]], as_floats: bool) -> pa.ChunkedArray:
     """Encode uint16 maps as PNG, unless `as_floats`, and all others as float32 TIFF."""
-    pictures = pa.array([{"bytes": _encoded(values, as_floats), "path": None} for values in maps], _PICTURE)
-    return pictures if isinstance(pictures, pa.ChunkedArray) else pa.chunked_array([pictures])
-
-
-def _encoded(values: NDArray[Any], as_floats: bool) -> bytes:
-    stored = io.BytesIO()
-    if values.dtype == np.uint16 and not as_floats:
-        Image.fromarray(np.ascontiguousarray(values)).save(stored, "png", compress_level=3)
-    else:
-        Image.fromarray(np.ascontiguousarray(values, np.float32)).save(stored, "tiff", compression="tiff_adobe_deflate")
-    return stored.getvalue()
+    return picture_column(
+        Image.fromarray(np.ascontiguousarray(values, np.float32 if as_floats or values.dtype != np.uint16 else None))
+        for values in maps
+    )
 
 
 def correct_depth_units(source: Source, features: Features, notes: list[str]) -> None:

@@ -15,7 +15,6 @@ from demosmith.corpus import Corpus, is_depth, reading_episode
 from demosmith.corpus.gaps import TIMESTAMPS
 from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.shards import collect_notes, shards_of, with_notes
-from demosmith.corpus.targets import colour_cameras
 from demosmith.corpus.video import Clip, decode_frames
 from demosmith.corpus.video_writing import encode_clip
 from demosmith.exporting.depth import array_depth_cameras, depth_column
@@ -44,13 +43,17 @@ class PreparedEpisode:
 
 
 def prepare_episodes(
-    source: Source, episodes: Sequence[int], layout: Layout, pictures: PictureFormat, job: Job, frames_per_shard: int
+    source: Source,
+    episodes: Sequence[int],
+    layout: Layout,
+    formats: Mapping[str, PictureFormat],
+    job: Job,
+    frames_per_shard: int,
 ) -> Iterator[tuple[PreparedEpisode, Mapping[str, Clip]]]:
     """Yield each episode in order, with the clips that are known to need no encoding."""
     corpus = source.corpus
     cameras = layout.keys_of("video")
-    colour = colour_cameras(layout.features)
-    formats = {key: pictures if key in colour else PictureFormat() for key in layout.keys_of("video", "image")}
+    resizes = any(wanted.size for wanted in formats.values())
     clips = {camera: copyable_clips(source, episodes, camera, layout.joined, formats[camera]) for camera in cameras}
     copied: dict[int, dict[str, Clip]] = {}
     encoded_frames = 0
@@ -65,7 +68,7 @@ def prepare_episodes(
         nonlocal encoded_frames
         frames = sum(corpus.lengths[index] * len(to_encode) for index, to_encode in shard.items())
         encoded_frames += frames
-        return not (source.retimer or pictures.size) and (not frames or encoded_frames <= frames_per_shard)
+        return not (source.retimer or resizes) and (not frames or encoded_frames <= frames_per_shard)
 
     groups = shards_of(corpus.lengths, episodes, frames_per_shard)
     work = partial(with_notes, corpus, _Preparer(corpus, source.plan, source.retimer, layout, formats))

@@ -10,7 +10,8 @@ from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.relative import Relative, chosen_relative
 from demosmith.corpus.statistics import Statistics
 from demosmith.corpus.survey import survey
-from demosmith.corpus.targets import GO1, GO1_CAMERAS, GROOT, LEROBOT, MODALITY_FILE, OPENPI, Target, colour_cameras
+from demosmith.corpus.targets import GO1, GO1_CAMERAS, GROOT, LEROBOT, OPENPI, Target, colour_cameras
+from demosmith.corpus.vectors import MODALITY_FILE
 from demosmith.errors import some_of
 from demosmith.exporting.metadata import groot
 from demosmith.exporting.renaming import Renaming
@@ -42,18 +43,27 @@ class Handover:
             )
         return statistics
 
-    def write_files(self, dataset: DatasetWriter, source: Source, layout: Layout, folder: Path) -> None:
+    def write_files(
+        self, dataset: DatasetWriter, source: Source, layout: Layout, folder: Path, notes: list[str]
+    ) -> None:
         """`layout` has the new names. The side files are in `folder` already."""
         if self.target is not GROOT or not self.channels:
             return
         path = folder / MODALITY_FILE
         if not path.exists():
-            write_json(path, groot.modality(source.corpus, self.channels, self.renaming, layout))
+            modality = groot.modality(source.corpus, self.channels, self.renaming, layout)
+            write_json(path, modality)
+            for role in ("action", "state"):
+                parts = (f"{name} {part['start']}:{part['end']}" for name, part in modality[role].items())
+                notes.append(f"GR00T's parts of the {role}, which --channels corrects: {some_of(parts, 20) or 'none'}.")
         if self.relative:
-            modality = json.loads(path.read_bytes())
-            write_json(
-                folder / groot.RELATIVE_FILE,
-                groot.relative_statistics(dataset, modality, self.channels, self.relative.chunk),
+            figures = groot.relative_statistics(
+                dataset, json.loads(path.read_bytes()), self.channels, self.relative.chunk
+            )
+            if figures:
+                write_json(folder / groot.RELATIVE_FILE, figures)
+            notes.append(
+                f"Parts with relative statistics: {some_of(figures, 20) or 'none'}. GR00T computes any others itself."
             )
 
 

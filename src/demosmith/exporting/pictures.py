@@ -27,14 +27,23 @@ class PictureFormat:
         scaler = av.video.reformatter.VideoReformatter()
         return (scaler.reformat(frame, width, height, interpolation="BICUBIC") if height else frame for frame in frames)
 
-    def resized_column(self, pictures: Iterable[Picture]) -> pa.Array:
-        """Pictures that are stored in the table stay there, as PNG."""
-        cells = []
-        for picture in pictures:
-            height, width = self.size or picture.shape[:2]
-            stored = io.BytesIO()
-            Image.fromarray(picture).resize((width, height), Image.Resampling.BICUBIC).save(
-                stored, "png", compress_level=3
-            )
-            cells.append({"bytes": stored.getvalue(), "path": None})
-        return pa.array(cells, pa.struct({"bytes": pa.binary(), "path": pa.string()}))
+    def resized_column(self, pictures: Iterable[Picture]) -> pa.ChunkedArray:
+        """Pictures that are stored in the table stay there."""
+        images = map(Image.fromarray, pictures)
+        return picture_column(
+            image.resize(self.size[::-1] if self.size else image.size, Image.Resampling.BICUBIC) for image in images
+        )
+
+
+def picture_column(images: Iterable[Image.Image]) -> pa.ChunkedArray:
+    """Without loss, as lerobot stores pictures in a table: as PNG or, since that has no floats, as TIFF."""
+    cells = []
+    for image in images:
+        stored = io.BytesIO()
+        if image.mode == "F":
+            image.save(stored, "tiff", compression="tiff_adobe_deflate")
+        else:
+            image.save(stored, "png", compress_level=3)
+        cells.append({"bytes": stored.getvalue(), "path": None})
+    column = pa.array(cells, pa.struct({"bytes": pa.binary(), "path": pa.string()}))
+    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])

@@ -6,9 +6,32 @@ from dataclasses import replace
 
 import numpy as np
 
+from demosmith.corpus.lerobot.writing import Layout
+from demosmith.corpus.targets import colour_cameras
 from demosmith.corpus.video import Clip
+from demosmith.corpus.video_writing import COLOUR_ENCODERS
 from demosmith.exporting.pictures import PictureFormat
 from demosmith.exporting.sources.source import Source
+
+
+def camera_formats(
+    sources: Sequence[Source], layout: Layout, asked: PictureFormat, notes: list[str]
+) -> dict[str, PictureFormat]:
+    """What each camera is written as. It states one codec, and lerobot joins only videos of one."""
+    formats = dict.fromkeys(layout.keys_of("video", "image"), PictureFormat())
+    for camera in colour_cameras(layout.features):
+        formats[camera] = asked
+        codecs = [] if asked.codec or len(sources) == 1 else [_codec(source, camera) for source in sources]
+        if len(set(codecs)) > 1:
+            formats[camera] = replace(asked, codec=codecs[0] if codecs[0] in COLOUR_ENCODERS else "h264")
+            notes.append(f"The sources differ in the codec of {camera}, so all of it is {formats[camera].codec}.")
+    return formats
+
+
+def _codec(source: Source, camera: str) -> str | None:
+    with source.renumbering_errors():
+        clip = source.corpus.clip(source.episodes[0], camera)
+    return clip.video.codec if clip else None
 
 
 def copyable_clips(

@@ -28,6 +28,7 @@ from demosmith.exporting.publishing.terms import read_terms
 from demosmith.exporting.request import ExportRequest
 from demosmith.exporting.result import RECORD_FILE, export_record
 from demosmith.exporting.sources.source import Source
+from demosmith.exporting.video_copying import camera_formats
 from demosmith.files.outputs import check_space
 from demosmith.retiming.annotations import Annotations
 from demosmith.running.job import Job
@@ -54,6 +55,7 @@ class ExportWriter:
         self._renaming = handover.renaming
         self._written = replace(layout, features=handover.renaming.features(layout.features))
         self._pictures = request.pictures
+        self._formats = camera_formats(sources, layout, request.pictures, notes)
         self._videos = layout.keys_of("video")
         self._folder = folder
         self._notes = notes
@@ -82,11 +84,11 @@ class ExportWriter:
             for source, run in itertools.groupby(self.order, lambda pair: pair[0]):
                 indices = [index for _, index in run]
                 with source.renumbering_errors():
-                    prepared = prepare_episodes(source, indices, self._layout, self._pictures, job, frames_per_shard)
+                    prepared = prepare_episodes(source, indices, self._layout, self._formats, job, frames_per_shard)
                     for episode, clips in prepared:
                         self._add_episode(dataset, source, episode, clips)
             self._write_metadata()
-            self._handover.write_files(dataset, self._sources[0], self._written, self._folder)
+            self._handover.write_files(dataset, self._sources[0], self._written, self._folder, self._notes)
             info = self._paths.removed(merged_info(self._extra_fields.values(), self._notes), "info.json")
             dataset.finish(info | {"splits": self.splits}, self._handover.statistics(dataset))
         if muted := sorted(self._muted | dataset.muted):

@@ -91,18 +91,18 @@ def read_profiles(more: Iterable[str | Path] = ()) -> list[Profile]:
 
 def method_fit(facts: Facts, profiles: Sequence[Profile]) -> MethodFit:
     """The methods that suit the corpus best come first: fewest facts outside their range, then most that fit."""
+    verdicts = {p.name: {fact: _verdict(p.rules.get(fact, ()), facts.get(fact)) for fact in FACTS} for p in profiles}
 
     def unsuitability(profile: Profile) -> tuple[int, int]:
-        verdicts = [_verdict(profile.rules.get(fact, ()), facts.get(fact)).verdict for fact in FACTS]
-        return verdicts.count("outside"), -verdicts.count("fits")
+        found = [own.verdict for own in verdicts[profile.name].values()]
+        return found.count("outside"), -found.count("fits")
 
-    profiles = sorted(profiles, key=unsuitability)
-    rows = []
-    for fact, label in FACTS.items():
-        value = facts.get(fact)
-        verdicts = {profile.name: _verdict(profile.rules.get(fact, ()), value) for profile in profiles}
-        rows.append(FitRow(fact, label, value, verdicts))
-    return MethodFit({profile.name: profile.about for profile in profiles}, rows)
+    methods = {profile.name: profile.about for profile in sorted(profiles, key=unsuitability)}
+    rows = [
+        FitRow(fact, label, facts.get(fact), {name: verdicts[name][fact] for name in methods})
+        for fact, label in FACTS.items()
+    ]
+    return MethodFit(methods, rows)
 
 
 def _verdict(rules: Sequence[Rule], value: float | None) -> Verdict:

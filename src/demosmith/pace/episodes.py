@@ -15,7 +15,7 @@ from demosmith.motion.task_groups import outline_of
 from demosmith.pace.alignment import Peers, point_count, route_of
 from demosmith.pace.limits import Limits
 from demosmith.pace.pictures import changes_in_pictures
-from demosmith.pace.rate_model.cameras import colour_cameras
+from demosmith.pace.rate_model.cameras import allowed_cameras
 from demosmith.pace.robot import FilledEpisode, RobotProfile
 from demosmith.running.job import Job
 
@@ -40,7 +40,7 @@ class EpisodeReader:
     @property
     def watched(self) -> list[str]:
         """The cameras that show the scene, if its state does not."""
-        return [] if self.robot.scene.values else colour_cameras(self.corpus, self.robot.settings)
+        return [] if self.robot.scene.values else allowed_cameras(self.corpus, self.robot.settings)
 
     def read(self, index: int, other_columns: Sequence[str] = ()) -> FilledEpisode:
         return FilledEpisode.read(self.corpus, index, self.robot.channels, self.robot.settings.reached, other_columns)

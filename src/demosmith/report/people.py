@@ -60,10 +60,16 @@ def setting_tables(findings: PeopleFindings) -> dict[str, Table]:
 
 
 def replay_table(replays: Sequence[Replay]) -> Table:
-    rows = []
-    for row in replays:
-        score, _, gain = _text(row.score, row.method != row.baseline).partition("\n")
-        rows.append([row.setting, row.method, str(row.episodes), score, gain])
+    rows = [
+        [
+            row.setting,
+            row.method,
+            str(row.episodes),
+            f"{row.score.value:.0f}",
+            _gain(row.score) * (row.method != row.baseline),
+        ]
+        for row in replays
+    ]
     return ["Replay of", "Commands", "Episodes", "Score", "Gain"], rows
 
 
@@ -103,5 +109,8 @@ def _speed_up(row: Comparison) -> str:
 
 def _text(figure: Paired, compared: bool, digits: int = 0) -> str:
     """Such as `70`, with `+46 (+34 to +59)` on a second line."""
-    gain = with_interval(figure.gain.value, figure.gain.interval, f"+.{digits}f")
-    return f"{figure.value:.{digits}f}" + f"\n{gain}" * compared
+    return f"{figure.value:.{digits}f}" + f"\n{_gain(figure, digits)}" * compared
+
+
+def _gain(figure: Paired, digits: int = 0) -> str:
+    return with_interval(figure.gain.value, figure.gain.interval, f"+.{digits}f")

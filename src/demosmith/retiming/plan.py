@@ -3,6 +3,7 @@
 import bisect
 import hashlib
 import json
+import os
 import shlex
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus import Corpus, Episode, open_corpus
 from demosmith.corpus.columns import content_hash
 from demosmith.corpus.places import Place, Places, as_list, locate
-from demosmith.errors import PlanError, UsageError
+from demosmith.errors import ColumnError, PlanError, UsageError
 from demosmith.motion.channels import Channels
 from demosmith.motion.reached import with_reached_poses
 from demosmith.retiming.controller import RESPONSE_KEYS, Response, Solved, solve
@@ -122,7 +123,7 @@ class Plan:
                 f"the plan's dataset is not at {self.source}.\n"
                 "If it has moved, give its new place: load_plan(plan, source=...)."
             )
-        corpus = open_corpus(self.sources, self.channels.columns, self.fps)
+        corpus = self._open()
         if corpus.fps != self.fps:
             raise PlanError(f"the plan is for {self.fps:g} fps, but {self.source} has {corpus.fps:g}.\n{self.remedy()}")
         return corpus
@@ -175,6 +176,19 @@ class Plan:
         options = "" if self.whole_episode else f" --method {self.settings.method} --chunk {chunk or self.chunk_size}"
         return f"Make a plan that fits: demosmith debias {shlex.join(map(str, self.sources))} --out NEW_PLAN{options}"
 
+    def _open(self) -> Corpus:
+        """`export --for` renames the columns and keeps their values, by which episodes are found."""
+        try:
+            return open_corpus(self.sources, self.channels.columns, self.fps)
+        except ColumnError:
+            corpus = open_corpus(self.sources, None, self.fps)
+            if (len(corpus.action.names), len(corpus.state.names)) == (
+                len(self.channels.action),
+                len(self.channels.state),
+            ):
+                return corpus
+            raise PlanError(f"{self.source} has another action or state than the plan.\n{self.remedy()}") from None
+
     def _check_channels_file(self) -> None:
         """A correction takes a new plan, since the clocks were fitted with the old kinds."""
         path = self.folder / CHANNELS_FILE
@@ -216,4 +230,6 @@ class Plan:
 
 def load_plan(plan: Place, source: Places | None = None) -> Plan:
     """Open a plan's folder. Give `source` if the dataset has moved, or to use an exported part of it."""
+    if not isinstance(plan, str | os.PathLike):
+        raise UsageError(f"a {type(plan).__name__} is no plan.\nGive the result of `debias`, or its folder.")
     return Plan(Path(plan).expanduser().resolve(), source)

@@ -12,6 +12,7 @@ from typing import Any
 from unittest.mock import patch
 
 from demosmith.corpus.places import as_remote, hub_revision
+from demosmith.corpus.targets import LEROBOT
 from demosmith.errors import UsageError
 from demosmith.retiming.plan import Plan
 from demosmith.trainers.checkpoints import record_plan, with_plan_record
@@ -124,6 +125,12 @@ def _with_dataset(plan: Plan, arguments: Sequence[str], release: Release) -> lis
             f"this lerobot reads {release.format}, and {plan.source} is {plan.corpus.meta.version}.\n"
             f"Convert it with `{_export_command(plan)} --format {release.format}`, then add --dataset.root=NEW. The "
             "plan still fits."
+        )
+    if plan.corpus.action.columns != (LEROBOT.action,):
+        raise UsageError(
+            f"lerobot's policies find no column `{LEROBOT.action}` in {plan.source}.\n"
+            f"Convert it with `{_export_command(plan)} --for lerobot --format {release.format}`, then add "
+            "--dataset.root=NEW. The plan still fits."
         )
     defaults = _dataset_options(plan)
     added = [f"--{name}={value}" for name, value in defaults.items() if _option(arguments, name) is None]

@@ -9,7 +9,8 @@ from demosmith.corpus import Corpus
 from demosmith.corpus.features import camera_info
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.relative import stored_relative
-from demosmith.corpus.targets import GROOT, LEROBOT, MODALITY_FILE, OPENPI, Target, colour_cameras
+from demosmith.corpus.targets import GROOT, LEROBOT, OPENPI, Target, colour_cameras
+from demosmith.corpus.vectors import MODALITY_FILE
 from demosmith.errors import some_of
 
 _EXPORT = "`demosmith export --for` mends it."
@@ -31,7 +32,8 @@ class TrainerCheck(Check):
         if not (target := data.target):
             return
         roots = [str(dataset.root) for dataset in data.corpus.parts]
-        command = shlex.join(["demosmith", "export", *roots, "--for", target.name, "--out", "NEW"])
+        rate = [] if data.corpus.meta.version.startswith("v") else ["--fps", f"{data.corpus.fps:g}"]
+        command = shlex.join(["demosmith", "export", *roots, *rate, "--for", target.name, "--out", "NEW"])
         for dataset in data.corpus.parts:
             for fault, measured in _obstacles(dataset, target):
                 named = measured if dataset is data.corpus else f"in {dataset.root.name}, {measured}"

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
@@ -90,9 +91,13 @@ class Launcher:
             process.terminate()
         else:
             try:
-                with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+                with suppress(ProcessLookupError, PermissionError):  # raised once the whole group has ended
                     os.killpg(process.pid, signal.SIGINT)
-                    process.wait(PATIENCE)
+                    deadline = time.monotonic() + PATIENCE
+                    while time.monotonic() < deadline:
+                        process.poll()
+                        os.killpg(process.pid, 0)
+                        time.sleep(0.02)
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)

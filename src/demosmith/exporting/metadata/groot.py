@@ -34,13 +34,16 @@ def modality(corpus: Corpus, channels: Channels, renaming: Renaming, layout: Lay
 def _parts(vector: Vector, channels: Sequence[Channel], renaming: Renaming, usual: str) -> dict[str, dict[str, Any]]:
     """Neighbouring values of one column, side, part and kind form a part."""
     columns = [renaming.name(key) for key, place in vector.slices.items() for _ in range(place.start, place.stop)]
-    runs = itertools.groupby(range(len(channels)), lambda at: (columns[at], _side(channels[at]), _kind(channels[at])))
+    grouped = itertools.groupby(
+        range(len(channels)), lambda at: (columns[at], _side(channels[at]), _kind(channels[at]))
+    )
+    runs = [(key, list(run)) for key, run in grouped]
+    arms = [len(places) for (_, _, kind), places in runs if kind == "arm"]
     parts: dict[str, dict[str, Any]] = {}
     seen: Counter[str] = Counter()
-    for (column, side, kind), run in runs:
-        places = list(run)
+    for (column, side, kind), places in runs:
         kind = "gripper" if kind == "hand" and len(places) <= 2 else kind
-        name = f"{side}_{kind}" if side else "single_arm" if kind == "arm" and len(places) <= ARM_JOINTS else kind
+        name = f"{side}_{kind}" if side else "single_arm" if kind == "arm" and max(arms) <= ARM_JOINTS else kind
         seen[name] += 1
         start = places[0] - columns.index(column)
         entry: dict[str, Any] = {"start": start, "end": start + len(places)}

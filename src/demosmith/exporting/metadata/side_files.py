@@ -17,7 +17,7 @@ from demosmith.corpus.lerobot.writing import Layout
 from demosmith.corpus.lerobot.writing.writer import write_json
 from demosmith.corpus.places import copy_file
 from demosmith.corpus.reading import read_json, reading
-from demosmith.corpus.targets import MODALITY_FILE
+from demosmith.corpus.vectors import MODALITY_FILE
 from demosmith.errors import DamagedFileError, DatasetError, UsageError, some_of
 from demosmith.exporting.metadata.side_tables import Entry, SideTable, parquet_columns, read_side_table
 from demosmith.exporting.metadata.tasks import SUBTASKS_FILE, modality_entries

@@ -13,7 +13,7 @@ from demosmith.corpus.columns import column_like, column_values
 from demosmith.corpus.lerobot.writing.listings import write_indexed_texts
 from demosmith.corpus.places import readable
 from demosmith.corpus.reading import read_json, reading
-from demosmith.corpus.targets import MODALITY_FILE
+from demosmith.corpus.vectors import MODALITY_FILE
 from demosmith.errors import DatasetError, MalformedError, some_of
 from demosmith.exporting.publishing.local_paths import LocalPaths
 from demosmith.exporting.sources.source import Source

@@ -5,8 +5,8 @@ from demosmith.errors import UsageError
 from demosmith.retiming.settings import Settings
 
 
-def colour_cameras(corpus: Corpus, settings: Settings) -> list[str]:
-    """Those that have files, and that the settings allow."""
+def allowed_cameras(corpus: Corpus, settings: Settings) -> list[str]:
+    """The colour cameras that have files, and that the settings allow."""
     if not settings.uses_cameras:
         return []
     chosen = choose_cameras(corpus, settings.cameras)
@@ -14,7 +14,7 @@ def colour_cameras(corpus: Corpus, settings: Settings) -> list[str]:
 
 
 def usable_cameras(corpus: Corpus, settings: Settings) -> list[str]:
-    """The `colour_cameras`. Any other is refused if it was asked for, and otherwise named in a note."""
+    """The `allowed_cameras`. Any other is refused if it was asked for, and otherwise named in a note."""
     if not settings.uses_cameras:
         return []
     for camera in choose_cameras(corpus, settings.cameras):
@@ -23,7 +23,7 @@ def usable_cameras(corpus: Corpus, settings: Settings) -> list[str]:
             if settings.cameras:
                 raise UsageError(f"camera {camera.name} {cause}.\nChoose other --cameras, or use --encoder none.")
             corpus.notes.add(f"Camera {camera.name} {cause}, so it is left out.")
-    usable = colour_cameras(corpus, settings)
+    usable = allowed_cameras(corpus, settings)
     if settings.inputs and not usable:
         raise UsageError(
             f"--inputs {settings.inputs} needs a colour camera, and the dataset has none with files.\n"
