@@ -186,7 +186,9 @@ def _write_v3(root, info, tables, lines, texts, clips, codec, per_file, aligned)
                 offsets if aligned else (),
             )
     pq.write_table(pa.Table.from_pylist(lines), root / "meta/episodes/chunk-000/file-000.parquet")
-    pq.write_table(pa.table({"task_index": range(len(texts)), "__index_level_0__": texts}), root / "meta/tasks.parquet")
+    pandas = {"pandas": json.dumps({"index_columns": ["__index_level_0__"], "column_indexes": [], "columns": []})}
+    listed = pa.table({"task_index": range(len(texts)), "__index_level_0__": texts}, metadata=pandas)
+    pq.write_table(listed, root / "meta/tasks.parquet")
 
 
 def _feature(values):

@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, and two small helpers for sequences."""
+"""Names for the array types in signatures, and a few small helpers."""
 
 import itertools
 from collections.abc import Callable, Iterable
@@ -20,6 +20,22 @@ def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, lis
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def evenly(count: int, most: int) -> Ints:
+    """At most `most` of `count` places, evenly spread."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def correlations(first: Floats, second: Floats) -> Floats:
+    """Along the first axis. It is 0 where either is constant."""
+    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
+    return np.sum(first * second, axis=0) / (np.sqrt(np.sum(first**2, axis=0) * np.sum(second**2, axis=0)) + 1e-30)
+
+
+def middle_of(a: Floats, b: Floats, c: Floats) -> Floats:
+    """The median of three, which a spike of one frame does not move."""
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
 def sides_of(size: int | Ints | None) -> Iterable[int | None]:

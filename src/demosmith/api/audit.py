@@ -1,14 +1,18 @@
 """The function behind `demosmith audit`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from demosmith.api.arguments import refuse_same_file, refuse_unused
-from demosmith.auditing.pipeline import audit_corpus
+from demosmith.auditing.mixed import MixedAudit
+from demosmith.auditing.pipeline import AuditRequest, audit_sources
+from demosmith.auditing.remedies import Commands
 from demosmith.auditing.result import EPISODE_COLUMNS, AuditResult
-from demosmith.corpus import Places, open_at_rate
-from demosmith.corpus.labels import read_labels
+from demosmith.corpus import Places
+from demosmith.corpus.mixture import Mixture
 from demosmith.corpus.shards import fingerprint
+from demosmith.corpus.sources import cameras_named, open_sources
 from demosmith.corpus.targets import find_target
 from demosmith.files.outputs import check_file, check_page, save_page, write_file
 from demosmith.files.tables import csv_text
@@ -26,6 +30,7 @@ def audit(
     exclusions: str | Path | None = None,
     trainer: str | None = None,
     meta_only: bool = False,
+    cameras: Sequence[str] | None = None,
     labels: str | Path | None = None,
     channels: str | Path | None = None,
     fps: float | None = None,
@@ -33,8 +38,8 @@ def audit(
     workers: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
-) -> AuditResult:
-    """Report what a dataset, or several taken as one, holds and what is wrong with it.
+) -> AuditResult | MixedAudit:
+    """Report what a dataset holds, what is wrong with it, and which takes to watch. Or several, or a folder of them.
 
     It writes the report to `html`, a line for each episode to `csv`, and the spoilt episodes to `exclusions`.
     `trainer` is the command's `--for`.
@@ -51,21 +56,30 @@ def audit(
         unused = {"--cluster": cluster, "what --channels says of the values": describes_values}
         refuse_unused(unused, "with --meta-only, which reads no rows")
     refuse_same_file({"--html": html, "--csv": csv, "--exclusions": exclusions})
-    corpus = open_at_rate(dataset, stated.columns, fps, lenient=True)
+    sources = open_sources(dataset, stated.columns, fps, lenient=True)
+    corpus = sources.corpus
+    if isinstance(corpus, Mixture):
+        refuse_unused({"--labels": labels, "--channels": channels}, "on sources that cannot form one corpus")
+    checked = cameras_named(corpus, cameras)
+    request = AuditRequest(stated, methods, target, checked, partial(Commands.for_corpus, fps=fps, channels=channels))
     roots = [part.root for part in corpus.parts]
     for path in filter(None, (csv, exclusions)):
         check_file(Path(path), roots)
     if html:
         check_page(Path(html), roots)
-    episode_labels = read_labels(corpus, labels)
-    with Job(lambda: ("audit", fingerprint(corpus), stated), Workers(workers, cluster), progress) as job:
-        result = audit_corpus(corpus, episode_labels, stated, methods, target, None if meta_only else job)
+    with Job(
+        lambda: ("audit", fingerprint(corpus), stated, checked and sorted(checked)), Workers(workers, cluster), progress
+    ) as job:
+        result = audit_sources(sources, labels, request, None if meta_only else job)
         if html:
             from demosmith.report.audit import audit_page  # imports plotly
 
             save_page(Path(html), audit_page(result))
         if csv:
-            write_file(Path(csv), csv_text(EPISODE_COLUMNS, result.episode_rows()))
+            write_file(
+                Path(csv),
+                csv_text(("source",) * isinstance(result, MixedAudit) + EPISODE_COLUMNS, result.episode_rows()),
+            )
         if exclusions:
             write_file(Path(exclusions), result.exclusions())
     return result

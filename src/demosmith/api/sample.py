@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from demosmith.api.arguments import DEVICES_WITHOUT_GPU, refuse_same_file, refuse_unused
-from demosmith.corpus import Places, open_at_rate
+from demosmith.corpus import Places
 from demosmith.corpus.labels import read_labels
 from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
+from demosmith.corpus.sources import open_sources
 from demosmith.errors import UsageError
 from demosmith.files.outputs import check_file, write_file
 from demosmith.motion.channels.file import ChannelsFile, read_channels_file
@@ -60,14 +61,16 @@ def sample(
     names_no_columns = channels and stated.columns == ChannelsFile().columns
     refuse_unused({"--channels": names_no_columns}, "here unless it names action_columns or state_columns")
     refuse_same_file({"--out": out, "--files": files})
-    corpus = open_at_rate(dataset, stated.columns, fps)
+    sources = open_sources(dataset, stated.columns, fps)
+    corpus = sources.corpus
     for path in filter(None, (out, files)):
         check_file(Path(path), [part.root for part in corpus.parts])
     listed = corpus.meta.episodes
     chosen = None if isinstance(exclude, tuple) and not exclude else select_episodes(corpus, exclude=exclude)
     rows = np.arange(len(listed)) if chosen is None else np.searchsorted(listed.indices, chosen)
     known = read_labels(corpus, labels)
-    known = replace(known, tasks=corpus.meta.corrected_tasks(known.tasks, corpus.tasks_in_rows()))
+    tasks_of_rows = corpus.meta.corrected_tasks(known.tasks, corpus.tasks_in_rows())
+    known = replace(known, tasks=tasks_of_rows, notes=[*sources.notes, *known.notes])
     if not request.by.uses_scenes or known.scenes.names or encoder.lower() == "none" or not corpus.cameras:
         picture_options = {
             "--encoder": encoder.lower() not in ("siglip", "none"),

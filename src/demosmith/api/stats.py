@@ -2,39 +2,42 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from demosmith.api.arguments import refuse_unused
-from demosmith.corpus import Corpus, Place, column_values, numeric_columns, open_corpus, reading_episode
+from demosmith.corpus import Corpus, Place, Places, column_values, numeric_columns, reading_episode
 from demosmith.corpus.lerobot.metadata import stored_statistics
+from demosmith.corpus.mixture import Mixture, source_names
 from demosmith.corpus.relative import Relative, chosen_relative
-from demosmith.corpus.selection import Listing, Selection, select_episodes
+from demosmith.corpus.selection import Listing, Selection, by_source, select_episodes
 from demosmith.corpus.shards import fingerprint, run_on, shards_of
-from demosmith.corpus.statistics import Batch, ShardWork, Statistics, as_lists, merged_statistics, shaped
+from demosmith.corpus.sources import Sources, open_sources
+from demosmith.corpus.statistics import (
+    Batch,
+    DatasetStatistics,
+    ShardWork,
+    Statistics,
+    as_lists,
+    merged_statistics,
+    shaped,
+)
 from demosmith.errors import some_of
-from demosmith.files.display import Shown
 from demosmith.files.outputs import check_file, write_file
-from demosmith.retiming.plan import load_plan
+from demosmith.retiming.plan import Plan, load_plan
 from demosmith.running.job import Job, Workers
 from demosmith.running.progress import Progress, silent
 from demosmith.trainers.samples import Samples
 
 # A shard's histograms take megabytes, so it is worth several batches.
 VALUES_PER_SHARD = 16_000_000
-
-
-class DatasetStatistics(dict[str, Statistics], Shown):
-    """Feature → its figures. `notes` say what the reader left out or worked around."""
-
-    shown_by = "statistics"
-
-    notes: Sequence[str] = ()
+MIXTURE_FORMAT_VERSION = 1
 
 
 def stats(
-    dataset: Place,
+    dataset: Places,
     out: str | Path | None = None,
     *,
     plan: Place | None = None,
@@ -50,37 +53,69 @@ def stats(
 
     The new file `out` has the form of `meta/stats.json`, with the dataset's own figures for its cameras.
     With a `plan`, they are of the samples that it serves. The action's are of chunks `relative` to the state if that
-    gives their size, or if the dataset stores such figures.
+    gives their size, or if the dataset stores such figures. Of several datasets, `sources` has the figures of each.
     """
     refuse_unused({"--cluster": plan and cluster}, "with --plan, whose samples one process works out")
     loaded = load_plan(plan, dataset) if plan else None
-    corpus = loaded.corpus if loaded else open_corpus(dataset, fps=1)  # no figure here depends on the rate
+    # No figure here depends on the rate.
+    sources = Sources(loaded.corpus, {}) if loaded else open_sources(dataset, None, 1, checks_rate=False)
+    corpus = sources.corpus
     if out:
-        check_file(Path(out), [corpus.root])
-    meta = corpus.meta
+        check_file(Path(out), [part.root for part in corpus.parts])
+    if loaded and relative:
+        loaded.check_chunk(relative)
     chosen = select_episodes(corpus, subset, episodes, [exclude, loaded.left_out if loaded else ()])
+    with Job(lambda: ("stats", fingerprint(corpus), chosen, relative), Workers(workers, cluster), progress) as job:
+        whole = {} if isinstance(corpus, Mixture) else _figures(corpus, chosen, relative, loaded, job)
+        statistics = DatasetStatistics(whole)
+        if len(corpus.parts) > 1:
+            statistics.sources = list(_sources(corpus, chosen, relative, loaded, job))
+    if out:
+        write_file(Path(out), json.dumps(_stored_form(statistics, corpus), indent=2) + "\n")
+    corpus.gather_notes()
+    statistics.notes = [*sources.notes, *sorted(corpus.notes)]
+    return statistics
+
+
+def _figures(
+    corpus: Corpus, chosen: Sequence[int], relative: int | None, plan: Plan | None, job: Job
+) -> dict[str, Statistics]:
     chunks = chosen_relative(corpus, relative)
     if chunks and relative is None:
         corpus.notes.add(
             f"As in the dataset's own statistics, the action's are of chunks of {chunks.chunk} relative to the state. "
             "--relative 0 gives absolute ones."
         )
-    if loaded:
-        if relative:
-            loaded.check_chunk(relative)
-        statistics = DatasetStatistics(Samples(loaded, chosen).statistics(chunks))
-    else:
-        with Job(lambda: ("stats", fingerprint(corpus), chosen, chunks), Workers(workers, cluster), progress) as job:
-            statistics = DatasetStatistics(_recorded(corpus, chosen, chunks, job))
-    if absent := [key for key in numeric_columns(meta) if key not in statistics]:
+    figures = Samples(plan, chosen).statistics(chunks) if plan else _recorded(corpus, chosen, chunks, job)
+    if absent := [key for key in numeric_columns(corpus.meta) if key not in figures]:
         corpus.notes.add(f"Declared, but without a column, and so without statistics: {some_of(absent)}.")
-    if out:
-        cameras = stored_statistics(meta, meta.keys_of("video", "image"))
-        if lacking := [key for key in meta.keys_of("video", "image") if key not in cameras]:
-            corpus.notes.add(f"No figures are stored for {some_of(lacking)}. `demosmith export` computes them.")
-        write_file(Path(out), json.dumps(as_lists(statistics | cameras), indent=2) + "\n")
-    statistics.notes = sorted(corpus.notes)
-    return statistics
+    return figures
+
+
+def _sources(
+    corpus: Corpus, chosen: Sequence[int], relative: int | None, plan: Plan | None, job: Job
+) -> Iterator[dict[str, Any]]:
+    parts = corpus.parts
+    for part, name, own in zip(parts, source_names(parts), by_source(parts, chosen), strict=True):
+        figures = {}
+        if own and plan:
+            figures = _figures(
+                corpus, [number for number in chosen if corpus.locate(number)[0] is part], relative, plan, job
+            )
+        elif own:
+            figures = _figures(part, own, relative, None, job)
+        yield {"name": name, "robot": part.robot or None, "episodes": len(own), "statistics": figures}
+
+
+def _stored_form(statistics: DatasetStatistics, corpus: Corpus) -> dict[str, Any]:
+    """That of `meta/stats.json`, unless the sources have no figures in common."""
+    if isinstance(corpus, Mixture):
+        return {"format_version": MIXTURE_FORMAT_VERSION, **statistics.to_dict()}
+    keys = corpus.meta.keys_of("video", "image")
+    cameras = stored_statistics(corpus.meta, keys)
+    if lacking := [key for key in keys if key not in cameras]:
+        corpus.notes.add(f"No figures are stored for {some_of(lacking)}. `demosmith export` computes them.")
+    return as_lists(statistics | cameras)
 
 
 def _recorded(corpus: Corpus, chosen: Sequence[int], relative: Relative | None, job: Job) -> dict[str, Statistics]:

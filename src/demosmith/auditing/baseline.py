@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from demosmith.arrays import Floats, Ints, Mask
+from demosmith.arrays import Floats, Ints, Mask, correlations, evenly, middle_of
+from demosmith.auditing.takes.body import fit_body, widest_of_unit
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.survey import SAMPLE_EPISODES
 from demosmith.errors import ChannelError, DatasetError
@@ -21,20 +22,34 @@ SAMPLE_FRAMES = 30_000
 UNITS_APART = 8.0
 # A channel has moved once it covers this share of its typical span.
 MOVED = 0.1
+FOLLOWS = 0.85  # a correlation
 
 
 class VectorRanges:
     """The ranges of the action or of the state (its `role`), with one entry a channel in each array."""
 
     def __init__(self, role: str, channels: Sequence[Channel], episodes: Sequence[Floats]) -> None:
-        lows = np.array([values.min(axis=0) for values in episodes])
-        highs = np.array([values.max(axis=0) for values in episodes])
+        # A spike must not widen the range of a position. A single step or code is meant.
+        is_position = np.array([channel.kind is Kind.POSITION for channel in channels], bool)
+        calm = [
+            np.where(is_position, middle_of(v[:-2], v[1:-1], v[2:]), v[1:-1]) if len(v) > 9 else v for v in episodes
+        ]
+        lows = np.array([values.min(axis=0) for values in calm])
+        highs = np.array([values.max(axis=0) for values in calm])
+        moving = {
+            c.unit
+            for c, varies in zip(channels, np.median(highs - lows, axis=0) > 0, strict=True)
+            if c.active and varies
+        }
         self.role = role
         self.channels = channels
+        self.sample = episodes
         self.low = lows.min(axis=0)
         self.high = highs.max(axis=0)
         self.typical_size = np.median(np.maximum(-lows, highs), axis=0)
         self.typical_span = np.median(highs - lows, axis=0)
+        self.unit_span = widest_of_unit(channels, self.typical_span)
+        self.unit_moves = np.isin(np.arange(len(channels)), [at for at, c in enumerate(channels) if c.unit in moving])
         self.always_varies = (np.sum(lows == highs, axis=0) <= max(len(episodes) // 20, 1)) & (len(episodes) >= 5)
 
     @cached_property
@@ -68,8 +83,57 @@ class CommandPairs:
         return commanded, episode.states[:, self.readings]
 
 
+class Joints:
+    """The position `commands` that have `readings` in their own unit, hands aside.
+
+    A reading is that of the same name, since the evidence may be what is wrong. `lag` frames later, it usually exceeds
+    the command by `offsets`, give or take `errors`. `scales` are the widest span in each one's unit.
+    """
+
+    def __init__(self, action: VectorRanges, state: VectorRanges, pairs: dict[int, int], lag: float) -> None:
+        named = {channel.name: column for column, channel in enumerate(state.channels)}
+        found: dict[int, int] = {}
+        for command, channel in enumerate(action.channels):
+            reading = named.get(channel.name, pairs.get(command))
+            is_joint = (
+                channel.kind in (Kind.POSITION, Kind.UNKNOWN) and channel.part is not Part.HAND and not channel.wraps
+            )
+            if is_joint and reading is None and channel.active:
+                reading = _moving_along(action, state, command, set(pairs.values()))
+            if is_joint and reading is not None and action.unit_moves[command]:
+                ratio = state.unit_span[reading] / action.unit_span[command]
+                found |= {command: reading} if 1 / 2 < ratio < 2 else {}
+        self.commands: Ints = np.array(list(found), np.int64)
+        self.readings: Ints = np.array(list(found.values()), np.int64)
+        self.scales = action.unit_span[self.commands]
+        self.lag = max(round(lag), 0)
+        self.offsets, self.errors = np.zeros((2, len(found)))
+        for at, (command, reading) in enumerate(found.items()):
+            told, read = (
+                np.concatenate([v[:, c] for v in side.sample]) for side, c in ((action, command), (state, reading))
+            )
+            # Away from the ends of its range, where a joint may be at a stop.
+            free = np.abs(read - (read.max() + read.min()) / 2) <= 0.4 * np.ptp(read)
+            gaps = (read - np.roll(told, self.lag))[free] if free.any() else np.zeros(1)
+            self.offsets[at] = np.median(gaps)
+            self.errors[at] = np.median(np.abs(gaps - self.offsets[at]))
+
+    def aligned(self, episode: Episode) -> tuple[Floats, Floats]:
+        """Each command beside the reading that it leads to."""
+        lag = min(self.lag, len(episode) // 2)
+        return episode.actions[: len(episode) - lag, self.commands], episode.states[lag:, self.readings]
+
+
+def _moving_along(action: VectorRanges, state: VectorRanges, command: int, taken: set[int]) -> int | None:
+    """The reading that follows a command within each episode, though their levels may part between sessions."""
+    told, read = (np.vstack([v - v.mean(axis=0) for v in side.sample]) for side in (action, state))
+    matches = correlations(told[:, [command]], read)
+    matches[list(taken)] = 0
+    return int(matches.argmax()) if matches.max(initial=0) > FOLLOWS else None
+
+
 class Baseline:
-    """If the meaning of the channels is unclear, `channels` and `response` are None and `channel_error` says why."""
+    """If the channels' meaning is unclear, `channel_error` says why. Then `channels`, `response`, `body` are None."""
 
     def __init__(self, corpus: Corpus, sample: Sequence[Episode], stated: ChannelsFile) -> None:
         self.fps = corpus.fps
@@ -87,7 +151,13 @@ class Baseline:
         self.action = VectorRanges("action", action, [episode.actions for episode in sample])
         self.state = VectorRanges("state", state, [episode.states for episode in sample])
         self.pairs = CommandPairs(channels.pairs() if channels else {}, action, state)
-        self.response = ControllerResponse.fit(channels, sample, self.fps) if channels else None
+        # Long episodes would outweigh the others, and may be long for a fault.
+        longest = 1.5 * np.median(list(map(len, sample)))
+        usual = [episode for episode in sample if len(episode) <= longest]
+        self.response = ControllerResponse.fit(channels, usual, self.fps) if channels else None
+        pairs = channels.pairs() if channels else {}
+        self.joints = Joints(self.action, self.state, pairs, self.response.lag if self.response else 0)
+        self.body = fit_body(channels, sample, self.fps) if channels else None
         self._moving = np.concatenate([np.zeros(0, int), *self.action.moving_groups])
         self._relative = np.array([channel.kind.relative for channel in action])[self._moving]
 
@@ -111,7 +181,7 @@ def typical_sample(corpus: Corpus) -> list[Episode]:
     indices = corpus.meta.episodes.indices
     count = int(np.clip(SAMPLE_FRAMES // max(corpus.meta.episodes.lengths.mean(), 1), MIN_SAMPLED, SAMPLE_EPISODES))
     sample = []
-    for neighbours in np.array_split(indices, min(count, len(indices))):
+    for neighbours in np.split(indices, evenly(len(indices) + 1, count + 1)[1:-1]):
         for index in neighbours[:: len(neighbours) // 4 + 1].tolist():
             with suppress(DatasetError):
                 episode = corpus.episode(index)

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from demosmith.arrays import Ints
 from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.facts import EpisodeFacts
-from demosmith.corpus import Corpus, Episode
+from demosmith.auditing.remedies import Remedy
+from demosmith.auditing.takes.peers import Peers
+from demosmith.auditing.takes.sketch import Sketch
+from demosmith.auditing.thumbnails import Thumbnails
+from demosmith.corpus import Camera, Corpus, Episode
 from demosmith.corpus.files import file_name
 from demosmith.corpus.targets import Target
 from demosmith.corpus.video import Clip
 from demosmith.errors import DatasetError
-
-# Remedies that many faults share.
-EXPORT = "`demosmith export` writes a repaired copy."
-LEAVE_OUT = "Leave the episodes out."
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,11 @@ class Fault:
     id: str
     severity: Literal["error", "warning", "note"]
     title: str
-    remedy: str
+    remedy: Remedy
     spoils: bool = False  # `export` cannot repair it, so its episodes are to be left out
+    convention: bool = False  # several episodes with it are one of two groups, and neither is spoilt
     explains: tuple[str, ...] = ()  # the ids of its consequences, which are not reported for the same episode
+    watched: bool = False  # it is of one take, which a person should see
     skews_statistics: bool = False
     shows_in_pictures: bool = False
 
@@ -46,8 +48,15 @@ class Occurrence:
     subject: str = ""  # such as a camera; each subject gets a separate finding
     file: str = ""
     frame: int | None = None
+    frames: tuple[range, ...] = ()  # where it is more than that one
+    camera: str = ""  # to show, if it is not the subject
     channel: tuple[str, int] | None = None  # "action" or "state", and the column to plot
-    remedy: str = ""  # replaces the fault's remedy
+    source: int | None = None  # the place of its dataset among several, if it is of no episode
+    remedy: Remedy | None = None  # replaces the fault's remedy
+
+    @property
+    def ranges(self) -> tuple[range, ...]:
+        return self.frames or (() if self.frame is None else (range(self.frame, self.frame + 1),))
 
 
 @dataclass(frozen=True)
@@ -61,8 +70,10 @@ class EpisodeData:
     columns: Mapping[str, NDArray[Any]]  # the numeric ones, each (N, D)
     sampled_rows: slice  # few enough that those of all episodes fit in memory
     baseline: Baseline | None
+    sketch: Sketch | None  # None if the robot cannot be followed, or the episode is too short or not finite
     clips: dict[str, Clip | None] = field(default_factory=dict)  # None for a camera that is not stored as video
     clip_errors: dict[str, DatasetError] = field(default_factory=dict)
+    thumbnails: dict[str, Thumbnails] = field(default_factory=dict)  # of the colour cameras
     occurrences: list[Occurrence] = field(default_factory=list)  # found by the checks that have run
 
     @property
@@ -84,6 +95,7 @@ class DatasetData:
     lengths: Ints  # counted for the episodes that were read, and otherwise as stated
     read: Collection[int]  # the numbers of those that were read
     occurrences: Sequence[Occurrence]  # found in single episodes
+    cameras: Sequence[Camera]  # those that are checked
 
     def number(self, index: int) -> int:
         return int(self.numbers[self.dataset.meta.episodes.row_of(index)])
@@ -102,6 +114,8 @@ class CorpusData:
     baseline: Baseline | None
     sample: Sequence[Episode]
     target: Target | None
+    peers: Sequence[Peers]
+    cameras: Collection[str] | None  # the names of those that are checked, if not all are
 
 
 class Check:
@@ -136,6 +150,10 @@ class Check:
     def check_corpus(self, data: CorpusData, summary: dict[Any, Any]) -> Iterable[Occurrence]:
         """Find faults across the episodes of all datasets."""
         return ()
+
+
+def checked_cameras(dataset: Corpus, names: Collection[str] | None) -> list[Camera]:
+    return [camera for camera in dataset.cameras if names is None or camera.name in names]
 
 
 def cause_of(message: str, root: Path) -> str:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -13,40 +13,65 @@ from demosmith.auditing.check import Occurrence
 from demosmith.auditing.findings import Finding
 from demosmith.corpus import Corpus
 from demosmith.errors import DatasetError
+from demosmith.motion.channels import Channels
 
 MAX_ILLUSTRATIONS = 3
 PICTURES = 5
 PICTURE_HEIGHT = 90
-POINTS = 300
 
 
 @dataclass(frozen=True)
 class Illustration:
-    """JPEG `pictures` spread over the episode, or the `values` of one channel through it."""
+    """JPEG `pictures` spread over the episode, or the `values` of one channel through it.
+
+    `beside` are those of its reading or its command, and `marks` the frames of the fault.
+    """
 
     caption: str
     pictures: Sequence[bytes] = ()
     values: Floats | None = None
+    beside: Floats | None = None
+    marks: Sequence[range] = ()
 
 
-def illustrations_of(corpus: Corpus, finding: Finding) -> Iterator[Illustration]:
-    for occurrence in finding.occurrences[:MAX_ILLUSTRATIONS]:
+def illustrations_of(corpus: Corpus, channels: Channels | None, finding: Finding) -> Iterator[Illustration]:
+    """Of two groups, one episode is of the other."""
+    shown = list(finding.occurrences[: MAX_ILLUSTRATIONS - bool(finding.others)])
+    shown += [replace(shown[0], episode=episode, frames=()) for episode in finding.others[:1]]
+    for occurrence in shown:
         with suppress(DatasetError):
-            if occurrence.episode is not None and (occurrence.channel or occurrence.fault.shows_in_pictures):
-                yield _illustration(corpus, occurrence.episode, occurrence)
+            if occurrence.episode is not None and occurrence.channel:
+                yield _trace(corpus, channels, occurrence.episode, *occurrence.channel, occurrence.ranges)
+            elif occurrence.episode is not None and occurrence.fault.shows_in_pictures:
+                yield _pictures(corpus, occurrence.episode, occurrence)
 
 
-def _illustration(corpus: Corpus, index: int, occurrence: Occurrence) -> Illustration:
+def _trace(
+    corpus: Corpus, channels: Channels | None, index: int, role: str, column: int, marks: Sequence[range]
+) -> Illustration:
     episode = corpus.episode(index)
-    if occurrence.channel:
-        role, column = occurrence.channel
-        values = (episode.actions if role == "action" else episode.states)[:, column]
-        name = getattr(corpus, role).names[column]
-        caption = f"Episode {index}: the {role}'s {name}, {values.min():.3g} to {values.max():.3g}"
-        return Illustration(caption, values=values[:: len(values) // POINTS + 1])
-    frames = np.unique([*np.linspace(0, len(episode) - 1, PICTURES - 1).astype(int), occurrence.frame or 0])
+    values = (episode.actions if role == "action" else episode.states)[:, column]
+    caption = (
+        f"Episode {index}: the {role}'s {getattr(corpus, role).names[column]}, {values.min():.3g} to {values.max():.3g}"
+    )
+    beside = None
+    for command, reading in channels.pairs().items() if channels else ():
+        if (
+            column == (command if role == "action" else reading)
+            and channels
+            and not channels.action[command].kind.relative
+        ):
+            beside = episode.states[:, reading] if role == "action" else episode.actions[:, command]
+            caption += f"; in grey, its {'reading' if role == 'action' else 'command'}"
+    return Illustration(caption, (), values, beside, [frames for frames in marks if len(frames) < len(values)])
+
+
+def _pictures(corpus: Corpus, index: int, occurrence: Occurrence) -> Illustration:
+    first = [frames.start for frames in occurrence.ranges[:1]]
+    frames = np.unique([*np.linspace(0, len(corpus.episode(index)) - 1, PICTURES - 1).astype(int), *first])
+    dataset, number = corpus.locate(index)  # its camera need not be in every dataset
     pictures = []
-    for picture in corpus.pictures(index, occurrence.subject, frames):
+    for picture in dataset.pictures(number, occurrence.camera or occurrence.subject, frames):
         image = Image.fromarray(picture)
         stored = io.BytesIO()
         image.thumbnail((4 * PICTURE_HEIGHT, PICTURE_HEIGHT))

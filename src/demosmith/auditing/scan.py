@@ -1,20 +1,24 @@
 """Read each episode of a shard once, and give it to every check."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from demosmith.auditing.baseline import Baseline, is_finite
-from demosmith.auditing.check import EpisodeData, Occurrence, cause_of
+from demosmith.auditing.check import EpisodeData, Occurrence, cause_of, checked_cameras
 from demosmith.auditing.checks import CHECKS
 from demosmith.auditing.checks.files import UNREADABLE
 from demosmith.auditing.facts import Movement, movement_of
+from demosmith.auditing.takes.sketch import Sketch, sketch_of
+from demosmith.auditing.thumbnails import thumbnails_of
 from demosmith.corpus import BOOKKEEPING, Corpus, column_values, numeric_columns, reading_episode
 from demosmith.corpus.files import file_name
 from demosmith.errors import DatasetError, MalformedError
 from demosmith.motion.activity import MotionReader
+
+SHORTEST_SKETCHED = 5  # frames
 
 
 @dataclass
@@ -25,6 +29,7 @@ class ScanResult:
     lengths: dict[int, int] = field(default_factory=dict)
     row_tasks: dict[int, str] = field(default_factory=dict)
     movements: dict[int, Movement] = field(default_factory=dict)
+    sketches: dict[int, Sketch] = field(default_factory=dict)
     summaries: list[dict[Any, Any]] = field(default_factory=lambda: [{} for _ in CHECKS])
 
 
@@ -35,19 +40,24 @@ def merged(results: Sequence[ScanResult]) -> ScanResult:
         total.lengths |= result.lengths
         total.row_tasks |= result.row_tasks
         total.movements |= result.movements
+        total.sketches |= result.sketches
     total.summaries = [check.merge([result.summaries[i] for result in results]) for i, check in enumerate(CHECKS)]
     return total
 
 
 @dataclass(frozen=True)
 class Scanner:
-    """One row in `row_stride` is kept for statistics. The `timed` episodes have their movement measured."""
+    """One row in `row_stride` is kept for statistics. The `timed` episodes have their movement measured.
+
+    Only the named `cameras` are checked, or all.
+    """
 
     corpus: Corpus
     baseline: Baseline | None
     motion_reader: MotionReader | None
     row_stride: int
     timed: frozenset[int]
+    cameras: Collection[str] | None
 
     def __call__(self, numbers: Sequence[int]) -> ScanResult:
         result = merged([self._scan(number) for number in numbers])
@@ -76,6 +86,8 @@ class Scanner:
         result = ScanResult(data.occurrences, {data.number: len(episode)}, summaries=summaries)
         if episode.task != data.dataset.meta.task_of(episode.index):
             result.row_tasks[data.number] = episode.task
+        if data.sketch and data.usable_for_statistics:
+            result.sketches[data.number] = data.sketch
         if self.motion_reader and data.number in self.timed and data.usable_for_statistics and len(episode) > 2:
             result.movements[data.number] = movement_of(episode, self.motion_reader)
         return result
@@ -92,10 +104,16 @@ class Scanner:
                 raise MalformedError(f"its column {texts[0]} does not hold numbers")
         # The prime varies the first row, so that the sample does not favour the episodes' starts.
         sampled_rows = slice(number * 7919 % self.row_stride, None, self.row_stride)
-        data = EpisodeData(number, dataset, episode, is_finite(episode), columns, sampled_rows, self.baseline)
-        for camera in (camera.name for camera in dataset.cameras if camera.present):
+        finite = is_finite(episode)
+        body = self.baseline.body if self.baseline else None
+        sketch = sketch_of(episode, body) if body and finite and len(episode) >= SHORTEST_SKETCHED else None
+        data = EpisodeData(number, dataset, episode, finite, columns, sampled_rows, self.baseline, sketch)
+        for camera in (camera for camera in checked_cameras(dataset, self.cameras) if camera.present):
             try:
-                data.clips[camera] = dataset.clip(index, camera)
+                data.clips[camera.name] = clip = dataset.clip(index, camera.name)
+                thumbnails = thumbnails_of(dataset, episode, camera.name, clip)
             except DatasetError as error:
-                data.clip_errors[camera] = error
+                data.clip_errors[camera.name] = error
+            else:
+                data.thumbnails.update({} if camera.depth else {camera.name: thumbnails})
         return data

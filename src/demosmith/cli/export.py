@@ -8,9 +8,8 @@ from typer import Argument, Context, Option
 import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
-from demosmith.corpus.statistics import as_lists
 from demosmith.errors import UsageError
-from demosmith.report.dataset_wording import export_lines, statistics_table
+from demosmith.report.dataset_wording import export_lines, statistics_tables
 
 Public = Annotated[bool, Option("--public", help="Let everyone see what is pushed.")]
 
@@ -69,7 +68,7 @@ def push(
 
 def stats(
     context: Context,
-    dataset: options.Dataset,
+    dataset: options.Sources,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save them in the form of meta/stats.json.")] = None,
     plan: Annotated[Path | None, Option("--plan", metavar="PLAN", help="Of the samples that this plan serves.")] = None,
     relative: options.Relative = None,
@@ -84,5 +83,9 @@ def stats(
     statistics = demosmith.stats(dataset, progress=progress_bar, **options.keywords(context, "dataset"))
     say_notes(statistics.notes)
     if json:
-        return say_json(as_lists(statistics))
-    return say_table(*statistics_table(statistics))
+        return say_json(statistics.to_dict())
+    for place, table in enumerate(statistics_tables(statistics)):
+        if place:
+            say("")
+        say_table(*table)
+    return None

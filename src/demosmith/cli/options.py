@@ -21,6 +21,14 @@ Datasets = Annotated[
         metavar="DATASET...", help="A folder, file, Hub id or URL; or several, as one corpus.", show_default=False
     ),
 ]
+Sources = Annotated[
+    list[str],
+    Argument(
+        metavar="DATASET...",
+        help="A folder, file, Hub id or URL; or several of any kind, or the folder that holds them.",
+        show_default=False,
+    ),
+]
 Fps = Annotated[float | None, Option(help="The frame rate, for a format that stores none.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="Each episode's task, scene, operator or skills.")]
 Subset = Annotated[Path | None, _which(metavar="FILE", help="Only the episodes that this file lists.")]

@@ -10,7 +10,7 @@ from typer import Context, Option
 import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_table
-from demosmith.report.dataset_wording import subset_table
+from demosmith.report.dataset_wording import mixture_table, subset_table
 
 _size = partial(Option, rich_help_panel="Size (give one)")
 MAX_PRINTED = 200
@@ -18,7 +18,7 @@ MAX_PRINTED = 200
 
 def sample(
     context: Context,
-    dataset: options.Datasets,
+    dataset: options.Sources,
     out: Annotated[Path | None, Option(metavar="FILE", help="The new file, for --subset in export and debias.")] = None,
     by: Annotated[str, Option(metavar="episode|task|scenario|diverse", help="The strategy.")] = "episode",
     fraction: Annotated[float | None, _size(metavar="F", help="Of the episodes.")] = None,
@@ -49,12 +49,15 @@ def sample(
     if json:
         return say_json(subset.to_dict())
     say_table(*subset_table(subset))
+    if subset.sources:
+        say("")
+        say_table(*mixture_table(subset), words=2)
     if subset.files and subset.bytes:
         say(f"It takes {len(subset.files):,} files of {subset.bytes / 1e6:,.1f} MB in all.")
     if out:
         say(f"For export and debias: --subset {shlex.quote(str(out))}")
-    if len(dataset) == 1 and len(subset.episodes) <= MAX_PRINTED:
+    if not subset.sources and len(subset.episodes) <= MAX_PRINTED:
         say(f"For lerobot: --dataset.episodes='[{','.join(map(str, subset.episodes))}]'")
-    elif len(dataset) == 1 and out:
+    elif not subset.sources and out:
         say(f'For lerobot: --dataset.episodes="$(jq -c .episodes {shlex.quote(str(out))})"')
     return None

@@ -40,9 +40,9 @@ def progress_bar(items: Iterable[Item], label: str, total: int) -> Iterator[Item
         yield from bar.track(items, total, description=label)
 
 
-def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """The first column is text, and the others are figures."""
+def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> None:
+    """The first `words` columns are text, and the others are figures."""
     lines = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *rest in lines:
-        say("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+    for line in lines:
+        say("  ".join([*map(str.ljust, line[:words], widths), *map(str.rjust, line[words:], widths[words:])]))

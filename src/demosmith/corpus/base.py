@@ -77,6 +77,7 @@ class Corpus(ABC):
     def __init__(self, meta: Catalog, columns: Columns) -> None:
         self.meta = meta
         self.root = meta.root
+        self.place = meta.root  # as it was given, which may be a folder around the root
         self.fps = meta.fps
         self.robot = meta.robot
         self.action, self.state = find_vectors(meta, columns)

@@ -66,6 +66,11 @@ class EpisodeList(Mapping[int, EpisodeRecord]):
         line = self._block(block)[place]
         return EpisodeRecord(index, int(self.lengths[row]), task_texts(line.get("tasks")), line)
 
+    @property
+    def places(self) -> Ints:
+        """Where each episode's line stands in the stored list."""
+        return self._order
+
     def row_of(self, index: int) -> int:
         row = int(self.indices.searchsorted(index))
         if row == len(self) or self.indices[row] != index:

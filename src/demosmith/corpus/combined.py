@@ -26,15 +26,26 @@ class CombinedCorpus(Corpus):
         first = parts[0]
         if len({part.root for part in parts}) < len(parts):
             raise UsageError("a dataset is given twice.\nGive each one once.")
-        for part in parts[1:]:
-            _check_alike(first, part)
         self._parts = parts
         self._starts = part_starts(parts)
-        super().__init__(_combined_catalog(parts), Columns(first.action.columns, first.state.columns))
-        cameras = {key for part in parts for key in part.meta.keys_of("video", "image")}
+        super().__init__(self._catalog(parts), Columns(first.action.columns, first.state.columns))
+        self._note_cameras()
+        self.gather_notes()
+
+    @staticmethod
+    def _catalog(parts: Sequence[Corpus]) -> Catalog:
+        for part in parts[1:]:
+            if cause := difference(parts[0], part):
+                raise DatasetError(
+                    f"the datasets cannot form one corpus: {cause}.\n"
+                    "Work on them one at a time, or match their frame rates with `demosmith export --fps`."
+                )
+        return combined_catalog(parts)
+
+    def _note_cameras(self) -> None:
+        cameras = {key for part in self._parts for key in part.meta.keys_of("video", "image")}
         if lacking := sorted(cameras - self.meta.features.keys()):
             self.notes.add(f"Cameras that not every dataset has are left out: {some_of(lacking)}.")
-        self.gather_notes()
 
     @property
     def parts(self) -> Sequence[Corpus]:
@@ -131,7 +142,7 @@ def renumber(parts: Sequence[Corpus], texts: Sequence[Mapping[int, str]]) -> Map
     return merged
 
 
-def _combined_catalog(parts: Sequence[Corpus]) -> Catalog:
+def combined_catalog(parts: Sequence[Corpus]) -> Catalog:
     first = parts[0].meta
     lengths = np.concatenate([part.meta.episodes.lengths for part in parts])
     tasks = [part.meta.episode_tasks.name(row) for part in parts for row in range(len(part.meta.episodes))]
@@ -141,15 +152,13 @@ def _combined_catalog(parts: Sequence[Corpus]) -> Catalog:
     return Catalog(first.root, "several", first.fps, robots, features, EpisodeList(lines, first.root), {})
 
 
-def _check_alike(first: Corpus, other: Corpus) -> None:
+def difference(first: Corpus, other: Corpus) -> str:
+    """Why two datasets cannot form one corpus, or ''."""
     for what, expected, actual in (
         ("fps", [first.fps], [other.fps]),
         ("action", first.action.columns + first.action.names, other.action.columns + other.action.names),
         ("state", first.state.columns + first.state.names, other.state.columns + other.state.names),
     ):
         if expected != actual:
-            raise DatasetError(
-                f"the datasets cannot form one corpus: {first.root} has the {what} {some_of(expected, 30)}, and "
-                f"{other.root} has {some_of(actual, 30)}.\n"
-                "Work on them one at a time, or match their frame rates with `demosmith export --fps`."
-            )
+            return f"{first.root} has the {what} {some_of(expected, 30)}, and {other.root} has {some_of(actual, 30)}"
+    return ""

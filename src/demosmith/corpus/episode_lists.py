@@ -1,6 +1,8 @@
 """Lists of episode numbers, as people type and paste them."""
 
+import itertools
 import re
+from collections.abc import Iterable
 
 from demosmith.corpus.catalog import MAX_EPISODES
 from demosmith.errors import UsageError
@@ -26,6 +28,13 @@ def parse_episodes(text: str) -> list[range]:
             raise UsageError(f"{item[:40]!r} is not an episode number or a range.\nWrite them like 0,3,10-12.")
         ranges.append(numbers)
     return ranges
+
+
+def as_ranges(episodes: Iterable[int]) -> str:
+    """The form that --episodes and --exclude take: `0-3,7`."""
+    groups = itertools.groupby(enumerate(sorted(episodes)), lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in group] for _, group in groups]
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def _refuse_columns(text: str) -> None:

@@ -4,7 +4,7 @@ import math
 import sys
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -54,20 +54,33 @@ def open_corpus(
         raise UsageError(f"--fps is {fps:g}.\nGive the recording's frame rate.")
     options = ReadOptions(columns or Columns(), fps, lenient)
     parts = [_open(locate(place), options) for place in as_list(dataset)]
-    corpus = parts[0] if len(parts) == 1 else CombinedCorpus(parts)
-    corpus.reopen = _reopen, (uuid.uuid4(), tuple(part.root for part in parts), columns, fps, lenient)
+    for part in parts:
+        part.reopen = _reopen, (uuid.uuid4(), (part.root,), columns, fps, lenient)
+    return joined(parts)
+
+
+def joined(parts: Sequence[Corpus]) -> Corpus:
+    """Datasets that were opened with the same options, as one."""
+    if len(parts) == 1:
+        return parts[0]
+    corpus = CombinedCorpus(parts)
+    corpus.reopen = _reopen, (uuid.uuid4(), tuple(part.root for part in parts), *parts[0].reopen[1][2:])
     return corpus
 
 
 def open_at_rate(dataset: Places, columns: Columns | None, fps: float | None, lenient: bool = False) -> Corpus:
     """Open a dataset, and refuse an `fps` that contradicts the frame rate that it stores."""
     corpus = open_corpus(dataset, columns, fps, lenient)
+    check_rate(corpus, fps)
+    return corpus
+
+
+def check_rate(corpus: Corpus, fps: float | None) -> None:
     if fps is not None and fps != corpus.fps:
         raise UsageError(
             f"--fps is {fps:g}, but {corpus.root} stores {corpus.fps:g}.\n"
             "Leave it out; `demosmith export --fps` resamples."
         )
-    return corpus
 
 
 def _reopen(*arguments: Any) -> Corpus:
@@ -83,7 +96,7 @@ def _open_for_thread(thread: int, opening: uuid.UUID, *arguments: Any) -> Corpus
 def _open(given: Path, options: ReadOptions) -> Corpus:
     if not given.exists():
         raise DatasetError(f"{given} does not exist.\nGive the dataset's folder or file, its Hub id, or its URL.")
-    if not (recognised := _recognise(given)):
+    if not (recognised := recognise(given)):
         raise _unknown_format(given)
     format, path = recognised
     try:
@@ -94,17 +107,19 @@ def _open(given: Path, options: ReadOptions) -> Corpus:
                 f"{path} is a Zarr store, and zarr 3 needs Python 3.11.\nExport it from there, once."
             ) from error
         raise missing_extra(f"reading {path}", "formats", error.name) from error
-    return reader(path, options)
+    corpus = reader(path, options)
+    corpus.place = given
+    return corpus
 
 
-def _recognise(path: Path) -> tuple[Format, Path] | None:
+def recognise(path: Path) -> tuple[Format, Path] | None:
     """The format, and the path to open. A folder may wrap one HDF5 file, Zarr store or version of an RLDS dataset."""
     for format in FORMATS:
         if format.recognises(path):
             return format, path
     wrapped = [*hdf5_files(path), *path.glob("*.zarr")] or visible_files(path, "*.zarr.zip")
     wrapped += [file.parent for file in path.glob("[0-9]*.*.*/features.json")]
-    return _recognise(wrapped[0]) if len(wrapped) == 1 else None
+    return recognise(wrapped[0]) if len(wrapped) == 1 else None
 
 
 def _unknown_format(path: Path) -> DatasetError:
@@ -112,7 +127,7 @@ def _unknown_format(path: Path) -> DatasetError:
         return lance_error(path)
     problem = f"{path} is not a dataset in a known format."
     children = sorted(path.iterdir())[:1000] if path.is_dir() else []
-    if datasets := list(filter(_recognise, children)):
+    if datasets := list(filter(recognise, children)):
         return DatasetError(f"{problem}\nDid you mean {some_of(datasets, 3)}?")
     if children:
         problem += f" It holds {some_of(child.name for child in children)}."

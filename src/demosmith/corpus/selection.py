@@ -5,20 +5,20 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from pydantic import BaseModel, StrictInt, ValidationError
 
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.combined import renumber
+from demosmith.corpus.combined import part_starts, renumber
 from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.identity import Identity, numbers_and_lengths
 from demosmith.errors import DatasetError, UsageError, some_of
 from demosmith.files.schemas import check_version
 from demosmith.files.text import read_text
 
-SUBSET_FORMAT_VERSION = 2
+SUBSET_FORMAT_VERSION = 3
 # A subset's file may name a table and several videos for each episode.
 SPARE_BYTES = 5_000_000
 BYTES_PER_EPISODE = 1000
@@ -37,13 +37,24 @@ Listing: TypeAlias = str | Path | ListsEpisodes
 Selection: TypeAlias = Listing | Iterable["int | Selection"]
 
 
+class SourceEpisodes(BaseModel):
+    """The part of a file that is of one of several datasets, in that one's own numbers."""
+
+    episodes: list[StrictInt]
+    dataset: Identity
+
+
 class _EpisodeFile(BaseModel):
-    """The schema of subset and exclusion files. Version 1 lacks `dataset`; a user's file has only `episodes`."""
+    """The schema of subset and exclusion files. Version 1 lacks `dataset`, and 2 `sources`.
+
+    A user's file has only `episodes`.
+    """
 
     episodes: list[StrictInt]
     excluded: bool = False
     frames: int | None = None
     dataset: Identity | None = None
+    sources: list[SourceEpisodes] = []
 
 
 def select_episodes(
@@ -76,9 +87,27 @@ def select_episodes(
     return sorted(chosen - lost.keys())
 
 
-def exclusion_json(episodes: Iterable[int], dataset: Identity) -> str:
+def by_source(parts: Sequence[Corpus], episodes: Sequence[int]) -> list[list[int]]:
+    """The episodes of several datasets, which are numbered from 0, under the numbers that they have in each."""
+    if len(parts) == 1:
+        return [list(episodes)]
+    rows = np.sort(np.array(episodes, np.int64))
+    starts = part_starts(parts)
+    shares = np.split(rows, rows.searchsorted(starts[1:-1]))
+    return [p.meta.episodes.indices[own - start].tolist() for p, own, start in zip(parts, shares, starts, strict=False)]
+
+
+def stored_sources(parts: Sequence[Corpus], episodes: Sequence[int], reads_rows: bool = True) -> list[dict[str, Any]]:
+    """What lets a file that was made for several datasets be used with any of them."""
+    return [
+        SourceEpisodes(episodes=own, dataset=Identity.of([part], reads_rows)).model_dump(mode="json")
+        for part, own in zip(parts, by_source(parts, episodes), strict=True)
+    ]
+
+
+def exclusion_json(episodes: Sequence[int], dataset: Identity, sources: Sequence[dict[str, Any]]) -> str:
     content = {"format_version": SUBSET_FORMAT_VERSION, "excluded": True, "episodes": list(episodes)}
-    return json.dumps(content | {"dataset": dataset.model_dump(mode="json")}) + "\n"
+    return json.dumps(content | {"dataset": dataset.model_dump(mode="json"), "sources": sources}) + "\n"
 
 
 def _known_numbers(numbers: Iterable[int], known: frozenset[int]) -> set[int]:
@@ -128,8 +157,23 @@ def _listed(text: str, path: Path, parts: Sequence[Corpus], to_keep: bool) -> It
         raise UsageError(f"{path}: {error}") from error
     if stored.excluded and to_keep:
         raise UsageError(f"{path} lists episodes to leave out.\nGive it with --exclude.")
+    if (found := _in_sources(stored.sources, parts)) is not None:
+        return found
     _check_same_dataset(path, stored, parts)
     return stored.episodes
+
+
+def _in_sources(sources: Sequence[SourceEpisodes], parts: Sequence[Corpus]) -> list[int] | None:
+    """The listed episodes, if each of the `parts` is one of the file's `sources`. Copies are told apart by name."""
+    found: list[dict[int, str]] = []
+    free = list(sources)
+    for part in parts:
+        free.sort(key=lambda source: source.dataset.name != part.root.name)
+        if not (match := next((source for source in free if not source.dataset.difference([part])), None)):
+            return None
+        free.remove(match)
+        found.append(dict.fromkeys(match.episodes, ""))
+    return list(renumber(parts, found))
 
 
 def _check_same_dataset(path: Path, stored: _EpisodeFile, parts: Sequence[Corpus]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demosmith.arrays import Floats
+from demosmith.files.display import Shown
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 # Each channel's histogram has this many even bins, and as many again where the data is dense.
@@ -64,6 +65,22 @@ def shaped(figures: Statistics, shape: Sequence[int]) -> Statistics:
     """Reshape statistics to a feature's declared shape, if that has the right size."""
     fits = len(shape) > 1 and np.prod(shape) == figures["mean"].size
     return {name: value.reshape(shape) if fits and name != "count" else value for name, value in figures.items()}
+
+
+class DatasetStatistics(dict[str, Statistics], Shown):
+    """Feature → its figures. `notes` say what the reader left out or worked around.
+
+    Of several datasets, `sources` has a row each. If they cannot form one corpus, only those have figures.
+    """
+
+    shown_by = "statistics"
+
+    notes: Sequence[str] = ()
+    sources: Sequence[Mapping[str, Any]] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        sources = [{**source, "statistics": as_lists(source["statistics"])} for source in self.sources]
+        return {**as_lists(self), **({"sources": sources} if sources else {})}
 
 
 def as_lists(statistics: Mapping[str, Statistics]) -> dict[str, dict[str, Any]]:

@@ -13,11 +13,11 @@ from demosmith.errors import UsageError
 Features = Mapping[str, Mapping[str, Any]]
 
 _CAMERA_PREFIX = re.compile(r"^(observations?[./])?((images?|rgb|videos?)[./])*")
-_ON_THE_ARM = re.compile(r"wrist|hand|gripper|(^|[^a-z])(arm|eef?)($|[^a-z])", re.IGNORECASE)
+ON_THE_ARM = re.compile(r"wrist|hand|gripper|(^|[^a-z])(arm|eef?)($|[^a-z])", re.IGNORECASE)
 GO1_CAMERAS: Mapping[str, Callable[[str], object]] = {
-    "cam_head_color": lambda name: not _ON_THE_ARM.search(name),
-    "cam_hand_right_color": lambda name: _ON_THE_ARM.search(name) and "right" in name.lower(),
-    "cam_hand_left_color": _ON_THE_ARM.search,
+    "cam_head_color": lambda name: not ON_THE_ARM.search(name),
+    "cam_hand_right_color": lambda name: ON_THE_ARM.search(name) and "right" in name.lower(),
+    "cam_hand_left_color": ON_THE_ARM.search,
 }
 
 
@@ -85,7 +85,7 @@ def _in_slots(slots: Mapping[str, Callable[[str], object]], cameras: Sequence[st
 
 
 def _openpi_names(cameras: Sequence[str]) -> list[str]:
-    return _in_slots({"image": lambda name: not _ON_THE_ARM.search(name), "wrist_image": _ON_THE_ARM.search}, cameras)
+    return _in_slots({"image": lambda name: not ON_THE_ARM.search(name), "wrist_image": ON_THE_ARM.search}, cameras)
 
 
 def _go1_names(cameras: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The sentences of an audit."""
 
 import itertools
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -8,14 +9,21 @@ from typing import Any
 
 from demosmith.auditing.composition import Breakdown, Composition
 from demosmith.auditing.findings import SEVERITIES
-from demosmith.auditing.result import AuditResult
+from demosmith.auditing.remedies import LEAVE_OUT
+from demosmith.auditing.result import AuditResult, Verdict
+from demosmith.auditing.takes.coverage import Spread
 from demosmith.errors import counted, some_of
 
+MAX_WATCHED = 10
+MAX_SPREADS = 4
+MAX_REGIONS = 3
 
-def verdict(result: AuditResult) -> str:
+
+def verdict(result: Verdict) -> str:
     counts = Counter(finding.severity for finding in result.findings)
     tally = " and ".join(counted(counts[severity], severity) for severity in SEVERITIES[:2] if counts[severity])
-    return f"{tally or 'No error or warning'}{' in the metadata' if result.meta_only else ''}."
+    watched = f" {counted(len(result.watch), 'take')} to watch." if result.watch else ""
+    return f"{tally or 'No error or warning'}{' in the metadata' if result.meta_only else ''}.{watched}"
 
 
 def duration(hours: float) -> str:
@@ -56,16 +64,51 @@ def size_line(result: AuditResult) -> str:
     return f"{size}, {duration(content.hours)} at {content.fps:g} fps ({', '.join(content.formats)})"
 
 
+def watch_title(result: AuditResult) -> str:
+    return (
+        f"Watch {'these' if len(result.watch) > 1 else 'this'} {len(result.watch):,} of {len(result.facts.indices):,}"
+    )
+
+
+def spread_title(spread: Spread, result: AuditResult) -> str:
+    """The hand and the task are named only if there are several."""
+    hand = f" of {spread.hand}" if len({other.hand for other in result.coverage}) > 1 else ""
+    task = f" in {spread.task[:60]!r}" if result.composition.tasks.count > 1 else ""
+    return f"{len(spread.episodes):,} {spread.event}s{hand}{task}"
+
+
+def thin_sentences(spread: Spread) -> list[str]:
+    sentences = []
+    for region in spread.thin[:MAX_REGIONS]:
+        limits = zip(spread.axes, region.low, region.high, strict=True)
+        where = " and ".join(f"{axis} {low:.3g} to {high:.3g}" for axis, low, high in limits)
+        sentences.append(f"{region.count or 'None'} with {where}. Episode {region.nearest} comes nearest.")
+    return sentences or ["They all lie in one place." if spread.regions == 1 else "No region is thin."]
+
+
 def audit_lines(result: AuditResult, exclusions: Path | None) -> Iterator[str]:
     yield size_line(result)
     yield from (f"  {topic:<10} {text}" for topic, text in composition_lines(result.composition))
     yield from (f"  {'Note':<10} {note}" for note in result.notes)
+    # Grasps are where the user puts the objects.
+    for spread in [spread for spread in result.coverage if spread.thin and spread.event == "grasp"][:MAX_SPREADS]:
+        yield f"\nThin regions among {spread_title(spread, result)}:"
+        yield from (f"  {sentence}" for sentence in thin_sentences(spread))
     for finding in result.findings:
-        yield f"\n{finding.severity} [{finding.id}]: {finding.title}.\n  {finding.evidence}\n  {finding.remedy}"
+        yield f"\n{finding.severity} [{finding.id}]: {finding.title}.\n  {finding.evidence}\n  {finding.advice}"
+        yield from [f"    {finding.command}"] * bool(finding.command)
+    if result.watch:
+        yield f"\n{watch_title(result)}:"
+        yield from (f"  {watched.episode:>5}  {'; '.join(watched.sentences)}" for watched in result.watch[:MAX_WATCHED])
+        if len(result.watch) > MAX_WATCHED:
+            yield "  The rest are in --html, --csv and --json."
     yield f"\n{verdict(result)}"
-    if bad := result.bad_episodes:
-        how = f"add --exclude {exclusions} to export or debias" if exclusions else "save them with --exclusions FILE"
-        yield f"To leave out the {counted(len(bad), 'spoilt episode')}, {how}."
+    bad = [episode for episode in result.bad_episodes if episode in result.corpus.lengths]
+    if bad and len(bad) < len(result.facts.indices):
+        how = f"add --exclude {shlex.quote(str(exclusions))} to export or debias."
+        yield f"To leave out the {counted(len(bad), 'spoilt episode')}" + (
+            f", {how}" if exclusions else f":\n    {result.commands.of(LEAVE_OUT, bad)}"
+        )
 
 
 def _camera(camera: Mapping[str, Any]) -> str:

@@ -1,20 +1,21 @@
 """A result as a small piece of HTML without scripts. It has what the command prints."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from demosmith.auditing.mixed import MixedAudit
 from demosmith.auditing.result import AuditResult
-from demosmith.corpus.statistics import Statistics
 from demosmith.errors import some_of
 from demosmith.evaluation.scaling import ScalingResult
 from demosmith.evaluation.trials.analysis import TrialsReport
 from demosmith.evaluation.trials.power import TrialsPlan
 from demosmith.pace.estimate import Estimate
 from demosmith.pace.result import DebiasResult
-from demosmith.report import audit_wording, dataset_wording, evaluation_wording, wording
+from demosmith.report import audit_wording, dataset_wording, evaluation_wording, source_wording, wording
 from demosmith.report.pages import fragment
 
 if TYPE_CHECKING:
+    from demosmith.corpus.statistics import DatasetStatistics
     from demosmith.exporting.result import ExportResult
     from demosmith.subsets.result import Subset
 
@@ -22,10 +23,18 @@ MAX_ROWS = 60
 Table = tuple[Sequence[str], Iterable[Sequence[Any]]]
 
 
-def audit(result: AuditResult) -> str:
+def audit(result: AuditResult | MixedAudit) -> str:
+    lines = list(source_wording.source_sentences(result))
+    tables: list[Table] = []
+    if len(result.sources) > 1:
+        tables.append((source_wording.SOURCE_COLUMNS, source_wording.source_rows(result)))
+    if isinstance(result, AuditResult):
+        lines.insert(0, audit_wording.size_line(result))
+        tables.append(((), audit_wording.composition_lines(result.composition)))
     findings = [[f.severity, f.id, f"{f.title}. {f.evidence}", f.remedy] for f in result.findings]
-    tables = [((), audit_wording.composition_lines(result.composition)), (["", "Id", "Finding", "Remedy"], findings)]
-    return _html(f"Audit: {audit_wording.verdict(result)}", [audit_wording.size_line(result)], tables, result.notes)
+    watched = [[watched.episode, "; ".join(watched.sentences)] for watched in result.watch]
+    tables += [(["", "Id", "Finding", "Remedy"], findings), (["Watch", "Why"], watched)]
+    return _html(f"Audit: {audit_wording.verdict(result)}", lines, tables, result.notes)
 
 
 def debias(result: DebiasResult) -> str:
@@ -38,15 +47,16 @@ def estimate(result: Estimate) -> str:
 
 def subset(result: "Subset") -> str:
     lines = [f"Episodes {some_of(result.episodes, 50)}."]
-    return _html(f"Subset by {result.strategy}", lines, [dataset_wording.subset_table(result)], result.notes)
+    tables = [dataset_wording.subset_table(result), dataset_wording.mixture_table(result)]
+    return _html(f"Subset by {result.strategy}", lines, tables, result.notes)
 
 
 def export(result: "ExportResult") -> str:
     return _html("Export", dataset_wording.export_lines(result), notes=result.notes)
 
 
-def statistics(result: Mapping[str, Statistics]) -> str:
-    return _html("Statistics", (), [dataset_wording.statistics_table(result)], getattr(result, "notes", ()))
+def statistics(result: "DatasetStatistics") -> str:
+    return _html("Statistics", (), dataset_wording.statistics_tables(result), result.notes)
 
 
 def trials_plan(result: TrialsPlan) -> str:

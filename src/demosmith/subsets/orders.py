@@ -87,6 +87,26 @@ def diverse(shuffled: Ints, scenes: Ints, tasks: Ints, skills: Skills) -> Ints:
     return _starting_with(order, rest)
 
 
+def scenes_in_turn(shuffled: Ints, tasks: Ints, scenes: Ints) -> Ints:
+    """Within each task, one episode of every scene, then a second, and so on."""
+    cells = (tasks + 1) * (scenes.max() + 2) + scenes + 1
+    return shuffled[np.argsort(ranks_within(cells[shuffled]), kind="stable")]
+
+
+def robots_in_turn(order: Ints, sources: Ints, robots: Ints, costs: Floats) -> Ints:
+    """Every robot gets an equal share of the `costs` until it runs out, and its sources share that in proportion.
+
+    One episode of each source comes first. Within a source, the `order` stays.
+    """
+    order = stratified(order, sources)
+    by_robot = order[np.argsort(robots[order], kind="stable")]
+    before = np.cumsum(costs[by_robot]) - costs[by_robot]
+    before -= np.maximum.accumulate(np.where(ranks_within(robots[by_robot]) == 0, before, 0))
+    spent = np.zeros(len(sources))
+    spent[by_robot] = before
+    return order[np.lexsort((spent[order], ranks_within(sources[order]) > 0))]
+
+
 def _missing_skills(taken: Ints, shuffled: Ints, skills: Skills, count: int) -> Ints:
     """A greedy set cover of the skills that no `taken` episode shows."""
     positions = np.full(count, -1)

@@ -5,17 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from demosmith.arrays import Floats, Ints
 from demosmith.compat import StrEnum
-from demosmith.corpus import Corpus, choose_cameras
+from demosmith.corpus import Categorical, Corpus, choose_cameras
+from demosmith.corpus.combined import part_starts
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels, Skills
+from demosmith.corpus.mixture import Mixture, robot_of, seconds_of, source_names
+from demosmith.corpus.sources import cameras_named
 from demosmith.errors import UsageError, nearest
 from demosmith.running.job import Job
 from demosmith.subsets import orders
-from demosmith.subsets.result import Coverage, Subset
-from demosmith.subsets.sizes import Size, Storage
+from demosmith.subsets.result import Coverage, Subset, shares_of
+from demosmith.subsets.sizes import DatasetStorage, Size, Storage
 from demosmith.vision.choice import EncoderChoice
 
 
@@ -56,22 +60,33 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: SampleReque
         allowed = rows[np.isin(labels.tasks.codes[rows], _codes_of(request.tasks, labels.tasks.names, "task"))]
     if not len(allowed):
         raise UsageError("every episode of those tasks is excluded.\nExclude fewer, or choose other --tasks.")
-    if request.by.uses_scenes and not labels.scenes.names:
+    is_mixed = isinstance(corpus, Mixture)
+    if request.by.uses_scenes and is_mixed:
+        labels = _with_sources_as_scenes(corpus, labels)
+    elif request.by.uses_scenes and not labels.scenes.names:
         labels = _with_image_clusters(corpus, rows, labels, request, job, notes)
     if labels.scenes_from and request.by.uses_scenes:
         notes.append(f"Scenes come from {labels.scenes_from}.")
 
     storage = _storage(corpus, request) if request.size.bytes or request.lists_files else None
     lengths = corpus.meta.episodes.lengths
-    costs = lengths.astype(float) if request.size.hours else None
+    costs = seconds_of(corpus) if request.size.hours else None
     if storage and request.size.bytes:
         costs = storage.costs
-    order, groups = _order(allowed, labels, request, targets, lengths, costs)
+    order, groups = _order(allowed, labels, request, targets, lengths, costs, is_mixed)
+    sources = np.repeat(np.arange(len(corpus.parts)), np.diff(part_starts(corpus.parts)))
+    robots = np.unique(list(map(robot_of, corpus.parts)), return_inverse=True)[1]
+    if groups is None and (is_mixed or robots.any()):
+        order = orders.robots_in_turn(
+            order, sources, robots[sources], np.ones(len(sources)) if costs is None else costs
+        )
     chosen = np.sort(_cut_to_size(corpus, order, groups, len(rows), request.size, storage))
+    episodes = corpus.meta.episodes.indices[chosen].tolist()
     return Subset(
-        episodes=corpus.meta.episodes.indices[chosen].tolist(),
+        episodes=episodes,
         frames=int(lengths[chosen].sum()),
         source=corpus.root.name,
+        sources=shares_of(corpus, episodes) if len(corpus.parts) > 1 else [],
         strategy=request.by.value,
         seed=request.seed,
         subset=Coverage.of(corpus, labels, chosen, targets),
@@ -85,13 +100,21 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: SampleReque
 
 
 def _order(
-    rows: Ints, labels: Labels, request: SampleRequest, targets: list[int], lengths: Ints, costs: Floats | None
+    rows: Ints,
+    labels: Labels,
+    request: SampleRequest,
+    targets: list[int],
+    lengths: Ints,
+    costs: Floats | None,
+    is_mixed: bool,
 ) -> tuple[Ints, Ints | None]:
     """The order and, if it takes whole groups, each episode's group."""
     rng = np.random.default_rng(request.seed)
     tasks = labels.tasks.codes
     scenes = labels.scenes.codes
     shuffled = rng.permutation(rows)
+    if is_mixed:
+        shuffled = orders.scenes_in_turn(shuffled, tasks, scenes)
     preferred = None if costs is None else orders.cheapest_full_takes(shuffled, tasks, lengths, costs)
     order = orders.stratified(shuffled, tasks, preferred)
     if request.by is Strategy.DIVERSE:
@@ -117,7 +140,7 @@ def _cut_to_size(
         # Episodes that merely share a file come along, unless they would bring in another group.
         return chosen if groups is None else chosen[np.isin(groups[chosen], groups[order[:prefix_length]])]
     if size.hours:
-        hours = np.cumsum(corpus.meta.episodes.lengths[order]) / corpus.fps / 3600
+        hours = np.cumsum(seconds_of(corpus)[order]) / 3600
         if hours[0] > size.hours:
             raise _nothing_fits(f"--hours {size.hours:g}", f"{hours[0]:.3g} hours")
         return order[hours <= size.hours]
@@ -134,12 +157,21 @@ def _nothing_fits(budget: str, needed: str) -> UsageError:
 
 
 def _storage(corpus: Corpus, request: SampleRequest) -> Storage:
-    if len(corpus.parts) > 1:
-        raise UsageError("files are counted for one dataset at a time.\nGive one, or size the subset in another way.")
-    cameras = choose_cameras(corpus, request.cameras)
-    # A camera that is only declared has no files to count, unless that is so of all of them.
-    present = [camera for camera in cameras if camera.present]
-    return Storage(corpus, [camera.name for camera in present or cameras])
+    named = cameras_named(corpus, request.cameras)
+    storages = []
+    for part in corpus.parts:
+        cameras = [camera for camera in part.cameras if named is None or camera.name in named]
+        # A camera that is only declared has no files to count, unless that is so of all of them.
+        present = [camera for camera in cameras if camera.present]
+        storages.append(DatasetStorage(part, [camera.name for camera in present or cameras]))
+    return Storage(storages, source_names(corpus.parts))
+
+
+def _with_sources_as_scenes(corpus: Corpus, labels: Labels) -> Labels:
+    """Different sources' cameras cannot be compared, but no two sources share a set-up."""
+    names = np.repeat(source_names(corpus.parts), np.diff(part_starts(corpus.parts)))
+    scenes = Categorical.of(pa.array([f"{name}: {labels.scenes.name(row)}" for row, name in enumerate(names)]))
+    return replace(labels, scenes=scenes, scenes_from=" and ".join(filter(None, ["the sources", labels.scenes_from])))
 
 
 def _with_image_clusters(

@@ -1,7 +1,7 @@
 """A subset, beside the whole."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,12 @@ from demosmith.compat import Self
 from demosmith.corpus import Categorical, Corpus
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels
-from demosmith.corpus.selection import SUBSET_FORMAT_VERSION
+from demosmith.corpus.mixture import seconds_of, source_names
+from demosmith.corpus.selection import SUBSET_FORMAT_VERSION, stored_sources
 from demosmith.files.display import Shown
 from demosmith.files.schemas import stored_form, stored_keys
 
-_SUBSET_KEYS = stored_keys("episodes frames source strategy seed subset whole scenes_from files bytes notes")
+_SUBSET_KEYS = stored_keys("episodes frames source sources strategy seed subset whole scenes_from files bytes notes")
 _COVERAGE_KEYS = stored_keys("episodes hours tasks effective_tasks scenes effective_scenes skills target_share")
 
 
@@ -40,7 +41,7 @@ class Coverage:
         chosen = np.bincount(rows, minlength=len(corpus.meta.episodes)) > 0
         return cls(
             len(rows),
-            float(corpus.meta.episodes.lengths[rows].sum() / corpus.fps / 3600),
+            float(seconds_of(corpus)[rows].sum() / 3600),
             int(np.count_nonzero(tasks.counts())),
             tasks.effective_count(),
             int(np.count_nonzero(scenes.counts())),
@@ -48,6 +49,20 @@ class Coverage:
             int(np.count_nonzero(np.bincount(labels.skills.codes[chosen[labels.skills.rows]]))),
             float(labels.skills.shown_in(targets, len(chosen))[rows].mean()) if targets else None,
         )
+
+
+def shares_of(corpus: Corpus, episodes: Sequence[int]) -> list[dict[str, Any]]:
+    """A row for each of several sources. Its `weight` is its share of the chosen frames, which a trainer draws from."""
+    stored = stored_sources(corpus.parts, episodes)
+    frames = [
+        sum(part.lengths[index] for index in own["episodes"]) for part, own in zip(corpus.parts, stored, strict=True)
+    ]
+    return [
+        {"name": name, "robot": part.robot or None, "fps": part.fps, "available": len(part.meta.episodes)}
+        | {"frames": count, "hours": count / part.fps / 3600, "weight": count / sum(frames)}
+        | own
+        for part, name, count, own in zip(corpus.parts, source_names(corpus.parts), frames, stored, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -59,6 +74,7 @@ class Subset(Shown):
     episodes: Sequence[int]
     frames: int
     source: str
+    sources: Sequence[Mapping[str, Any]]
     strategy: str
     seed: int
     subset: Coverage

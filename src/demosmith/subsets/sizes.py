@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -49,10 +49,55 @@ def parse_bytes(text: str) -> int:
 
 
 class Storage:
+    """The files that episodes need, in any number of datasets. Those of several are named under their `sources`."""
+
+    def __init__(self, datasets: Sequence["DatasetStorage"], sources: Sequence[str]) -> None:
+        self._datasets = datasets
+        self._folders = [f"{source}/" * (len(sources) > 1) for source in sources]
+        self._starts = np.cumsum([0, *(dataset.episodes for dataset in datasets)])
+
+    def names(self, rows: Ints) -> list[str]:
+        """A dataset that is one file or store has its own name."""
+        return [
+            folder.rstrip("/") if folder and name == dataset.whole else folder + name
+            for folder, (dataset, own) in zip(self._folders, self._by_dataset(rows), strict=True)
+            for name in (dataset.names(own) if len(own) else ())
+        ]
+
+    def bytes_of(self, rows: Ints) -> int:
+        return sum(dataset.bytes_of(own) for dataset, own in self._by_dataset(rows) if len(own))
+
+    @cached_property
+    def costs(self) -> Floats:
+        """The bytes that each episode's files would take if it were the only one."""
+        return np.concatenate([sum(sizes[codes] for codes, sizes in dataset.sized) for dataset in self._datasets])
+
+    def affordable(self, order: Ints, budget: int) -> tuple[Ints, int]:
+        """The episodes that lie wholly in the files of the longest prefix within `budget`, and its length."""
+        spent = np.zeros(len(order))
+        complete_at = np.zeros(len(order), np.int64)
+        for dataset, start in zip(self._datasets, self._starts, strict=False):
+            places = np.flatnonzero((order >= start) & (order < start + dataset.episodes))
+            spent[places[:1]] += dataset.shared_bytes
+            for codes, sizes in dataset.sized:
+                files, first, inverse = np.unique(codes[order[places] - start], return_index=True, return_inverse=True)
+                spent[places[first]] += sizes[files]
+                complete_at[places] = np.maximum(complete_at[places], places[first][inverse])
+        count = int(np.searchsorted(np.cumsum(spent), budget, side="right"))
+        return order[complete_at < count], count
+
+    def _by_dataset(self, rows: Ints) -> Iterator[tuple["DatasetStorage", Ints]]:
+        for dataset, start in zip(self._datasets, self._starts, strict=False):
+            yield dataset, rows[(rows >= start) & (rows < start + dataset.episodes)] - start
+
+
+class DatasetStorage:
     """The files that episodes need: their rows, the videos of some cameras, and the metadata of all."""
 
     def __init__(self, corpus: Corpus, cameras: Sequence[str]) -> None:
         self._corpus = corpus
+        self.episodes = len(corpus.meta.episodes)
+        self.whole = corpus.root.name
         self._kinds = episode_files(corpus, cameras)
         self._present = listing(corpus.root)
         self._shared = [name for name in sorted(self._present) if name.startswith(corpus.metadata_files)]
@@ -64,24 +109,12 @@ class Storage:
     def bytes_of(self, rows: Ints) -> int:
         return sum(self._size(name) for name in self.names(rows))
 
-    @cached_property
-    def costs(self) -> Floats:
-        """The bytes that each episode's files would take if it were the only one."""
-        return sum((sizes[codes] for codes, sizes in self._sized), np.zeros(len(self._corpus.meta.episodes)))
-
-    def affordable(self, order: Ints, budget: int) -> tuple[Ints, int]:
-        """The episodes that lie wholly in the files of the longest prefix within `budget`, and its length."""
-        spent = np.zeros(len(order))
-        complete_at = np.zeros(len(order), np.int64)
-        for codes, sizes in self._sized:
-            files, first, inverse = np.unique(codes[order], return_index=True, return_inverse=True)
-            spent[first] += sizes[files]
-            complete_at = np.maximum(complete_at, first[inverse])
-        count = int(np.searchsorted(np.cumsum(spent), budget - sum(map(self._size, self._shared)), side="right"))
-        return order[complete_at < count], count
+    @property
+    def shared_bytes(self) -> int:
+        return sum(map(self._size, self._shared))
 
     @cached_property
-    def _sized(self) -> list[tuple[Ints, Floats]]:
+    def sized(self) -> list[tuple[Ints, Floats]]:
         return [
             (files.codes, np.array([self._size(self._name(files.path(code))) for code in range(files.count)], float))
             for files in self._kinds
@@ -91,7 +124,7 @@ class Storage:
         return file_name(self._corpus, path) if path else ""
 
     def _size(self, name: str) -> int:
-        if name == self._corpus.root.name and name not in self._present:  # all episodes share one store
+        if name == self.whole and name not in self._present:  # all episodes share one store
             return sum(size for size, _ in self._present.values())
         if name and name not in self._present:
             raise DatasetError(

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from demosmith.auditing.check import Check, EpisodeData, Fault, Occurrence, cause_of
+from demosmith.auditing.remedies import Remedy
 from demosmith.errors import DatasetError
 
-RANGES = Fault("annotation-ranges", "warning", "Annotated ranges do not fit their episodes", "Correct the annotations.")
+RANGES = Fault(
+    "annotation-ranges", "warning", "Annotated ranges do not fit their episodes", Remedy("Correct the annotations.")
+)
 
 
 class AnnotationCheck(Check):

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.check import EXPORT, Check, DatasetData, EpisodeData, Fault, Occurrence
+from demosmith.auditing.check import Check, DatasetData, EpisodeData, Fault, Occurrence
+from demosmith.auditing.remedies import EXPORT, Remedy, Step
 from demosmith.corpus import BOOKKEEPING, numeric_columns
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.errors import some_of
@@ -22,7 +23,7 @@ UNKNOWN_TASK = Fault(
     "unknown-task",
     "error",
     "Rows name a task that is not listed",
-    "Add it to the list of tasks.",
+    Remedy("Add it to the list of tasks, or leave the episodes out:", Step.LEAVE_OUT),
     spoils=True,
     explains=("task-conflict",),
 )

@@ -1,17 +1,42 @@
-"""Episodes whose actions and states repeat an earlier episode's exactly."""
+"""Episodes whose actions and states repeat an earlier episode's, exactly or nearly."""
 
 import hashlib
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from demosmith.arrays import Floats
 from demosmith.auditing.check import Check, CorpusData, EpisodeData, Fault, Occurrence
+from demosmith.auditing.remedies import Remedy, Step
+from demosmith.auditing.takes.peers import Peers
 
-DUPLICATE = Fault("duplicate", "warning", "Episodes repeat earlier ones exactly", "Leave the copies out.", spoils=True)
+DUPLICATE = Fault(
+    "duplicate",
+    "warning",
+    "Episodes repeat earlier ones exactly",
+    Remedy("Leave the copies out:", Step.LEAVE_OUT),
+    spoils=True,
+    explains=("near-duplicate",),
+)
+NEAR_DUPLICATE = Fault(
+    "near-duplicate",
+    "warning",
+    "Episodes follow the path of an earlier one more closely than a person can, as a replay or a trimmed copy does",
+    Remedy("Unless they vary the scene, leave them out:", Step.LEAVE_OUT),
+)
+# In extents of a usual path: copies lie nearer than the first, and a task's other takes further than the second.
+NEAR = 0.01
+APART = 0.025
+# A copy is this much nearer than the episode's neighbour of this rank.
+NEARER = 0.2
+NEIGHBOUR = 4
+SEARCHED_AXES = 8
+SUSPECT = 0.6  # of that neighbour's distance along those axes
 
 
 class DuplicateCheck(Check):
-    faults = (DUPLICATE,)
+    faults = DUPLICATE, NEAR_DUPLICATE
 
     def summarize(self, data: EpisodeData) -> dict[int, bytes]:
         values = np.hstack([data.episode.actions, data.episode.states], dtype=np.float32)
@@ -22,3 +47,33 @@ class DuplicateCheck(Check):
         for number, digest in summary.items():
             if (original := originals.setdefault(digest, number)) != number:
                 yield Occurrence(DUPLICATE, f"its actions and states are those of episode {original}", number)
+        for peers in data.peers:
+            yield from _near_duplicates(peers)
+
+
+def _near_duplicates(peers: Peers) -> Iterator[Occurrence]:
+    """By the outlines, which neither pace nor pauses change. Neighbours are searched along their main axes."""
+    outlines = peers.outlines.reshape(len(peers), -1)
+    centred = outlines - outlines.mean(axis=0)
+    points = centred @ np.linalg.svd(centred[peers.references], full_matrices=False)[2][:SEARCHED_AXES].T
+    distances, neighbours = KDTree(points).query(points, min(NEIGHBOUR + 1, len(peers)))
+    some = peers.references[:: len(peers.references) // 16 + 1]
+    usual = np.median([_between(peers.outlines[row], peers.outlines[neighbours[row, -1]]) for row in some])
+    suspects = (distances < SUSPECT * np.median(distances[:, -1])) & (neighbours < np.arange(len(peers))[:, None])
+    for row in np.flatnonzero(suspects.any(axis=1) & (peers.travels > 0.5)).tolist() if usual > APART else ():
+        for other in np.sort(neighbours[row, suspects[row]]).tolist():
+            if (distance := _between(peers.outlines[row], peers.outlines[other])) < min(NEAR, NEARER * usual):
+                measured = f"it stays within {distance:.1%} of the reach of episode {peers.numbers[other]}"
+                yield Occurrence(NEAR_DUPLICATE, f"{measured}, where {usual:.0%} is usual", peers.numbers[row])
+                break
+
+
+def _between(first: Floats, second: Floats) -> float:
+    """The mean distance from the points of each outline to the line through those of the other."""
+    means = []
+    for points, line in ((first, second), (second, first)):
+        steps = np.diff(line, axis=0)
+        offsets = points[:, None] - line[:-1]
+        along = np.clip(np.sum(offsets * steps, axis=2) / (np.sum(steps**2, axis=1) + 1e-12), 0, 1)
+        means.append(np.linalg.norm(offsets - along[..., None] * steps, axis=2).min(axis=1).mean())
+    return float(max(means))

@@ -1,35 +1,43 @@
 """Whether the files are there, and are the ones that the metadata names."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from demosmith.auditing.check import EXPORT, Check, DatasetData, EpisodeData, Fault, Occurrence
+from demosmith.auditing.check import Check, DatasetData, EpisodeData, Fault, Occurrence
+from demosmith.auditing.remedies import EXPORT, Remedy, Step
 from demosmith.corpus.files import episode_files, file_name, listing
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.lerobot.reader import LeRobotCorpus
 from demosmith.errors import some_of
 
 _FETCH = "Fetch them, if this is a partial copy."
-_RESTORE = "Without a backup these episodes are lost. `demosmith export` saves the rest, once they are left out."
+_RESTORE = "Without a backup these episodes are lost. To save the rest:"
 WRONG_FILE = Fault("wrong-file", "error", "The metadata points at the wrong data file", EXPORT)
 MISSING_FILE = Fault(
-    "missing-file", "error", "Files are missing", f"{_FETCH} {_RESTORE}", spoils=True, explains=("unreadable",)
+    "missing-file",
+    "error",
+    "Files are missing",
+    Remedy(f"{_FETCH} {_RESTORE}", Step.LEAVE_OUT),
+    spoils=True,
+    explains=("unreadable",),
 )
 POINTER_FILE = Fault(
     "pointer-file",
     "error",
     "Files are Git LFS pointers, or empty",
-    "`git lfs pull` fetches what a pointer stands for. Leave out the episodes of an empty file.",
+    Remedy("`git lfs pull` fetches what a pointer stands for. To leave the episodes out:", Step.LEAVE_OUT),
     spoils=True,
     explains=("unreadable",),
 )
-UNREADABLE = Fault("unreadable", "error", "Files cannot be read", _RESTORE, spoils=True)
+UNREADABLE = Fault("unreadable", "error", "Files cannot be read", Remedy(_RESTORE, Step.LEAVE_OUT), spoils=True)
 UNLISTED_DATA = Fault(
-    "unlisted-data", "warning", "There is data that no episode lists", "List it in the metadata, or remove it."
+    "unlisted-data", "warning", "There is data that no episode lists", Remedy("List it in the metadata, or remove it.")
 )
-ABSENT_CAMERA = Fault("absent-camera", "error", "A camera is declared but has no files", f"{_FETCH} Otherwise {EXPORT}")
+_WITHOUT = Remedy(f"{_FETCH} Otherwise write a copy without it:", Step.REPAIR)
+ABSENT_CAMERA = Fault("absent-camera", "error", "A camera is declared but has no files", _WITHOUT)
 # No table or video is this small, and a Git LFS pointer has about 130 bytes.
 MIN_FILE_BYTES = 200
 
@@ -49,14 +57,16 @@ class FileCheck(Check):
         dataset = data.dataset
         is_lerobot = isinstance(dataset.meta, Metadata)
         sizes = {name: size for name, (size, _) in listing(dataset.root).items()}
-        cameras = dataset.meta.keys_of("video")
+        cameras = [camera.name for camera in data.cameras if camera.name in dataset.meta.keys_of("video")]
         for camera, files in zip(["", *cameras], episode_files(dataset, cameras), strict=True):
             paths = [files.path(code) for code in range(files.count)]
             if not is_lerobot and all(path in (None, dataset.root) for path in paths):
                 continue
             names = [file_name(dataset, path) if path else "" for path in paths]
             if any(declared.name == camera and not declared.present for declared in dataset.cameras):
-                yield Occurrence(ABSENT_CAMERA, f"none of its {len(data.numbers)} episodes has a video", subject=camera)
+                rows_only = () if any(other.present for other in dataset.cameras) else ("--cameras", "none")
+                measured = f"none of its {len(data.numbers)} episodes has a video"
+                yield Occurrence(ABSENT_CAMERA, measured, subject=camera, remedy=replace(_WITHOUT, options=rows_only))
                 continue
             yield from _missing(data, camera, names, files.codes.tolist(), sizes)
             if not camera and isinstance(dataset.meta, Metadata) and not dataset.meta.damage:

@@ -5,16 +5,30 @@ from collections.abc import Iterator
 import numpy as np
 
 from demosmith.auditing.baseline import Baseline
-from demosmith.auditing.check import LEAVE_OUT, Check, CorpusData, Fault, Occurrence
+from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence
 from demosmith.auditing.facts import rows_by_code
+from demosmith.auditing.remedies import LEAVE_OUT, Remedy, Step
 from demosmith.corpus import Episode
 
-_CONSEQUENCES = "duplicate", "opening-pause", "out-of-step"
-NO_MOTION = Fault("no-motion", "warning", "Nothing moves", LEAVE_OUT, spoils=True, explains=_CONSEQUENCES)
-OPENING_PAUSE = Fault(
-    "opening-pause", "note", "Episodes open with a pause, in which a policy may freeze", "`demosmith debias` drops it."
+_CONSEQUENCES = (
+    "duplicate",
+    "near-duplicate",
+    "opening-pause",
+    "out-of-step",
+    "abandoned",
+    "never-grasps",
+    "recalibrated",
 )
-SHORT = Fault("short-episode", "note", "Episodes are very short for their task", "See whether they were abandoned.")
+NO_MOTION = Fault("no-motion", "warning", "Nothing moves", LEAVE_OUT, spoils=True, watched=True, explains=_CONSEQUENCES)
+OPENING_PAUSE = Fault(
+    "opening-pause",
+    "note",
+    "Episodes open with a pause, in which a policy may freeze",
+    Remedy("A plan drops it:", Step.DEBIAS),
+)
+SHORT = Fault(
+    "short-episode", "note", "Episodes are very short for their task", Remedy("See whether they were abandoned.")
+)
 # Below this share of its typical span, a command has not moved.
 UNMOVED = 0.02
 OPENING_SECONDS = 1.0
@@ -28,6 +42,8 @@ class IdlingCheck(Check):
 
     def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
         if not baseline.action.moving_groups:
+            if not np.ptp(episode.actions, axis=0).any() and not np.ptp(episode.states, axis=0).any():
+                yield Occurrence(NO_MOTION, f"all its {len(episode)} rows are the same")
             return
         moved = (np.abs(baseline.displacements(episode)) > UNMOVED).any(axis=1)
         first = int(moved.argmax())
@@ -35,7 +51,7 @@ class IdlingCheck(Check):
         if not moved.any() and np.ptp(episode.actions, axis=0).max() <= UNMOVED * baseline.action.typical_span.max():
             yield Occurrence(NO_MOTION, f"in {len(episode)} frames no action covers {UNMOVED:.0%} of its usual span")
         elif first >= OPENING_SECONDS * baseline.fps:
-            yield Occurrence(OPENING_PAUSE, f"nothing moves for {first / baseline.fps:.1f} s", frame=first)
+            yield Occurrence(OPENING_PAUSE, f"nothing moves for {first / baseline.fps:.1f} s", frames=(range(first),))
 
     def check_corpus(self, data: CorpusData, summary: object) -> Iterator[Occurrence]:
         lengths = data.facts.lengths

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.auditing.check import EXPORT, Check, CorpusData, DatasetData, Fault, Occurrence, cause_of
+from demosmith.auditing.check import Check, CorpusData, DatasetData, Fault, Occurrence, cause_of
+from demosmith.auditing.remedies import EXPORT, Remedy, Step
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.errors import counted, some_of
 
-_REBUILD = "`demosmith export` writes a copy, with what the rows prove rebuilt."
-_SAVE = "`demosmith export` saves the rest."
+_REBUILD = Remedy("Write a copy, with what the rows prove rebuilt:", Step.REPAIR)
+_SAVE = Remedy("Save the rest:", Step.REPAIR)
 DAMAGED_METADATA = Fault("damaged-metadata", "error", "Metadata cannot be read", _REBUILD)
 LOST_EPISODES = Fault("lost-episodes", "error", "Episodes are lost, as when a recorder crashes", _SAVE, spoils=True)
 WRONG_TOTALS = Fault("wrong-totals", "error", "The stated totals are not those of the episodes", EXPORT)

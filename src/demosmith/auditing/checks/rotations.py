@@ -8,6 +8,7 @@ import numpy as np
 from demosmith.arrays import Floats, Ints
 from demosmith.auditing.baseline import Baseline, VectorRanges
 from demosmith.auditing.check import Check, Fault, Occurrence
+from demosmith.auditing.remedies import Remedy, Step
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Part, Rule, rotation_groups
 from demosmith.motion.channels.evidence import Signals
@@ -18,13 +19,17 @@ QUATERNION_FLIPS = Fault(
     "quaternion-flips",
     "warning",
     "A quaternion changes sign, which a policy sees as a jump",
-    "Make its sign continuous, or train on another form of rotation.",
+    Remedy("Make its sign continuous, or train on another form of rotation."),
 )
 ANGLE_WRAPS = Fault(
     "angle-wraps",
     "warning",
     "An angle wraps around, which a policy sees as a jump",
-    "Calibrate the joint so that its seam lies outside the task, or unwrap it, or leave the episodes out.",
+    Remedy(
+        "Calibrate the joint so that its seam lies outside the task, unwrap it, or leave the episodes out:",
+        Step.LEAVE_OUT,
+    ),
+    explains=("jump", "spike", "past-stop"),
 )
 
 

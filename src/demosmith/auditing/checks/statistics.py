@@ -12,15 +12,17 @@ from demosmith.auditing.baseline import VectorRanges
 from demosmith.auditing.check import Check, CorpusData, DatasetData, EpisodeData, Fault, Occurrence, cause_of
 from demosmith.auditing.checks.metadata import DAMAGED_METADATA, STALE_COUNTS
 from demosmith.auditing.checks.values import NOT_FINITE, OTHER_UNITS
+from demosmith.auditing.remedies import Remedy, Step
 from demosmith.corpus import Corpus
-from demosmith.corpus.lerobot.metadata import Metadata, read_statistics
+from demosmith.corpus.lerobot.metadata import Metadata, read_statistics, stored_statistics
 from demosmith.corpus.reading import read_lines
 from demosmith.corpus.relative import stored_relative
 from demosmith.corpus.statistics import QUANTILES, quantiles_of
 from demosmith.errors import DatasetError, some_of
 from demosmith.motion.channels.evidence import NEGLIGIBLE
 
-_RECOMPUTE = "`demosmith stats --out FILE` computes true ones, and `demosmith export` stores them."
+_RECOMPUTE = Remedy("Write a copy with true ones:", Step.REPAIR)
+NO_QUANTILES = Fault("no-quantiles", "warning", "No quantiles are stored, which π0.5 normalises by", _RECOMPUTE)
 NO_STATISTICS = Fault("no-statistics", "warning", "No statistics are stored", _RECOMPUTE)
 STALE_STATISTICS = Fault("stale-statistics", "warning", "The stored statistics are not those of the rows", _RECOMPUTE)
 WRONG_QUANTILES = Fault(
@@ -30,15 +32,17 @@ RELATIVE_STATISTICS = Fault(
     "relative-statistics",
     "note",
     "The action's statistics are of chunks relative to the state",
-    "Train with use_relative_actions and that chunk size. `demosmith export --relative 0` stores absolute ones.",
+    Remedy("Train with use_relative_actions and that chunk size. For absolute ones:", Step.REPAIR, ("--relative", "0")),
 )
 NEAR_CONSTANT = Fault(
     "near-constant",
     "warning",
     "Channels barely vary, so normalising blows up their noise",
-    "Mask them, or give the trainer's normalisation a floor.",
+    Remedy("Mask them, or give the trainer's normalisation a floor."),
 )
-CONSTANT = Fault("constant", "note", "Channels never vary", "See that the trainer does not divide by their spread.")
+CONSTANT = Fault(
+    "constant", "note", "Channels never vary", Remedy("See that the trainer does not divide by their spread.")
+)
 STATS_FILE = "meta/stats.json"
 EPISODE_STATS_FILE = "meta/episodes_stats.jsonl"
 # A stored mean or std may be off by this share of the true std, and a quantile by this share of q99 − q01.
@@ -56,7 +60,15 @@ class RowSample:
 
 
 class StatisticsCheck(Check):
-    faults = NO_STATISTICS, STALE_STATISTICS, WRONG_QUANTILES, RELATIVE_STATISTICS, NEAR_CONSTANT, CONSTANT
+    faults = (
+        NO_STATISTICS,
+        NO_QUANTILES,
+        STALE_STATISTICS,
+        WRONG_QUANTILES,
+        RELATIVE_STATISTICS,
+        NEAR_CONSTANT,
+        CONSTANT,
+    )
 
     def summarize(self, data: EpisodeData) -> dict[str, RowSample]:
         vectors = {"action": data.episode.actions, "state": data.episode.states} if data.usable_for_statistics else {}
@@ -77,8 +89,11 @@ class StatisticsCheck(Check):
         if not isinstance(meta := data.dataset.meta, Metadata):
             return
         yield from _statistics_files(meta)
+        keys = [*data.dataset.action.columns, *data.dataset.state.columns]
+        stored = stored_statistics(meta, keys) if meta.joined else {}
+        if lacking := [key for key, figures in stored.items() if not {"q01", "q99"} <= figures.keys()]:
+            yield Occurrence(NO_QUANTILES, f"{some_of(lacking)} lack q01 and q99", file=STATS_FILE)
         # Statistics of all the episodes cannot be compared with only some of them.
-        keys = {*data.dataset.action.columns, *data.dataset.state.columns}
         skipped = any(o.fault == OTHER_UNITS or (o.fault == NOT_FINITE and o.subject in keys) for o in data.occurrences)
         if summary and len(data.read) == len(data.numbers) and not skipped:
             yield from _stored_statistics(data.dataset, summary)

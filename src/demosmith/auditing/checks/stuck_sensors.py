@@ -7,14 +7,23 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints
 from demosmith.auditing.baseline import Baseline
-from demosmith.auditing.check import LEAVE_OUT, Check, Fault, Occurrence
+from demosmith.auditing.check import Check, Fault, Occurrence
+from demosmith.auditing.remedies import LEAVE_OUT
 from demosmith.corpus import Episode
 from demosmith.errors import some_of
 from demosmith.motion.activity import runs
 from demosmith.motion.channels import Part
 
 _TITLE = "A reading is stuck while the robot is told to move"
-STUCK_SENSOR = Fault("stuck-sensor", "warning", _TITLE, LEAVE_OUT, spoils=True, explains=("out-of-step",))
+STUCK_SENSOR = Fault(
+    "stuck-sensor",
+    "warning",
+    _TITLE,
+    LEAVE_OUT,
+    spoils=True,
+    watched=True,
+    explains=("out-of-step", "command-offset", "recalibrated", "jump", "video-late"),
+)
 # A reading is stuck if it repeats exactly for this long, while its command covers this share of its range.
 STUCK_SECONDS = 1.0
 STUCK_TRAVEL = 0.2
@@ -34,7 +43,12 @@ class StuckSensorCheck(Check):
             first, run = min(stuck.items())
             names = some_of((baseline.state.channels[column].name for column in sorted(stuck)), 3)
             measured = f"{names} reads {episode.states[run.start, first]:.4g} from frame {run.start} to {run.stop}"
-            yield Occurrence(STUCK_SENSOR, measured, frame=run.start, channel=("state", first))
+            yield Occurrence(
+                STUCK_SENSOR,
+                measured,
+                frames=(range(run.start, min(run.stop + 1, len(episode))),),
+                channel=("state", first),
+            )
 
 
 @lru_cache

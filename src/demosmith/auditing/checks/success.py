@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.check import LEAVE_OUT, Check, DatasetData, EpisodeData, Fault, Occurrence
+from demosmith.auditing.check import Check, DatasetData, EpisodeData, Fault, Occurrence
+from demosmith.auditing.remedies import LEAVE_OUT, Remedy
 from demosmith.corpus import numeric_columns
 
 FAILED = Fault("failed-episode", "warning", "Episodes are marked as failed", LEAVE_OUT, spoils=True)
@@ -29,7 +30,7 @@ class SuccessCheck(Check):
         stated = _stated_outcomes(data)
         failed = [number for number, succeeded in stated.items() if not succeeded]
         if len(failed) == len(data.numbers) > 1:
-            yield Occurrence(FAILED, "all of them are", remedy="See whether the recorder ever sets the flag.")
+            yield Occurrence(FAILED, "all of them are", remedy=Remedy("See whether the recorder ever sets the flag."))
         else:
             yield from (Occurrence(FAILED, "its success flag is false", number) for number in failed)
         # A column that is never set says nothing, and one with other values is no flag.

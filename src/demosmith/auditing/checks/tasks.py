@@ -6,6 +6,7 @@ import numpy as np
 
 from demosmith.auditing.check import Check, CorpusData, DatasetData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.facts import EpisodeFacts
+from demosmith.auditing.remedies import Remedy, Step
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.errors import some_of
 from demosmith.motion.task_groups import by_task, fit_path_groups, split_by_id, split_by_path
@@ -14,15 +15,17 @@ TASK_CONFLICT = Fault(
     "task-conflict",
     "warning",
     "The list of episodes and the rows name different tasks",
-    "Loaders go by the rows. If those are right, `demosmith export` writes a list that agrees.",
+    Remedy("Loaders go by the rows. If those are right, write a list that agrees:", Step.REPAIR),
 )
 SHARED_TASK_TEXT = Fault(
     "shared-task-text",
     "warning",
     "Different tasks share one text",
-    "Give each a text of its own, if the policy reads language. `demosmith debias` keeps the pace of each.",
+    Remedy("Give each a text of its own, if the policy reads language. `demosmith debias` keeps the pace of each."),
 )
-NO_LANGUAGE = Fault("no-language", "note", "Episodes have no task text", "Add one, if the policy reads language.")
+NO_LANGUAGE = Fault(
+    "no-language", "note", "Episodes have no task text", Remedy("Add one, if the policy reads language.")
+)
 
 
 class TaskCheck(Check):

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.check import EXPORT, LEAVE_OUT, Check, EpisodeData, Fault, Occurrence
+from demosmith.auditing.check import Check, EpisodeData, Fault, Occurrence
+from demosmith.auditing.remedies import EXPORT, LEAVE_OUT, Remedy, Step
 from demosmith.corpus.lerobot.metadata import Metadata
 
 CLOCK_RESTART = Fault(
@@ -13,14 +14,14 @@ CLOCK_RESTART = Fault(
     "The clock goes back, as when two takes share an index",
     LEAVE_OUT,
     spoils=True,
-    explains=("timestamps", "dropped-frames", "wrong-indices"),
+    explains=("timestamps", "dropped-frames", "wrong-indices", "jump", "several-takes"),
 )
 DROPPED_FRAMES = Fault(
     "dropped-frames",
     "warning",
     "Frames were dropped, so the robot seems faster than it was",
-    "`demosmith debias` goes by the timestamps, and `demosmith export` fills the frames in.",
-    explains=("timestamps", "video-timing", "out-of-step", "short-episode"),
+    Remedy("`demosmith debias` goes by the timestamps. To fill the frames in:", Step.REPAIR),
+    explains=("timestamps", "video-timing", "out-of-step", "short-episode", "jump", "video-late"),
 )
 UNEVEN = Fault(
     "timestamps", "warning", "Timestamps are not frame ÷ fps, so loaders fail or take wrong pictures", EXPORT

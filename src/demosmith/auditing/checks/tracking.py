@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from demosmith.auditing.baseline import Baseline
-from demosmith.auditing.check import LEAVE_OUT, Check, CorpusData, Fault, Occurrence
+from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence
+from demosmith.auditing.remedies import LEAVE_OUT, Remedy
 from demosmith.corpus import Corpus, Episode
 from demosmith.errors import some_of
 from demosmith.motion.channels import Channels, Kind
@@ -13,11 +14,13 @@ from demosmith.motion.channels.presets import read_hints
 from demosmith.motion.response import peak
 
 UNFOLLOWED_COMMAND = Fault(
-    "unfollowed-command", "warning", "The state never follows a command", "Check that joint's calibration."
+    "unfollowed-command", "warning", "The state never follows a command", Remedy("Check that joint's calibration.")
 )
-OUT_OF_STEP = Fault("out-of-step", "warning", "Action and state are out of step", LEAVE_OUT, spoils=True)
+OUT_OF_STEP = Fault(
+    "out-of-step", "warning", "Action and state are out of step", LEAVE_OUT, spoils=True, explains=("video-late",)
+)
 ACTION_IS_STATE = Fault(
-    "action-is-state", "note", "Actions are copies of the state", "Expect a policy to lag behind, or to stall."
+    "action-is-state", "note", "Actions are copies of the state", Remedy("Expect a policy to lag behind, or to stall.")
 )
 # A lag means little where commanded and measured steps correlate less than this.
 MIN_CORRELATION = 0.6

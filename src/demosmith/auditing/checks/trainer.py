@@ -1,50 +1,50 @@
 """What the trainer that `--for` names would trip over."""
 
-import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence
+from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence, checked_cameras
+from demosmith.auditing.remedies import EXPORT, Remedy, Step
 from demosmith.corpus import Corpus
 from demosmith.corpus.features import camera_info
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.relative import stored_relative
-from demosmith.corpus.targets import GROOT, LEROBOT, OPENPI, Target, colour_cameras
+from demosmith.corpus.targets import GROOT, LEROBOT, Target, colour_cameras
 from demosmith.corpus.vectors import MODALITY_FILE
 from demosmith.errors import some_of
 
-_EXPORT = "`demosmith export --for` mends it."
-FORMAT = Fault("trainer-format", "error", "The trainer does not read this format", _EXPORT)
-COLUMNS = Fault("trainer-columns", "error", "The trainer looks for columns of other names", _EXPORT)
-OTHER_NAMES = Fault("trainer-names", "note", "The trainer's configuration must name these columns", _EXPORT)
-UNLOADABLE = Fault("trainer-features", "warning", "The trainer cannot train on some columns", _EXPORT)
-VIDEO = Fault("trainer-video", "error", "The trainer may not decode the pictures", _EXPORT)
-STATISTICS = Fault("trainer-statistics", "error", "The trainer would misread the statistics", _EXPORT)
-QUANTILES = Fault("trainer-quantiles", "warning", "Policies that normalise by quantiles find none", _EXPORT)
-MODALITY = Fault("trainer-modality", "error", "GR00T's description of the columns is missing", _EXPORT)
-INPUTS = Fault("trainer-inputs", "warning", "The trainer's policies need what is not recorded", "No export can add it.")
+FORMAT = Fault("trainer-format", "error", "The trainer does not read this format", EXPORT)
+COLUMNS = Fault("trainer-columns", "error", "The trainer looks for columns of other names", EXPORT)
+OTHER_NAMES = Fault("trainer-names", "note", "The trainer's configuration must name these columns", EXPORT)
+UNLOADABLE = Fault("trainer-features", "warning", "The trainer cannot train on some columns", EXPORT)
+VIDEO = Fault("trainer-video", "error", "The trainer may not decode the pictures", EXPORT)
+STATISTICS = Fault("trainer-statistics", "error", "The trainer would misread the statistics", EXPORT)
+MODALITY = Fault("trainer-modality", "error", "GR00T's description of the columns is missing", EXPORT)
+INPUTS = Fault(
+    "trainer-inputs", "warning", "The trainer's policies need what is not recorded", Remedy("No export can add it.")
+)
 
 
 class TrainerCheck(Check):
-    faults = FORMAT, COLUMNS, OTHER_NAMES, UNLOADABLE, VIDEO, STATISTICS, QUANTILES, MODALITY, INPUTS
+    faults = FORMAT, COLUMNS, OTHER_NAMES, UNLOADABLE, VIDEO, STATISTICS, MODALITY, INPUTS
 
     def check_corpus(self, data: CorpusData, summary: object) -> Iterator[Occurrence]:
         if not (target := data.target):
             return
-        roots = [str(dataset.root) for dataset in data.corpus.parts]
-        rate = [] if data.corpus.meta.version.startswith("v") else ["--fps", f"{data.corpus.fps:g}"]
-        command = shlex.join(["demosmith", "export", *roots, *rate, "--for", target.name, "--out", "NEW"])
+        remedy = Remedy("This mends it:", Step.REPAIR, ("--for", target.name))
         for dataset in data.corpus.parts:
-            for fault, measured in _obstacles(dataset, target):
+            for fault, measured in _obstacles(dataset, target, data.cameras):
                 named = measured if dataset is data.corpus else f"in {dataset.root.name}, {measured}"
                 found = Occurrence(fault, named, subject=target.title)
-                yield found if fault is INPUTS else replace(found, remedy=f"This mends it: {command}")
+                yield found if fault is INPUTS else replace(found, remedy=remedy)
 
 
-def _obstacles(dataset: Corpus, target: Target) -> Iterator[tuple[Fault, str]]:
+def _obstacles(dataset: Corpus, target: Target, named: Collection[str] | None) -> Iterator[tuple[Fault, str]]:
     meta = dataset.meta
-    absent = {camera.name for camera in dataset.cameras if not camera.present}
-    features = {key: feature for key, feature in meta.features.items() if key not in absent}
+    checked = checked_cameras(dataset, named)
+    absent = {camera.name for camera in checked if not camera.present}
+    unused = {camera.name for camera in dataset.cameras if camera not in checked}
+    features = {key: feature for key, feature in meta.features.items() if key not in absent | unused}
     cameras = colour_cameras(features)
     if not cameras or not (dataset.state.columns or target is LEROBOT):
         yield INPUTS, f"it has no {'state' if cameras else 'colour camera'}"
@@ -65,17 +65,14 @@ def _obstacles(dataset: Corpus, target: Target) -> Iterator[tuple[Fault, str]]:
             yield VIDEO, f"{camera} is AV1"
     if target is GROOT and not (dataset.root / MODALITY_FILE).is_file():
         yield MODALITY, f"there is no {MODALITY_FILE}"
-    if target is not OPENPI:  # which computes its own
-        yield from _statistics(dataset, target)
+    if target is GROOT:
+        yield from _statistics(dataset)
 
 
-def _statistics(dataset: Corpus, target: Target) -> Iterator[tuple[Fault, str]]:
+def _statistics(dataset: Corpus) -> Iterator[tuple[Fault, str]]:
     keys = [*dataset.action.columns, *dataset.state.columns]
     stored = stored_statistics(dataset.meta, keys)
-    lacking = [key for key in keys if not {"q01", "q99"} <= stored.get(key, {}).keys()]
-    if target is LEROBOT and lacking:
-        yield QUANTILES, f"{some_of(lacking)} lack q01 and q99, which π0.5 needs"
-    if target is GROOT and not lacking:  # if they lack any, it computes them anew
+    if all({"q01", "q99"} <= stored.get(key, {}).keys() for key in keys):  # or else it computes them anew
         if any("count" in figures for figures in stored.values()):
             yield STATISTICS, "they have a count, on which its loader up to N1.5 fails"
         if stored_relative(dataset):

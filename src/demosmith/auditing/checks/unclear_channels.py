@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence
+from demosmith.auditing.remedies import Remedy
 
 UNCLEAR = Fault(
-    "unclear-channels", "note", "The checks that need the channels' meaning were skipped", "Pass --channels."
+    "unclear-channels", "note", "The checks that need the channels' meaning were skipped", Remedy("Pass --channels.")
 )
 
 

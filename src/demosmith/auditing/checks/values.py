@@ -7,19 +7,32 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.auditing.baseline import UNITS_APART, Baseline, VectorRanges
 from demosmith.auditing.check import Check, EpisodeData, Fault, Occurrence
+from demosmith.auditing.remedies import Remedy, Step
 from demosmith.corpus import Episode
 from demosmith.errors import some_of
 from demosmith.motion.channels import Part
 
-_REPAIR = "Repair them, or leave the episodes out."
+_REPAIR = Remedy("Repair them, or leave the episodes out:", Step.LEAVE_OUT)
 NOT_FINITE = Fault("not-finite", "error", "Values are NaN or infinite", _REPAIR, spoils=True, skews_statistics=True)
 OTHER_UNITS = Fault(
     "other-units",
     "error",
     "Episodes are in other units than the rest",
-    "Convert them, or leave them out.",
+    Remedy("Convert them, or leave them out:", Step.LEAVE_OUT),
     spoils=True,
-    explains=("stuck-sensor", "out-of-step", "no-motion", "opening-pause"),
+    convention=True,
+    explains=(
+        *("stuck-sensor", "out-of-step", "no-motion", "opening-pause", "jump", "spike", "stale-first-row", "past-stop"),
+        *(
+            "command-offset",
+            "recalibrated",
+            "rests-elsewhere",
+            "never-grasps",
+            "abandoned",
+            "angle-wraps",
+            "video-late",
+        ),
+    ),
     skews_statistics=True,
 )
 
@@ -32,7 +45,7 @@ class ValueCheck(Check):
             if values.dtype.kind == "f" and not np.isfinite(values).all():
                 frames, places = np.nonzero(~np.isfinite(values))
                 measured = f"{len(frames)} of its values, from frame {frames[0]}, in {key}[{places[0]}]"
-                yield Occurrence(NOT_FINITE, measured, subject=key, frame=int(frames[0]))
+                yield Occurrence(NOT_FINITE, measured, subject=key, frames=(range(frames[0], frames[-1] + 1),))
 
     def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
         for vector, values in baseline.vectors(episode):

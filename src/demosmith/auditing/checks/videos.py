@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.check import EXPORT, LEAVE_OUT, Check, DatasetData, EpisodeData, Fault, Occurrence, cause_of
+from demosmith.auditing.check import Check, DatasetData, EpisodeData, Fault, Occurrence, cause_of
 from demosmith.auditing.checks.files import UNREADABLE
 from demosmith.auditing.checks.metadata import listed_numbers
 from demosmith.auditing.checks.timestamps import TOLERANCE
+from demosmith.auditing.remedies import EXPORT, LEAVE_OUT, Remedy, Step
 from demosmith.corpus.lerobot.metadata import Metadata
 from demosmith.corpus.video import SPARE_FRAMES, Clip
 from demosmith.errors import DatasetError, FrameCountError, OffsetError
@@ -22,11 +23,11 @@ LENGTH = Fault(
     "Video and table differ in length, as when a discarded take stays in",
     LEAVE_OUT,
     spoils=True,
-    explains=("video-offsets", "offset-drift", "video-timing", "spare-frames"),
+    explains=("video-offsets", "offset-drift", "video-timing", "spare-frames", "video-late"),
 )
-SPARE = Fault("spare-frames", "note", "Videos have frames that no row uses", "Nothing needs doing.")
+SPARE = Fault("spare-frames", "note", "Videos have frames that no row uses", Remedy("Nothing needs doing."))
 TIMING = Fault("video-timing", "warning", "Videos are not timed at the dataset's frame rate", EXPORT)
-_RESIZE = "Correct the size, or leave the episodes out."
+_RESIZE = Remedy("Correct the size, or leave the episodes out:", Step.LEAVE_OUT)
 SIZE = Fault(
     "video-size", "error", "Pictures are not of the declared size", _RESIZE, spoils=True, shows_in_pictures=True
 )
@@ -37,7 +38,7 @@ class VideoCheck(Check):
 
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
         for camera, error in data.clip_errors.items():
-            yield video_error(data, camera, error)
+            yield _video_error(data, camera, error)
         for camera, clip in data.clips.items():
             if clip:
                 yield from (data.in_camera(camera, occurrence) for occurrence in _check_clip(data, camera, clip))
@@ -46,7 +47,7 @@ class VideoCheck(Check):
         """Compare each episode's length with the part of the video that the metadata gives it."""
         if not isinstance(meta := data.dataset.meta, Metadata) or not meta.joined:
             return
-        for camera in (key for key in meta.keys_of("video") if f"videos/{key}/file_index" in meta.episodes.names):
+        for camera in (c.name for c in data.cameras if f"videos/{c.name}/file_index" in meta.episodes.names):
             starts = listed_numbers(meta, f"videos/{camera}/from_timestamp") * meta.fps
             frames = listed_numbers(meta, f"videos/{camera}/to_timestamp") * meta.fps - starts
             spare = np.rint(frames) - data.lengths
@@ -59,7 +60,7 @@ class VideoCheck(Check):
                 yield Occurrence(fault, measured, int(data.numbers[row]), camera, "meta/episodes")
 
 
-def video_error(data: EpisodeData, camera: str, error: DatasetError) -> Occurrence:
+def _video_error(data: EpisodeData, camera: str, error: DatasetError) -> Occurrence:
     fault = OFFSETS if isinstance(error, OffsetError) else LENGTH if isinstance(error, FrameCountError) else UNREADABLE
     return data.in_camera(camera, Occurrence(fault, cause_of(error.cause, data.dataset.root)))
 

@@ -1,6 +1,5 @@
 """A dataset that is being exported."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from demosmith.corpus import Corpus, Place
+from demosmith.corpus.episode_lists import as_ranges
 from demosmith.errors import DatasetError, DemosmithError, some_of
 from demosmith.exporting.sources.folder import SourceFolder
 from demosmith.retiming.apply import Retimer
@@ -41,10 +41,8 @@ class Source:
 
     def ranges(self, indices: Iterable[int]) -> str:
         """The episodes in the form that --episodes takes: `episodes 0-3, 7`."""
-        numbers = sorted(map(self.number, indices))
-        groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
-        runs = [[number for _, number in group] for _, group in groups]
-        listed = some_of((f"{run[0]}-{run[-1]}" if len(run) > 1 else run[0] for run in runs), 50)
+        numbers = list(map(self.number, indices))
+        listed = some_of(as_ranges(numbers).split(","), 50)
         return f"episode{'s' if len(numbers) > 1 else ''} {listed}"
 
     def note(self, text: str) -> str:

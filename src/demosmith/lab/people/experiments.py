@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+import demosmith
 from demosmith.arrays import Floats
 from demosmith.errors import UsageError
 from demosmith.lab.datasets import EXECUTED, RAW, actions_by, samples_by
@@ -20,6 +21,9 @@ from demosmith.lab.policies import MlpPolicy, Objective
 
 WIDTH = 192
 NUDGED = "raw, nudged"
+# The recorded data without the takes that the audit says to watch, or without as many others.
+UNWATCHED = "raw, less the watched"
+THINNED = "raw, less random ones"
 # robosuite's controller moves its target this far for an action of 1.
 SQUARE_METRES = 0.05
 
@@ -40,9 +44,13 @@ class PeopleTrial:
         world = recording.world
         episodes = recording.choose(self.seed)
         with TemporaryDirectory() as scratch:
-            samples = samples_by(
-                self.method, recording.write(Path(scratch, "recorded"), episodes, self.seed), self.seed
-            )
+            dataset = recording.write(Path(scratch, "recorded"), episodes, self.seed)
+            if self.method in (UNWATCHED, THINNED):
+                dropped = [watched.episode for watched in demosmith.audit(dataset, workers=1).watch]
+                if self.method == THINNED:
+                    dropped = np.random.default_rng([self.seed, 3]).permutation(len(episodes))[: len(dropped)].tolist()
+                dataset = demosmith.export(dataset, Path(scratch, "kept"), exclude=dropped, workers=1).out
+            samples = samples_by(RAW if self.method in (UNWATCHED, THINNED) else self.method, dataset, self.seed)
 
         def hand(observations: Floats) -> Floats:
             """Positions are learnt relative to the hand: (N, 1, A)."""

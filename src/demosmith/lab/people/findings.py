@@ -12,12 +12,12 @@ from demosmith.files.display import Shown
 from demosmith.lab.cells import CellResults
 from demosmith.lab.datasets import DEFAULT, FASTER, FILTER, RAW, RELEASED
 from demosmith.lab.manipulation import LOOSE_LIMIT, TIGHT_LIMIT
-from demosmith.lab.people.experiments import NUDGED
+from demosmith.lab.people.experiments import NUDGED, THINNED, UNWATCHED
 from demosmith.lab.people.grid import OBJECTIVES, PeopleGrid, Setting
 from demosmith.running.checkpoints import code_hash
 
 # Besides every method against raw: a method, and its baseline.
-HEAD_TO_HEAD = ((DEFAULT, FILTER), (DEFAULT, RELEASED), (FASTER, DEFAULT))
+HEAD_TO_HEAD = ((DEFAULT, FILTER), (DEFAULT, RELEASED), (FASTER, DEFAULT), (UNWATCHED, THINNED))
 
 
 @dataclass(frozen=True)
@@ -88,12 +88,12 @@ def findings_of(grid: PeopleGrid, results: CellResults) -> PeopleFindings:
         default_method=DEFAULT,
         first_seed=grid.first_seed,
         code=code_hash(),
-        results=[_compare(setting, method, RAW, results) for setting in grid.settings for method in grid.methods],
+        results=[_compare(setting, method, RAW, results) for setting in grid.settings for method in setting.trials],
         head_to_head=[
             _compare(setting, method, baseline, results)
             for setting in grid.settings
             for method, baseline in HEAD_TO_HEAD
-            if {method, baseline} <= set(grid.methods)
+            if {method, baseline} <= setting.trials.keys()
         ],
         replays=replays,
         notes=grid.notes,

@@ -9,7 +9,7 @@ from demosmith.lab.cells import Cell
 from demosmith.lab.datasets import DEFAULT, FASTER, FILTER, RAW, RELEASED
 from demosmith.lab.manipulation import ActionSpace, MetaWorldTrial
 from demosmith.lab.operators import FPS, Pacing
-from demosmith.lab.people.experiments import NUDGED, PeopleReplay, PeopleTrial, SquareReplay
+from demosmith.lab.people.experiments import NUDGED, THINNED, UNWATCHED, PeopleReplay, PeopleTrial, SquareReplay
 from demosmith.lab.people.recordings import KEYBOARD, PUSH_T, SQUARE, VR, Recording, recordings_of
 from demosmith.lab.policies import Objective
 from demosmith.lab.released import released_source
@@ -51,7 +51,7 @@ class PeopleGrid:
     @cached_property
     def settings(self) -> list[Setting]:
         found = [
-            Setting(one.name, one.corpus.fps, {method: self._trials(one, method) for method in self.methods})
+            Setting(one.name, one.corpus.fps, {method: self._trials(one, method) for method in self._methods_of(one)})
             for one in recordings_of(self.datasets)
         ]
         return [*found, Setting(SIMULATED, FPS, {method: self._simulated(method) for method in self.methods})]
@@ -86,6 +86,9 @@ class PeopleGrid:
         """Every cell. The trials of one seed form a group, since they share demonstrations."""
         trials = [list(seed) for setting in self.settings for seed in zip(*setting.trials.values(), strict=True)]
         return [*trials, *([replay] for replays in self.replays.values() for replay in replays.values())]
+
+    def _methods_of(self, recording: Recording) -> list[str]:
+        return [*self.methods, *([] if recording.tremor else [UNWATCHED, THINNED])]
 
     def _trials(self, recording: Recording, method: str) -> list[Cell]:
         size = {"updates": QUICK_UPDATES} if self.quick else {}
