@@ -1,4 +1,4 @@
-"""Faults of a session or a take, and failures of normal length, planted in three real recordings.
+"""Faults of a session or a take, and failures of normal length, planted in real recordings.
 
 A fault is located if a finding of its name has just the planted episodes, beyond those that it had before.
 """
@@ -8,13 +8,14 @@ import itertools
 import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import demosmith
-from tests.mishaps import FUMBLES, MISHAPS, SIZED
-from tests.real_takes import RECORDINGS, real_takes
+from tests.mishaps import FILMED, FUMBLES, MISHAPS, SIZED
+from tests.real_takes import FILMED_RECORDINGS, RECORDINGS, real_takes
 
 SIZES = 0.25, 0.5, 1, 2
 
@@ -28,9 +29,21 @@ def named(result):
     return {(f.id, episode) for f in result.findings if f.severity != "note" for episode in f.episodes}
 
 
-def mishap(demos, name, before, kind, size, seed):
+@cache
+def named_before(demos, name, filmed):
+    return named(audited(real_takes(demos, name, filmed).copy()))
+
+
+def recordings_for(kind):
+    if MISHAPS[kind] not in FILMED:
+        return list(RECORDINGS)
+    return list(FILMED_RECORDINGS)[kind == "cameras-swapped" :]
+
+
+def mishap(demos, name, kind, size, seed):
     """Whether it was located, and the new findings that are not it."""
-    takes = real_takes(demos, name).copy()
+    takes = real_takes(demos, name, MISHAPS[kind] in FILMED).copy()
+    before = named_before(demos, name, MISHAPS[kind] in FILMED)
     planted = {
         (kind, episode) for episode in MISHAPS[kind](takes, np.random.default_rng([seed, round(8 * size)]), size)
     }
@@ -48,12 +61,11 @@ def fumble(demos, name, kind, seed):
 
 
 def mishaps(pool, demos, kinds, seeds, verbose):
-    before = {name: named(audited(real_takes(demos, name).copy())) for name in RECORDINGS}
     located, tried, others = Counter(), Counter(), 0
     for kind in kinds:
         sizes = SIZES if MISHAPS[kind] in SIZED else [1]
-        runs = list(itertools.product(sizes, RECORDINGS, seeds))
-        jobs = [pool.submit(mishap, demos, name, before[name], kind, size, seed) for size, name, seed in runs]
+        runs = list(itertools.product(sizes, names := recordings_for(kind), seeds))
+        jobs = [pool.submit(mishap, demos, name, kind, size, seed) for size, name, seed in runs]
         found = Counter()
         for (size, name, seed), job in zip(runs, jobs, strict=True):
             is_located, missed, extra = job.result()
@@ -65,9 +77,9 @@ def mishaps(pool, demos, kinds, seeds, verbose):
                 print(
                     f"    {name[:5]} ×{size} seed {seed}: {len(missed)} missed; {dict(Counter(id for id, _ in extra))}"
                 )
-        print(f"{kind:20}", *(f"×{s}: {'/'.join(str(found[s, name]) for name in RECORDINGS)} " for s in sizes))
+        print(f"{kind:20}", *(f"×{s}: {'/'.join(str(found[s, name]) for name in names)} " for s in sizes))
     print("Located:", *(f"×{size}: {located[size]} of {tried[size]} " for size in sorted(tried)))
-    print(f"{others} of {tried.total()} runs had another new warning too.")
+    print(f"{others} of {sum(tried.values())} runs had another new warning too.")
 
 
 def fumbles(pool, demos, kinds, seeds):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,14 +20,19 @@ def install_peers(folder):
 
 
 def robovet(programs, root):
-    """Its warnings and failures, as check → text. None if it crashed."""
+    """Its warnings and failures, as (check, episode or None) → text. None if it crashed."""
     report = programs.parent / "report.json"
     report.unlink(missing_ok=True)
     subprocess.run([programs / "robovet", "doctor", root, "--json", report], capture_output=True, env=_OFFLINE)
     if not report.exists():
         return None
     results = json.loads(report.read_text())["results"]
-    return {own["check_id"]: own["summary"] for own in results if own["severity"] in ("WARN", "FAIL")}
+    return {
+        (own["check_id"], episode): own["summary"]
+        for own in results
+        if own["severity"] in ("WARN", "FAIL")
+        for episode in [None, *own["episodes"], *_episodes_in(" ".join([own["summary"], *own["details"]]))]
+    }
 
 
 def lerobot_doctor(programs, root):
@@ -35,8 +41,15 @@ def lerobot_doctor(programs, root):
     if not ended.stdout.lstrip().startswith(b"{"):
         return None
     return {
-        (check["name"], "".join(filter(str.isalpha, own["message"]))): own["message"]
+        ("".join(filter(str.isalpha, own["message"])), episode): own["message"]
         for check in json.loads(ended.stdout)["checks"]
         for own in check["messages"]
         if own["severity"] in ("WARN", "FAIL")
+        for episode in [None, *_episodes_in(own["message"])]
     }
+
+
+def _episodes_in(text):
+    """Numbers that follow the word, or stand in a list."""
+    places = re.findall(r"\bep(?:isode)?s?[ _:]+(\d+(?:, \d+)*)|\[([\d, ]+)", text, re.IGNORECASE)
+    return [int(number) for place in places for number in re.findall(r"\d+", "".join(place))]

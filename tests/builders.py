@@ -116,6 +116,15 @@ def write_dataset(
     return root
 
 
+def add_camera(root, key, films, fps):
+    """To a v2 dataset. `films` has the pictures of each episode."""
+    for episode, pictures in enumerate(films):
+        write_video(root / f"videos/chunk-000/{key}/episode_{episode:06d}.mp4", pictures, fps, preset="ultrafast")
+    feature = {"dtype": "video", "shape": list(films[0][0].shape), "names": ["height", "width", "channels"]}
+    template = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+    edit_json(root / "meta/info.json", lambda i: i.update(features=i["features"] | {key: feature}, video_path=template))
+
+
 def edit_json(path, change):
     content = json.loads(path.read_text())
     change(content)

@@ -3,11 +3,12 @@
 At size 1, angles are those of the field reports: a 17° offset, a 25° calibration, a 120° spike, 21° past a stop.
 """
 
-from dataclasses import dataclass, field
+import itertools
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tests.builders import write_dataset
+from tests.builders import add_camera, write_dataset
 
 
 @dataclass
@@ -23,15 +24,21 @@ class Takes:
     hand: dict
     degree: float = 1.0
     tasks: list = field(default_factory=list)
+    films: dict = field(default_factory=dict)  # camera → the pictures of each episode
 
     def copy(self):
         actions, states = ([own.copy() for own in side] for side in (self.actions, self.states))
-        return Takes(**vars(self) | {"actions": actions, "states": states, "tasks": ["pick it up"] * len(actions)})
+        films = {camera: list(own) for camera, own in self.films.items()}
+        return replace(self, actions=actions, states=states, tasks=["pick it up"] * len(actions), films=films)
 
-    def write(self, root, **options):
+    def write(self, root):
         actions, states = ([own.astype(np.float32) for own in side] for side in (self.actions, self.states))
         names = {"names": self.names, "state_names": self.state_names, "tasks": self.tasks or None}
-        return write_dataset(root, actions, states, fps=self.fps, per_file=1000, **names, **options)
+        version = "v2.1" if self.films else "v3.0"
+        write_dataset(root, actions, states, fps=self.fps, per_file=1000, version=version, **names)
+        for camera, films in self.films.items():
+            add_camera(root, f"observation.images.{camera}", films, self.fps)
+        return root
 
     def some(self, rng, count=2):
         return sorted(rng.choice(len(self.actions), count, replace=False).tolist())
@@ -209,14 +216,42 @@ def task_spelling(takes, rng, _):
     return episodes
 
 
+def cameras_swapped(takes, rng, _):
+    first, second = takes.films.values()
+    for episode in (episodes := takes.session(rng)):
+        first[episode], second[episode] = second[episode], first[episode]
+    return episodes
+
+
+def _refilm(takes, episodes, change):
+    for films, episode in itertools.product(takes.films.values(), episodes):
+        films[episode] = np.ascontiguousarray(change(films[episode]))
+    return episodes
+
+
+def colours_swapped(takes, rng, _):
+    return _refilm(takes, takes.session(rng), lambda film: film[..., ::-1])
+
+
+def camera_turned(takes, rng, _):
+    return _refilm(takes, takes.session(rng), lambda film: film[:, ::-1, ::-1])
+
+
+def video_late(takes, rng, size):
+    """By a third of a second at size 1."""
+    delay = round(size * takes.fps / 3)
+    return _refilm(takes, takes.some(rng), lambda film: film[np.maximum(np.arange(len(film)) - delay, 0)])
+
+
 # The name of each is the id of its finding.
 SIZED = (
     *(command_offset, recalibrated, other_units, repeated_frames, spike, stale_first_row, jump),
-    *(action_copies_state, abandoned, several_takes, past_stop, near_duplicate),
+    *(action_copies_state, abandoned, several_takes, past_stop, near_duplicate, video_late),
 )
+FILMED = cameras_swapped, colours_swapped, camera_turned, video_late
 MISHAPS = {
     plant.__name__.replace("_", "-"): plant
-    for plant in (*SIZED, gripper_inverted, columns_swapped, never_grasps, task_spelling)
+    for plant in (*SIZED, gripper_inverted, columns_swapped, never_grasps, task_spelling, *FILMED)
 }
 
 

@@ -12,19 +12,20 @@ from tests.planted import operators, write_takes
 HOSTILE = "=1+1</script><img src=x onerror=alert(1)>"
 # Each dataset's frame rate where it stores none, and the errors and warnings that are known to be in it.
 REAL = {
-    "agibot_gong_v30_novideo": (None, {"quaternion-flips", "near-constant", "wrong-quantiles"}),
+    "agibot_gong_v30_novideo": (None, {"quaternion-flips", "near-constant", "wrong-quantiles", "spike"}),
     "bridge_rlds": (5, {"duplicate", "black-camera"}),
     "g1_bottle_v21": (None, set()),
-    "gr1_sim_v20": (None, {"absent-camera", "timestamps", "near-constant"}),
+    "gr1_sim_v20": (None, {"absent-camera", "timestamps", "near-constant", "past-stop"}),
     "indy7_reach_hdf5": (30, {"near-constant"}),
-    "lingzu_panel_v30": (None, {"stale-statistics"}),
-    "piper_grape_v30_novideo": (None, {"wrong-quantiles"}),
+    "lingzu_panel_v30": (None, {"stale-statistics", "picture-statistics", "past-stop"}),
+    "piper_grape_v30_novideo": (None, {"wrong-quantiles", "past-stop"}),
     "pusht_images_v21": (None, set()),
     "pusht_v30": (None, set()),
     "pusht_zarr": (10, set()),
     "robosuite_handover_hdf5": (None, set()),
     "so101_cloth_v21": (None, {"missing-column", "timestamps", "no-statistics", "stale-statistics", "black-camera"}),
     "so101_cube_v30": (None, {"unfollowed-command", "wrong-quantiles"}),
+    "so101_tape_v21_novideo": (None, set()),
     "so101_timer_v30_novideo": (None, {"wrong-quantiles"}),
 }
 
@@ -87,9 +88,9 @@ def test_the_page(tmp_path, browse):
     (tmp_path / "labels.csv").write_text(f"episode,scene\n0-3,{HOSTILE}\n4-8,lab\n")
     demosmith.audit(root, html=path, labels=tmp_path / "labels.csv")
     page = browse(path)
-    assert page.inner_text("h1") == "2 warnings."
+    assert page.inner_text("h1").startswith("2 warnings.")
     assert page.locator(".exhibits img").count() >= 4
-    assert page.locator(".exhibits polyline").count() == 1
+    assert page.locator(".exhibits svg").count() == 1
     episodes = page.locator(".listing").last
     assert HOSTILE in episodes.inner_text()
     episodes.get_by_text("Frames").click()

@@ -143,5 +143,5 @@ def test_hostile_metadata_is_refused(sound, tmp_path, run, change, cause):
 
 
 def test_a_folder_one_level_too_high_or_of_no_known_format(sound, tmp_path, run):
-    assert f"Did you mean {sound}?" in run("audit", sound.parent)[2]
+    assert f"Did you mean {sound}?" in run("debias", sound.parent, "--out", tmp_path / "plan")[2]
     assert "not a dataset in a known format" in run("audit", tmp_path)[2]

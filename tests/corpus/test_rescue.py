@@ -98,8 +98,8 @@ def test_the_audit_names_the_lost_episodes_and_no_folder(copy, tmp_path, run):
     (root / "meta/stats.json").write_text('{"action": {"mi')
     status, output, _ = run("audit", root, "--json", "--html", tmp_path / "a.html")
     lost = next(finding for finding in json.loads(output)["findings"] if finding["id"] == "lost-episodes")
-    assert (status, lost["episodes"], lost["remedy"]) == (1, [4, 5], "`demosmith export` saves the rest.")
-    assert str(tmp_path) not in output + (tmp_path / "a.html").read_text()
+    assert (status, lost["episodes"], lost["command"]) == (1, [4, 5], f"demosmith export {root} --out d_clean")
+    assert str(tmp_path) not in output.replace(lost["command"], "") + (tmp_path / "a.html").read_text()
 
 
 def test_a_total_that_lags_behind_loses_no_rows(copy):

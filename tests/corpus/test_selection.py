@@ -15,7 +15,11 @@ from tests.builders import edit_json, write_dataset
 
 
 def corpus_of(folder, lengths, level=1.0):
-    return open_corpus(write_dataset(folder, [np.full((length, 2), level + at) for at, length in enumerate(lengths)]))
+    return open_corpus(
+        write_dataset(
+            folder, [level + at + np.arange(2.0 * length).reshape(-1, 2) for at, length in enumerate(lengths)]
+        )
+    )
 
 
 @pytest.mark.parametrize(

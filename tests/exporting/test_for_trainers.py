@@ -103,9 +103,10 @@ def test_the_command_that_the_audit_gives_mends_all_that_it_finds(tmp_path, run,
     assert {"trainer-format", *(["trainer-video", "trainer-modality"] if trainer == "groot" else [])} <= found.keys()
     monkeypatch.chdir(tmp_path)
     assert run(*shlex.split(found["trainer-format"].remedy.partition(": demosmith")[2]))[0] == 0
-    assert obstacles(tmp_path / "NEW", trainer) == {}
-    assert not demosmith.audit(tmp_path / "NEW").has_errors
-    assert_pictures_match_stamps(tmp_path / "NEW")
+    mended = tmp_path / "my_cups_clean"
+    assert obstacles(mended, trainer) == {}
+    assert not demosmith.audit(mended).has_errors
+    assert_pictures_match_stamps(mended)
 
 
 @pytest.mark.parametrize(

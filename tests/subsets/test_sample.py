@@ -157,7 +157,7 @@ def test_the_file_holds_what_is_printed_and_belongs_to_its_dataset(corpus, tmp_p
     _, output, _ = run("sample", corpus, "--count", 2, "--exclude", "5-99", "--out", tmp_path / "s.json", "--json")
     stored = json.loads((tmp_path / "s.json").read_text())
     assert stored == json.loads(output)
-    assert (stored["format_version"], stored["frames"]) == (2, LENGTHS[stored["episodes"]].sum())
+    assert (stored["format_version"], stored["frames"]) == (3, LENGTHS[stored["episodes"]].sum())
     other = write_takes(tmp_path / "other", operators(count=5))
     assert "is of another dataset" in run("export", other, "--subset", tmp_path / "s.json", "--out", tmp_path / "x")[2]
     assert "--dataset.episodes='[" in run("sample", corpus, "--fraction", 0.1)[1]

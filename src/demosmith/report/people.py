@@ -1,5 +1,6 @@
 """The page of the study on people's demonstrations, and the tables that the terminal shares with it."""
 
+import itertools
 from collections.abc import Sequence
 
 import plotly.graph_objects as go
@@ -12,7 +13,7 @@ from demosmith.report.pages import render
 
 # A header, and its rows.
 Table = tuple[list[str], list[list[str]]]
-_COLOURS = (ORANGE, GREY, "#52606d", BLUE, GREEN)
+_COLOURS = (ORANGE, GREY, "#52606d", BLUE, GREEN, "#8555b5", "#c9b3e0")
 
 
 def people_page(findings: PeopleFindings, quick: bool) -> str:
@@ -33,7 +34,7 @@ def people_page(findings: PeopleFindings, quick: bool) -> str:
 
 def gains_chart(findings: PeopleFindings) -> go.Figure:
     methods = group_by((row for row in findings.results if row.method != row.baseline), lambda row: row.method)
-    others = iter(colour for colour in _COLOURS if colour != BLUE)
+    others = itertools.cycle(colour for colour in _COLOURS if colour != BLUE)
     bars = []
     for method, rows in methods.items():
         gains = [row.success.gain for row in rows]

@@ -67,7 +67,7 @@ class ColumnOrderCheck(Check):
         """The action and the state at four places along the path."""
         if not (data.baseline and data.sketch):
             return {}
-        frames = data.sketch.frames[4::18]
+        frames = data.sketch.frames[::21]
         return {data.number: [v[frames].astype(np.float32) for _, v in data.baseline.vectors(data.episode)]}
 
     def check_corpus(self, data: CorpusData, summary: dict[int, list[Floats]]) -> Iterator[Occurrence]:
@@ -78,9 +78,9 @@ class ColumnOrderCheck(Check):
             for group in rotation_groups(vector.channels):
                 first = vector.channels[group.columns.start]
                 if group.form.width == 4 and first.part is not Part.SCENE:
-                    turns = np.array([own[at][:, group.columns] for own in summary.values()])
-                    # Products of the parts, since q and −q are one rotation.
-                    products = np.einsum("npi,npj->nij", turns, turns) / turns.shape[1]
+                    turns = np.array([own[at][0, group.columns] for own in summary.values()])
+                    # Products of the parts, since q and −q are one rotation. Takes are most alike at their start.
+                    products = turns[:, :, None] * turns[:, None]
                     odd = [relabelled(products, partial(np.roll, shift=by, axis=(1, 2)), 0.05) for by in (1, -1)]
                     measured = f"its {vector.role}'s {first.name} and the next three fit the others' once rolled by one"
                     for number in numbers[max(odd, key=np.sum)].tolist():

@@ -155,7 +155,7 @@ def widest_of_unit(channels: Sequence[Channel], spans: Floats) -> Floats:
 
 
 def _places_robot(channel: Channel) -> bool:
-    moves = channel.active and (channel.kind is Kind.POSITION or channel.kind.relative)
+    moves = channel.active and (channel.kind in (Kind.POSITION, Kind.UNKNOWN) or channel.kind.relative)
     return (
         moves and channel.part in _ARM_PARTS and not channel.form and (channel.part is Part.ARM or not channel.angular)
     )
