@@ -13,6 +13,7 @@ import demosmith
 from demosmith.corpus import open_corpus
 from demosmith.errors import UsageError
 from tests.builders import edit_json, write_dataset
+from tests.mishaps import colours_swapped
 from tests.performed import performed
 from tests.planted import operators, write_takes
 
@@ -116,7 +117,7 @@ def test_sessions_of_one_task_are_compared_within_a_mixture(lab, tmp_path):
     result = demosmith.audit(sources)
     (finding,) = (finding for finding in result.findings if finding.id == "recalibrated")
     assert (finding.episodes, finding.others) == (list(range(52, 58)), list(range(12)))
-    assert "elbow_flex.pos" in result.merges[0].differences[0]
+    assert "recalibrated" in result.merges[0].differences[-1]
 
 
 @pytest.mark.parametrize(("count", "expected"), [(3, [1, 1, 1]), (12, [4, 4, 4]), (22, [9, 4, 9]), (50, [34, 4, 12])])
@@ -160,6 +161,13 @@ def test_statistics_of_each_source(lab, tmp_path, run):
     assert all(name in run("stats", lab)[1] for name in NAMES)
 
 
+def test_an_error_in_a_later_source_has_the_number_to_exclude(lab, tmp_path, run):
+    folder = shutil.copytree(lab, tmp_path / "lab")
+    damaged = write_takes(folder / "other", operators(count=3), version="v2.1")
+    (damaged / "data/chunk-000/episode_000001.parquet").unlink()
+    assert ("--exclude 57" in run("stats", folder)[2], run("stats", folder, "--exclude", 57)[0]) == (True, 0)
+
+
 def test_statistics_of_sources_that_are_alike_are_pooled_too(tmp_path):
     values = [np.random.default_rng(seed).normal(seed, 1, (50, 2)) for seed in range(3)]
     statistics = demosmith.stats([write_dataset(tmp_path / "a", values[:2]), write_dataset(tmp_path / "b", values[2:])])
@@ -171,6 +179,17 @@ def test_a_quarter_of_all_real_recordings(demos):
     subset = demosmith.sample(demos, fraction=0.25)
     assert len(subset.episodes) == int(sum(own["available"] for own in subset.sources) / 4 + 0.5)
     assert (len(subset.sources), all(own["episodes"] for own in subset.sources)) == (12, True)
+
+
+def test_a_camera_that_only_some_sessions_have_is_illustrated(tmp_path):
+    takes = performed(1, 8, filmed=True)
+    episodes = colours_swapped(takes, np.random.default_rng(0), 1)
+    result = demosmith.audit(
+        [performed(0, 5).write(tmp_path / "a"), takes.write(tmp_path / "b")], html=tmp_path / "a.html"
+    )
+    assert next(f.episodes for f in result.findings if f.id == "colours-swapped") == [5 + number for number in episodes]
+    assert all("--cameras none" in finding.command for finding in result.findings)
+    assert "Episode 5: frames" in (tmp_path / "a.html").read_text()
 
 
 @pytest.mark.heavy

@@ -88,6 +88,39 @@ def test_findings_give_their_frames(tmp_path):
     assert frames["several-takes"][0] == pytest.approx([lengths[7], lengths[7] + lengths[8]], abs=FPS)
 
 
+def test_further_kinds(tmp_path):
+    takes = performed(count=30)
+    takes.actions[1][50, 5] += 100
+    takes.states[2][70] = 0
+    for values in (takes.actions[3], takes.states[3]):
+        values[:, 5] = np.maximum.accumulate(values[:, 5])
+    there = np.arange(takes.frame_at(4, 0.22))
+    takes.rearrange(4, np.append(there, there[::-1]))
+    for values in (*takes.actions[22:], *takes.states[22:]):
+        values[:, 2] *= -1
+    expected = {"spike": (1, 2), "never-grasps": (3,), "abandoned": (4,), "joint-reversed": tuple(range(22, 30))}
+    assert dict(found(audited(takes, tmp_path))) == expected
+
+
+def test_what_many_takes_do_is_no_fault(tmp_path):
+    twice, short = performed(count=30), performed(count=30)
+    for episode in range(24, 30):
+        short.rearrange(episode, np.arange(short.frame_at(episode, 0.72)))
+        twice.rearrange(episode, np.tile(np.arange(len(twice.actions[episode])), 2))
+    assert found(audited(twice, tmp_path / "twice")) == found(audited(short, tmp_path / "short")) == set()
+
+
+@pytest.mark.parametrize("every", [2, 5, 24])
+def test_either_arm_may_do_the_task(tmp_path, every):
+    takes = performed()
+    vectors = [
+        [np.hstack([own, np.tile(own[0], (len(own), 1))][:: 1 if at % every else -1]) for at, own in enumerate(side)]
+        for side in (takes.actions, takes.states)
+    ]
+    names = [f"{side}_{name}" for side in ("right", "left") for name in takes.names]
+    assert found(demosmith.audit(write_dataset(tmp_path / "d", *vectors, names=names))) == set()
+
+
 def test_a_command_may_jump_if_the_robot_follows(tmp_path):
     takes = performed()
     takes.actions[3][60:, 0] += 50
@@ -95,7 +128,7 @@ def test_a_command_may_jump_if_the_robot_follows(tmp_path):
     assert "jump" not in dict(found(audited(takes, tmp_path)))
 
 
-@pytest.mark.parametrize(("column", "kind"), [(0, "command-reversed"), (5, "gripper-inverted")])
+@pytest.mark.parametrize(("column", "kind"), [(0, "joint-reversed"), (5, "gripper-inverted")])
 def test_a_command_alone_that_runs_the_other_way(tmp_path, column, kind):
     takes = performed()
     for actions in takes.actions[19:]:
@@ -148,6 +181,7 @@ def test_a_recording_in_which_nothing_ever_moves(tmp_path):
         ("put the yellow blocks in cup 1", 1, False),
         ("put the yellow block on cup 1", 1, False),
         ("put the yellow block in cap 1", 1, False),
+        ("put the yellow block in cup 1 ->", 1, False),
         ("put the yellow block in cup 11", 1, False),
         ("put the yellow block in cup -1", 1, False),
     ],

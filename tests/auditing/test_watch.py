@@ -1,6 +1,7 @@
 """Which takes to watch, and where the grasps lie."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -66,7 +67,7 @@ def test_the_region_without_grasps_is_named(tmp_path, run):
     np.testing.assert_allclose(grasps.points, OBJECT[:2] + np.array(grid), atol=1)
     (thin,) = grasps.thin
     assert (thin.count, [*thin.low, *thin.high]) == (0, pytest.approx([-20, 30, 0, 50], abs=1))
-    assert "None with shoulder_pan.pos -20" in run("audit", root)[1]
+    assert re.search(r"shoulder_pan.pos -\S+ to \S+, shoulder_lift.pos \S+ to \S+: 0 grasps", run("audit", root)[1])
 
 
 @pytest.mark.parametrize("inverted", [False, True])

@@ -9,6 +9,7 @@ from typing import Any
 
 from demosmith.api.arguments import refuse_unused
 from demosmith.corpus import Corpus, Place, Places, column_values, numeric_columns, reading_episode
+from demosmith.corpus.combined import part_starts
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.mixture import Mixture, source_names
 from demosmith.corpus.relative import Relative, chosen_relative
@@ -24,7 +25,7 @@ from demosmith.corpus.statistics import (
     merged_statistics,
     shaped,
 )
-from demosmith.errors import some_of
+from demosmith.errors import DatasetError, some_of
 from demosmith.files.outputs import check_file, write_file
 from demosmith.retiming.plan import Plan, load_plan
 from demosmith.running.job import Job, Workers
@@ -96,14 +97,19 @@ def _sources(
     corpus: Corpus, chosen: Sequence[int], relative: int | None, plan: Plan | None, job: Job
 ) -> Iterator[dict[str, Any]]:
     parts = corpus.parts
-    for part, name, own in zip(parts, source_names(parts), by_source(parts, chosen), strict=True):
+    starts = part_starts(parts).tolist()
+    for part, name, own, start in zip(parts, source_names(parts), by_source(parts, chosen), starts, strict=False):
         figures = {}
         if own and plan:
             figures = _figures(
                 corpus, [number for number in chosen if corpus.locate(number)[0] is part], relative, plan, job
             )
         elif own:
-            figures = _figures(part, own, relative, None, job)
+            try:
+                figures = _figures(part, own, relative, None, job)
+            except DatasetError as error:  # its remedy must have the number that --exclude takes
+                error.episode = None if error.episode is None else start + part.meta.episodes.row_of(error.episode)
+                raise
         yield {"name": name, "robot": part.robot or None, "episodes": len(own), "statistics": figures}
 
 

@@ -105,8 +105,13 @@ class Finding:
         }
 
 
-def findings_of(occurrences: Sequence[Occurrence], faults: Sequence[Fault], facts: EpisodeFacts) -> list[Finding]:
-    """Group the occurrences by cause. The findings are sorted by severity, and then in the order of `faults`."""
+def findings_of(
+    occurrences: Sequence[Occurrence], faults: Sequence[Fault], facts: EpisodeFacts, compared: Sequence[int]
+) -> list[Finding]:
+    """Group the occurrences by cause. The findings are sorted by severity, and then in the order of `faults`.
+
+    Only the episodes that could be `compared` belong to a group.
+    """
     causes: dict[tuple[Fault, str, Remedy | None], dict[int | str, Occurrence]] = defaultdict(dict)
     for occurrence in sorted(occurrences, key=lambda o: -1 if o.episode is None else o.episode):
         place = occurrence.measured if occurrence.episode is None else occurrence.episode
@@ -115,7 +120,7 @@ def findings_of(occurrences: Sequence[Occurrence], faults: Sequence[Fault], fact
     for (fault, subject, _), by_place in causes.items():
         episodes = [place for place in by_place if not isinstance(place, str)]
         shown = [_with_frames(occurrence, facts) for occurrence in list(by_place.values())[:MAX_DETAILS]]
-        others = np.setdiff1d(facts.indices, episodes).tolist() if fault.convention and len(episodes) > 1 else ()
+        others = np.setdiff1d(compared, episodes).tolist() if fault.convention and len(episodes) > 1 else ()
         findings.append(Finding(fault, subject, episodes, shown, others))
     return sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), faults.index(f.fault), f.subject))
 

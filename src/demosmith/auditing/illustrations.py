@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from PIL import Image
@@ -37,7 +38,9 @@ class Illustration:
 def illustrations_of(corpus: Corpus, channels: Channels | None, finding: Finding) -> Iterator[Illustration]:
     """Of two groups, one episode is of the other."""
     shown = list(finding.occurrences[: MAX_ILLUSTRATIONS - bool(finding.others)])
-    shown += [replace(shown[0], episode=episode, frames=()) for episode in finding.others[:1]]
+    camera = shown[0].camera
+    others = (number for number in finding.others if not camera or camera in corpus.locate(number)[0].meta.features)
+    shown += [replace(shown[0], episode=number, frame=None, frames=()) for number in islice(others, 1)]
     for occurrence in shown:
         with suppress(DatasetError):
             if occurrence.episode is not None and occurrence.channel:

@@ -49,8 +49,10 @@ class Merge:
     differences: Sequence[str]
 
 
-def merges_of(parts: Sequence[Corpus], typical: Sequence[Typical | None]) -> Iterator[Merge]:
-    """Compare each source with the largest one of its kind."""
+def merges_of(
+    parts: Sequence[Corpus], typical: Sequence[Typical | None], changes: Mapping[Corpus, Sequence[str]]
+) -> Iterator[Merge]:
+    """Compare each source with the largest one of its kind. `changes` are the findings that set a source apart."""
     firsts: list[int] = []
     for at, part in sorted(enumerate(parts), key=lambda pair: -len(pair[1].meta.episodes)):
         into = next((first for first in firsts if _one_robot(parts[first], part)), None)
@@ -62,6 +64,8 @@ def merges_of(parts: Sequence[Corpus], typical: Sequence[Typical | None]) -> Ite
         renamed = {renames.get(key, key): feature for key, feature in part.meta.features.items()}
         shared = [key for key in colour_cameras(first.meta.features) if key in renamed]
         sizes = [[_size(features[key]) for features in (first.meta.features, renamed)] for key in shared]
+        found = sorted({*changes.get(part, ())} ^ {*changes.get(first, ())})
+        parted = [f"they are two groups by {some_of(found)}"] if found else []
         yield Merge(
             at,
             into,
@@ -71,7 +75,7 @@ def merges_of(parts: Sequence[Corpus], typical: Sequence[Typical | None]) -> Ite
             next((wanted for wanted, own in sizes if wanted != own), None),
             any(renamed[key]["dtype"] != first.meta.features[key]["dtype"] for key in shared),
             first.robot if part.robot and first.robot and part.robot != first.robot else None,
-            [*_other_names(part, first), *_other_values(first, typical[at], typical[into])],
+            [*_other_names(part, first), *_other_values(first, typical[at], typical[into]), *parted],
         )
 
 

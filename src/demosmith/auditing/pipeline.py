@@ -27,6 +27,7 @@ from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels, read_labels
 from demosmith.corpus.mixture import Mixture
+from demosmith.corpus.selection import by_source
 from demosmith.corpus.shards import run_on, shards_of
 from demosmith.corpus.sources import Sources, comparable_groups
 from demosmith.corpus.targets import Target
@@ -62,10 +63,21 @@ def audit_sources(
     audits = [_audit_corpus(group, read_labels(group, labels), request, job) for group in comparable_groups(corpus)]
     samples = [typical_sample(part) if job and len(corpus.parts) > 1 else [] for part in corpus.parts]
     typical = [Typical.of([episode.actions for episode in sample]) if sample else None for sample in samples]
-    merges = list(merges_of(corpus.parts, typical))
+    merges = list(merges_of(corpus.parts, typical, _changes(audits)))
     if isinstance(corpus, Mixture):
         return MixedAudit(corpus, job is None, audits, merges, sources.skipped, Identity.of(corpus.parts, bool(job)))
     return replace(audits[0], merges=merges, skipped=sources.skipped)
+
+
+def _changes(audits: Sequence[AuditResult]) -> dict[Corpus, list[str]]:
+    """Each source → the ids of the changes between sessions that set most of it apart."""
+    changes: dict[Corpus, list[str]] = {}
+    for audit in audits:
+        for finding in (finding for finding in audit.findings if finding.others):
+            for part, own in zip(audit.corpus.parts, by_source(audit.corpus.parts, finding.episodes), strict=True):
+                if 2 * len(own) > len(part.meta.episodes):
+                    changes.setdefault(part, []).append(finding.id)
+    return changes
 
 
 def _audit_corpus(corpus: Corpus, labels: Labels, request: AuditRequest, job: Job | None) -> AuditResult:
@@ -87,7 +99,9 @@ def _audit_corpus(corpus: Corpus, labels: Labels, request: AuditRequest, job: Jo
         occurrences += check.check_corpus(data, summary)
     occurrences = unexplained(occurrences)
     commands = request.commands(corpus)
-    findings = with_commands(findings_of(occurrences, FAULTS, facts), commands, facts)
+    findings = with_commands(
+        findings_of(occurrences, FAULTS, facts, list(whole.sketches or whole.lengths)), commands, facts
+    )
 
     channels = baseline.channels if baseline else None
     body = baseline.body if baseline else None

@@ -39,11 +39,15 @@ SEPARATE = Remedy("Train on the group that is as the robot is today, or convert 
 
 @dataclass(frozen=True)
 class Commands:
-    """`datasets` and `options` open the corpus as the audit did. New folders are named after `stem`."""
+    """`datasets` and `options` open the corpus as the audit did. New folders are named after `stem`.
+
+    If the datasets differ in their cameras, `shared` names those that all have.
+    """
 
     datasets: Sequence[str]
     options: Sequence[str]
     stem: str
+    shared: str
 
     @classmethod
     def for_corpus(cls, corpus: Corpus, fps: float | None, channels: Place | None) -> Self:
@@ -55,8 +59,12 @@ class Commands:
             *(["--channels", str(channels)] if channels else []),
         ]
         stem = re.sub(r"^-|[^\w-]", "_", roots[0].name.partition(".")[0])
+        cameras = [{camera.name for camera in part.cameras} for part in corpus.parts]
+        shared = (
+            "" if all(own == cameras[0] for own in cameras) else ",".join(sorted(set.intersection(*cameras))) or "none"
+        )
         around = [root for root in roots if not as_remote(root) and Path.cwd().is_relative_to(root)]
-        return cls(list(map(str, roots)), options, str(around[0].parent / stem) if around else stem)
+        return cls(list(map(str, roots)), options, str(around[0].parent / stem) if around else stem, shared)
 
     def of(self, remedy: Remedy, episodes: Sequence[int], broken: Sequence[int] = ()) -> str:
         """The command for a finding in these `episodes`, or ''. It leaves out the `broken` ones too."""
@@ -72,5 +80,6 @@ class Commands:
     def _line(self, command: str, ending: str, excluded: Iterable[int], more: Sequence[str] = ()) -> str:
         names = (f"{self.stem}_{ending}{number if number > 1 else ''}" for number in itertools.count(1))
         out = next(name for name in names if not Path(name).exists())
+        more = [*more, "--cameras", self.shared] if self.shared and "--cameras" not in more else more
         left_out = ["--exclude", ranges] if (ranges := as_ranges(set(excluded))) else []
         return shlex.join(["demosmith", command, *self.datasets, *self.options, *more, *left_out, "--out", out])

@@ -81,8 +81,8 @@ def thin_sentences(spread: Spread) -> list[str]:
     sentences = []
     for region in spread.thin[:MAX_REGIONS]:
         limits = zip(spread.axes, region.low, region.high, strict=True)
-        where = " and ".join(f"{axis} {low:.3g} to {high:.3g}" for axis, low, high in limits)
-        sentences.append(f"{region.count or 'None'} with {where}. Episode {region.nearest} comes nearest.")
+        where = ", ".join(f"{axis} {low:.3g} to {high:.3g}" for axis, low, high in limits)
+        sentences.append(f"{where}: {counted(region.count, spread.event)}. Episode {region.nearest} comes nearest.")
     return sentences or ["They all lie in one place." if spread.regions == 1 else "No region is thin."]
 
 

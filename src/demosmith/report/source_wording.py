@@ -28,7 +28,7 @@ def source_sentences(result: AuditResult | MixedAudit) -> Iterator[str]:
     for merge in result.merges:
         steps = "; ".join(_steps(merge))
         start = f"{names[merge.source]} could be merged with {names[merge.into]}"
-        ending = f": {steps}." if steps else "." if merge.differences else " as it is."
+        ending = f": {steps}." if steps else "." if merge.differences else ": their columns agree."
         yield start + ending + (f" But {'; and '.join(merge.differences)}." if merge.differences else "")
     yield from skipped_notes(result.skipped)
 

@@ -8,8 +8,9 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.auditing.baseline import Baseline, VectorRanges
 from demosmith.auditing.check import Check, CorpusData, EpisodeData, Fault, Occurrence
+from demosmith.auditing.checks.directions import JOINT_REVERSED
 from demosmith.auditing.checks.values import OTHER_UNITS
-from demosmith.auditing.groups import odd_group
+from demosmith.auditing.groups import odd_group, relabelled
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy
 from demosmith.auditing.takes.body import WORKING
 from demosmith.auditing.takes.peers import Peers, deviation
@@ -87,6 +88,7 @@ class CalibrationCheck(Check):
                     is_judged = column not in followed if vector is baseline.action else column in followed.values()
                     if is_placed and is_judged and vector.unit_moves[column] and not channel.wraps:
                         yield from _shifted(vector, column, marks[:, :, column], peers)
+                        yield from _negated(vector, column, marks[:, :, column], peers)
 
 
 def _offsets(baseline: Baseline, numbers: Ints, quartiles: Floats) -> Iterator[Occurrence]:
@@ -128,6 +130,15 @@ def _shifted(vector: VectorRanges, column: int, marks: Floats, peers: Peers) -> 
         for row in np.flatnonzero(odd).tolist():
             fault = RECALIBRATED if works else RESTS_ELSEWHERE
             yield Occurrence(fault, measured, peers.numbers[row], name, channel=(vector.role, column))
+
+
+def _negated(vector: VectorRanges, column: int, marks: Floats, peers: Peers) -> Iterator[Occurrence]:
+    """Only a joint that starts far from zero can tell this from an object on the other side."""
+    scale = vector.unit_span[column]
+    if np.median(np.abs(marks[:, 0])) > max(WORKING * scale, 6 * deviation(np.abs(marks[:, 0]))):
+        for row in np.flatnonzero(relabelled(marks, lambda own: -own[:, [0, 1, 3, 2, 4]], WORKING * scale)).tolist():
+            name, measured = vector.channels[column].name, "its values are those of the others, negated"
+            yield Occurrence(JOINT_REVERSED, measured, peers.numbers[row], name, channel=(vector.role, column))
 
 
 def _rescaled(vector: VectorRanges, marks: Floats, peers: Peers) -> Iterator[Occurrence]:

@@ -11,12 +11,13 @@ from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.check import Check, CorpusData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.groups import MIN_EPISODES, relabelled
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy
+from demosmith.auditing.takes.body import WORKING
 from demosmith.corpus import Episode
 from demosmith.errors import some_of
 from demosmith.motion.channels import Part, rotation_groups
 
 _CONSEQUENCES = (
-    *("out-of-step", "command-offset", "command-reversed", "recalibrated", "rests-elsewhere", "past-stop"),
+    *("out-of-step", "command-offset", "joint-reversed", "recalibrated", "rests-elsewhere", "past-stop"),
     *("stuck-sensor", "gripper-inverted", "other-units", "video-late"),
 )
 COLUMNS_SWAPPED = Fault(
@@ -89,13 +90,17 @@ class ColumnOrderCheck(Check):
 
 
 def _arms_swapped(data: CorpusData, baseline: Baseline, summary: dict[int, list[Floats]]) -> Iterator[Occurrence]:
-    """A person who uses the other arm mirrors the joints, and so does not give the same values."""
+    """Only in tasks that take both arms: where one will do, a person may choose the other."""
     names = [channel.name for channel in baseline.action.channels]
     twins = [re.sub("|".join(_SIDES), lambda side: _SIDES[side[0]], name) for name in names]
     sided = [at for at, twin in enumerate(twins) if twin != names[at] and twin in names]
     places = [sided.index(names.index(twins[at])) for at in sided]
     for peers in (peers for peers in data.peers if sided and peers.task is not None):
         poses = np.array([summary[number][0][:, sided] for number in peers.numbers]) / baseline.action.unit_span[sided]
+        spans = np.ptp(poses, axis=1)
+        is_left = np.array(["left" in names[at].lower() for at in sided])
+        if np.median(np.minimum(spans[:, is_left].max(axis=1), spans[:, ~is_left].max(axis=1))) < WORKING:
+            continue
         for row in np.flatnonzero(relabelled(poses, lambda values: values[..., places], 0.15)).tolist():
             measured = "each arm has the values that the other has in the other episodes"
             yield Occurrence(ARMS_SWAPPED, measured, peers.numbers[row], channel=("action", sided[0]))

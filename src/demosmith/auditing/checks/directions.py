@@ -20,10 +20,10 @@ GRIPPER_INVERTED = Fault(
     convention=True,
     explains=("out-of-step",),
 )
-COMMAND_REVERSED = Fault(
-    "command-reversed",
+JOINT_REVERSED = Fault(
+    "joint-reversed",
     "warning",
-    "A joint moves against its command, as when one of them has the other sign",
+    "A joint has the other sign, against its command or against the other episodes",
     LEAVE_OUT,
     convention=True,
     explains=("out-of-step", "command-offset", "past-stop", "recalibrated"),
@@ -42,7 +42,7 @@ class Habits(NamedTuple):
 
 
 class DirectionCheck(Check):
-    faults = GRIPPER_INVERTED, COMMAND_REVERSED
+    faults = GRIPPER_INVERTED, JOINT_REVERSED
 
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
         if not (data.baseline and data.baseline.body and data.sketch):
@@ -54,9 +54,7 @@ class DirectionCheck(Check):
         for at in np.flatnonzero(moved & (correlations(commanded, measured) < AGAINST)).tolist():
             column = int(joints.commands[at])
             name = data.baseline.action.channels[column].name
-            yield Occurrence(
-                COMMAND_REVERSED, "it falls as its command rises", subject=name, channel=("action", column)
-            )
+            yield Occurrence(JOINT_REVERSED, "it falls as its command rises", subject=name, channel=("action", column))
         for hand, span in zip(data.baseline.body.hands, data.sketch.hand_spans, strict=True):
             if hand.readings and span > USED:
                 level, reading = episode.actions[:, hand.columns], episode.states[:, hand.readings]
@@ -102,7 +100,11 @@ def _inverted(habits: Floats, ends: Floats) -> list[int]:
     weights = usual / np.maximum(deviation(upright), 0.15) ** 2
     likeness = habits @ weights / (usual @ weights or 1)
     odd = odd_group(likeness, 0.5)
-    if odd is None or not -1.6 < np.median(likeness[odd]) / np.median(likeness[~odd]) < -0.6:
+    if odd is None:
+        return []
+    # Where takes vary, one may look inverted by chance, and a whole session does not.
+    is_chance = odd.sum() < 3 and deviation(likeness[~odd]) > 0.15
+    if is_chance or not -1.6 < np.median(likeness[odd]) / np.median(likeness[~odd]) < -0.6:
         return []
     # Takes with a habit of their own lie between the groups. A hand that always shuts at one level tells theirs.
     spreads = np.maximum(deviation(ends[~odd]), 0.03)

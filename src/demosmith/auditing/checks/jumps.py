@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.ndimage import median_filter
 
-from demosmith.arrays import Floats, Ints, group_by
+from demosmith.arrays import Floats, Ints, Mask, group_by
 from demosmith.auditing.baseline import Baseline, VectorRanges
 from demosmith.auditing.check import Check, Fault, Occurrence
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy, Step
@@ -22,7 +22,7 @@ SPIKE = Fault(
     LEAVE_OUT,
     spoils=True,
     watched=True,
-    explains=_CONSEQUENCES,
+    explains=(*_CONSEQUENCES, "angle-wraps"),
 )
 STALE_FIRST_ROW = Fault(
     "stale-first-row",
@@ -37,6 +37,8 @@ JUMP = Fault(
 # A step is a leap if it exceeds its neighbours by this share of the unit's widest span,
 LEAP = 0.04
 FIRST_LEAP = 0.03
+HAND_LEAP = 0.5
+GRIPPERS = 4  # values at most
 # and by this many times what the most abrupt step of a usual episode does.
 BEYOND_USUAL = 4.0
 # One that does not come back is this many times the steps beside it, unlike a flick of the hand.
@@ -48,9 +50,13 @@ MAX_LISTED = 20
 
 @dataclass(frozen=True)
 class Limits:
-    """For each of the `columns`: the most that a step may differ from its neighbours, and that the first may."""
+    """For each of the `columns`: the most that a step may differ from its neighbours, and that the first may.
+
+    `hands` may be quick, so only a spike of one frame counts there.
+    """
 
     columns: Ints
+    hands: Mask
     later: Floats
     first: Floats
 
@@ -87,14 +93,18 @@ class JumpCheck(Check):
 @lru_cache
 def _limits(vector: VectorRanges) -> Limits:
     places = [
-        c.kind is Kind.POSITION and c.part not in (Part.HAND, Part.SCENE, Part.OTHER) and not (c.wraps or c.on_off)
+        c.kind in (Kind.POSITION, Kind.GRIPPER) and c.part not in (Part.SCENE, Part.OTHER) and not (c.wraps or c.on_off)
         for c in vector.channels
     ]
-    columns = np.flatnonzero(np.array(places, bool) & vector.unit_moves)
+    is_hand = np.array([channel.part is Part.HAND for channel in vector.channels], np.bool_)
+    # One finger of many may flicker, as a glove's does, and the take is none the worse.
+    columns = np.flatnonzero(np.array(places, bool) & vector.unit_moves & ~(is_hand & (is_hand.sum() > GRIPPERS)))
     abrupt = [np.abs(_excess(np.diff(v[:, columns], axis=0))[1:]).max(axis=0) for v in vector.sample if len(v) > 5]
     usual = np.median(abrupt, axis=0) if abrupt else np.inf
     scales = vector.unit_span[columns]
-    return Limits(columns, np.maximum(LEAP * scales, BEYOND_USUAL * usual), np.maximum(FIRST_LEAP * scales, 3 * usual))
+    hands = is_hand[columns]
+    later = np.maximum(np.where(hands, HAND_LEAP, LEAP) * scales, BEYOND_USUAL * usual)
+    return Limits(columns, hands, later, np.where(hands, later, np.maximum(FIRST_LEAP * scales, 3 * usual)))
 
 
 def _excess(steps: Floats) -> Floats:
@@ -115,7 +125,8 @@ def _leaps(values: Floats, limits: Limits, fps: float) -> Iterator[Leap]:
         own = steps[:, column] / steps[at, column]
         back = np.flatnonzero(excess[at + 1 : at + 2 + round(SPIKE_SECONDS * fps), column] / excess[at, column] < -0.6)
         stands_alone = np.sum(np.abs(own[max(at - 1, 0) : at + 2]) > 1 / ALONE) == 1
-        if at < done or not (stands_alone or (len(back) and back[0] == 0 and own[at + 1] < -0.4)):
+        returns_at_once = len(back) and back[0] == 0 and own[at + 1] < -0.4
+        if at < done or not (returns_at_once or (stands_alone and not limits.hands[column])):
             continue
         if at < 3 and not steps[:at].any() and not len(back):
             fault, frames = STALE_FIRST_ROW, range(at + 1)

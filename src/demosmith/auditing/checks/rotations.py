@@ -29,7 +29,7 @@ ANGLE_WRAPS = Fault(
         "Calibrate the joint so that its seam lies outside the task, unwrap it, or leave the episodes out:",
         Step.LEAVE_OUT,
     ),
-    explains=("jump", "spike", "past-stop"),
+    explains=("jump", "past-stop"),
 )
 
 

@@ -15,7 +15,7 @@ TASK_SPELLING = Fault(
 )
 # One other letter makes another word of a short one: cup and cap. So it may of a long one, unless that is rare.
 SHORTEST_MISSPELT = 5
-RARE = 1 / 3
+RARE = 0.15
 
 
 class SpellingCheck(Check):
@@ -34,7 +34,7 @@ class SpellingCheck(Check):
 
 def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     """Each variant → the most frequent text that it stands for."""
-    words = {text: tuple(re.findall(r"[-+]?\d[\d.]*\d|[-+]?\d|[^\W\d_]+", _folded(text))) for text in counts}
+    words = {text: _words(text) for text in counts}
     wordings = set(words.values())
     uses = Counter(word for wording in wordings for word in set(wording))
     by_letters: dict[str, str] = {}
@@ -48,15 +48,18 @@ def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
             continue
         for at, word in enumerate(own[:40]):
             alike = by_frame.setdefault((*own[:at], "", *own[at + 1 :]), [])
-            for other in alike[:20] if uses[word] == 1 else ():
+            for other in alike[:20] if uses[word] == 1 and word.upper() not in text else ():
                 if _is_slip(word, words[other][at], counts[text] <= RARE * counts[other]):
                     usual.setdefault(text, other)
             alike.append(text)
     return usual
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def _words(text: str) -> tuple[str, ...]:
+    """Without case, and without the marks that only end or join words. Other symbols may carry meaning."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    words = (word.strip(".,;:!?\"'。") for word in re.split(r"[\s_]+|(?<=[a-z])-(?=[a-z])", folded))
+    return tuple(filter(None, words))
 
 
 def _is_slip(typed: str, meant: str, is_rare: bool) -> bool:

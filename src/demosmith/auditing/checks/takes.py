@@ -6,7 +6,7 @@ import numpy as np
 
 from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence
 from demosmith.auditing.remedies import LEAVE_OUT
-from demosmith.auditing.takes.body import Body
+from demosmith.auditing.takes.body import BLOCKED, Body
 from demosmith.auditing.takes.laps import laps_of
 from demosmith.auditing.takes.peers import Peers, oddness
 
@@ -39,6 +39,7 @@ SEVERAL_TAKES = Fault(
 # A hand is unused below this share of its task's usual span, and a task needs it if this share of its takes use it.
 UNUSED = 0.2
 NEEDED = 0.7
+NEARLY_ALL = 0.85
 SHORTEST_TAKE = 20  # frames
 # In laps of the usual path. A take that ends between the first two may be whole,
 # if it has let go as often as usual and is not very far from where the others end.
@@ -69,9 +70,13 @@ def _unused_hands(peers: Peers, body: Body) -> Iterator[Occurrence]:
     needed = (usual > 0.5) & (np.mean(spans > usual / 2, axis=0) >= NEEDED)
     # Where either hand will do, the other one may have taken over.
     replaced = (spans[:, ~needed] > 0.5).any(axis=1) & (usual[~needed] < UNUSED).any()
-    for row, at in np.argwhere(needed & (spans < UNUSED * usual) & ~replaced[:, None]).tolist():
+    # Nor has one that opens and stays so, if held things have shown which way it opens.
+    closings = np.array([sketch.hand_closings for sketch in peers.sketches])
+    holds_things = np.median([carry.blocked if carry else 0 for carry in peers.carries]) > BLOCKED
+    only_opens = (closings < 0.1 * np.quantile(closings, 1 - NEARLY_ALL, axis=0)) & holds_things
+    for row, at in np.argwhere(needed & ((spans < UNUSED * usual) | only_opens) & ~replaced[:, None]).tolist():
         hand = body.hands[at]
-        measured = f"{hand.name} covers {spans[row, at] / usual[at]:.0%} of its usual span"
+        measured = f"{hand.name} covers {spans[row, at] / usual[at]:.0%} of its usual span, and never closes"
         column = hand.columns[int(np.abs(hand.weights).argmax())]
         yield Occurrence(NEVER_GRASPS, measured, peers.numbers[row], channel=("action", column))
 
@@ -83,12 +88,21 @@ def _laps(peers: Peers, body: Body) -> Iterator[Occurrence]:
     short = (ratios < 0.9) & ((length < -ODD) | (elsewhere > ODD))
     releases = [sum(hold.released for hold in sketch.holds) for sketch in peers.sketches]
     channel = "action", body.joints[int(np.argmax(body.working * body.spans / body.scales))]
-    for row in np.flatnonzero(short | ((ratios > 1.5) & (length > ODD))).tolist():
+    # What many takes do is a way of doing the task: two objects for one, or no way home.
+    many = max(2, (1 - NEARLY_ALL) * len(peers))
+    long = (ratios > 1.5) & (length > ODD)
+    far = (elsewhere > 2.5 * ODD) & (np.sum(elsewhere > 2 * ODD) <= many)
+    for row in np.flatnonzero(short | (long & (long.sum() <= many))).tolist():
         sketch = peers.sketches[row]
+        if length[row] < -ODD and not releases[row] and np.count_nonzero(releases) > NEARLY_ALL * len(peers):
+            measured = f"it goes {ratios[row]:.0%} of the usual way, and never lets go of anything"
+            frames = (range(min(sketch.active.stop, sketch.length - 1), sketch.length),)
+            yield Occurrence(ABANDONED, measured, peers.numbers[row], frames=frames, channel=channel)
+            continue
         laps = laps_of(sketch.outline, peers.usual_path, ratios[row])
         if laps.distance > 2 * peers.scatter + 0.05:
             continue
-        is_doubtful = releases[row] >= np.median(releases) and elsewhere[row] < 2.5 * ODD
+        is_doubtful = releases[row] >= np.median(releases) and not far[row]
         if short[row] and 0.6 * ratios[row] < laps.done[-1] <= (HALF_DONE if is_doubtful else UNFINISHED):
             last = sketch.active.stop
             measured = f"it stops at frame {last} of {sketch.length}, after {laps.done[-1]:.0%} of the usual path"

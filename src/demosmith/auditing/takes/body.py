@@ -71,6 +71,7 @@ class Body:
             channels.state[self._readings[at]].name if at in self._readings else channel.name
             for at, channel in enumerate(self.channels)
         ]
+        self._sides = np.array([("right" in name.lower()) - ("left" in name.lower()) for name in self.names])
         positions = [self.positions(episode) for episode in sample]
         self.spans = _usual_spans(positions)
         self.scales = widest_of_unit(self.channels, self.spans)
@@ -95,6 +96,20 @@ class Body:
 
     def path(self, positions: Floats) -> Floats:
         return positions @ self._axes
+
+    def leading_side(self, positions: Floats) -> int:
+        """−1 or 1 if only the left or only the right arm works, and otherwise 0."""
+        if not (self._sides < 0).any() or not (self._sides > 0).any():
+            return 0
+        spans = np.ptp(positions, axis=0) / self.scales
+        left, right = spans[self._sides < 0].max(), spans[self._sides > 0].max()
+        return (
+            0
+            if min(left, right) > max(left, right) / 3 or max(left, right) < 2 * WORKING
+            else 1
+            if right > left
+            else -1
+        )
 
     def levels(self, episode: Episode) -> Floats:
         """(hands, N)."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.auditing.takes.body import Body
+from demosmith.auditing.takes.body import BLOCKED, Body
 from demosmith.auditing.takes.peers import Peers
 from demosmith.auditing.takes.sketch import Hold
 from demosmith.motion.channels import Part
@@ -76,6 +76,7 @@ def _carrying(peers: Peers, hand: int) -> Iterator[tuple[int, Hold]]:
     for number, sketch in zip(peers.numbers, peers.sketches, strict=True):
         holds = [hold for hold in sketch.holds if hold.hand == hand]
         holds = [hold for hold in holds if hold.released] or holds
+        holds = [hold for hold in holds if hold.blocked > BLOCKED] or holds
         furthest = max((hold.carried for hold in holds), default=0)
         yield from ((number, hold) for hold in holds if hold.carried >= furthest / 2)
 

@@ -81,11 +81,20 @@ class Peers:
 def peers_of(facts: EpisodeFacts, sketches: Mapping[int, Sketch]) -> Iterator[Peers]:
     tasks = facts.labels.tasks
     rows = dict(zip(sketches, facts.indices.searchsorted(list(sketches)).tolist(), strict=True))
-    by_task = group_by(sketches, lambda number: tasks.codes[rows[number]]).values()
+    by_task = [
+        own for task in group_by(sketches, lambda n: tasks.codes[rows[n]]).values() for own in _by_arm(task, sketches)
+    ]
     for numbers in (numbers for numbers in by_task if len(numbers) >= MIN_PEERS):
         yield Peers(tasks.name(rows[numbers[0]]), numbers, [sketches[number] for number in numbers])
     if len(rest := sorted(number for numbers in by_task if len(numbers) < MIN_PEERS for number in numbers)) >= 3:
         yield Peers(None, rest, [sketches[number] for number in rest])
+
+
+def _by_arm(numbers: list[int], sketches: Mapping[int, Sketch]) -> list[list[int]]:
+    """Where some takes use only the left arm and others only the right, those of the rarer are a group apart."""
+    sides = np.array([sketches[number].leading for number in numbers])
+    rarer = min((-1, 1), key=lambda side: np.sum(sides == side))
+    return list(group_by(numbers, lambda number: sketches[number].leading == rarer).values())
 
 
 def deviation(values: Floats) -> Floats:

@@ -17,6 +17,7 @@ JERK_SECONDS = 0.5
 # Jerk is measured at this rate, above which it is mostly the jitter of the recorder's clock.
 JERK_RATE = 15
 MAX_STROKES = 200
+LETS_GO = 0.15  # of a hand's usual span
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,16 @@ class Sketch:
     """`outline` has points evenly spaced along the path, whose length is `travel`, and `frames` says when each is met.
 
     `active` are the frames from the first motion to the last, and `stall` the longest standstill among them.
-    `jerk` is the largest of any half second, which is `jerky`.
+    `jerk` is the largest of any half second, which is `jerky`. `leading` tells takes apart that use other arms.
     """
 
     length: int
     outline: Floats
     frames: Ints
     travel: float
+    leading: int
     hand_spans: Floats
+    hand_closings: Floats  # the most that each one closes
     holds: Sequence[Hold]
     active: range
     stall: range
@@ -75,14 +78,16 @@ def sketch_of(episode: Episode, body: Body) -> Sketch:
     holds = [
         hold
         for hand, level in enumerate(levels)
-        for hold in _holds(body.strokes(hand, level)[:MAX_STROKES], episode, body, positions, path)
+        for hold in _holds(body.strokes(hand, level)[:MAX_STROKES], level, episode, body, positions, path)
     ]
     return Sketch(
         len(path),
         (points[before] * (1 - share) + points[before + 1] * share).astype(np.float32),
         np.interp(places, np.arange(len(points)), sampled).round().astype(np.int32),
         float(travelled[-1]),
+        body.leading_side(positions),
         np.ptp(levels, axis=1),
+        (np.maximum.accumulate(levels, axis=1) - levels).max(axis=1),
         holds,
         *_standstills(sampled[:-1][moving], sampled[1:][moving]),
         *_largest_jerk(path, body.fps),
@@ -110,12 +115,18 @@ def _largest_jerk(path: Floats, fps: float) -> tuple[float, range]:
     return float(np.sqrt(windows[start] / window)), range(start, start + window + 3 * gap)
 
 
-def _holds(strokes: Sequence[Stroke], episode: Episode, body: Body, positions: Floats, path: Floats) -> list[Hold]:
+def _holds(
+    strokes: Sequence[Stroke], commands: Floats, episode: Episode, body: Body, positions: Floats, path: Floats
+) -> list[Hold]:
     holds = []
     for stroke, following in zip(strokes, [*strokes[1:], None], strict=False):
         if not stroke.opens:
             hand = body.hands[stroke.hand]
-            ends = [stroke.stop, max(following.start, stroke.stop) if following else len(path) - 1]
+            # A slight opening is enough to let go.
+            opened = commands[stroke.stop :] - np.minimum.accumulate(commands[stroke.stop :]) > LETS_GO
+            released = bool(following or opened.any())
+            end = following.start if following else stroke.stop + int(opened.argmax()) if released else len(path) - 1
+            ends = [stroke.stop, max(end, stroke.stop)]
             carried = np.linalg.norm(np.ptp(path[ends[0] : ends[1] + 1], axis=0))
             settled = min(ends[0] + round(SETTLING_SECONDS * body.fps), ends[1])
             level = blocked = 0.0
@@ -123,6 +134,5 @@ def _holds(strokes: Sequence[Stroke], episode: Episode, body: Body, positions: F
                 level = float(episode.states[settled, hand.readings] @ hand.weights)
                 blocked = level - float(episode.actions[settled, hand.columns] @ hand.weights)
             places = positions[ends].astype(np.float32)
-            released = following is not None
             holds.append(Hold(stroke.hand, ends[0], ends[1], released, float(carried), places, level, blocked))
     return holds

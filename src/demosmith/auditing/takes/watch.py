@@ -114,6 +114,13 @@ def _extra_grasps(peers: Peers, body: Body) -> Iterator[Reason]:
             text = f"closes {name} {counts[row]} times, where {usual} is usual"
             urgency = ODD + 2 * (counts[row] - usual) / np.sqrt(max(usual, 1))
             yield _reason(peers, row, "more-grasps", text, range(first.start, first.stop + 1), urgency)
+        releases = np.array([sum(hold.released for hold in own) for own in holds])
+        for row in np.flatnonzero(releases == 0).tolist() if np.mean(releases == 0) <= RARE else ():
+            sketch = peers.sketches[row]
+            text = "never lets go of anything, though the others do"
+            yield _reason(
+                peers, row, "no-release", text, range(sketch.frames[len(sketch.frames) // 2], sketch.length), 2 * ODD
+            )
 
 
 def _empty_grasps(peers: Peers, body: Body) -> Iterator[Reason]:
