@@ -135,7 +135,8 @@ def _shifted(vector: VectorRanges, column: int, marks: Floats, peers: Peers) -> 
 def _negated(vector: VectorRanges, column: int, marks: Floats, peers: Peers) -> Iterator[Occurrence]:
     """Only a joint that starts far from zero can tell this from an object on the other side."""
     scale = vector.unit_span[column]
-    if np.median(np.abs(marks[:, 0])) > max(WORKING * scale, 6 * deviation(np.abs(marks[:, 0]))):
+    starts = np.abs(marks[:, 0])
+    if vector.channels[column].part is Part.ARM and np.median(starts) > max(WORKING * scale, 6 * deviation(starts)):
         for row in np.flatnonzero(relabelled(marks, lambda own: -own[:, [0, 1, 3, 2, 4]], WORKING * scale)).tolist():
             name, measured = vector.channels[column].name, "its values are those of the others, negated"
             yield Occurrence(JOINT_REVERSED, measured, peers.numbers[row], name, channel=(vector.role, column))
