@@ -162,4 +162,4 @@ def test_one_episode_a_task_is_too_few_only_for_a_rate_model(run, demos, tmp_pat
 @pytest.mark.parametrize("method", ["warp", "paper"])
 def test_the_report_draws_in_a_browser(recording, tmp_path, browse, method):
     page = browse(demosmith.debias(recording, tmp_path / "plan", method=method, encoder="none").report)
-    assert page.locator("[data-chart]:has(.main-svg)").count() == page.locator("[data-chart]").count() >= 7
+    assert page.locator("[data-chart]:has(svg)").count() == page.locator("[data-chart]").count() >= 7

@@ -90,7 +90,7 @@ def test_the_page(tmp_path, browse):
     page = browse(path)
     assert page.inner_text("h1").startswith("2 warnings.")
     assert page.locator(".exhibits img").count() >= 4
-    assert page.locator(".exhibits svg").count() == 1
+    assert page.locator(".finding", has_text="stuck-sensor").locator(".Line").count() == 2
     episodes = page.locator(".listing").last
     assert HOSTILE in episodes.inner_text()
     episodes.get_by_text("Frames").click()

@@ -216,7 +216,7 @@ def test_the_page_in_a_browser(checkout, tmp_path, browse):
     )
     demosmith.benchmark_report(root, tmp_path / "page.html")
     page = browse(tmp_path / "page.html")
-    assert page.locator("[data-chart] .main-svg").count() >= 8
+    assert page.locator("[data-chart] > svg").count() >= 8
     assert page.locator("main img, a[href^=javascript]").count() == 0
     assert MARKUP in page.locator("#leaderboard").text_content()
 

@@ -105,7 +105,7 @@ def test_it_declines_what_the_points_cannot_support(fitted):
 def test_the_page(fitted, tmp_path, browse):
     fitted("group,demos,score\n<b>x</b>,10,0.2\n<b>x</b>,20,0.4\ny,10,0.3\n", html=tmp_path / "s.html")
     page = browse(tmp_path / "s.html")
-    assert page.locator(".legendtext").first.text_content() == "<b>x</b>"
+    assert page.locator(".legend span").first.text_content() == "<b>x</b>"
 
 
 COUNTS = [(10, 1, 6), (25, 3, 9), (50, 7, 12), (100, 16, 20)]

@@ -1,90 +1,155 @@
-"""The look that all charts share."""
+"""Charts as plain data, which `templates/charts.js` draws as SVG.
 
-import html
+A mark with a `name` is in the legend. Its `tip` is a template for the tooltip. The fields are {name}, {row}, {text},
+{x} and {y} of a point, and {at}, {start} and {stop} of a bar. Users' text goes into the fields, not the template.
+"""
+
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 from numpy.typing import ArrayLike
-from plotly.colors import hex_to_rgb, sample_colorscale
 
+# These are defined in style.css, so they follow the theme.
+INK = "var(--ink)"
+FAINT = "var(--faint)"
+GREY = "var(--grey)"
+BLUE = "var(--blue)"
+ORANGE = "var(--orange)"
+GREEN = "var(--green)"
+RED = "var(--red)"
+PURPLE = "var(--purple)"
+SERIES = (BLUE, ORANGE, GREEN, PURPLE, GREY, RED)
+AXIS_HEIGHT = 52
 Interval = tuple[float, float] | None
-INK = "#1f2933"
-FAINT = "#e4e7eb"
-GREY = "#9aa5b1"
-BLUE = "#2563a8"
-ORANGE = "#d9731a"
-GREEN = "#2f8f5b"
-RED = "#c23b3b"
-SERIES = (BLUE, ORANGE, GREEN, "#8555b5", GREY, RED)
+Numbers = Sequence[float | None]
 
 
-def chart(traces: Iterable[Any], x: str = "", y: str = "", height: int = 320, **layout: Any) -> go.Figure:
-    axis = {"gridcolor": FAINT, "zeroline": False, "automargin": True}
-    figure = go.Figure(list(traces))
-    figure.update_layout(
-        template="none",
-        height=height,
-        margin={"l": 10, "r": 16, "t": 10, "b": 10},
-        font={"family": "system-ui, sans-serif", "size": 13, "color": INK},
-        xaxis={"title": {"text": x, "standoff": 8}, **axis},
-        yaxis={"title": {"text": y, "standoff": 8}, **axis},
-        legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
-        hovermode="closest",
-    )
-    return figure.update_layout(**layout)
+@dataclass(frozen=True)
+class Axis:
+    """An end that is not given fits the marks. `rows` name the places 0, 1, … of a y axis, from the top."""
+
+    title: str = ""
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+    percent: bool = False
+    whole: bool = False
+    ticks: Sequence[float] = ()
+    rows: Sequence[str] = ()
 
 
-def dots(x: Any, y: Any, colour: str, size: Any = 9, texts: Iterable[str] = (), **more: Any) -> go.Scatter:
-    marker = {"color": colour, "size": size}
-    return go.Scatter(x=x, y=y, mode="markers", marker=marker, text=list(map(label, texts)) or None, **more)
+@dataclass(frozen=True, kw_only=True)
+class Mark:
+    colour: str | Sequence[str] = BLUE
+    opacity: float = 1
+    name: str = ""
+    tip: str = ""
+    texts: Sequence[str] = ()
 
 
-def guide_line(x: Any, y: Any, colour: str, width: float | None = None, **more: Any) -> go.Scatter:
-    return go.Scatter(x=x, y=y, mode="lines", line={"color": colour, "width": width}, showlegend=False, **more)
+@dataclass(frozen=True)
+class Line(Mark):
+    """None leaves a gap."""
+
+    x: Numbers
+    y: Numbers
+    width: float = 1.5
+    dashed: bool = False
 
 
-def numbers(values: ArrayLike, digits: int = 3) -> list[Any]:
-    """The values, rounded to keep the page small."""
-    return np.round(np.asarray(values, float), digits).tolist()
+@dataclass(frozen=True)
+class Dots(Mark):
+    x: Numbers
+    y: Numbers
+    size: float | Numbers = 9
 
 
-def shades(places: ArrayLike, scale: Iterable[tuple[float, str]]) -> list[str]:
-    """The colour at each place, from 0 to 1, of a scale."""
-    return list(sample_colorscale([[place, f"rgb{hex_to_rgb(colour)}"] for place, colour in scale], numbers(places)))
+@dataclass(frozen=True)
+class Bars(Mark):
+    """Each lies `at` a place of the y axis, or of the x axis if `upright`. Without `at`, it spans that axis.
+
+    `labels` are written inside the bars that have room for them.
+    """
+
+    at: Numbers | None
+    stop: Numbers
+    start: float | Numbers = 0
+    width: float | Numbers = 0.75
+    upright: bool = False
+    labels: Sequence[str] = ()
 
 
-def label(text: object) -> str:
-    """Escape the text, because Plotly renders tags and links in its labels."""
-    return html.escape(str(text), quote=False)
+@dataclass(frozen=True)
+class Band(Mark):
+    x: Numbers
+    low: Numbers
+    high: Numbers
 
 
-def ranked_bars(values: Mapping[str, float], unit: str, most: int = 15) -> go.Figure:
+@dataclass(frozen=True)
+class Rule(Mark):
+    """A dashed line across the chart, at `x` or at `y`."""
+
+    x: float | None = None
+    y: float | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Later marks lie on top. The `height` is in pixels, and the width is that of the page."""
+
+    marks: Sequence[Mark]
+    x: Axis
+    y: Axis
+    height: int = 300
+
+    def to_dict(self) -> dict[str, Any]:
+        marks = [{"kind": type(mark).__name__, **vars(mark)} for mark in self.marks]
+        return {"marks": marks, "x": vars(self.x), "y": vars(self.y), "height": self.height}
+
+
+def numbers(values: ArrayLike, digits: int = 4) -> list[Any]:
+    """The values to so many significant digits, which keeps the page small. JSON has no NaN, so that becomes None."""
+    rounded = (float(f"{value:.{digits}g}") for value in np.asarray(values, float).tolist())
+    return [(int(value) if value.is_integer() else value) if math.isfinite(value) else None for value in rounded]
+
+
+def in_rows(marks: Sequence[Mark], x: Axis, rows: Sequence[str], row_height: int = 24, title: str = "") -> Chart:
+    """Categories go down the side, where their names have room on a phone too."""
+    return Chart(marks, x, Axis(title, rows=rows), AXIS_HEIGHT + row_height * len(rows) + 18 * bool(title))
+
+
+def ranked_bars(values: Mapping[str, float], unit: str, most: int = 15) -> Chart:
     top = sorted(values, key=lambda name: -values[name])[:most]
-    bars = go.Bar(
-        x=numbers([values[name] for name in top]),
-        y=list(range(len(top))),
-        orientation="h",
-        marker_color=BLUE,
-        hovertext=[label(name) for name in top],
-        hovertemplate="%{hovertext}: %{x}<extra></extra>",
-    )
-    names = [label(name if len(name) <= 32 else f"{name[:31]}…") + " " for name in top]
-    axis = {"tickvals": list(range(len(top))), "ticktext": names, "autorange": "reversed", "showgrid": False}
-    return chart([bars], unit, height=70 + 20 * len(top), yaxis=axis)
+    bars = Bars(list(range(len(top))), numbers([values[name] for name in top], 6), tip=f"{{row}}: {{stop}} {unit}")
+    return in_rows([bars], Axis(unit, whole=all(isinstance(value, int) for value in values.values())), top)
 
 
-def dots_with_intervals(points: Sequence[tuple[str, str, float, Interval]], x: str, y: str) -> go.Figure:
-    """Each point is a series, a category on the x axis, a value and its interval."""
-    traces = []
-    for series, colour in zip(dict.fromkeys(point[0] for point in points), itertools.cycle(SERIES)):
-        _, categories, values, intervals = zip(*(point for point in points if point[0] == series), strict=True)
-        ends = np.array([interval or (value, value) for interval, value in zip(intervals, values, strict=True)])
-        below, above = numbers(np.abs(ends.T - values))
-        bars = {"array": above, "arrayminus": below, "thickness": 1.3, "width": 3}
-        name = label(series)
-        labels = list(map(label, categories))
-        traces.append(dots(labels, numbers(values), colour, name=name, error_y=bars, offsetgroup=name))
-    return chart(traces, x, y, 340, scattermode="group", scattergap=0.5, xaxis_type="category", xaxis_showgrid=False)
+def whisker(interval: tuple[float, float], row: float, colour: str) -> Line:
+    return Line(numbers(interval), [row, row], colour=colour)
+
+
+def dots_with_intervals(
+    points: Sequence[tuple[str, str, float, Interval]],
+    x: Axis,
+    title: str = "",
+    colours: Mapping[str, str] | None = None,
+    reference: float | None = None,
+) -> Chart:
+    """Each point is a series, a category, a value and its interval. The series of a category share its row."""
+    series = list(dict.fromkeys(point[0] for point in points))
+    rows = list(dict.fromkeys(point[1] for point in points))
+    colours = colours or dict(zip(series, itertools.cycle(SERIES)))
+    marks: list[Mark] = [] if reference is None else [Rule(x=reference, colour=GREY)]
+    for name, category, value, interval in points:
+        row = rows.index(category) + 0.7 * ((series.index(name) + 0.5) / len(series) - 0.5)
+        text = f" ({interval[0]:.3g} to {interval[1]:.3g})" if interval else ""
+        marks += [whisker(interval, row, colours[name])] if interval else []
+        tip = "{name}, {row}: {x}{text}"
+        marks.append(Dots(numbers([value], 3), [row], colour=colours[name], name=name, tip=tip, texts=[text]))
+    return in_rows(marks, x, rows, 20 + 13 * len(series), title)

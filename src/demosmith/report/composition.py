@@ -5,108 +5,124 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 
 from demosmith.benchmark.composition.outcomes import PredicateOutcome, earned_shares
 from demosmith.benchmark.composition.study import CompositionStudy
 from demosmith.benchmark.composition.tasks import Duration
-from demosmith.report import charts
+from demosmith.report.charts import (
+    BLUE,
+    FAINT,
+    GREY,
+    ORANGE,
+    Axis,
+    Bars,
+    Chart,
+    Dots,
+    Line,
+    Mark,
+    in_rows,
+    numbers,
+    ranked_bars,
+)
 from demosmith.report.pages import render
 
 
 def composition_page(study: CompositionStudy) -> str:
-    figures = {}
-    drawn = []
-    for key, name, caption, draw in _CHARTS:
-        if data := study.sections[key].figures.get(name):
-            figures[name] = draw(data)
-            drawn.append((key, name, caption))
-    return render("composition.html", figures, sections=study.sections, drawn=drawn)
-
-
-def _lengths(groups: Mapping[str, list[float]]) -> go.Figure:
-    bars = [
-        go.Histogram(name=name, x=charts.numbers(groups[name], 1), xbins={"start": 0, "size": 60}, marker_color=colour)
-        for name, colour in (("carried", charts.BLUE), ("new", charts.ORANGE))
+    drawn = [
+        (key, draw(data), caption)
+        for key, name, caption, draw in _CHARTS
+        if (data := study.sections[key].figures.get(name))
     ]
-    return charts.chart(bars, "mean demonstration, seconds", "tasks", height=280, bargap=0.15)
+    return render("composition.html", sections=study.sections, drawn=drawn)
 
 
-def _durations(durations: list[Duration]) -> go.Figure:
+def _lengths(groups: Mapping[str, list[float]]) -> Chart:
+    marks = []
+    for name, colour, offset in (("carried", BLUE, 17), ("new", ORANGE, 43)):
+        counts = Counter(60 * int(seconds // 60) for seconds in groups[name])
+        texts = [f"{start} to {start + 60} s" for start in counts]
+        places = [start + offset for start in counts]
+        tip = "{text}: {stop} {name}"
+        marks.append(
+            Bars(places, list(counts.values()), width=25, upright=True, colour=colour, name=name, tip=tip, texts=texts)
+        )
+    return Chart(marks, Axis("mean demonstration, seconds"), Axis("tasks", whole=True), 280)
+
+
+def _durations(durations: list[Duration]) -> Chart:
     top = max(max(row.stated, row.true) for row in durations)
-    traces = [charts.guide_line([0, top], [0, top], charts.GREY, 1, hoverinfo="skip")]
-    hover = "%{text}: stated %{y} s, true %{x} s<extra></extra>"
-    for name, colour, is_new in (("carried", charts.BLUE, False), ("new", charts.ORANGE, True)):
+    marks: list[Mark] = [Line([0, top], [0, top], 1, colour=GREY)]
+    tip = "{text}: stated {y} s, true {x} s"
+    for name, colour, is_new in (("carried", BLUE, False), ("new", ORANGE, True)):
         if rows := [row for row in durations if row.is_new == is_new]:
             tasks, stated, true, _ = zip(*rows, strict=True)
-            traces.append(
-                charts.dots(charts.numbers(true, 1), stated, colour, 7, tasks, name=name, hovertemplate=hover)
-            )
-    return charts.chart(traces, "true seconds", "stated seconds", height=360)
+            marks.append(Dots(numbers(true), numbers(stated), 7, colour=colour, name=name, tip=tip, texts=tasks))
+    return Chart(marks, Axis("true seconds"), Axis("stated seconds"), 360)
 
 
-def _goal_sizes(denominators: Mapping[str, int]) -> go.Figure:
+def _goal_sizes(denominators: Mapping[str, int]) -> Chart:
     counts = Counter(denominators.values())
-    hover = "out of %{x}: %{y} tasks<extra></extra>"
-    bars = go.Bar(x=list(counts), y=list(counts.values()), marker_color=charts.BLUE, hovertemplate=hover)
-    return charts.chart([bars], "literals that Q is out of", "tasks", height=340)
+    bars = Bars(list(counts), list(counts.values()), upright=True, tip="out of {at}: {stop} tasks")
+    return Chart([bars], Axis("literals that Q is out of", whole=True), Axis("tasks", whole=True), 340)
 
 
-def _predicate_outcomes(rows: list[PredicateOutcome]) -> go.Figure:
-    names = [charts.label(row.predicate) for row in rows]
-    credit = go.Bar(
-        name="any credit", x=names, y=charts.numbers([row.any_credit for row in rows]), marker_color=charts.GREY
+def _predicate_outcomes(rows: list[PredicateOutcome]) -> Chart:
+    outcomes = (
+        ("any credit", GREY, -0.19, [row.any_credit for row in rows]),
+        ("completed", BLUE, 0.19, [row.completed for row in rows]),
     )
-    completed = go.Bar(
-        name="completed", x=names, y=charts.numbers([row.completed for row in rows]), marker_color=charts.BLUE
-    )
-    return charts.chart([credit, completed], y="share of the rollouts", height=280, yaxis_tickformat=".0%")
+    tip = "{row}: {name} in {stop}"
+    marks = [
+        Bars(numbers(np.arange(len(rows)) + offset), numbers(shares, 3), width=0.36, colour=colour, name=name, tip=tip)
+        for name, colour, offset, shares in outcomes
+    ]
+    return in_rows(marks, Axis("share of the rollouts", percent=True), [row.predicate for row in rows], 34)
 
 
-def _literals_earned(counts: Mapping[int, list[int]]) -> go.Figure:
+def _literals_earned(counts: Mapping[int, list[int]]) -> Chart:
     sizes, earned, shares, starts = zip(*earned_shares(counts), strict=True)
-    scale = [(0, charts.FAINT), (0.001, "#cfe0f3"), (0.999, "#6ea3dc"), (1, charts.INK)]
-    bars = go.Bar(
-        y=[f"out of {size} " for size in sizes],
-        x=charts.numbers(shares, 4),
-        base=charts.numbers(starts, 4),
-        orientation="h",
-        customdata=charts.numbers(shares),
-        marker={"color": charts.shades(np.divide(earned, sizes), scale), "line": {"color": "white", "width": 1}},
-        text=[str(count) for count in earned],
-        textposition="inside",
-        insidetextanchor="middle",
-        textangle=0,
-        hovertemplate="%{text} %{y}: %{customdata:.1%}<extra></extra>",
+    rows = list(dict.fromkeys(sizes))
+    bars = Bars(
+        list(map(rows.index, sizes)),
+        numbers(np.add(starts, shares)),
+        numbers(starts),
+        labels=list(map(str, earned)),
+        colour=[_shade(count / size) for count, size in zip(earned, sizes, strict=True)],
+        tip="{text}",
+        texts=[f"{count} out of {size}: {share:.1%}" for count, size, share in zip(earned, sizes, shares, strict=True)],
     )
-    figure = charts.chart([bars], "share of the rollouts", height=70 + 26 * len(counts), barmode="overlay")
-    figure.update_layout(xaxis_tickformat=".0%", yaxis_autorange="reversed")
-    return figure.update_layout(uniformtext={"minsize": 10, "mode": "hide"})
+    return in_rows([bars], Axis("share of the rollouts", 0, 1, percent=True), [f"out of {size}" for size in rows], 26)
 
 
-def _travel(points: list[tuple[str, float, float, int]]) -> go.Figure:
+def _shade(share: float) -> str:
+    return (
+        FAINT
+        if share == 0
+        else ORANGE
+        if share == 1
+        else f"color-mix(in srgb, {BLUE} {15 + 55 * share:.0f}%, transparent)"
+    )
+
+
+def _travel(points: list[tuple[str, float, float, int]]) -> Chart:
     tasks, hands, q, coverage = zip(*points, strict=True)
-    sizes = charts.numbers(4 * np.sqrt(coverage), 1)
-    trace = charts.dots(
-        charts.numbers(hands, 1), charts.numbers(q), charts.BLUE, sizes, tasks, customdata=coverage, marker_opacity=0.6
+    texts = [f"{task}, run by {count}" for task, count in zip(tasks, coverage, strict=True)]
+    dots = Dots(
+        numbers(hands), numbers(q, 3), numbers(4 * np.sqrt(coverage), 3), opacity=0.6, tip="{text}: Q {y}", texts=texts
     )
-    trace.hovertemplate = "%{text}: Q %{y}, run by %{customdata}<extra></extra>"
-    return charts.chart([trace], "both hands' travel, m", "mean Q", height=340)
+    return Chart([dots], Axis("both hands' travel, m"), Axis("mean Q"), 340)
 
 
-def _submissions(entries: list[tuple[str, float, float, int]]) -> go.Figure:
+def _submissions(entries: list[tuple[str, float, float, int]]) -> Chart:
     teams, official, run, tasks = zip(*entries, strict=True)
-    x = [x for count in tasks for x in (count, count, None)]
-    y = [y for pair in zip(official, run, strict=True) for y in (*pair, None)]
-    traces = [charts.guide_line(x, y, charts.FAINT, hoverinfo="skip")]
-    hover = "%{text}: %{y}<extra></extra>"
-    for name, q, colour in (("official", official, charts.BLUE), ("of what was run", run, charts.ORANGE)):
-        traces.append(charts.dots(tasks, charts.numbers(q), colour, texts=teams, name=name, hovertemplate=hover))
-    return charts.chart(traces, "tasks reported", "Q", height=340)
+    marks: list[Mark] = [Line([count, count], numbers(ends), colour=FAINT) for _, *ends, count in entries]
+    for name, q, colour in (("official", official, BLUE), ("of what was run", run, ORANGE)):
+        marks.append(Dots(tasks, numbers(q, 3), colour=colour, name=name, tip="{text}: {y}", texts=teams))
+    return Chart(marks, Axis("tasks reported", whole=True), Axis("Q"), 340)
 
 
 # Each chart's section, the figure that it draws, its caption, and its function.
-_CHARTS: list[tuple[str, str, str, Callable[[Any], go.Figure]]] = [
+_CHARTS: list[tuple[str, str, str, Callable[[Any], Chart]]] = [
     ("corpus", "seconds", "How long tasks take", _lengths),
     ("documents", "durations", "Stated against true duration", _durations),
     ("goals", "denominators", "Goal sizes", _goal_sizes),
@@ -114,10 +130,10 @@ _CHARTS: list[tuple[str, str, str, Callable[[Any], go.Figure]]] = [
         "goals",
         "predicates",
         "Tasks that use each predicate",
-        lambda counts: charts.ranked_bars(counts, "tasks", most=30),
+        lambda counts: ranked_bars(counts, "tasks", most=30),
     ),
     ("payout", "payouts", "Rollouts on tasks with one kind of predicate", _predicate_outcomes),
-    ("depth", "depths", "Literals earned, by goal size. The darkest is success", _literals_earned),
+    ("depth", "depths", "Literals earned, by goal size. Orange is success", _literals_earned),
     ("difficulty", "points", "Hand travel against Q. A larger dot was run by more submissions", _travel),
     ("leaderboard", "entries", "Each submission's Q against its coverage", _submissions),
 ]

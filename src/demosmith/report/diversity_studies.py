@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 from demosmith.evaluation.intervals import with_interval
 from demosmith.lab.diversity_studies.reporting import Panel, StudyReport
-from demosmith.report.charts import dots_with_intervals
+from demosmith.report.charts import Axis, dots_with_intervals
 from demosmith.report.pages import render
-from demosmith.report.scaling import law_chart, law_values
+from demosmith.report.scaling import law_values
 
 
 def report_page(report: StudyReport, quick: bool) -> str:
     charts = {
         panel.title: dots_with_intervals(
-            [(s.arm, s.setting, s.score, s.interval) for s in panel.scores], panel.axis, "score, in points"
+            [(s.arm, s.setting, s.score, s.interval) for s in panel.scores], Axis("score, in points"), panel.axis
         )
         for panel in report.panels
     }
     return render(
         "diversity_studies.html",
-        charts | {f"law {title}": law_chart(fit) for title, fit in report.fits.items()},
+        charts=charts,
         report=report,
         quick=quick,
         tables={panel.title: list(panel_rows(panel)) for panel in report.panels},

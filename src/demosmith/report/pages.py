@@ -1,13 +1,10 @@
 """Render a template into one HTML file that opens offline."""
 
-from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
-import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from plotly.offline import get_plotlyjs
 
 _templates = Environment(
     loader=PackageLoader("demosmith.report"),
@@ -16,6 +13,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _templates.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
 _templates.filters["count"] = "{:,.0f}".format
 _templates.filters["shown_as"] = lambda value, form: (
@@ -32,12 +30,5 @@ def fragment(template: str, **values: Any) -> str:
     return _templates.get_template(template).render(**values)
 
 
-def render(template: str, charts: Mapping[str, go.Figure], **values: Any) -> str:
-    """The template places each of `charts` with the macro `chart(name)`."""
-    return fragment(
-        template,
-        charts={name: figure.to_plotly_json() for name, figure in charts.items()},
-        plotly=Markup(get_plotlyjs()),
-        version=version("demosmith"),
-        **values,
-    )
+def render(template: str, **values: Any) -> str:
+    return fragment(template, version=version("demosmith"), **values)

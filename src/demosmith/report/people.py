@@ -3,24 +3,21 @@
 import itertools
 from collections.abc import Sequence
 
-import plotly.graph_objects as go
-
 from demosmith.arrays import group_by
 from demosmith.evaluation.intervals import with_interval
 from demosmith.lab.people.findings import Comparison, Paired, PeopleFindings, Replay
-from demosmith.report.charts import BLUE, GREEN, GREY, INK, ORANGE, chart, numbers
+from demosmith.report.charts import BLUE, INK, SERIES, Axis, Chart, dots_with_intervals
 from demosmith.report.pages import render
 
 # A header, and its rows.
 Table = tuple[list[str], list[list[str]]]
-_COLOURS = (ORANGE, GREY, "#52606d", BLUE, GREEN, "#8555b5", "#c9b3e0")
 
 
 def people_page(findings: PeopleFindings, quick: bool) -> str:
     defaults = [row for row in findings.results if row.method == findings.default_method]
     return render(
         "people.html",
-        {"gains": gains_chart(findings)},
+        gains=gains_chart(findings),
         findings=findings,
         defaults=defaults,
         won=[row.setting for row in defaults if row.success.gain.interval and row.success.gain.interval[0] > 0],
@@ -32,24 +29,13 @@ def people_page(findings: PeopleFindings, quick: bool) -> str:
     )
 
 
-def gains_chart(findings: PeopleFindings) -> go.Figure:
-    methods = group_by((row for row in findings.results if row.method != row.baseline), lambda row: row.method)
-    others = itertools.cycle(colour for colour in _COLOURS if colour != BLUE)
-    bars = []
-    for method, rows in methods.items():
-        gains = [row.success.gain for row in rows]
-        margins = [gain.interval[1] - gain.value if gain.interval else 0 for gain in gains]
-        bars.append(
-            go.Bar(
-                name=method,
-                x=[row.setting for row in rows],
-                y=numbers([gain.value for gain in gains], 1),
-                marker_color=BLUE if method == findings.default_method else next(others),
-                error_y={"array": numbers(margins, 1), "color": INK, "thickness": 1.2, "width": 3},
-                hovertemplate="%{y:+.1f}",
-            )
-        )
-    return chart(bars, y="points of success over raw", height=360, yaxis_zeroline=True)
+def gains_chart(findings: PeopleFindings) -> Chart:
+    rows = [row for row in findings.results if row.method != row.baseline]
+    others = dict.fromkeys(row.method for row in rows if row.method != findings.default_method)
+    palette = itertools.cycle(colour for colour in (*SERIES, INK) if colour != BLUE)
+    colours = dict(zip(others, palette, strict=False)) | {findings.default_method: BLUE}
+    points = [(row.method, row.setting, row.success.gain.value, row.success.gain.interval) for row in rows]
+    return dots_with_intervals(points, Axis("points of success over raw"), colours=colours, reference=0)
 
 
 def setting_tables(findings: PeopleFindings) -> dict[str, Table]:

@@ -4,10 +4,24 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 
 from demosmith.lab.debias_study.findings import Comparison, Findings
-from demosmith.report.charts import BLUE, GREEN, GREY, INK, ORANGE, chart, numbers
+from demosmith.report.charts import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    Axis,
+    Bars,
+    Chart,
+    Dots,
+    Line,
+    Mark,
+    in_rows,
+    numbers,
+    whisker,
+)
 from demosmith.report.pages import render
 
 # The drawing looks along x, at y from 0.35 to 1.0 m and z from 0 to 0.45 m.
@@ -25,7 +39,13 @@ def study_page(findings: Findings, quick: bool) -> str:
     drawings = {method: _drawing(rollout, longest) for method, rollout in findings.rollouts.items()}
     headline = next(row for row in findings.overall if row.method == findings.default_method)
     return render(
-        "study.html", charts, findings=findings, headline=headline, drawings=drawings, quick=quick, gain_text=gain_text
+        "study.html",
+        charts=charts,
+        findings=findings,
+        headline=headline,
+        drawings=drawings,
+        quick=quick,
+        gain_text=gain_text,
     )
 
 
@@ -33,33 +53,29 @@ def gain_text(gain: float, interval: tuple[float, float] | None) -> str:
     return f"{gain:+.1f}" + (f" ({interval[0]:+.1f} to {interval[1]:+.1f})" if interval else "")
 
 
-def gains_chart(findings: Findings) -> go.Figure:
-    rows = sorted((row for row in findings.on_common_seeds if row.method != "raw"), key=lambda row: row.gain)
+def gains_chart(findings: Findings) -> Chart:
+    rows = sorted((row for row in findings.on_common_seeds if row.method != "raw"), key=lambda row: -row.gain)
     colours = {findings.default_method: BLUE, "ceiling": GREEN}
-    bars = go.Bar(
-        x=numbers([row.gain for row in rows], 1),
-        y=[f"{row.method} " for row in rows],
-        orientation="h",
-        marker_color=[colours.get(row.method, GREY) for row in rows],
-        hovertemplate="%{x:+.1f}<extra></extra>",
-        error_x={
-            "array": numbers([row.interval[1] - row.gain if row.interval else 0 for row in rows], 1),
-            "color": INK,
-            "thickness": 1.2,
-        },
+    bars = Bars(
+        list(range(len(rows))),
+        numbers([row.gain for row in rows]),
+        colour=[colours.get(row.method, GREY) for row in rows],
+        tip="{row}: {text}",
+        texts=[gain_text(row.gain, row.interval) for row in rows],
     )
-    return chart(
-        [bars], "points of success over raw chunks, with 95% intervals", height=80 + 36 * len(rows), xaxis_zeroline=True
-    )
+    whiskers = [whisker(row.interval, place, INK) for place, row in enumerate(rows) if row.interval]
+    x = Axis("points of success over raw chunks, with 95% intervals")
+    return in_rows([bars, *whiskers], x, [row.method for row in rows], 34)
 
 
-def _efficiency_chart(rows: Sequence[Comparison]) -> go.Figure:
+def _efficiency_chart(rows: Sequence[Comparison]) -> Chart:
     demos = [int(row.condition) for row in rows]
-    lines = [
-        go.Scatter(name="raw", x=demos, y=numbers([row.raw for row in rows], 1), line_color=ORANGE),
-        go.Scatter(name="debiased", x=demos, y=numbers([row.success for row in rows], 1), line_color=BLUE),
-    ]
-    return chart(lines, "demonstrations", "success, %", xaxis_type="log", xaxis_tickvals=demos)
+    curves = (("raw", ORANGE, [row.raw for row in rows]), ("debiased", BLUE, [row.success for row in rows]))
+    marks: list[Mark] = []
+    for name, colour, success in curves:
+        marks.append(Line(demos, numbers(success, 3), colour=colour))
+        marks.append(Dots(demos, numbers(success, 3), colour=colour, name=name, tip="{name}: {y}% from {x}"))
+    return Chart(marks, Axis("demonstrations", log=True, ticks=demos), Axis("success, %"))
 
 
 def _drawing(rollout: Mapping[str, Any], points: int) -> dict[str, Any]:

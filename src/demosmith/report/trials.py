@@ -2,7 +2,7 @@
 
 from demosmith.evaluation.intervals import with_interval
 from demosmith.evaluation.trials.analysis import PolicyComparison, TrialsReport
-from demosmith.report.charts import dots_with_intervals
+from demosmith.report.charts import Axis, dots_with_intervals
 from demosmith.report.evaluation_wording import comparison_sentence, scope_text, score_rows
 from demosmith.report.pages import render
 
@@ -13,11 +13,11 @@ def trials_page(report: TrialsReport) -> str:
     coarse = [(scope_text(row), row) for row in report.scores if None in (row.task, row.condition)]
     scopes = list(dict(coarse))[:MAX_DRAWN]
     points = [(row.policy, scope, row.score, row.interval) for scope, row in coarse if scope in scopes]
-    figure = dots_with_intervals(points, "", "score").update_layout(yaxis_range=[-0.03, 1.03])
+    figure = dots_with_intervals(points, Axis("score", 0, 1))
     header, *scores = score_rows(report)
     return render(
         "trials.html",
-        {"scores": figure},
+        figure=figure,
         report=report,
         shown=any(row.shown for row in report.comparisons),
         sentences=[comparison_sentence(row) for row in report.comparisons if row.is_overall],
