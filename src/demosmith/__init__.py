@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from demosmith.api.debias import demo as demo
     from demosmith.api.export import export as export
     from demosmith.api.export import push as push
+    from demosmith.api.review import review as review
     from demosmith.api.sample import sample as sample
     from demosmith.api.scaling import scaling as scaling
     from demosmith.api.stats import stats as stats
@@ -38,6 +39,7 @@ _NAMES = {
     "benchmark_q benchmark_report benchmark_score",
     "api.debias": "debias debias_estimate demo",
     "api.export": "export push",
+    "api.review": "review",
     "api.sample": "sample",
     "api.scaling": "scaling",
     "api.stats": "stats",

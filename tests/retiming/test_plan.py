@@ -89,7 +89,6 @@ def test_serving_chunks_imports_only_numpy_and_pyarrow(plan):
         "PIL",
         "yaml",
         "pydantic",
-        "plotly",
         "typer",
         "torch",
         "platformdirs",

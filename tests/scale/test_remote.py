@@ -16,6 +16,7 @@ from demosmith.corpus.remote import cache
 from tests.corpus.test_formats import aloha, replay_buffer, robomimic
 from tests.corpus.test_threads import check_reads_from_threads, lerobot
 from tests.planted import operators, write_takes
+from tests.reviewing.asking import ask, get
 from tests.scale.servers import COMMIT, NEWER, TOKEN, line_to
 
 SECRET = "notARealSecret"
@@ -244,3 +245,10 @@ def test_a_real_recording_gives_the_same_by_url(demos, tmp_path, name, fps):
         )
 
     assert results((demos / name).as_uri(), tmp_path / "remote") == results(demos / name, tmp_path / "local")
+
+
+def test_a_review_fetches_only_what_is_looked_at(on_hub, tmp_path):
+    with demosmith.review("lab/cups", edits=tmp_path / "edits.yaml", browser=False) as server:
+        assert (len(get(server, "list")["episode"]), folders(on_hub)) == (12, {"meta"})
+        assert ask(server, "episodes/4/cameras/0.mp4")[0] == 200
+    assert len({name for name, _ in on_hub.sent if name.startswith("videos/")}) == 1

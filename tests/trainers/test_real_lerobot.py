@@ -13,6 +13,7 @@ import pytest
 import demosmith
 from demosmith.errors import PlanError
 from tests.builders import CAMERA
+from tests.reviewing.asking import ask, change
 from tests.stamped import stamped_plan, write_stamped
 from tests.trainers.loading import HISTORY, POLICIES, lerobot_train, load, shown, small_training
 
@@ -49,6 +50,23 @@ def test_other_formats_load_once_debiased_and_exported(tmp_path, demos, export, 
     planned = demosmith.load_plan(result.plan).chunk(0, 0, 3)[0]
     np.testing.assert_allclose(dataset[1]["action"], planned[1:], atol=1e-4)
     assert dataset[len(dataset) - 1]["action_is_pad"].tolist() == [False, True]
+
+
+def test_a_real_recording_loads_with_the_edits_of_a_review(tmp_path, demos, export):
+    from demosmith.corpus import open_corpus
+
+    source = open_corpus(demos / "so101_cloth_v21")
+    with demosmith.review(source.root, edits=tmp_path / "edits.yaml", browser=False) as server:
+        for body in (change(0, verdict="exclude"), change(1, trim=[10, 70], task="fold it")):
+            assert ask(server, "edits", body)[0] == 200
+    dataset = load(export(source.root, tmp_path / "out", edits=server.edits))
+    assert len(dataset) == 60 + sum(list(source.lengths.values())[2:])
+    for frame in (0, 59):
+        sample, camera = dataset[frame], dataset.meta.camera_keys[0]
+        np.testing.assert_array_equal(sample["action"], source.episode(1).actions[10 + frame].astype("f4"))
+        [expected] = source.pictures(1, camera, np.array([10 + frame]))
+        assert np.abs(sample[camera].permute(1, 2, 0).numpy() * 255 - expected).mean() < 2
+    assert [dataset[at]["task"] for at in (59, 60)] == ["fold it", source.episode(2).task]
 
 
 def test_a_subset_feeds_the_loader(routes):

@@ -19,6 +19,7 @@ from tests.trainers.loading import HISTORY, load, release, shown
 pytestmark = pytest.mark.lerobot
 # Where the two datasets' files lie must differ.
 PLACES = re.compile(r"(url_)?root|videos/.*_timestamp")
+EDITS = "trim: {1: [0.5, 4], 3: [2, end]}\ntasks: {3-4: pour the tea}"
 
 
 def annotated(root, video):
@@ -72,10 +73,11 @@ def assert_agree(ours, theirs, where=()):
         assert ours == theirs, where
 
 
-@pytest.mark.parametrize("video", ["libx264", "png"])
-def test_every_key_of_a_sample_and_of_the_metadata(tmp_path, export, video):
+@pytest.mark.parametrize(("video", "edits"), [("libx264", EDITS), ("png", "keep: [0]")], ids=["edited", "images"])
+def test_every_key_of_a_sample_and_of_the_metadata(tmp_path, export, video, edits):
     source = export(annotated(tmp_path / "recorded", video), tmp_path / "source")
-    plan = stamped_plan(source, tmp_path / "plan")
+    (tmp_path / "edits.yaml").write_text(edits)
+    plan = stamped_plan(source, tmp_path / "plan", edits=tmp_path / "edits.yaml")
     exported = load(export(source, tmp_path / "retimed", plan=plan), delta_timestamps=HISTORY)
     served = pickle.loads(pickle.dumps(demosmith.Debiased(load(source, delta_timestamps=HISTORY), plan)))
     assert len(served) == len(exported) < len(served.dataset)

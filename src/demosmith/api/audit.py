@@ -1,6 +1,7 @@
 """The function behind `demosmith audit`."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,11 +10,13 @@ from demosmith.auditing.mixed import MixedAudit
 from demosmith.auditing.pipeline import AuditRequest, audit_sources
 from demosmith.auditing.remedies import Commands
 from demosmith.auditing.result import EPISODE_COLUMNS, AuditResult
-from demosmith.corpus import Places
+from demosmith.corpus import Place, Places
+from demosmith.corpus.edits_file import with_edits
 from demosmith.corpus.mixture import Mixture
 from demosmith.corpus.shards import fingerprint
 from demosmith.corpus.sources import cameras_named, open_sources
 from demosmith.corpus.targets import find_target
+from demosmith.errors import UsageError
 from demosmith.files.outputs import check_file, check_page, save_page, write_file
 from demosmith.files.tables import csv_text
 from demosmith.method_fit.rules import read_profiles
@@ -31,6 +34,7 @@ def audit(
     trainer: str | None = None,
     meta_only: bool = False,
     cameras: Sequence[str] | None = None,
+    edits: Place | None = None,
     labels: str | Path | None = None,
     channels: str | Path | None = None,
     fps: float | None = None,
@@ -57,11 +61,18 @@ def audit(
         refuse_unused(unused, "with --meta-only, which reads no rows")
     refuse_same_file({"--html": html, "--csv": csv, "--exclusions": exclusions})
     sources = open_sources(dataset, stated.columns, fps, lenient=True)
+    sources = replace(sources, corpus=with_edits(sources.corpus, edits))
     corpus = sources.corpus
+    if len(corpus.edits.exclude) == len(corpus.meta.episodes):
+        raise UsageError(f"{edits} excludes every episode.\nExclude fewer.")
     if isinstance(corpus, Mixture):
-        refuse_unused({"--labels": labels, "--channels": channels}, "on sources that cannot form one corpus")
+        refuse_unused(
+            {"--labels": labels, "--channels": channels, "--edits": edits}, "on sources that cannot form one corpus"
+        )
     checked = cameras_named(corpus, cameras)
-    request = AuditRequest(stated, methods, target, checked, partial(Commands.for_corpus, fps=fps, channels=channels))
+    request = AuditRequest(
+        stated, methods, target, checked, partial(Commands.for_corpus, fps=fps, channels=channels, edits=edits)
+    )
     roots = [part.root for part in corpus.parts]
     for path in filter(None, (csv, exclusions)):
         check_file(Path(path), roots)
@@ -72,7 +83,7 @@ def audit(
     ) as job:
         result = audit_sources(sources, labels, request, None if meta_only else job)
         if html:
-            from demosmith.report.audit import audit_page  # imports plotly
+            from demosmith.report.audit import audit_page  # loads Jinja2
 
             save_page(Path(html), audit_page(result))
         if csv:

@@ -105,7 +105,7 @@ def benchmark_report(
     metadata = list(map(Path, task_metadata))
     study = build_study(read_inputs(Path(root), metadata, _path(demos), _path(goals_2025), read_profiles(profiles)))
     if html:
-        from demosmith.report.composition import composition_page  # loads plotly
+        from demosmith.report.composition import composition_page  # loads Jinja2
 
         save_page(Path(html), composition_page(study))
     return study

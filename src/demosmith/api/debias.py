@@ -7,6 +7,7 @@ from typing import Any
 
 from demosmith.api.arguments import DEVICES_WITHOUT_GPU, refuse_unused
 from demosmith.corpus import Place, Places, open_at_rate
+from demosmith.corpus.edits_file import with_edits
 from demosmith.corpus.files import listing
 from demosmith.corpus.selection import Listing, Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
@@ -38,6 +39,7 @@ def debias(
     subset: Listing | None = None,
     episodes: Selection | None = None,
     exclude: Selection = (),
+    edits: Place | None = None,
     device: str = "auto",
     workers: int | None = None,
     cluster: str | None = None,
@@ -47,10 +49,10 @@ def debias(
     """Write a plan that removes the speed bias from `dataset`, with its report, to the new folder `out`.
 
     Several datasets share one plan. `model` is an earlier plan whose fitted model is to be applied. `fps` is for
-    formats that store none. `channels` and `subset` are files. `options` are the fields of
+    formats that store none. `channels`, `subset` and `edits` are files. `options` are the fields of
     `demosmith.retiming.settings.Settings`, such as `method="paper"`, `chunk=50` or `encoder="none"`.
     """
-    request = _request(dataset, model, fps, channels, subset, episodes, exclude, device, **options)
+    request = _request(dataset, model, fps, channels, subset, episodes, exclude, edits, device, **options)
     out = Path(out).expanduser().absolute()
     check_output(out, [part.root for part in request.corpus.parts])
 
@@ -95,6 +97,7 @@ def _request(
     subset: Listing | None = None,
     episodes: Selection | None = None,
     exclude: Selection = (),
+    edits: Place | None = None,
     device: str = "auto",
     **options: Any,
 ) -> Request:
@@ -107,7 +110,7 @@ def _request(
         _check_used(settings, device)
     elif not saved.cameras:
         refuse_unused({"--device": device not in DEVICES_WITHOUT_GPU}, "with a --model that looks at no picture")
-    corpus = open_at_rate(dataset, saved.robot.channels.columns if saved else stated.columns, fps)
+    corpus = with_edits(open_at_rate(dataset, saved.robot.channels.columns if saved else stated.columns, fps), edits)
     if saved:
         saved.check_fits(corpus)
     chosen = select_episodes(corpus, subset, episodes, exclude)

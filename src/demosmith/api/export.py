@@ -1,6 +1,6 @@
 """`export`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from demosmith.corpus.selection import Listing, Selection
 from demosmith.corpus.targets import find_target
 from demosmith.exporting.pipeline import run_export
 from demosmith.exporting.request import ExportRequest, picture_format
+from demosmith.exporting.reshaping import Reshaping
 from demosmith.exporting.result import ExportResult
 from demosmith.running.job import Workers
 from demosmith.running.progress import Progress, silent
@@ -26,6 +27,9 @@ def export(
     cameras: Sequence[str] | None = None,
     codec: str | None = None,
     resize: str | Sequence[int] | None = None,
+    rename: Mapping[str, str] | Sequence[str] = (),
+    drop: Sequence[str] = (),
+    robot: str | None = None,
     relative: int | None = None,
     push: str | None = None,
     public: bool = False,
@@ -34,6 +38,7 @@ def export(
     subset: Listing | None = None,
     episodes: Selection | None = None,
     exclude: Selection = (),
+    edits: Place | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
@@ -44,6 +49,7 @@ def export(
     sources are merged, their episodes are chosen by the numbers that they would have if all were kept.
     `include` has the glob patterns of further files to carry over, from the dataset's folder.
     `trainer` is the command's `--for`. `resize` is a height and a width, and `push` an id on the Hub.
+    `rename`, `drop` and `robot` apply to each source before a merge.
     """
     refuse_unused({"--public": public and push is None}, "without --push")
     target = find_target(trainer)
@@ -62,6 +68,9 @@ def export(
         target=target,
         pictures=picture_format(target.codec if target and codec is None else codec, resize),
         relative=relative,
+        edits=edits,
+        reshaping=Reshaping.parse(rename, drop),
+        robot=robot,
     )
     if push is None:
         return run_export(request, Workers(workers, cluster), progress)

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from demosmith.api.arguments import DEVICES_WITHOUT_GPU, refuse_same_file, refuse_unused
-from demosmith.corpus import Places
+from demosmith.corpus import Place, Places
+from demosmith.corpus.edits_file import with_edits
 from demosmith.corpus.labels import read_labels
 from demosmith.corpus.selection import Selection, select_episodes
 from demosmith.corpus.shards import fingerprint
@@ -38,6 +39,7 @@ def sample(
     files: str | Path | None = None,
     labels: str | Path | None = None,
     exclude: Selection = (),
+    edits: Place | None = None,
     encoder: str = "siglip",
     channels: str | Path | None = None,
     fps: float | None = None,
@@ -62,11 +64,12 @@ def sample(
     refuse_unused({"--channels": names_no_columns}, "here unless it names action_columns or state_columns")
     refuse_same_file({"--out": out, "--files": files})
     sources = open_sources(dataset, stated.columns, fps)
-    corpus = sources.corpus
+    corpus = with_edits(sources.corpus, edits)
     for path in filter(None, (out, files)):
         check_file(Path(path), [part.root for part in corpus.parts])
     listed = corpus.meta.episodes
-    chosen = None if isinstance(exclude, tuple) and not exclude else select_episodes(corpus, exclude=exclude)
+    takes_all = isinstance(exclude, tuple) and not exclude and not corpus.edits.exclude
+    chosen = None if takes_all else select_episodes(corpus, exclude=exclude)
     rows = np.arange(len(listed)) if chosen is None else np.searchsorted(listed.indices, chosen)
     known = read_labels(corpus, labels)
     tasks_of_rows = corpus.meta.corrected_tasks(known.tasks, corpus.tasks_in_rows())

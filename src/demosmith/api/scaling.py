@@ -40,7 +40,7 @@ def scaling(
         raise UsageError("--baseline compares groups, and the table has one.\nLeave it out, or give --group-column.")
     result = scaling_of(observations, stand_in, targets, baseline, notes)
     if html:
-        from demosmith.report.scaling import scaling_page  # loads plotly
+        from demosmith.report.scaling import scaling_page  # loads Jinja2
 
         save_page(Path(html), scaling_page(result))
     return result

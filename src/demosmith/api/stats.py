@@ -10,8 +10,10 @@ from typing import Any
 from demosmith.api.arguments import refuse_unused
 from demosmith.corpus import Corpus, Place, Places, column_values, numeric_columns, reading_episode
 from demosmith.corpus.combined import part_starts
+from demosmith.corpus.edits_file import beside_plan, with_edits
 from demosmith.corpus.lerobot.metadata import stored_statistics
 from demosmith.corpus.mixture import Mixture, source_names
+from demosmith.corpus.opening import joined
 from demosmith.corpus.relative import Relative, chosen_relative
 from demosmith.corpus.selection import Listing, Selection, by_source, select_episodes
 from demosmith.corpus.shards import fingerprint, run_on, shards_of
@@ -43,9 +45,11 @@ def stats(
     *,
     plan: Place | None = None,
     relative: int | None = None,
+    fps: float | None = None,
     subset: Listing | None = None,
     episodes: Selection | None = None,
     exclude: Selection = (),
+    edits: Place | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
@@ -58,9 +62,14 @@ def stats(
     """
     refuse_unused({"--cluster": plan and cluster}, "with --plan, whose samples one process works out")
     loaded = load_plan(plan, dataset) if plan else None
-    # No figure here depends on the rate.
-    sources = Sources(loaded.corpus, {}) if loaded else open_sources(dataset, None, 1, checks_rate=False)
-    corpus = sources.corpus
+    if loaded:
+        refuse_unused({"--fps": fps}, "with --plan, which has the rate")
+        sources = Sources(loaded.corpus, {})
+        corpus = loaded.corpus = joined(beside_plan(loaded.corpus.parts, edits)) if edits else loaded.corpus
+    else:
+        # No figure depends on the rate, but the seconds of a trim do.
+        sources = open_sources(dataset, None, fps or (None if edits else 1), checks_rate=bool(fps))
+        corpus = with_edits(sources.corpus, edits)
     if out:
         check_file(Path(out), [part.root for part in corpus.parts])
     if loaded and relative:

@@ -93,7 +93,7 @@ def study(
         findings = findings_of(grid, run(grid.groups()))
         page = study_page(findings, quick)
     else:
-        from demosmith.report.diversity_studies import report_page  # plotly
+        from demosmith.report.diversity_studies import report_page  # loads Jinja2
 
         module = import_module(f"demosmith.lab.diversity_studies.{name}")
         findings = module.study(_seeds(seed, 1 if quick else module.SEEDS), quick, run)

@@ -92,7 +92,7 @@ def trials_report(folder: str | Path, *, key: str | Path | None = None, html: st
     schedule = read_schedule(folder)
     report = unblind(schedule, read_key(_key_file(folder, key), schedule), read_records(folder, schedule))
     if html:
-        from demosmith.report.trials import trials_page  # loads plotly
+        from demosmith.report.trials import trials_page  # loads Jinja2
 
         check_page(Path(html))
         if report.recorded < report.planned:

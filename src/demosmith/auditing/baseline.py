@@ -178,7 +178,7 @@ class Baseline:
 
 def typical_sample(corpus: Corpus) -> list[Episode]:
     """Read sound episodes spread evenly over the corpus, without those that seem to be in other units."""
-    indices = corpus.meta.episodes.indices
+    indices = np.setdiff1d(corpus.meta.episodes.indices, list(corpus.edits.exclude))
     count = int(np.clip(SAMPLE_FRAMES // max(corpus.meta.episodes.lengths.mean(), 1), MIN_SAMPLED, SAMPLE_EPISODES))
     sample = []
     for neighbours in np.split(indices, evenly(len(indices) + 1, count + 1)[1:-1]):

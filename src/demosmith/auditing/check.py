@@ -126,6 +126,7 @@ class Check:
     """
 
     faults: ClassVar[tuple[Fault, ...]]
+    of_files: ClassVar[bool] = False  # it judges what is stored, and so is given episodes without their edits
 
     def check_episode(self, data: EpisodeData) -> Iterable[Occurrence]:
         """Find faults in one episode. The caller fills in the episode's number and file."""

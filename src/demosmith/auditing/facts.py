@@ -1,6 +1,6 @@
 """What the audit measures of each episode: its length, its labels and how it moves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +34,10 @@ class EpisodeFacts:
     lengths: Ints
     labels: Labels
     movements: Mapping[int, Movement]
+
+    def without(self, episodes: Collection[int]) -> "EpisodeFacts":
+        rows = np.flatnonzero(~np.isin(self.indices, list(episodes)))
+        return EpisodeFacts(self.indices[rows], self.lengths[rows], self.labels.take(rows), self.movements)
 
     def relative_speeds(self) -> dict[int, float]:
         """Episode → its speed ÷ its task's median, for tasks with at least three measured episodes."""

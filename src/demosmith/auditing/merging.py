@@ -1,15 +1,18 @@
 """Which sources are of one robot, and what must be made alike before they can be merged."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from demosmith.arrays import Floats
+from demosmith.auditing.remedies import Commands
 from demosmith.corpus import BOOKKEEPING, Corpus
 from demosmith.corpus.features import flat_names
-from demosmith.corpus.mixture import robot_of
+from demosmith.corpus.mixture import Mixture, robot_of
+from demosmith.corpus.opening import joined
 from demosmith.corpus.targets import ON_THE_ARM, colour_cameras, short_name
 from demosmith.errors import some_of
 
@@ -35,7 +38,8 @@ class Typical:
 class Merge:
     """What `source` needs to join `into`; both are places in the list of sources.
 
-    `renames` are of its columns. `drops` are in only one of the two. `differences` are what no option mends.
+    `renames` are of its columns and values. `drops` are in only one of the two.
+    `differences` are what no option mends. The `command` merges the two, if they can be.
     """
 
     source: int
@@ -47,10 +51,14 @@ class Merge:
     encode: bool  # one has its pictures in the tables, and the other in videos
     robot: str | None
     differences: Sequence[str]
+    command: str = ""
 
 
 def merges_of(
-    parts: Sequence[Corpus], typical: Sequence[Typical | None], changes: Mapping[Corpus, Sequence[str]]
+    parts: Sequence[Corpus],
+    typical: Sequence[Typical | None],
+    changes: Mapping[Corpus, Sequence[str]],
+    commands: Callable[[Corpus], Commands],
 ) -> Iterator[Merge]:
     """Compare each source with the largest one of its kind. `changes` are the findings that set a source apart."""
     firsts: list[int] = []
@@ -66,17 +74,37 @@ def merges_of(
         sizes = [[_size(features[key]) for features in (first.meta.features, renamed)] for key in shared]
         found = sorted({*changes.get(part, ())} ^ {*changes.get(first, ())})
         parted = [f"they are two groups by {some_of(found)}"] if found else []
-        yield Merge(
+        merge = Merge(
             at,
             into,
-            renames,
+            renames | _value_renames(part, first),
             sorted((renamed.keys() ^ first.meta.features.keys()) - {*BOOKKEEPING}),
             first.fps if part.fps != first.fps else None,
             next((wanted for wanted, own in sizes if wanted != own), None),
             any(renamed[key]["dtype"] != first.meta.features[key]["dtype"] for key in shared),
             first.robot if part.robot and first.robot and part.robot != first.robot else None,
-            [*_other_names(part, first), *_other_values(first, typical[at], typical[into]), *parted],
+            [*_other_widths(part, first), *_other_values(first, typical[at], typical[into]), *parted],
         )
+        pair = joined([first, part], Mixture)
+        # One option serves both sources, so it must not rename what the first has too.
+        is_possible = not any(_other_widths(part, first)) and merge.renames.keys().isdisjoint(_names(first))
+        yield replace(merge, command=commands(pair).merged(_options(merge))) if is_possible else merge
+
+
+def _options(merge: Merge) -> list[str]:
+    given = {
+        "--rename": ",".join(f"{old}={new}" for old, new in merge.renames.items()),
+        "--drop": ",".join(merge.drops),
+        "--fps": f"{merge.fps:g}" if merge.fps else "",
+        "--resize": "x".join(map(str, merge.resize or ())),
+        "--codec": "h264" * merge.encode,
+        "--robot": merge.robot or "",
+    }
+    return [word for option, value in given.items() if value for word in (option, value)]
+
+
+def _names(dataset: Corpus) -> set[str]:
+    return {*dataset.meta.features, *dataset.action.names, *dataset.state.names}
 
 
 def _one_robot(first: Corpus, other: Corpus) -> bool:
@@ -116,12 +144,26 @@ def _size(feature: Mapping[str, Sequence[int]]) -> list[int]:
     return shape[1:] if shape[:1] == [3] else shape[:2]
 
 
-def _other_names(part: Corpus, first: Corpus) -> Iterator[str]:
+def _value_renames(part: Corpus, first: Corpus) -> dict[str, str]:
+    pairs = (
+        zip(own.names, wanted.names, strict=False)
+        for own, wanted in ((part.action, first.action), (part.state, first.state))
+    )
+    return (
+        {}
+        if any(_other_widths(part, first))
+        else {old: new for old, new in chain(*pairs) if old != new and old in _stated(part)}
+    )
+
+
+def _stated(dataset: Corpus) -> set[str]:
+    return {name for feature in dataset.meta.features.values() for name in flat_names(feature.get("names"))}
+
+
+def _other_widths(part: Corpus, first: Corpus) -> Iterator[str]:
     for role, own, wanted in (("action", part.action, first.action), ("state", part.state, first.state)):
         if len(own.names) != len(wanted.names):
             yield f"its {role} has {len(own.names)} values, not {len(wanted.names)}"
-        elif changes := [f"{old} for {new}" for old, new in zip(own.names, wanted.names, strict=True) if old != new]:
-            yield f"its {role} names its values otherwise: {some_of(changes, 3)}"
 
 
 def _other_values(first: Corpus, own: Typical | None, usual: Typical | None) -> Iterator[str]:

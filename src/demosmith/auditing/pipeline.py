@@ -1,6 +1,6 @@
 """The audit from end to end: a baseline from a sample, then every episode, each dataset, and the whole corpus."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -63,7 +63,7 @@ def audit_sources(
     audits = [_audit_corpus(group, read_labels(group, labels), request, job) for group in comparable_groups(corpus)]
     samples = [typical_sample(part) if job and len(corpus.parts) > 1 else [] for part in corpus.parts]
     typical = [Typical.of([episode.actions for episode in sample]) if sample else None for sample in samples]
-    merges = list(merges_of(corpus.parts, typical, _changes(audits)))
+    merges = list(merges_of(corpus.parts, typical, _changes(audits), request.commands))
     if isinstance(corpus, Mixture):
         return MixedAudit(corpus, job is None, audits, merges, sources.skipped, Identity.of(corpus.parts, bool(job)))
     return replace(audits[0], merges=merges, skipped=sources.skipped)
@@ -91,13 +91,15 @@ def _audit_corpus(corpus: Corpus, labels: Labels, request: AuditRequest, job: Jo
 
     indices = corpus.meta.episodes.indices
     labels = replace(labels, tasks=corpus.meta.corrected_tasks(labels.tasks, whole.row_tasks))
-    facts = EpisodeFacts(indices, _lengths(corpus, indices, whole), labels, whole.movements)
+    counted = {number: length for number, length in whole.lengths.items() if number not in corpus.edits.trim}
+    facts = EpisodeFacts(indices, _lengths(corpus, indices, counted), labels, whole.movements)
     occurrences = [*whole.occurrences, *_check_datasets(corpus, scans, request.cameras)]
     peers = list(peers_of(facts, whole.sketches))
     data = CorpusData(corpus, facts, whole.row_tasks, baseline, sample, request.target, peers, request.cameras)
     for check, summary in zip(CHECKS, whole.summaries, strict=True):
         occurrences += check.check_corpus(data, summary)
-    occurrences = unexplained(occurrences)
+    occurrences = unexplained([own for own in occurrences if own.episode not in corpus.edits.exclude])
+    facts = facts.without(corpus.edits.exclude) if corpus.edits.exclude else facts
     commands = request.commands(corpus)
     findings = with_commands(
         findings_of(occurrences, FAULTS, facts, list(whole.sketches or whole.lengths)), commands, facts
@@ -116,13 +118,15 @@ def _audit_corpus(corpus: Corpus, labels: Labels, request: AuditRequest, job: Jo
         job is None,
         composition_of(corpus, facts, channels, request.profiles),
         findings,
-        watch_list(peers, body, list(_found_reasons(occurrences)), len(indices)) if body else [],
+        watch_list(peers, body, list(_found_reasons(occurrences)), len(facts.indices)) if body else [],
         list(coverage_of(peers, body)) if body else [],
         facts,
         channels,
         Identity.of(corpus.parts, reads_rows=job is not None),
         _notes(corpus, labels),
         commands,
+        occurrences,
+        whole.sketches,
     )
 
 
@@ -159,7 +163,7 @@ def _scan(scanner: Scanner, job: Job) -> list[ScanResult]:
     shards = [
         shards_of(
             corpus.lengths,
-            numbers.tolist(),
+            [number for number in numbers.tolist() if number not in corpus.edits.exclude],
             FILMED_FRAMES_PER_SHARD if checked_cameras(dataset, scanner.cameras) else FRAMES_PER_SHARD,
         )
         for dataset, numbers in _datasets(corpus)
@@ -172,9 +176,9 @@ def _check_datasets(
     corpus: Corpus, scans: Sequence[ScanResult], cameras: frozenset[str] | None
 ) -> Iterator[Occurrence]:
     for at, ((dataset, numbers), scan) in enumerate(zip(_datasets(corpus), scans, strict=True)):
-        lengths = _lengths(dataset, numbers, scan)
+        lengths = _lengths(dataset.recorded, numbers, scan.lengths)
         data = DatasetData(
-            dataset, numbers, lengths, scan.lengths.keys(), scan.occurrences, checked_cameras(dataset, cameras)
+            dataset.recorded, numbers, lengths, scan.lengths.keys(), scan.occurrences, checked_cameras(dataset, cameras)
         )
         for check, summary in zip(CHECKS, scan.summaries, strict=True):
             for occurrence in check.check_dataset(data, summary):
@@ -191,9 +195,9 @@ def _datasets(corpus: Corpus) -> Iterator[tuple[Corpus, Ints]]:
     return zip(corpus.parts, np.split(corpus.meta.episodes.indices, ends[:-1]), strict=True)
 
 
-def _lengths(corpus: Corpus, numbers: Ints, scan: ScanResult) -> Ints:
+def _lengths(corpus: Corpus, numbers: Ints, counted: Mapping[int, int]) -> Ints:
     lengths = corpus.meta.episodes.lengths.copy()
-    lengths[np.searchsorted(numbers, list(scan.lengths))] = list(scan.lengths.values())
+    lengths[np.searchsorted(numbers, list(counted))] = list(counted.values())
     return lengths
 
 

@@ -4,7 +4,7 @@ import itertools
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
@@ -50,7 +50,7 @@ class Commands:
     shared: str
 
     @classmethod
-    def for_corpus(cls, corpus: Corpus, fps: float | None, channels: Place | None) -> Self:
+    def for_corpus(cls, corpus: Corpus, fps: float | None, channels: Place | None, edits: Place | None = None) -> Self:
         """A new folder goes into the working one, unless that is inside a dataset."""
         roots = [part.place for part in corpus.parts]
         lacks_rate = fps is not None and any(not isinstance(part.meta, Metadata) for part in corpus.parts)
@@ -58,6 +58,7 @@ class Commands:
             *(["--fps", f"{corpus.fps:g}"] if lacks_rate else []),
             *(["--channels", str(channels)] if channels else []),
         ]
+        options += ["--edits", str(edits)] if edits else []
         stem = re.sub(r"^-|[^\w-]", "_", roots[0].name.partition(".")[0])
         cameras = [{camera.name for camera in part.cameras} for part in corpus.parts]
         shared = (
@@ -76,6 +77,9 @@ class Commands:
         if remedy.step is Step.LEAVE_OUT and episodes:
             return self._line("export", "clean", [*episodes, *broken])
         return self._line("export", "clean", broken, remedy.options) if remedy.step is Step.REPAIR else ""
+
+    def merged(self, options: Sequence[str]) -> str:
+        return replace(self, shared="")._line("export", "merged", (), options)
 
     def _line(self, command: str, ending: str, excluded: Iterable[int], more: Sequence[str] = ()) -> str:
         names = (f"{self.stem}_{ending}{number if number > 1 else ''}" for number in itertools.count(1))

@@ -6,13 +6,17 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from demosmith.arrays import Ints
+from demosmith.auditing.check import Occurrence
 from demosmith.auditing.composition import Composition
 from demosmith.auditing.facts import EpisodeFacts
 from demosmith.auditing.findings import Finding, spoilt_by
 from demosmith.auditing.merging import Merge
 from demosmith.auditing.remedies import Commands
 from demosmith.auditing.takes.coverage import Spread
+from demosmith.auditing.takes.sketch import Sketch
 from demosmith.auditing.takes.watch import Watched
 from demosmith.corpus import Corpus
 from demosmith.corpus.combined import part_starts
@@ -80,6 +84,8 @@ class AuditResult(Verdict):
     identity: Identity
     notes: Sequence[str]
     commands: Commands
+    occurrences: Sequence[Occurrence]  # all of them, where a finding keeps the first
+    sketches: Mapping[int, Sketch]
     merges: Sequence[Merge] = ()
     skipped: Mapping[str, str] = field(default_factory=dict)
 
@@ -95,9 +101,11 @@ class AuditResult(Verdict):
         starts = part_starts(parts)
         concerned = [by_source(parts, finding.episodes) for finding in self.findings]
         bad, watched = (by_source(parts, own) for own in (self.bad_episodes, [w.episode for w in self.watch]))
+        counted = by_source(parts, self.facts.indices.tolist())
+        lengths = np.split(self.facts.lengths, np.cumsum(list(map(len, counted))))
         rows = []
         for at, (part, name) in enumerate(zip(parts, source_names(parts), strict=True)):
-            frames = int(self.facts.lengths[starts[at] : starts[at + 1]].sum())
+            frames = int(lengths[at].sum())
             findings = [
                 {"id": finding.id, "severity": finding.severity, "episodes": episodes[at]}
                 for finding, episodes in zip(self.findings, concerned, strict=True)
@@ -109,8 +117,8 @@ class AuditResult(Verdict):
                     "format": part.meta.version,
                     "robot": part.robot or None,
                     "fps": part.fps,
-                    "first": int(self.facts.indices[starts[at]]),
-                    "episodes": len(part.meta.episodes),
+                    "first": int(self.corpus.meta.episodes.indices[starts[at]]),
+                    "episodes": len(counted[at]),
                     "frames": frames,
                     "hours": frames / part.fps / 3600,
                     "tasks": len(part.meta.episode_tasks.names),

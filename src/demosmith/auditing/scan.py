@@ -67,25 +67,27 @@ class Scanner:
     def _scan(self, number: int) -> ScanResult:
         dataset, index = self.corpus.locate(number)  # a corpus may join several datasets, each indexed from 0
         try:
-            data = self._read(number, dataset, index)
+            stored = self._read(number, dataset.recorded, index)
+            data = self._read(number, dataset, index) if index in dataset.edits.trim else stored
         except DatasetError as error:
             result = ScanResult([Occurrence(UNREADABLE, cause_of(error.cause, dataset.root))])
         else:
-            result = self._check(data)
+            result = self._check(stored, replace(data, occurrences=stored.occurrences))
         file = file_name(dataset, dataset.file(index)) if result.occurrences else ""
         result.occurrences = [replace(o, episode=number, file=o.file or file) for o in result.occurrences]
         return result
 
-    def _check(self, data: EpisodeData) -> ScanResult:
+    def _check(self, stored: EpisodeData, data: EpisodeData) -> ScanResult:
         episode = data.episode
         for check in CHECKS:
-            data.occurrences.extend(check.check_episode(data))
+            data.occurrences.extend(check.check_episode(stored if check.of_files else data))
             if self.baseline and data.finite and len(episode) > 2:
                 data.occurrences.extend(check.check_signals(episode, self.baseline))
-        summaries = [check.summarize(data) for check in CHECKS]
-        result = ScanResult(data.occurrences, {data.number: len(episode)}, summaries=summaries)
-        if episode.task != data.dataset.meta.task_of(episode.index):
-            result.row_tasks[data.number] = episode.task
+        summaries = [check.summarize(stored if check.of_files else data) for check in CHECKS]
+        result = ScanResult(data.occurrences, {data.number: len(stored.episode)}, summaries=summaries)
+        task = stored.episode.task
+        if task != stored.dataset.meta.task_of(episode.index) and data.number not in self.corpus.edits.tasks:
+            result.row_tasks[data.number] = task
         if data.sketch and data.usable_for_statistics:
             result.sketches[data.number] = data.sketch
         if self.motion_reader and data.number in self.timed and data.usable_for_statistics and len(episode) > 2:

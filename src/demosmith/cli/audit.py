@@ -26,6 +26,7 @@ def audit(
     trainer: options.For = None,
     meta_only: Annotated[bool, Option("--meta-only", help="Open no table or video.")] = False,
     cameras: Annotated[list[str] | None, Option(metavar="NAMES|none", help="Check only these cameras.")] = None,
+    edits: options.Edits = None,
     labels: options.Labels = None,
     channels: options.Channels = None,
     fps: options.Fps = None,

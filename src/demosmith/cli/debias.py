@@ -82,6 +82,7 @@ def debias(
     subset: options.Subset = None,
     episodes: options.Episodes = None,
     exclude: options.Exclude = None,
+    edits: options.Edits = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     workers: options.Workers = None,

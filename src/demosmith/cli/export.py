@@ -1,5 +1,6 @@
 """`demosmith export` and `demosmith stats`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_t
 from demosmith.errors import UsageError
 from demosmith.report.dataset_wording import export_lines, statistics_tables
 
+_merging = partial(Option, rich_help_panel="To make sources alike")
 Public = Annotated[bool, Option("--public", help="Let everyone see what is pushed.")]
 
 
@@ -31,6 +33,11 @@ def export(
     cameras: Annotated[list[str] | None, Option(metavar="NAMES|none", help="Keep only these cameras.")] = None,
     codec: Annotated[str | None, Option(metavar="av1|h264", show_default="the source's")] = None,
     resize: Annotated[str | None, Option(metavar="HEIGHTxWIDTH", help="Scale the colour cameras.")] = None,
+    rename: Annotated[
+        list[str] | None, _merging(metavar="OLD=NEW", help="A column, a camera or a value's name.")
+    ] = None,
+    drop: Annotated[list[str] | None, _merging(metavar="COLUMN", help="Leave this column or camera out.")] = None,
+    robot: Annotated[str | None, _merging(metavar="NAME", help="The robot's type, whatever the sources say.")] = None,
     relative: options.Relative = None,
     push: Annotated[str | None, Option(metavar="REPO_ID", help="Upload it to this new dataset on the Hub.")] = None,
     public: Public = False,
@@ -41,6 +48,7 @@ def export(
     subset: options.Subset = None,
     episodes: options.Episodes = None,
     exclude: options.Exclude = None,
+    edits: options.Edits = None,
     workers: options.Workers = None,
     cluster: options.Cluster = None,
     json: options.Json = False,
@@ -72,9 +80,11 @@ def stats(
     out: Annotated[Path | None, Option(metavar="FILE", help="Save them in the form of meta/stats.json.")] = None,
     plan: Annotated[Path | None, Option("--plan", metavar="PLAN", help="Of the samples that this plan serves.")] = None,
     relative: options.Relative = None,
+    fps: options.Fps = None,
     subset: options.Subset = None,
     episodes: options.Episodes = None,
     exclude: options.Exclude = None,
+    edits: options.Edits = None,
     workers: options.Workers = None,
     cluster: options.Cluster = None,
     json: options.Json = False,

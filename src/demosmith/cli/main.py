@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from demosmith.cli import audit, benchmark, debias, export, sample, scaling, study, train, trials
+from demosmith.cli import audit, benchmark, debias, export, review, sample, scaling, study, train, trials
 from demosmith.cli.terminal import say
 from demosmith.errors import DemosmithError
 
@@ -16,6 +16,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     debias.demo,
     audit.audit,
+    review.review,
     sample.sample,
     debias.debias,
     export.export,

@@ -34,6 +34,7 @@ Labels = Annotated[Path | None, Option(metavar="FILE", help="Each episode's task
 Subset = Annotated[Path | None, _which(metavar="FILE", help="Only the episodes that this file lists.")]
 Episodes = Annotated[list[str] | None, _which(metavar="LIST", help="Only these, such as 0,3,10-12, or a file of them.")]
 Exclude = Annotated[list[str] | None, _which(metavar="LIST", help="Leave these out: numbers, or a file of them.")]
+Edits = Annotated[Path | None, _which(metavar="FILE", help="Read the dataset as edited by `review`, or by hand.")]
 Channels = Annotated[Path | None, Option(metavar="FILE", help="A YAML file that says what the channels are.")]
 For = Annotated[str | None, Option("--for", metavar="lerobot|openpi|groot|go1", help="The trainer that will load it.")]
 Relative = Annotated[

@@ -33,6 +33,7 @@ def sample(
     files: Annotated[Path | None, Option(metavar="FILE", help="List the files to download, one a line.")] = None,
     labels: options.Labels = None,
     exclude: options.Exclude = None,
+    edits: options.Edits = None,
     encoder: Annotated[str, Option(metavar="siglip|none|MODEL", help="For image clusters.")] = "siglip",
     channels: options.Channels = None,
     fps: options.Fps = None,

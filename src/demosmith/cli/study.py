@@ -66,7 +66,7 @@ def study(
 
 
 def _say_people(findings: "PeopleFindings") -> None:
-    from demosmith.report.people import replay_table, setting_tables  # plotly
+    from demosmith.report.people import replay_table, setting_tables  # loads Jinja2
 
     say_notes(findings.notes)
     for setting, (header, rows) in setting_tables(findings).items():
@@ -76,7 +76,7 @@ def _say_people(findings: "PeopleFindings") -> None:
 
 
 def _say_panels(report: "StudyReport") -> None:
-    from demosmith.report.diversity_studies import panel_rows  # plotly
+    from demosmith.report.diversity_studies import panel_rows  # loads Jinja2
     from demosmith.report.evaluation_wording import FIT_COLUMNS, fit_rows
 
     for panel in report.panels:
@@ -88,7 +88,7 @@ def _say_panels(report: "StudyReport") -> None:
 
 
 def _say_gains(findings: "Findings") -> None:
-    from demosmith.report.study import gain_text  # plotly
+    from demosmith.report.study import gain_text  # loads Jinja2
 
     rows = [*findings.results, *findings.overall, *findings.checks, *findings.pusht]
     lines = [

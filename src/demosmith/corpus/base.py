@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from demosmith.arrays import Floats, Ints, Picture, sides_of
 from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.columns import column_values
+from demosmith.corpus.edits import Edits
 from demosmith.corpus.features import BOOKKEEPING, is_depth
 from demosmith.corpus.gaps import TIMESTAMPS, spans_in, without_false_gaps
 from demosmith.corpus.reading import reading_episode
@@ -82,10 +83,11 @@ class Corpus(ABC):
         self.robot = meta.robot
         self.action, self.state = find_vectors(meta, columns)
         self.notes: set[str] = set()
+        self.edits = Edits()
         self.reopen: tuple[Any, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle only the arguments of `open_corpus`, so that a worker opens the dataset for itself."""
+        """Pickle only how it was opened, so that a worker opens the dataset for itself."""
         return self.reopen
 
     @abstractmethod
@@ -122,6 +124,15 @@ class Corpus(ABC):
     def locate(self, index: int) -> tuple["Corpus", int]:
         """The dataset that an episode is in, and its number there."""
         return self, index
+
+    @property
+    def recorded(self) -> "Corpus":
+        """One dataset without its `edits`."""
+        return self
+
+    def first_frame(self, index: int) -> int:
+        """The recorded frame with which the episode begins."""
+        return self.edits.trim.get(index, range(0)).start
 
     @property
     def parts(self) -> Sequence["Corpus"]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from demosmith.arrays import Ints, Picture
 from demosmith.corpus.base import Corpus, Episode
 from demosmith.corpus.catalog import Catalog, EpisodeList
+from demosmith.corpus.edits import Edits
 from demosmith.corpus.skills import Segment
 from demosmith.corpus.vectors import Columns
 from demosmith.corpus.video import Clip
@@ -29,6 +30,7 @@ class CombinedCorpus(Corpus):
         self._parts = parts
         self._starts = part_starts(parts)
         super().__init__(self._catalog(parts), Columns(first.action.columns, first.state.columns))
+        self.edits = combined_edits(parts)
         self._note_cameras()
         self.gather_notes()
 
@@ -140,6 +142,15 @@ def renumber(parts: Sequence[Corpus], texts: Sequence[Mapping[int, str]]) -> Map
         episodes = part.meta.episodes
         merged |= {start + episodes.row_of(index): text for index, text in by_episode.items() if index in episodes}
     return merged
+
+
+def combined_edits(parts: Sequence[Corpus]) -> Edits:
+    """The edits of all the parts, under the combined numbers. A single dataset keeps its numbers."""
+
+    def moved(part: Corpus, start: int) -> Edits:
+        return part.edits.renumbered(lambda index: start + part.meta.episodes.row_of(index))
+
+    return parts[0].edits if len(parts) == 1 else Edits.union(list(map(moved, parts, part_starts(parts).tolist())))
 
 
 def combined_catalog(parts: Sequence[Corpus]) -> Catalog:

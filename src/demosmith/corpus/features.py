@@ -1,9 +1,15 @@
 """Every format describes its columns as LeRobot does: a feature has a `dtype`, a `shape` and `names`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+# GR00T's own datasets have further columns of these names that index into the list of tasks.
+TASK_ANNOTATION = re.compile(
+    r"annotation\.(\w+\.)*(task_description|task_name|validity|(coarse|fine)_action|language_instruction\w*)"
+)
+LANGUAGE_PERSISTENT = "language_persistent"
 
 
 def is_numeric(feature: Mapping[str, Any]) -> bool:

@@ -65,8 +65,8 @@ class Identity(BaseModel):
 
 
 def numbers_and_lengths(parts: Sequence[Corpus]) -> tuple[Ints, Ints]:
-    """Every listed episode's number and length. Those of several datasets are numbered from 0."""
-    lengths = np.concatenate([part.meta.episodes.lengths for part in parts])
+    """Every listed episode's number and recorded length. Those of several datasets are numbered from 0."""
+    lengths = np.concatenate([part.recorded.meta.episodes.lengths for part in parts])
     return parts[0].meta.episodes.indices if len(parts) == 1 else np.arange(len(lengths)), lengths
 
 
@@ -81,7 +81,7 @@ def _samples(parts: Sequence[Corpus], column: str, count: int) -> dict[int, str]
     for row in sorted({0, count // 2, count - 1}):
         part, index = episode_at(parts, part_starts(parts), row)
         with suppress(DatasetError), reading_episode(part.root, index):
-            values = column_values(part.table(index, [column])[column])
+            values = column_values(part.recorded.table(index, [column])[column])
             if values.dtype != object:
                 samples[int(numbers[row])] = content_hash(values)
     return samples

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +55,15 @@ class Labels:
     skills: Skills
     scenes_from: str
     notes: Sequence[str] = ()
+
+    def take(self, rows: Ints) -> "Labels":
+        """Those of some episodes. The `rows` must rise."""
+        tasks, scenes, operators = (
+            replace(own, codes=own.codes[rows]) for own in (self.tasks, self.scenes, self.operators)
+        )
+        old, kept = self.skills, np.isin(self.skills.rows, rows)
+        skills = Skills(rows.searchsorted(old.rows[kept]), old.codes[kept], old.frames[kept], old.names)
+        return replace(self, tasks=tasks, scenes=scenes, operators=operators, skills=skills)
 
 
 def read_labels(corpus: Corpus, table: str | Path | None = None) -> Labels:

@@ -55,17 +55,22 @@ def open_corpus(
     options = ReadOptions(columns or Columns(), fps, lenient)
     parts = [_open(locate(place), options) for place in as_list(dataset)]
     for part in parts:
-        part.reopen = _reopen, (uuid.uuid4(), (part.root,), columns, fps, lenient)
+        part.reopen = rebuilt_by(open_corpus, part.root, columns, fps, lenient)
     return joined(parts)
 
 
-def joined(parts: Sequence[Corpus]) -> Corpus:
-    """Datasets that were opened with the same options, as one."""
+def joined(parts: Sequence[Corpus], kind: Any = CombinedCorpus) -> Corpus:
+    """Datasets as one corpus of that `kind`."""
     if len(parts) == 1:
         return parts[0]
-    corpus = CombinedCorpus(parts)
-    corpus.reopen = _reopen, (uuid.uuid4(), tuple(part.root for part in parts), *parts[0].reopen[1][2:])
+    corpus = kind(parts)
+    corpus.reopen = rebuilt_by(joined, parts, kind)
     return corpus
+
+
+def rebuilt_by(build: Callable[..., Corpus], *arguments: Any) -> tuple[Any, ...]:
+    """A corpus's `reopen`."""
+    return _reopen, (uuid.uuid4(), build, arguments)
 
 
 def open_at_rate(dataset: Places, columns: Columns | None, fps: float | None, lenient: bool = False) -> Corpus:
@@ -83,14 +88,16 @@ def check_rate(corpus: Corpus, fps: float | None) -> None:
         )
 
 
-def _reopen(*arguments: Any) -> Corpus:
-    return _open_for_thread(threading.get_ident(), *arguments)
+def _reopen(opening: uuid.UUID, build: Callable[..., Corpus], arguments: Sequence[Any]) -> Corpus:
+    if not (opened := _opened(threading.get_ident(), opening)):
+        opened.append(build(*arguments))
+    return opened[0]
 
 
-@lru_cache(64)
-def _open_for_thread(thread: int, opening: uuid.UUID, *arguments: Any) -> Corpus:
+@lru_cache(256)
+def _opened(thread: int, opening: uuid.UUID) -> list[Corpus]:
     """A reader caches the file that it read last, so a worker's threads are fastest with a reader each."""
-    return open_corpus(*arguments)
+    return []
 
 
 def _open(given: Path, options: ReadOptions) -> Corpus:

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel, StrictInt, ValidationError
 
 from demosmith.corpus.base import Corpus
-from demosmith.corpus.combined import part_starts, renumber
+from demosmith.corpus.combined import combined_edits, part_starts, renumber
 from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.identity import Identity, numbers_and_lengths
 from demosmith.errors import DatasetError, UsageError, some_of
@@ -66,8 +66,8 @@ def select_episodes(
 ) -> list[int]:
     """The episodes that are in the `subset` file and among `episodes`, where these are given, less `exclude`.
 
-    The episodes of several corpora are numbered from 0, one corpus after another. Lost episodes are never chosen;
-    if the job needs only some `cameras`, a loss in the others does not count.
+    The episodes of several corpora are numbered from 0, one corpus after another. Lost ones, and those that edits
+    exclude, are never chosen. If the job needs only some `cameras`, a loss in the others does not count.
     """
     parts = [part for corpus in ([corpora] if isinstance(corpora, Corpus) else corpora) for part in corpus.parts]
     lost = renumber(parts, [part.lost if cameras is None else part.lost_with(cameras) for part in parts])
@@ -75,8 +75,8 @@ def select_episodes(
     known = frozenset(chosen)
     for given in (subset or None, episodes):
         if given is not None:
-            chosen &= _known_numbers(_numbers(given, parts, to_keep=True), known)
-    chosen -= _known_numbers(_numbers(exclude, parts, to_keep=False), known)
+            chosen &= known_numbers(_numbers(given, parts, to_keep=True), known)
+    chosen -= known_numbers(_numbers(exclude, parts, to_keep=False), known) | combined_edits(parts).exclude
     if not chosen:
         raise UsageError("no episode is left.\nExclude fewer, or choose more.")
     if chosen <= lost.keys():
@@ -110,7 +110,7 @@ def exclusion_json(episodes: Sequence[int], dataset: Identity, sources: Sequence
     return json.dumps(content | {"dataset": dataset.model_dump(mode="json"), "sources": sources}) + "\n"
 
 
-def _known_numbers(numbers: Iterable[int], known: frozenset[int]) -> set[int]:
+def known_numbers(numbers: Iterable[int], known: frozenset[int]) -> set[int]:
     """Collect the numbers, and refuse unknown ones. Stop at the first few, so that a vast range is never expanded."""
     valid: set[int] = set()
     unknown: list[int] = []

@@ -34,6 +34,7 @@ def regrouped(items: Iterable[Shard], shards: Iterable[Sized]) -> Iterator[list[
 def fingerprint(corpus: Corpus) -> str:
     """A hash that changes whenever a file of the corpus does, or the way in which it was opened."""
     digest = hashlib.sha256(repr((corpus.fps, corpus.action.columns, corpus.state.columns)).encode())
+    digest.update(repr((sorted(corpus.edits.exclude), corpus.edits.trim, corpus.edits.tasks)).encode())
     for part in corpus.parts:
         digest.update(repr((str(part.root), sorted(listing(part.root).items()))).encode())
     return digest.hexdigest()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from demosmith.corpus.base import Corpus, choose_cameras
-from demosmith.corpus.combined import difference
+from demosmith.corpus.combined import CombinedCorpus, difference
 from demosmith.corpus.mixture import Mixture
 from demosmith.corpus.opening import FORMATS, check_rate, joined, open_corpus, recognise
 from demosmith.corpus.places import Places, as_list, locate
@@ -56,7 +56,7 @@ def open_sources(
     if checks_rate and not any(part.fps == fps for part in parts):
         check_rate(parts[0], fps)
     is_mixed = any(difference(parts[0], part) for part in parts[1:])
-    return Sources(Mixture(parts) if is_mixed else joined(parts), skipped)
+    return Sources(joined(parts, Mixture if is_mixed else CombinedCorpus), skipped)
 
 
 def skipped_notes(skipped: Mapping[str, str]) -> list[str]:

@@ -37,16 +37,23 @@ class Target:
     codec: str | None = None
     relative: bool = False
 
-    def columns(self, corpus: Corpus, features: Features) -> dict[str, tuple[str, ...]]:
-        """Each column that it needs and the dataset lacks → the columns that, side by side, make it."""
+    def columns(
+        self, corpus: Corpus, features: Features, name: Callable[[str], str] = str
+    ) -> dict[str, tuple[str, ...]]:
+        """Each column that it needs and the dataset lacks → the columns that, side by side, make it.
+
+        `name` says what one of the dataset's columns is called in `features`.
+        """
         if self is GROOT and (corpus.root / MODALITY_FILE).is_file():
             return {}  # that file names the columns
         # openpi's configuration for ALOHA has LeRobot's names.
         target = LEROBOT if self is OPENPI and "aloha" in corpus.robot.lower() else self
         cameras = colour_cameras(features)
         wanted = {
-            target.action: corpus.action.columns,
-            target.state: tuple(key for key in corpus.state.columns if key != SCENE_COLUMN),
+            target.action: tuple(map(name, corpus.action.columns)),
+            target.state: tuple(
+                name(key) for key in corpus.state.columns if key != SCENE_COLUMN and name(key) in features
+            ),
             **{new: (old,) for new, old in zip(_distinct(target.name_cameras(cameras)), cameras, strict=True)},
         }
         return {new: old for new, old in wanted.items() if old and old != (new,)}

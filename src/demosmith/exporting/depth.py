@@ -63,7 +63,7 @@ def correct_depth_units(source: Source, features: Features, notes: list[str]) ->
 
 
 def check_same_depth_units(sources: Sequence[Source], features: Sequence[Features]) -> None:
-    units = list(map(_depth_units, sources, features))
+    units = [source.renaming.keys(_depth_units(source, own)) for source, own in zip(sources, features, strict=True)]
     for source, source_units in zip(sources, units, strict=True):
         for key, unit in source_units.items():
             if unit != units[0].get(key, unit):

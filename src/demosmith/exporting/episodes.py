@@ -1,7 +1,7 @@
 """The part of an export that workers do: retime an episode's rows, and encode the videos that cannot be copied."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -50,8 +50,10 @@ def prepare_episodes(
     job: Job,
     frames_per_shard: int,
 ) -> Iterator[tuple[PreparedEpisode, Mapping[str, Clip]]]:
-    """Yield each episode in order, with the clips that are known to need no encoding."""
+    """Yield each episode in order, with the clips that are known to need no encoding. Names are the source's."""
     corpus = source.corpus
+    layout = replace(layout, features=source.renaming.old_keys(layout.features))
+    formats = source.renaming.old_keys(formats)
     cameras = layout.keys_of("video")
     resizes = any(wanted.size for wanted in formats.values())
     clips = {camera: copyable_clips(source, episodes, camera, layout.joined, formats[camera]) for camera in cameras}
@@ -122,7 +124,7 @@ class _Preparer:
 
     def _retimed_rows(self, index: int, skipped: Sequence[str]) -> tuple[pa.Table, Clock | None]:
         features = {key: feature for key, feature in self.layout.features.items() if key not in skipped}
-        rows = self.corpus.rows(index, [*features, *TIMESTAMPS])
+        rows = self.corpus.rows(index, [*features, *TIMESTAMPS, *self.corpus.state.columns])
         episode = self.corpus.episode_from(index, rows) if self.retimer else None
         with reading_episode(self.corpus.file(index), index):
             rows = cast_to_features(rows, features)

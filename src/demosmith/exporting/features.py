@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,21 +25,25 @@ _PANDAS_INDEX = "__index_level_0__"
 
 def output_layout(sources: Sequence[Source], request: ExportRequest, notes: list[str]) -> Layout:
     """The format, frame rate, robot and features of the export. Sources that disagree are refused."""
+    reshaping = request.reshaping
     features = []
     for source in sources:
         source_notes: list[str] = []
         with source.renumbering_errors():
-            cameras = _kept_cameras(source.corpus, request.cameras, source_notes)
+            cameras = _kept_cameras(source.corpus, source.cameras, source_notes)
             stored = _stored_features(source.corpus, source.episodes[0], cameras, source_notes)
+        dropped = reshaping.dropped(source.corpus)
+        stored = {key: reshaping.with_value_names(feature) for key, feature in stored.items() if key not in dropped}
         features.append(_at_size(stored, request.pictures.size))
         depth.correct_depth_units(source, features[-1], source_notes)
         notes += map(source.note, source_notes)
     corpora = [source.corpus for source in sources]
-    shared = features if any(map(is_lerobot, corpora)) else _shared_features(corpora, features, notes)
-    merged = _merged_features(corpora, shared, resampled=request.fps is not None)
+    renamed = [source.renaming.keys(own) for source, own in zip(sources, features, strict=True)]
+    shared = renamed if any(map(is_lerobot, corpora)) else _shared_features(corpora, renamed, notes)
+    merged = _merged_features(corpora, shared, request)
     if len(sources) > 1:
         depth.check_same_depth_units(sources, features)
-    robot = next((corpus.robot for corpus in corpora if corpus.robot), None)
+    robot = request.robot or next((corpus.robot for corpus in corpora if corpus.robot), None)
     return Layout(Version(request.format), request.fps or corpora[0].fps, robot, _as_requested(merged, request, notes))
 
 
@@ -78,10 +82,10 @@ def _kept_cameras(corpus: Corpus, names: Sequence[str] | None, notes: list[str])
     return [camera.name for camera in cameras if camera.present]
 
 
-def check_same_columns(source: Source, cameras: Sequence[str]) -> None:
+def check_same_columns(source: Source, cameras: Sequence[str], dropped: Collection[str]) -> None:
     """Refuse a column that only some episodes have: any value that filled the gap would pass for a recorded one."""
     corpus = source.corpus
-    unused = {*BOOKKEEPING, _PANDAS_INDEX, *corpus.meta.keys_of("video")}
+    unused = {*BOOKKEEPING, *dropped, _PANDAS_INDEX, *corpus.meta.keys_of("video")}
     unused |= set(corpus.meta.keys_of("image")) - set(cameras)
     by_columns: dict[frozenset[str], list[int]] = defaultdict(list)
     with source.renumbering_errors():
@@ -94,7 +98,7 @@ def check_same_columns(source: Source, cameras: Sequence[str]) -> None:
     if gaps := [f"{key} is missing in {source.ranges(lacking[key])}" for key in sorted(lacking)]:
         raise DatasetError(
             f"the episodes of {corpus.root} differ in their columns: {'; '.join(gaps[:8])}.\n"
-            "Export them apart, with --episodes and --exclude, or give all tables the same columns."
+            "Export them apart, with --episodes and --exclude, or --drop the column."
         )
 
 
@@ -168,12 +172,12 @@ def _shared_features(corpora: Sequence[Corpus], features: Sequence[Features], no
     return [{key: stored[key] for key in stored if key not in differing} for stored in features]
 
 
-def _merged_features(corpora: Sequence[Corpus], features: Sequence[Features], resampled: bool) -> Features:
+def _merged_features(corpora: Sequence[Corpus], features: Sequence[Features], request: ExportRequest) -> Features:
     """The first source's features, if the others agree with them. Numbers take the widest type."""
     first = corpora[0]
     for corpus, stored in zip(corpora[1:], features[1:], strict=True):
-        compared: list[tuple[str, object, object]] = [] if resampled else [("fps", first.fps, corpus.fps)]
-        compared.append(("robot_type", first.robot or corpus.robot, corpus.robot or first.robot))
+        compared: list[tuple[str, object, object]] = [] if request.fps else [("fps", first.fps, corpus.fps)]
+        compared += [] if request.robot else [("robot_type", first.robot or corpus.robot, corpus.robot or first.robot)]
         keys = features[0] | stored
         compared += [(key, _description(features[0].get(key)), _description(stored.get(key))) for key in keys]
         differences = [
@@ -184,7 +188,8 @@ def _merged_features(corpora: Sequence[Corpus], features: Sequence[Features], re
         if differences:
             raise DatasetError(
                 f"the sources cannot be merged: {'; '.join(differences[:4])}.\n"
-                "Frame rates can be matched with --fps, pictures with --resize, and cameras chosen with --cameras."
+                "Make them alike with --fps, --resize, --cameras, --rename, --drop or --robot. "
+                "`demosmith audit` of them all gives the command."
             )
     return {
         key: {**feature, "dtype": np.result_type(*(stored[key]["dtype"] for stored in features)).name}

@@ -51,7 +51,7 @@ class Handover:
             return
         path = folder / MODALITY_FILE
         if not path.exists():
-            modality = groot.modality(source.corpus, self.channels, self.renaming, layout)
+            modality = groot.modality(source.corpus, self.channels, self.renaming.after(source.renaming), layout)
             write_json(path, modality)
             for role in ("action", "state"):
                 parts = (f"{name} {part['start']}:{part['end']}" for name, part in modality[role].items())
@@ -72,12 +72,13 @@ def plan_handover(
 ) -> Handover:
     target = request.target
     first = sources[0]
-    renaming = Renaming(target.columns(first.corpus, layout.features) if target else {})
+    renaming = Renaming(target.columns(first.corpus, layout.features, first.renaming.name) if target else {})
     if target:
         notes += _naming_notes(target, renaming, layout)
     relative = _relative(sources, request, notes)
     if relative:
-        relative = replace(relative, action=renaming.name(relative.action), state=renaming.name(relative.state))
+        name = renaming.after(first.renaming).name
+        relative = replace(relative, action=name(relative.action), state=name(relative.state))
     channels = None
     if target is GROOT and (relative or not any(MODALITY_FILE in source.folder.files for source in sources)):
         with first.renumbering_errors():

@@ -9,6 +9,7 @@ from demosmith.exporting.metadata.side_files import check_included
 from demosmith.exporting.request import ExportRequest
 from demosmith.exporting.result import ExportResult
 from demosmith.exporting.retimer import choose_retimers
+from demosmith.exporting.sources.lerobot import stored_columns
 from demosmith.exporting.sources.opening import choose_episodes, open_sources
 from demosmith.exporting.writer import ExportWriter
 from demosmith.files.outputs import check_output, staged_folder, work_path
@@ -26,19 +27,22 @@ def run_export(request: ExportRequest, workers: Workers, progress: Progress) -> 
     sources = open_sources(request, stated.columns)
     corpora = [source.corpus for source in sources]
     check_output(request.out, [corpus.root for corpus in corpora])
-    cameras = (camera.name for corpus in corpora for camera in choose_cameras(corpus, request.cameras))
+    cameras = (camera.name for source in sources for camera in choose_cameras(source.corpus, source.cameras))
     needed = list(dict.fromkeys(cameras))
     choose_episodes(sources, request, needed, notes)
     used = [source for source in sources if source.episodes]
     check_included(request.include, [source.folder for source in used])
+    if request.reshaping.renames or request.reshaping.drops:
+        request.reshaping.check_used(corpora, [key for s in used for key in stored_columns(s.corpus, s.episodes[0])])
     for source in used:
-        check_same_columns(source, needed)
+        check_same_columns(source, needed, request.reshaping.dropped(source.corpus))
 
     def identity() -> object:
         inputs = [(fingerprint(source.corpus), source.episodes) for source in sources]
         plans = [listing(source.plan.folder) for source in sources if source.plan]
         trainer = request.target and request.target.name
-        return "export", inputs, plans, stated, request.format, request.fps, request.cameras, request.pictures, trainer
+        options = request.format, request.fps, request.cameras, request.pictures, request.reshaping
+        return "export", inputs, plans, stated, *options, trainer
 
     # The checkpoints are as large as the output, so they go on its disk.
     with Job(identity, workers, progress, checkpoint_folder=work_path(request.out, "shards")) as job:

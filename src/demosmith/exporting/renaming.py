@@ -1,4 +1,4 @@
-"""Give columns the names that a trainer looks for, and join those that it takes as one."""
+"""Give columns other names, and join those that a trainer takes as one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,6 +22,17 @@ class Renaming:
 
     def name(self, old: str) -> str:
         return next((new for new, parts in self.columns.items() if old in parts), old)
+
+    def old_name(self, new: str) -> str:
+        return self.columns.get(new, (new,))[0]
+
+    def old_keys(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        return {self.old_name(key): value for key, value in values.items()}
+
+    def after(self, first: "Renaming") -> "Renaming":
+        """Both in one, from the names before the `first`."""
+        own = {new: tuple(map(first.old_name, parts)) for new, parts in self.columns.items()}
+        return Renaming({**{new: old for new, old in first.columns.items() if self.name(new) == new}, **own})
 
     def keys(self, values: Mapping[str, Value]) -> dict[str, Value]:
         """Of the parts of a joined column, the last stands for it."""

@@ -12,6 +12,7 @@ from demosmith.corpus.selection import Listing, Selection
 from demosmith.corpus.targets import Target
 from demosmith.errors import UsageError
 from demosmith.exporting.pictures import PictureFormat
+from demosmith.exporting.reshaping import Reshaping
 
 MIN_FPS = 0.1
 MAX_FPS = 1000
@@ -38,6 +39,9 @@ class ExportRequest:
     target: Target | None
     pictures: PictureFormat
     relative: int | None
+    edits: Place | None
+    reshaping: Reshaping
+    robot: str | None
 
     def __post_init__(self) -> None:
         if self.format not in tuple(Version):

@@ -12,7 +12,7 @@ from demosmith.files.display import Shown
 from demosmith.retiming.plan import Plan
 
 RECORD_FILE = "meta/demosmith.json"
-RECORD_FORMAT_VERSION = 1
+RECORD_FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ def export_record(sources: Sequence[Source], order: Sequence[tuple[Source, int]]
         ],
         "episodes": [
             {"episode": number, "source": sources.index(source), "source_episode": index}
+            | ({"source_frames": [kept.start, kept.stop]} if (kept := source.corpus.edits.trim.get(index)) else {})
             for number, (source, index) in enumerate(order)
         ],
     }

@@ -30,7 +30,7 @@ def camera_formats(
 
 def _codec(source: Source, camera: str) -> str | None:
     with source.renumbering_errors():
-        clip = source.corpus.clip(source.episodes[0], camera)
+        clip = source.corpus.clip(source.episodes[0], source.renaming.old_name(camera))
     return clip.video.codec if clip else None
 
 

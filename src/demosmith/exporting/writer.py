@@ -31,6 +31,7 @@ from demosmith.exporting.sources.source import Source
 from demosmith.exporting.video_copying import camera_formats
 from demosmith.files.outputs import check_space
 from demosmith.retiming.annotations import Annotations
+from demosmith.retiming.clock import annotation_clock
 from demosmith.running.job import Job
 
 # Videos are written with a keyframe every other frame, which often takes more space than the source did.
@@ -98,7 +99,11 @@ class ExportWriter:
         return dataset.frames
 
     def _bytes_needed(self, source: Source) -> float:
-        size = sum(bytes_needed(source.corpus, source.episodes, self._videos, whole_files=False))
+        size = sum(
+            bytes_needed(
+                source.corpus, source.episodes, list(map(source.renaming.old_name, self._videos)), whole_files=False
+            )
+        )
         return 2 * size if source.retimer else size  # retimed shards are checkpointed until the export ends
 
     def _dataset_writer(self) -> DatasetWriter:
@@ -121,25 +126,29 @@ class ExportWriter:
         self, dataset: DatasetWriter, source: Source, episode: PreparedEpisode, copied: Mapping[str, Clip]
     ) -> None:
         index = episode.index
-        rows = self._paths.removed_from_rows(self._tasks.renumbered_rows(source, index, episode.rows))
+        rows = self._paths.removed_from_rows(
+            self._tasks.renumbered_rows(source, index, source.renaming.rows(episode.rows))
+        )
         clips = dict(copied)
         scratch = {camera: self._folder / f".{number}.mp4" for number, camera in enumerate(episode.encoded)}
         for camera, path in scratch.items():
             path.write_bytes(episode.encoded[camera])
             clips[camera] = whole_clip(path)
-        for camera in self._videos:
+        for camera in map(source.renaming.old_name, self._videos):
             if camera not in clips and (clip := source.corpus.clip(index, camera)):
                 clips[camera] = clip
         self.videos_copied += len(clips) - len(scratch)
         self.videos_encoded += len(scratch)
         self._muted.update(episode.muted)
-        fields = self._extra_fields[source].add_episode(index, dataset.episodes, episode.clock)
+        clock = annotation_clock(source.corpus, index, episode.clock)
+        fields = self._extra_fields[source].add_episode(index, dataset.episodes, clock)
         fields = self._tasks.renumbered_fields(source, fields)
         fields = {key: self._paths.removed(value, f"the episodes' {key}") for key, value in fields.items()}
-        self.side_files[source].add_episode(index, dataset.episodes, episode.clock)
+        self.side_files[source].add_episode(index, dataset.episodes, clock)
+        renaming = self._renaming.after(source.renaming)
         self._proportions.add(fields)
         try:
-            dataset.add(self._renaming.rows(rows), self._renaming.keys(clips), fields, self._renaming.keys(scratch))
+            dataset.add(self._renaming.rows(rows), renaming.keys(clips), fields, renaming.keys(scratch))
         except (ValueError, av.FFmpegError, UnidentifiedImageError) as error:
             if isinstance(error, OSError) and error.errno and error.errno > 0:
                 raise  # the output's disk failed, not the source

@@ -21,6 +21,7 @@ from demosmith.retiming.apply import Retimer
 from demosmith.retiming.check import check_retiming
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.controller import RESPONSE_KEYS
+from demosmith.retiming.plan_edits import stored_edits
 from demosmith.retiming.plan_format import CHANNELS_FILE, EPISODE, text_hash, write_plan_files
 from demosmith.retiming.timing import Timing, frame_rows, timing_of
 from demosmith.running.job import Results
@@ -46,6 +47,7 @@ class NewPlan:
                 "fps": corpus.fps,
                 "episodes": len(corpus.lengths),
             },
+            "edits": stored_edits(corpus, list(self.survey.episodes)),
             "settings": result.settings.to_dict(),
             "chunk": result.chunk,
             "whole_episode": result.method.whole_episode,

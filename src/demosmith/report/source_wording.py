@@ -29,7 +29,8 @@ def source_sentences(result: AuditResult | MixedAudit) -> Iterator[str]:
         steps = "; ".join(_steps(merge))
         start = f"{names[merge.source]} could be merged with {names[merge.into]}"
         ending = f": {steps}." if steps else "." if merge.differences else ": their columns agree."
-        yield start + ending + (f" But {'; and '.join(merge.differences)}." if merge.differences else "")
+        but = f" But {'; and '.join(merge.differences)}." if merge.differences else ""
+        yield start + ending + but + (f" To merge them: {merge.command}" if merge.command else "")
     yield from skipped_notes(result.skipped)
 
 

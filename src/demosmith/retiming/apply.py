@@ -14,6 +14,7 @@ from demosmith.arrays import Floats
 from demosmith.compat import Self
 from demosmith.corpus import Corpus, Episode, Vector
 from demosmith.corpus.columns import column_like, column_values
+from demosmith.corpus.features import LANGUAGE_PERSISTENT
 from demosmith.errors import ChannelError
 from demosmith.motion.channels import Channel, Channels, Kind, Rule
 from demosmith.motion.channels.names import is_command
@@ -73,13 +74,17 @@ class Retimer:
             moved = retime(values, channels, clock, role == "action", self.rate_ratio)
             if solved:
                 moved[:, solved.columns] = solved.at_rate(self.rate_ratio)
-            return {key: column_like(moved[:, place], rows[key]) for key, place in vector.slices.items()}
+            return {
+                key: column_like(moved[:, place], rows[key])
+                for key, place in vector.slices.items()
+                if key in rows.column_names
+            }
 
     def _other_column(self, key: str, column: pa.ChunkedArray, clock: Clock) -> pa.ChunkedArray | pa.Array:
         """A column beside the action and the state, such as a reward, by the rule that the plan has for it."""
         if key == LANGUAGE_EVENTS:
             return language.moved_events(column, clock)
-        if key == language.PERSISTENT:
+        if key == LANGUAGE_PERSISTENT:
             return language.moved_entries(column, clock, self.corpus.fps, self.rate_ratio)
         # Pictures have no entry, and are held.
         channels = self.channels.other.get(key) or (Channel(key, Kind.CODE if key == "task_index" else Kind.UNKNOWN),)

@@ -7,6 +7,7 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.compat import Self
+from demosmith.corpus import Corpus
 from demosmith.retiming.tracks import ON_FRAME, Sampling
 
 # The duration of a step that takes no time, but in which the robot still arrives, so that it may be observed.
@@ -55,6 +56,12 @@ class Clock:
     @cached_property
     def as_recorded(self) -> bool:
         return self.spans is None and bool((self.durations == 1).all())
+
+    def within(self, kept: range, frames: int) -> "Clock":
+        """For annotations, which count all the recorded `frames` though this clock is only of those `kept`."""
+        ends = kept.start, frames - kept.stop
+        spans = None if self.spans is None else np.pad(self.spans, ends, constant_values=1)
+        return _TrimmedClock(np.pad(self.times, ends, constant_values=(0, len(self))), self.lag, spans, len(self))
 
     def new_frames(self, frames: Ints) -> Ints:
         """The new number of each source frame. The end of the episode, N, stays its end."""
@@ -127,6 +134,23 @@ class Clock:
         """Source times, counted in the recorded time that is kept."""
         kept = np.cumsum(self._spans * (self.durations > longer_than))
         return np.interp(moments, np.arange(len(self.times) + 1), np.concatenate([[0], kept]))
+
+
+@dataclass(frozen=True)
+class _TrimmedClock(Clock):
+    """Frames after the last that is kept fall on the episode's end."""
+
+    length: int = 0
+
+    def __len__(self) -> int:
+        return self.length
+
+
+def annotation_clock(corpus: Corpus, index: int, clock: Clock | None) -> Clock | None:
+    """What takes a dataset's annotations of one episode through its trim, and then through the `clock`."""
+    if (kept := corpus.edits.trim.get(index)) is None:
+        return clock
+    return (clock or Clock.recorded(len(kept))).within(kept, corpus.recorded.lengths[index])
 
 
 def chunk_sampling(starts: Floats, lengths: Floats, size: int) -> Sampling:

@@ -5,8 +5,6 @@ import pyarrow as pa
 
 from demosmith.retiming.clock import Clock
 
-PERSISTENT = "language_persistent"
-
 
 def moved_events(column: pa.ChunkedArray, clock: Clock) -> pa.Array:
     """Each event happens once, at its new frame."""

@@ -17,11 +17,13 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus import Corpus, Episode, open_corpus
 from demosmith.corpus.columns import content_hash
+from demosmith.corpus.edited import edited
 from demosmith.corpus.places import Place, Places, as_list, locate
 from demosmith.errors import ColumnError, PlanError, UsageError
 from demosmith.motion.channels import Channels
 from demosmith.motion.reached import with_reached_poses
 from demosmith.retiming.controller import RESPONSE_KEYS, Response, Solved, solve
+from demosmith.retiming.plan_edits import remembered_edits
 from demosmith.retiming.plan_format import CHANNELS_FILE, damaged, read_plan_files, text_hash
 from demosmith.retiming.settings import Settings
 from demosmith.retiming.timing import Timing, timing_of
@@ -72,6 +74,7 @@ class Plan:
             ]
             self.fps: float = header["source"]["fps"]
             self._source_episodes: int = header["source"]["episodes"]
+            self._edits = header.get("edits", ())
             self._places = as_list(source or header["source"]["paths"])
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(folder, error) from error
@@ -110,6 +113,7 @@ class Plan:
         served = [
             self.settings.reached,
             *(header.get(key) for key in ("channels", "chunk", "whole_episode", "lag", "responses")),
+            *([entry["frames"], entry["task"]] for entry in self._edits),
         ]
         digest = hashlib.sha256(json.dumps(served, sort_keys=True).encode())
         for array in (self._files.episodes, self._files.frames):
@@ -118,6 +122,7 @@ class Plan:
 
     @cached_property
     def corpus(self) -> Corpus:
+        """The dataset, with the plan's edits."""
         if not self.source.exists():
             raise PlanError(
                 f"the plan's dataset is not at {self.source}.\n"
@@ -126,7 +131,7 @@ class Plan:
         corpus = self._open()
         if corpus.fps != self.fps:
             raise PlanError(f"the plan is for {self.fps:g} fps, but {self.source} has {corpus.fps:g}.\n{self.remedy()}")
-        return corpus
+        return edited(corpus, remembered_edits(self._edits, corpus, self._source_episodes))
 
     @property
     def left_out(self) -> list[int]:

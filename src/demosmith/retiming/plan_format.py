@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from demosmith.errors import PlanError
 from demosmith.files.schemas import check_version
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEADER_FILE = "plan.json"
 EPISODES_FILE = "episodes.npy"
 FRAMES_FILE = "frames.npy"

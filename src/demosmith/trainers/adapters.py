@@ -42,7 +42,20 @@ def openpi(wrapping: Wrapping) -> Iterator[None]:
     module = _trainer_module("openpi.training.data_loader", "lerobot_dataset")
     loaders = module.lerobot_dataset
     replaced = SimpleNamespace(**vars(loaders))
-    replaced.LeRobotDataset = lambda *args, **kwargs: wrapping.wrap(loaders.LeRobotDataset(*args, **kwargs))
+    opened: list[Any] = []
+
+    def open_metadata(*args: Any, **kwargs: Any) -> Any:
+        opened.append(loaders.LeRobotDatasetMetadata(*args, **kwargs))
+        return opened[-1]
+
+    def open_dataset(*args: Any, **kwargs: Any) -> Debiased:
+        """Its prompts come from a metadata object that it opens beforehand, which lacks reworded tasks."""
+        dataset = wrapping.wrap(loaders.LeRobotDataset(*args, **kwargs))
+        while opened:
+            opened.pop().tasks = dataset.meta.tasks
+        return dataset
+
+    replaced.LeRobotDataset, replaced.LeRobotDatasetMetadata = open_dataset, open_metadata
     checkpoints = _trainer_module("openpi.training.checkpoints", "_split_params", "_merge_params", "restore_state")
     with (
         patch.object(module, "lerobot_dataset", replaced),

@@ -98,7 +98,7 @@ class Debiased:
             item |= {key: torch.from_numpy(value) for key, value in item.items() if isinstance(value, np.ndarray)}
         if self._pictures.keys:
             camera_rows = {key: rows.get(key, row) for key in self._pictures.keys}
-            item |= self._pictures.read(episode, frames, times, camera_rows)
+            item |= self._pictures.read(episode, frames + self.plan.corpus.first_frame(episode), times, camera_rows)
         item["task"] = task
         if "subtask_index" in columns and (subtasks := getattr(self.meta, "subtasks", None)) is not None:
             item["subtask"] = subtasks.index[int(columns["subtask_index"][row])]  # as lerobot 0.4 and 0.5 do

@@ -19,10 +19,14 @@ def served_meta(meta: Any, samples: Samples) -> Any:
     recorded = {name: value for name, value in vars(meta).items() if name != "root"}
     served = _with_served_root(type(meta), recorded | {"_served_folder": ServedFolder(samples)})
     served.stats = {**(meta.stats or {}), **samples.statistics(stored_relative(samples.plan.corpus, meta.stats))}
+    if samples.plan.corpus.edits.tasks and hasattr(meta, "tasks"):
+        served.tasks = _served_tasks(meta.tasks, samples.plan.corpus.meta.tasks)
     if hasattr(meta, "info"):
         served.info = copy.copy(meta.info)
         entries = served.info if isinstance(served.info, dict) else vars(served.info)
         entries["total_frames"] = int(samples.starts[-1])
+        if samples.plan.corpus.edits.tasks:
+            entries["total_tasks"] = len(samples.plan.corpus.meta.tasks)
         entries |= {key: entries[key] | moved for key, moved in samples.info.items() if key in entries}
     lengths = dict(zip(samples.episodes, np.diff(samples.starts).tolist(), strict=True))
     listed: Any = getattr(meta, "episodes", None)
@@ -35,6 +39,15 @@ def served_meta(meta: Any, samples: Samples) -> Any:
         served.episodes = type(listed)(_served_lines(listed.with_format("arrow")[:], lengths, samples.fields))
     if by_episode := getattr(meta, "episodes_stats", None):
         served.episodes_stats = {index: by_episode[index] | figures for index, figures in samples.episode_statistics()}
+    return served
+
+
+def _served_tasks(listed: Any, tasks: Mapping[int, str]) -> Any:
+    """A dict in v2, and in v3 a pandas table whose index has the texts."""
+    if isinstance(listed, dict):
+        return dict(tasks)
+    served = type(listed)({"task_index": list(tasks)}, index=list(tasks.values()))
+    served.index.name = listed.index.name
     return served
 
 

@@ -21,10 +21,10 @@ from demosmith.errors import UsageError
 from demosmith.motion.channels.other_columns import other_columns
 from demosmith.retiming.annotations import Annotations, is_by_episode
 from demosmith.retiming.apply import Retimer
-from demosmith.retiming.clock import Clock
+from demosmith.retiming.clock import Clock, annotation_clock
 from demosmith.retiming.plan import Plan
 
-# Where each sample's pictures are in the source.
+# Where each sample's pictures are in the source. The frame counts from the start of a trim.
 SOURCE_FRAME = "source/frame"
 SOURCE_TIME = "source/time"
 
@@ -118,6 +118,7 @@ class Samples:
     def _batch(self, index: int, start: int) -> pa.RecordBatch:
         corpus = self.plan.corpus
         recorded = corpus.rows(index, [*self.features, "timestamp"])
+        stamps = corpus.recorded.table(index, ["timestamp"]) if index in corpus.edits.trim else recorded
         planned = self.plan.match(corpus.episode_from(index, recorded))
         clock = planned.timing.clock
         rows = recorded.select([key for key in recorded.column_names if key not in BOOKKEEPING or key == "task_index"])
@@ -127,20 +128,20 @@ class Samples:
         else:
             numbers = frames = np.flatnonzero(clock.durations > 0)
             clock = Clock.from_durations((clock.durations > 0) * 1.0)
-        self._move_annotations(index, clock)
+        self._move_annotations(index, annotation_clock(corpus, index, clock))
         rows = self._retimer.retimed(rows, planned.episode, clock, planned.solved)
         with reading_episode(corpus.file(index), index):
-            times = column_values(recorded["timestamp"])[frames, 0].astype(np.float64)
+            times = column_values(stamps["timestamp"])[frames + corpus.first_frame(index), 0].astype(np.float64)
             columns = {key: _as_loaded(rows[key], self.features.get(key)) for key in rows.column_names}
         columns |= {"timestamp": (numbers / corpus.fps).astype(np.float32), "frame_index": numbers}
         columns |= {"episode_index": np.full(len(rows), index), "index": start + np.arange(len(rows))}
         return pa.record_batch(columns | {SOURCE_FRAME: frames, SOURCE_TIME: times})
 
-    def _move_annotations(self, index: int, clock: Clock) -> None:
+    def _move_annotations(self, index: int, clock: Clock | None) -> None:
         meta = self.plan.corpus.meta
-        recorded = dict(meta.episodes[index].fields)
-        moved = self._annotations.moved(recorded, clock)
-        self.fields[index] = {key: value for key, value in moved.items() if value != recorded[key]}
+        recorded = self.plan.corpus.recorded.meta.episodes[index].fields
+        moved = self._annotations.moved(dict(meta.episodes[index].fields), clock)
+        self.fields[index] = {key: value for key, value in moved.items() if value != recorded.get(key)}
         for key, entries in self.info.items():
             if str(index) in meta.info[key]:
                 entries[str(index)] = self._annotations.moved(meta.info[key][str(index)], clock, key)

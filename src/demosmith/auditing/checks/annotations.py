@@ -13,6 +13,7 @@ RANGES = Fault(
 
 class AnnotationCheck(Check):
     faults = (RANGES,)
+    of_files = True
 
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
         try:

@@ -32,6 +32,7 @@ NONSTANDARD = Fault("nonstandard", "note", "The dataset departs from its format 
 
 class ColumnCheck(Check):
     faults = WRONG_LENGTH, MISSING_COLUMN, WRONG_INDICES, UNKNOWN_TASK, NONSTANDARD
+    of_files = True
 
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
         if not isinstance(meta := data.dataset.meta, Metadata):

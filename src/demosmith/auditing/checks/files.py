@@ -44,6 +44,7 @@ MIN_FILE_BYTES = 200
 
 class FileCheck(Check):
     faults = WRONG_FILE, MISSING_FILE, POINTER_FILE, UNREADABLE, UNLISTED_DATA, ABSENT_CAMERA
+    of_files = True
 
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
         dataset = data.dataset

@@ -17,6 +17,7 @@ EPISODE_ORDER = Fault("episode-order", "error", "lerobot would take another epis
 
 class LoaderViewCheck(Check):
     faults = TASK_LOOKUP, EPISODE_ORDER
+    of_files = True
 
     def check_dataset(self, data: DatasetData, summary: object) -> Iterator[Occurrence]:
         if not isinstance(meta := data.dataset.meta, Metadata) or not meta.joined or meta.damage:

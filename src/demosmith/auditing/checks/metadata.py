@@ -24,6 +24,7 @@ INFO = "meta/info.json"
 
 class MetadataCheck(Check):
     faults = DAMAGED_METADATA, LOST_EPISODES, WRONG_TOTALS, STALE_COUNTS, NUMBERING, ROW_RANGES
+    of_files = True
 
     def check_dataset(self, data: DatasetData, summary: object) -> Iterator[Occurrence]:
         if not isinstance(meta := data.dataset.meta, Metadata):

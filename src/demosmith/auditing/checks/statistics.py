@@ -60,6 +60,7 @@ class RowSample:
 
 
 class StatisticsCheck(Check):
+    of_files = True
     faults = (
         NO_STATISTICS,
         NO_QUANTILES,

@@ -18,6 +18,7 @@ _FALSE = {"false", "0", "0.0", "no", "failure", "failed", "fail"}
 
 class SuccessCheck(Check):
     faults = (FAILED,)
+    of_files = True
 
     def summarize(self, data: EpisodeData) -> dict[int, dict[str, float]]:
         """Keep the highest value of each column that is named like a flag."""

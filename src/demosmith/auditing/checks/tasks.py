@@ -30,6 +30,7 @@ NO_LANGUAGE = Fault(
 
 class TaskCheck(Check):
     faults = TASK_CONFLICT, SHARED_TASK_TEXT, NO_LANGUAGE
+    of_files = True
 
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
         if not isinstance(meta := data.dataset.meta, Metadata) or meta.states_tasks:

@@ -32,6 +32,7 @@ TOLERANCE = 1e-4
 
 class TimestampCheck(Check):
     faults = CLOCK_RESTART, DROPPED_FRAMES, UNEVEN
+    of_files = True
 
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
         fps = data.dataset.fps

@@ -35,6 +35,7 @@ SIZE = Fault(
 
 class VideoCheck(Check):
     faults = OFFSETS, DRIFT, LENGTH, SPARE, TIMING, SIZE
+    of_files = True
 
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
         for camera, error in data.clip_errors.items():

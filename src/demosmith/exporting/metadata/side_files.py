@@ -117,7 +117,7 @@ class SideFiles:
         self._by_episode: dict[int, list[str]] = defaultdict(list)
         self._tables: dict[str, SideTable] = {}
         self._whole: list[str] = []
-        self._unchanged = not renumbered and not source.retimer
+        self._unchanged = not (renumbered or source.retimer or source.corpus.edits)
         self._unknown: list[str] = []
         self._reserved: list[str] = []
         self._stale: list[str] = []

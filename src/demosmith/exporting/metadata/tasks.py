@@ -1,6 +1,5 @@
 """One list of tasks for all sources, one of sub-tasks, and the columns that index into them."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from demosmith.corpus.columns import column_like, column_values
+from demosmith.corpus.features import TASK_ANNOTATION
 from demosmith.corpus.lerobot.writing.listings import write_indexed_texts
 from demosmith.corpus.places import readable
 from demosmith.corpus.reading import read_json, reading
@@ -19,10 +19,6 @@ from demosmith.exporting.publishing.local_paths import LocalPaths
 from demosmith.exporting.sources.source import Source
 
 SUBTASKS_FILE = "meta/subtasks.parquet"
-# The names that GR00T's own datasets use.
-_GROOT_COLUMN = re.compile(
-    r"annotation\.(\w+\.)*(task_description|task_name|validity|(coarse|fine)_action|language_instruction\w*)"
-)
 
 
 class Tasks:
@@ -39,10 +35,10 @@ class Tasks:
             meta = source.corpus.meta
             self._old_tasks[source] = paths.removed(dict(meta.tasks), "the tasks")
             self._old_subtasks[source] = paths.removed(_read_subtasks(source), "the sub-tasks")
-            # A subset keeps only the tasks that its episodes list.
+            # A subset, or a reworded dataset, keeps only the tasks that its episodes list.
             listed = {text for index in source.episodes for text in meta.episodes[index].tasks}
             for number, text in sorted(meta.tasks.items()):
-                if text in listed or len(source.episodes) == len(meta.episodes):
+                if text in listed or (len(source.episodes) == len(meta.episodes) and not source.corpus.edits.tasks):
                     self._tasks.number(self._old_tasks[source][number])
             for _, text in sorted(self._old_subtasks[source].items()):
                 self._subtasks.number(text)
@@ -93,7 +89,7 @@ class TextList:
 
 def _task_columns(columns: Iterable[str], modality: Path | None) -> set[str]:
     """The columns that index into the list of tasks: `task_index`, and GR00T's annotations."""
-    by_name = {"task_index", *filter(_GROOT_COLUMN.fullmatch, columns)}
+    by_name = {"task_index", *filter(TASK_ANNOTATION.fullmatch, columns)}
     declared = modality_entries(modality, "annotation") if modality else {}
     return by_name | {entry.get("original_key") or f"annotation.{name}" for name, entry in declared.items()}
 

@@ -1,7 +1,7 @@
 """All that the export knows about how a LeRobot source is stored. Every function accepts any format."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from demosmith.arrays import group_by
 from demosmith.corpus import Columns, Corpus, choose_cameras, open_corpus
@@ -22,13 +22,15 @@ def is_lerobot(corpus: Corpus) -> bool:
     return isinstance(corpus.meta, Metadata)
 
 
-def open_after_crash(place: Place, columns: Columns, fps: float | None, cameras: Sequence[str] | None) -> Corpus:
+def open_after_crash(
+    place: Place, columns: Columns, fps: float | None, cameras: Callable[[Corpus], Sequence[str] | None]
+) -> Corpus:
     """Skip the episodes that a crashed recorder lost. Files that are missing for another reason stay errors."""
     corpus = open_corpus(place, columns, fps, lenient=True)
     meta = corpus.meta
     if not isinstance(meta, Metadata):
         return corpus
-    names = [camera.name for camera in choose_cameras(corpus, cameras)]
+    names = [camera.name for camera in choose_cameras(corpus, cameras(corpus))]
     lost = corpus.lost_with(names)
     if not (meta.damage or meta.repairs.lost) and any(_lacks_files(corpus, index, names) for index in lost):
         return open_corpus(corpus.root, columns, fps)
@@ -42,6 +44,7 @@ def open_after_crash(place: Place, columns: Columns, fps: float | None, cameras:
 
 def unlisted_notes(corpus: Corpus) -> Iterator[str]:
     """Name the episodes that meta/ does not list. They are not restored, since their owner may have deleted them."""
+    corpus = corpus.recorded
     unlisted = unlisted_tables(corpus) if isinstance(corpus, LeRobotCorpus) else {}
     tables = {path.relative_to(corpus.root).as_posix(): indices for path, indices in unlisted.items()}
     if episodes := sorted({index for indices in tables.values() for index in indices}):
@@ -64,6 +67,7 @@ def rebuilt_episodes(corpus: Corpus) -> int:
 
 def stored_columns(corpus: Corpus, episode: int) -> list[str]:
     """Only a Parquet table's footer is read, since its rows may hold pictures."""
+    corpus = corpus.recorded
     return corpus.tables.columns(episode) if isinstance(corpus, LeRobotCorpus) else corpus.table(episode).column_names
 
 

@@ -2,9 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from demosmith.arrays import group_by
 from demosmith.corpus import Columns
+from demosmith.corpus.combined import part_starts
+from demosmith.corpus.edited import edited_parts
+from demosmith.corpus.edits_file import beside_plan, read_edits
 from demosmith.corpus.places import as_remote
 from demosmith.corpus.selection import select_episodes
 from demosmith.errors import UsageError, some_of
@@ -15,12 +19,21 @@ from demosmith.retiming.plan import load_plan
 
 
 def open_sources(request: ExportRequest, columns: Columns) -> list[Source]:
-    sources: list[Source] = []
-    for position, place in enumerate(request.datasets):
-        plan = load_plan(request.plans[position % len(request.plans)], place) if request.plans else None
-        corpus = plan.corpus if plan else open_after_crash(place, columns, request.fps, request.cameras)
-        earlier = sum(len(source.corpus.lengths) for source in sources)
-        sources.append(Source(corpus, place, plan, earlier if len(request.datasets) > 1 else None))
+    reshaping, places = request.reshaping, request.datasets
+    cameras = partial(reshaping.cameras, names=request.cameras)
+    plans = [load_plan(plan, place) for plan, place in zip(itertools.cycle(request.plans), places)]
+    corpora = [plan.corpus for plan in plans] or [
+        open_after_crash(own, columns, request.fps, cameras) for own in places
+    ]
+    if request.edits:
+        corpora = (
+            beside_plan(corpora, request.edits) if plans else edited_parts(corpora, read_edits(request.edits, corpora))
+        )
+    starts = part_starts(corpora).tolist() if len(corpora) > 1 else [None]
+    sources = [
+        Source(corpus, place, plan, start, cameras(corpus), reshaping.renaming(corpus))
+        for corpus, place, plan, start in zip(corpora, places, plans or itertools.repeat(None), starts, strict=False)
+    ]
     _check_distinct(sources)
     return sources
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from demosmith.corpus import Corpus, Place
 from demosmith.corpus.episode_lists import as_ranges
 from demosmith.errors import DatasetError, DemosmithError, some_of
+from demosmith.exporting.renaming import Renaming
 from demosmith.exporting.sources.folder import SourceFolder
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.plan import Plan
@@ -28,6 +29,8 @@ class Source:
     place: Place
     plan: Plan | None
     first_number: int | None
+    cameras: Sequence[str] | None  # its own names for those that were asked for
+    renaming: Renaming  # from its own names to those of the merge
     lost: Mapping[int, str] = field(default_factory=dict)
     episodes: Sequence[int] = ()
     retimer: Retimer | None = None
