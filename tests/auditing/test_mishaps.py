@@ -50,6 +50,13 @@ def test_in_real_recordings(demos, tmp_path, name, kind):
     assert (kind, tuple(episodes)) in found(audited(takes, tmp_path))
 
 
+def test_one_jump_across_a_joints_whole_range_is_no_wrap(tmp_path):
+    takes = performed()
+    takes.actions[4][60:, 1] += 700
+    takes.states[4][60:, 1] += 700
+    assert found(audited(takes, tmp_path)) == {("jump", (4,))}
+
+
 @pytest.mark.parametrize("odd", [range(15, 24), range(12, 24), range(5, 9)])
 @pytest.mark.parametrize(("kind", "factor", "shift"), [("recalibrated", 1, 25), ("other-units", np.pi / 180, 0)])
 def test_two_groups_are_both_given_and_neither_is_spoilt(tmp_path, odd, kind, factor, shift):

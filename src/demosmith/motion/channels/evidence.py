@@ -188,14 +188,16 @@ class Signals:
         onward = -np.sign(changes[seams]) * (ordinary[seams] + ordinary[seams + 2]) / 2
         period = max(float(np.median(np.abs(changes[seams]) + onward)), span)
         tolerance = max(np.abs(onward).max() / 2, 0.01 * period)
-        options = [*PERIODS, *OTHER_PERIODS, float(f"{period:.2g}")]
+        # A single leap of no known turn is just a jump.
+        repeats = len(seams) > 1
+        options = [*PERIODS, *OTHER_PERIODS, *[float(f"{period:.2g}")] * repeats]
         known = next(
             (option for option in options if span <= 1.001 * option and abs(option - period) <= tolerance), None
         )
         values = self.values[:, column]
         from_seam = np.minimum(values - values.min(), values.max() - values)
         if np.median(onward) > 1e-3 * span and from_seam.max() > 0.05 * span:
-            return known or usual or float(f"{period * 1.0005:.4g}")
+            return known or usual or (float(f"{period * 1.0005:.4g}") if repeats else None)
         return usual or (known if is_angle and known in OTHER_PERIODS and self.levels(column) is None else None)
 
     def echoes(self) -> Mask:
