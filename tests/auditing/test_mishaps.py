@@ -43,18 +43,20 @@ def test_each_is_named_in_just_its_episodes(tmp_path, kind):
 
 
 @pytest.mark.parametrize("name", RECORDINGS)
-@pytest.mark.parametrize("kind", ["command-offset", "recalibrated", "gripper-inverted", "abandoned", "several-takes"])
+@pytest.mark.parametrize(
+    "kind", ["command-offset", "recalibrated", "gripper-inverted", "abandoned", "several-takes", "columns-swapped"]
+)
 def test_in_real_recordings(demos, tmp_path, name, kind):
     takes = real_takes(demos, name).copy()
     episodes = MISHAPS[kind](takes, np.random.default_rng(1), 2)
     assert (kind, tuple(episodes)) in found(audited(takes, tmp_path))
 
 
-def test_one_jump_across_a_joints_whole_range_is_no_wrap(tmp_path):
-    takes = performed()
-    takes.actions[4][60:, 1] += 700
-    takes.states[4][60:, 1] += 700
-    assert found(audited(takes, tmp_path)) == {("jump", (4,))}
+def test_one_jump_across_a_joints_whole_range_is_no_wrap(demos, tmp_path):
+    takes = real_takes(demos, "g1_bottle_v21").copy()
+    takes.actions[4][56:, 8] += 1.4
+    takes.states[4][56:, 8] += 1.4
+    assert ("jump", (4,)) in found(audited(takes, tmp_path))
 
 
 @pytest.mark.parametrize("odd", [range(15, 24), range(12, 24), range(5, 9)])

@@ -125,9 +125,9 @@ class Joints:
 
 
 def _moving_along(action: VectorRanges, state: VectorRanges, command: int, taken: set[int]) -> int | None:
-    """The reading that follows a command within each episode, though their levels may part between sessions."""
-    told, read = (np.vstack([v - v.mean(axis=0) for v in side.sample]) for side in (action, state))
-    matches = correlations(told[:, [command]], read)
+    """The reading that follows a command within most episodes, though levels or columns may part between sessions."""
+    episodes = zip(action.sample, state.sample, strict=True)
+    matches = np.median([correlations(told[:, [command]], read) for told, read in episodes], axis=0)
     matches[list(taken)] = 0
     return int(matches.argmax()) if matches.max(initial=0) > FOLLOWS else None
 

@@ -32,6 +32,7 @@ AGAINST = -0.8  # a correlation
 # A joint is judged if it covers this share of the widest span in its unit, and a hand this share of its usual one.
 MOVED = 0.1
 USED = 0.3
+FEWEST_FRAMES = 20  # to show a habit
 
 
 class Habits(NamedTuple):
@@ -64,7 +65,7 @@ class DirectionCheck(Check):
 
     def summarize(self, data: EpisodeData) -> dict[int, Habits]:
         """What an inversion negates in each hand: its level along the path, where it dwells, where it is blocked."""
-        if not (data.baseline and data.baseline.body and data.sketch):
+        if not (data.baseline and data.baseline.body and data.sketch) or len(data.episode) < FEWEST_FRAMES:
             return {}
         body = data.baseline.body
         levels = body.levels(data.episode)
@@ -82,7 +83,7 @@ class DirectionCheck(Check):
         hands = data.baseline.body.hands if data.baseline and data.baseline.body else ()
         for peers in (peers for peers in data.peers if peers.task is not None):
             for at, hand in enumerate(hands):
-                numbers = [number for number in peers.numbers if summary[number].signs[at].any()]
+                numbers = [number for number in peers.numbers if number in summary and summary[number].signs[at].any()]
                 signs, ends = (np.array([summary[number][side][at] for number in numbers]) for side in (0, 1))
                 for row in _inverted(signs, ends):
                     measured = "it is high where the others are low, and low where they are high"

@@ -13,7 +13,6 @@ from demosmith.arrays import Floats, Ints, correlations
 from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.check import Check, CorpusData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy
-from demosmith.auditing.takes.peers import deviation
 from demosmith.auditing.thumbnails import SIDE
 from demosmith.corpus import Corpus, Episode
 
@@ -87,7 +86,7 @@ def _lagging(corpus: Corpus, baseline: Baseline, camera: str, suspects: list[int
     curves = np.array([_match(film, weights, lags, fps) for film in films.values()])
     usual = float(np.median(lags[curves.argmax(axis=1)]))
     match = float(np.median(curves.max(axis=1)))
-    least = max(LEAST_LAG * fps, 1.5, 4 * float(deviation(lags[curves.argmax(axis=1)])))
+    least = max(LEAST_LAG * fps, 1.5, 4 * float(np.std(lags[curves.argmax(axis=1)])))
     if match < MIN_CORRELATION:
         return
     if usual > max(LEAST_THROUGHOUT * fps, least):
