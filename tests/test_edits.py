@@ -67,7 +67,8 @@ def test_flags_and_sub_tasks_move_with_a_trim(tmp_path, typed):
     frames = np.arange(8)
     source = small(tmp_path / "source", more={"next.done": [frames == 7] * 3, "is_first": [frames == 0] * 3})
     steps = [
-        {"start_frame": 0, "end_frame": 4, "action_text": "reach"},
+        {"start_frame": 0, "end_frame": 1, "action_text": "wait"},
+        {"start_frame": 1, "end_frame": 4, "action_text": "reach"},
         {"start_frame": 4, "end_frame": 8, "action_text": "lift"},
     ]
     edit_lines(source, [{"action_config": steps}] * 3)
@@ -109,6 +110,8 @@ def test_a_plan_remembers_its_edits_and_fits_their_export(stamped, tmp_path, typ
     edited = demosmith.export(stamped, tmp_path / "edited", edits=typed()).out
     with pytest.raises(UsageError, match="trims episode 3 otherwise"):
         demosmith.export(stamped, tmp_path / "other", plan=plan, edits=typed("trim: {3: [0, 1]}"))
+    more = demosmith.export(stamped, tmp_path / "more", plan=plan, edits=typed("exclude: [3]\ntasks: {4: pour}")).out
+    assert [open_corpus(more).episode(index).task for index in range(3)] == ["stack the cups", NEW, "pour"]
     typed().unlink()
     served = list(stamps(demosmith.export(stamped, tmp_path / "a", plan=plan).out))
     assert [shown[0] // 1000 for shown in served] == [0, 2, 3, 4]
@@ -211,12 +214,28 @@ def test_the_audit_gives_the_command_that_merges_two_sessions(run, sessions, tmp
     assert shown == list(merged.lengths.values())
 
 
+def test_groots_description_and_task_columns_follow_a_rename(demos, tmp_path):
+    source, old = demos / "gr1_sim_v20", "annotation.human.action.task_description"
+    renames = {"ego_view": "front", old: "instruction"}
+    out = demosmith.export(
+        source, tmp_path / "out", episodes=[1], rename=renames, drop=["annotation.human.validity"]
+    ).out
+    modality = json.loads((out / "meta/modality.json").read_text())
+    assert modality["video"] == {"ego_view": {"original_key": "observation.images.front"}}
+    assert modality["annotation"] == {
+        name: {"original_key": "instruction"} for name in ("human.action.task_description", "human.coarse_action")
+    }
+    text = open_corpus(source).meta.tasks[open_corpus(source).table(1)[old][0].as_py()]
+    assert open_corpus(out).meta.tasks[firsts(out, "instruction")[0]] == text
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ("--rename lpatop=front", "no source has"),
         ("--rename laptop", "OLD=NEW"),
         ("--rename observation.effort=action", "has a column action already"),
+        ("--rename laptop=a/b", "slash"),
         ("--drop action", "which is the action"),
         ("--drop timestamp", "of its own"),
     ],

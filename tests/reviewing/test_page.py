@@ -130,6 +130,20 @@ def test_before_and_after_show_the_same_moment(visit, serve, tmp_path):
     assert on_screen(page, 1) == pytest.approx(1000 + middle, abs=1)
 
 
+def test_quick_keys_act_on_what_was_meant_and_skip_nothing(visit, serve, recording):
+    page = visit(f"{serve(recording).url}#3")
+    page.select_option("#sort", "number")
+    held = []
+    page.route("**/edits", lambda route: held.append(route), times=1)
+    page.keyboard.type("grexit")
+    held[0].continue_()
+    expect(page.locator("#reword [name=text]")).to_have_value("exit")
+    page.keyboard.type(" now\n")
+    expect(page.locator("#task")).to_have_text("exit now")
+    page.keyboard.type("gggg")
+    expect(page.locator("#tally")).to_have_text("5 kept · 0 excluded · 0 trimmed · 1 reworded")
+
+
 def test_the_list_two_tabs_and_sessions(visit, serve, tmp_path):
     takes = operators(count=8, frames=60, idle=True, closes_at=0.5)
     takes[5].actions[40] = np.nan

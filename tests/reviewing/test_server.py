@@ -1,6 +1,7 @@
 import base64
 import io
 import queue
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -102,6 +103,9 @@ def test_a_bad_change_or_a_broken_file_loses_nothing(serve, recording, tmp_path)
     assert server.edits.read_text() == typed
     assert ask(server, "edits", change(0, verdict="keep"))[0] == 200
     assert (tmp_path / "edits.yaml.typed").read_text() == typed
+    server.edits.write_text(server.edits.read_text() + "# later\n")
+    assert ask(server, "edits", change(3, verdict="keep"))[0] == 200
+    assert re.findall("# (.+)", (tmp_path / "edits.yaml.typed").read_text()) == ["dropped the cup", "later"]
     server.edits.write_text("exclude: [1")
     assert (ask(server, "edits", change(2, verdict="keep"))[0], server.edits.read_text()) == (422, "exclude: [1")
     with pytest.raises(DemosmithError, match="inside"):

@@ -57,17 +57,16 @@ def with_edits(corpus: Corpus, path: Place | None) -> Corpus:
 
 
 def beside_plan(parts: Sequence[Corpus], path: Place) -> list[Corpus]:
-    """Datasets that have a plan's edits, with those of the file instead. These may exclude and reword more."""
+    """Datasets that have a plan's edits, with those of the file too. These may exclude and reword more."""
     edits = read_edits(path, parts)
-    planned = combined_edits(parts).trim
-    if other := [
-        n for n in sorted(planned.keys() | edits.trim.keys() - edits.exclude) if planned.get(n) != edits.trim.get(n)
-    ]:
+    planned = combined_edits(parts)
+    trimmed = sorted(edits.trim.keys() - edits.exclude)
+    if other := [number for number in trimmed if planned.trim.get(number) != edits.trim.get(number)]:
         raise UsageError(
             f"{path} trims episode {other[0]} otherwise than the plan's edits did.\n"
             "Plan again with these --edits, or leave them out: a plan remembers its own."
         )
-    return edited_parts(parts, edits)
+    return edited_parts(parts, Edits(edits.exclude, planned.trim, {**planned.tasks, **edits.tasks}))
 
 
 def read_edits(file: Place, parts: Sequence[Corpus]) -> Edits:

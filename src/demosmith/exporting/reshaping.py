@@ -28,6 +28,8 @@ class Reshaping:
             rename = dict(map(tuple, pairs))  # type: ignore[arg-type]
             if len(rename) < len(set(map(tuple, pairs))):
                 raise UsageError("--rename gives one name two new ones.\nKeep one.")
+        if slashed := [new for new in rename.values() if "/" in new]:
+            raise UsageError(f"--rename gives the name {slashed[0]}, and lerobot takes none with a slash.\nUse a dot.")
         reshaping = cls(dict(rename), _items(drop))
         if fixed := sorted({*rename, *rename.values(), *reshaping.drops} & set(BOOKKEEPING)):
             raise UsageError(f"every dataset has a column {fixed[0]} of its own.\nLeave it out of --rename and --drop.")

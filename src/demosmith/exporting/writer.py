@@ -127,7 +127,7 @@ class ExportWriter:
     ) -> None:
         index = episode.index
         rows = self._paths.removed_from_rows(
-            self._tasks.renumbered_rows(source, index, source.renaming.rows(episode.rows))
+            source.renaming.rows(self._tasks.renumbered_rows(source, index, episode.rows))
         )
         clips = dict(copied)
         scratch = {camera: self._folder / f".{number}.mp4" for number, camera in enumerate(episode.encoded)}
@@ -168,7 +168,7 @@ class ExportWriter:
         for side_files in self.side_files.values():
             side_files.recompute(proportions)
         for source, side_files in self.side_files.items():
-            side_files.finish()
+            side_files.finish(self._renaming.after(source.renaming))
             notes = [*side_files.notes(), *self._extra_fields[source].notes(), *self._annotations[source].notes()]
             self._notes += map(source.note, notes)
         self._tasks.write_subtasks(self._folder)

@@ -24,6 +24,7 @@ _IDENTIFIER = re.compile(r"(\w*_)?(ids?|episode|(episode|task|subtask|skill)_(in
 # GR00T's `sub_tasks` have a plain `start` and `end`, which elsewhere may count anything.
 _SEGMENTS = re.compile(r"sub_?task|step|segment|skill|phase|stage", re.IGNORECASE)
 _BOUNDS = ("start", "end", "stop")
+_BOUND_FIELD = re.compile(r"(^|_)(start|begin|end|stop)(_|$)")
 _OF_EPISODES = re.compile(r"episode|^instruction_segments$|^high_level_instruction$", re.IGNORECASE)
 _OF_PARTS = re.compile(r"motor|servo|joint|axis|camera|sensor|class|categor", re.IGNORECASE)
 
@@ -46,7 +47,8 @@ class Annotations:
         if isinstance(value, dict):
             return {key: self.moved(item, clock, str(key), field) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.moved(item, clock, field, parent, listed=True) for item in value]
+            pairs = ((item, self.moved(item, clock, field, parent, listed=True)) for item in value)
+            return [new for old, new in pairs if not (clock.trims and _is_empty(new) and not _is_empty(old))]
         if type(value) not in (int, float) or not 0 <= value < np.inf:
             return value
         name = _snake_case(field)
@@ -79,6 +81,15 @@ class Annotations:
         if is_moment and value < length and value == round(value):
             return type(value)(min(int(clock.new_frames(np.array(round(value)))), len(clock) - 1))
         return None
+
+
+def _is_empty(segment: Any) -> bool:
+    """Whether it is a segment that ends where it starts."""
+    if not isinstance(segment, dict):
+        return False
+    bounds = [value for key, value in segment.items() if _BOUND_FIELD.search(_snake_case(str(key)))]
+    bounds = segment.get("frame_duration") or bounds
+    return isinstance(bounds, list) and len(bounds) == 2 and bounds[0] == bounds[1]
 
 
 @lru_cache(1024)

@@ -57,6 +57,10 @@ class Clock:
     def as_recorded(self) -> bool:
         return self.spans is None and bool((self.durations == 1).all())
 
+    @property
+    def trims(self) -> bool:
+        return False
+
     def within(self, kept: range, frames: int) -> "Clock":
         """For annotations, which count all the recorded `frames` though this clock is only of those `kept`."""
         ends = kept.start, frames - kept.stop
@@ -141,6 +145,10 @@ class _TrimmedClock(Clock):
     """Frames after the last that is kept fall on the episode's end."""
 
     length: int = 0
+
+    @property
+    def trims(self) -> bool:
+        return True
 
     def __len__(self) -> int:
         return self.length

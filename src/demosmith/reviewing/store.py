@@ -1,7 +1,6 @@
 """The edits file while it is being edited. Every change is on disk before it is confirmed."""
 
 import hashlib
-import shutil
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -74,16 +73,20 @@ class EditsStore:
             decisions = dict(self._decisions)
             for change in changes:
                 decisions[change.episode] = self._changed(decisions.get(change.episode, Decision()), change)
-            text = edits_text(_as_edits(decisions), self._identity, self._corpus.fps)
+            text = self._text(decisions)
             if len(text.encode()) > LARGEST_YAML:
                 raise UsageError(
                     f"{self.path} would pass its limit of 1 MB.\nExport these edits, and review the export."
                 )
-            if b"#" in self._content and not self._content.startswith(b"format_version"):
-                shutil.copyfile(self.path, f"{self.path}.typed")  # its comments would be lost
+            if b"#" in self._content and self._content != self._text(self._decisions).encode():
+                with Path(f"{self.path}.typed").open("ab") as copies:  # its comments would be lost
+                    copies.write(self._content)
             write_file(self.path, text, replace=True)
             self._content = self.path.read_bytes()
             self._decisions = {episode: own for episode, own in decisions.items() if own != Decision()}
+
+    def _text(self, decisions: dict[int, Decision]) -> str:
+        return edits_text(_as_edits(decisions), self._identity, self._corpus.fps)
 
     def _changed(self, decision: Decision, change: Change) -> Decision:
         if (length := self._corpus.lengths.get(change.episode)) is None:

@@ -22,6 +22,7 @@ from demosmith.errors import DamagedFileError, DatasetError, UsageError, some_of
 from demosmith.exporting.metadata.side_tables import Entry, SideTable, parquet_columns, read_side_table
 from demosmith.exporting.metadata.tasks import SUBTASKS_FILE, modality_entries
 from demosmith.exporting.publishing.local_paths import LocalPaths
+from demosmith.exporting.renaming import Renaming
 from demosmith.exporting.sources.folder import SourceFolder
 from demosmith.exporting.sources.source import Source
 from demosmith.files.text import read_text
@@ -148,12 +149,12 @@ class SideFiles:
             if self._out.write_json(name, contents[name]):
                 self._stale.remove(name)
 
-    def finish(self) -> None:
+    def finish(self, renaming: Renaming) -> None:
         """Write the files that belong to no single episode."""
         for name in self._whole:
             path = self._folder.files[name]
             if name == MODALITY_FILE:
-                placed = self._out.write_json(name, _modality(path, self._out.layout))
+                placed = self._out.write_json(name, _modality(path, self._out.layout, renaming))
             else:
                 placed = self._out.copy(name, path)
             if not placed:
@@ -249,12 +250,19 @@ def _describes_rows(path: Path) -> bool:
     return by_frame or "stats" in path.stem
 
 
-def _modality(path: Path, layout: Layout) -> dict[str, Any]:
-    """GR00T's file, without the cameras that are left out."""
-    videos = modality_entries(path, "video")
-    kept = {
-        name: entry
-        for name, entry in videos.items()
-        if (entry.get("original_key") or f"observation.images.{name}") in layout.features
-    }
-    return {**read_json(path), **({"video": kept} if videos else {})}
+def _modality(path: Path, layout: Layout, renaming: Renaming) -> dict[str, Any]:
+    """GR00T's file, with its entries led to the columns' new names, and without those that are left out."""
+    modality = read_json(path)
+    for section, prefix in (
+        ("video", "observation.images."),
+        ("annotation", "annotation."),
+        ("state", ""),
+        ("action", ""),
+    ):
+        for name, entry in modality_entries(path, section).items():
+            if old := entry.get("original_key") or (prefix and prefix + name):
+                if (new := renaming.name(old)) not in layout.features:
+                    del modality[section][name]
+                elif new != old:
+                    modality[section][name] = entry | {"original_key": new}
+    return dict(modality)

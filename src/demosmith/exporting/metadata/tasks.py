@@ -28,7 +28,10 @@ class Tasks:
         self._tasks = TextList()
         self._subtasks = TextList()
         self.texts = self._tasks.texts
-        self._columns = {source: _task_columns(columns, source.folder.files.get(MODALITY_FILE)) for source in sources}
+        self._columns = {
+            source: _task_columns(map(source.renaming.old_name, columns), source.folder.files.get(MODALITY_FILE))
+            for source in sources
+        }
         self._old_tasks: dict[Source, Mapping[int, str]] = {}
         self._old_subtasks: dict[Source, Mapping[int, str]] = {}
         for source in sources:

@@ -13,6 +13,8 @@ const decisions = new Decisions(dataset.edits, showDecisions);
 const list = new EpisodeList(dataset, decisions, (episode) => inTurn(() => open(episode)));
 const view = new EpisodeView(dataset, list, decisions);
 let untouched = true;
+// What is typed between R and the opening of its dialog, which may have to wait its turn.
+let typedAhead = null;
 
 // Keys may come faster than the server answers. Each must act on the episode that the one before it left open.
 let queue = Promise.resolve();
@@ -31,7 +33,8 @@ async function open(episode) {
 
 async function judge(verdict) {
   await decisions.set([view.number], "verdict", () => verdict);
-  await open(list.neighbour(1));
+  // The audit may have put episodes above this one that were never shown.
+  await open(list.neighbour(1) ?? list.episodes().find((episode) => !decisions.of(episode).verdict));
 }
 
 function trim(change) {
@@ -47,6 +50,8 @@ async function undo() {
 }
 
 function reword() {
+  const begun = typedAhead;
+  typedAhead = null;
   const dialog = byId("reword");
   const form = dialog.querySelector("form");
   const text = list.taskOf(view.number);
@@ -54,7 +59,7 @@ function reword() {
   byId("alike").textContent = `All ${scopes.alike.length} with this text`;
   byId("listed").textContent = `All ${scopes.listed.length} in the list`;
   form.reset();
-  form.elements.text.value = text;
+  form.elements.text.value = begun || text;
   dialog.returnValue = "";
   dialog.onclose = () => {
     const typed = form.elements.text.value.trim();
@@ -62,7 +67,7 @@ function reword() {
     if (dialog.returnValue) inTurn(() => decisions.set(scopes[form.elements.scope.value], "task", textFor));
   };
   dialog.showModal();
-  form.elements.text.select();
+  form.elements.text.setSelectionRange(begun?.length ?? 0, form.elements.text.value.length);
 }
 
 const step = (event) => (event.shiftKey ? Math.round(dataset.fps) : 1);
@@ -155,6 +160,10 @@ async function poll() {
 
 addEventListener("keydown", (event) => {
   untouched = false;
+  if (typedAhead != null) {
+    if (event.key.length === 1) typedAhead += event.key;
+    return event.preventDefault();
+  }
   const typing = event.target.matches("input:is([type=search], :not([type])), dialog *");
   if (typing && event.target.id === "search" && ["Enter", "Escape"].includes(event.key)) {
     event.preventDefault();
@@ -166,6 +175,7 @@ addEventListener("keydown", (event) => {
   const held = event.repeat && "gxu".includes(event.key.toLowerCase());
   if (!action || typing || held || event.ctrlKey || event.metaKey || event.altKey || (byId("episode").hidden && event.key !== "?")) return;
   event.preventDefault();
+  if (action === reword) typedAhead = "";
   inTurn(() => action(event));
 });
 addEventListener("click", (event) => {
