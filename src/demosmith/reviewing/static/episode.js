@@ -116,7 +116,9 @@ export class EpisodeView {
     const offer = proposed && !trim ? [{ id: "proposed trim", severity: "keep", text: `Keep ${span(proposed)}`, frames: [proposed] }] : [];
     const item = ({ id, severity, text, frames }) =>
       element("li", { onclick: () => this.seek(frames[0]?.[0] ?? 0) }, badge(severity, id), text);
-    byId("marks").replaceChildren(...[...marks, ...offer, ...cuts].map(item));
+    const common = new Map(marks.filter((mark) => mark.common).map(({ id, severity, text }) => [id, Object.assign(badge(severity, id), { title: text })]));
+    const rest = common.size ? [element("li", { className: "soft" }, "As in most episodes: ", ...common.values())] : [];
+    byId("marks").replaceChildren(...[...marks.filter((mark) => !mark.common), ...offer, ...cuts].map(item), ...rest);
     const style = byId("plots").firstChild?.style;
     style?.setProperty("--from", percent((trim?.[0] ?? 0) / this.#width));
     style?.setProperty("--to", percent((trim?.[1] ?? this.#width) / this.#width));
