@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from demosmith.api.audit import audit as audit
+    from demosmith.api.benchmark import benchmark_budget as benchmark_budget
     from demosmith.api.benchmark import benchmark_compare as benchmark_compare
     from demosmith.api.benchmark import benchmark_goals as benchmark_goals
     from demosmith.api.benchmark import benchmark_progress as benchmark_progress
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "api.audit": "audit",
-    "api.benchmark": "benchmark_compare benchmark_goals benchmark_progress "
+    "api.benchmark": "benchmark_budget benchmark_compare benchmark_goals benchmark_progress "
     "benchmark_q benchmark_report benchmark_score",
     "api.debias": "debias debias_estimate demo",
     "api.export": "export push",

@@ -1,5 +1,7 @@
 """The published study's figures by its own definitions, and the corrections to them."""
 
+import csv
+import itertools
 import json
 import shutil
 
@@ -207,6 +209,35 @@ def test_a_users_own_profile(checkout, tmp_path):
 
 
 @pytest.mark.heavy
+def test_the_page_compares_every_pair_as_the_command_does(run, checkout, tmp_path, browse):
+    demosmith.benchmark_report(checkout, tmp_path / "page.html")
+    page = browse(tmp_path / "page.html")
+    paths = sorted((checkout / layout.SUBMISSIONS).iterdir())
+    labels = ["{team} ({track}, {testset})".format(**json.loads(path.read_bytes())) for path in paths]
+    shown = """(holder, labels) => {
+        holder.querySelectorAll("select").forEach((select, side) => {
+            select.value = [...select.options].find((option) => option.textContent.startsWith(labels[side])).value;
+        });
+        holder.dispatchEvent(new Event("input"));
+        return [...holder.querySelectorAll("td"), ...holder.querySelectorAll("output p")].map((own) => own.textContent);
+    }"""
+    for a, b in itertools.permutations(range(len(paths)), 2):
+        status, out, errors = run("benchmark", "compare", paths[a], paths[b])
+        said = " ".join(page.locator("#comparison").evaluate(shown, [labels[a], labels[b]]))
+        if status:
+            assert "no task in common" in errors
+            assert "no task in common" in said
+        else:
+            assert said.split() == out.partition("\n")[2].split()
+
+
+def test_the_table_of_tasks_as_csv(run, checkout, tmp_path):
+    assert run("benchmark", "report", checkout, "--csv", tmp_path / "tasks.csv")[0] == 0
+    lines = list(csv.DictReader((tmp_path / "tasks.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert (len(lines), lines[0]["Task"], sum(line["Out of"] == "1" for line in lines)) == (100, "turning_on_radio", 11)
+
+
+@pytest.mark.heavy
 def test_the_page_in_a_browser(checkout, tmp_path, browse):
     root = shutil.copytree(checkout, tmp_path / "checkout", copy_function=shutil.copyfile)
     edit_json(next((root / layout.SUBMISSIONS).glob("*Magikid*")), lambda content: content.update(team=MARKUP))
@@ -228,7 +259,17 @@ def test_the_page_in_a_browser(checkout, tmp_path, browse):
         assert list(map(int, column(4))) == expected
     page.locator("#tasks").get_by_role("button", name="Q in 2025").click()
     assert column(8)[50:] == ["–"] * 50
-    page.locator("#tasks input").fill("Brussels sprouts")
-    assert column(1) == ["cook_brussels_sprouts"]
+    names = page.locator("#tasks tbody tr:visible summary")
+    page.get_by_label("All or nothing").check()
+    assert column(4) == ["1"] * 11
+    width = page.locator("#tasks table").bounding_box()["width"]
+    for name in names.all():
+        name.click()
+    assert (
+        page.locator("#tasks table").bounding_box()["width"] == width <= page.locator("#tasks").bounding_box()["width"]
+    )
+    page.get_by_label("All or nothing").uncheck()
+    page.locator("#tasks input[type=search]").fill("Brussels sprouts")
+    assert names.all_text_contents() == ["cook_brussels_sprouts"]
     page.set_viewport_size({"width": 390, "height": 800})
     page.wait_for_function("() => document.documentElement.scrollWidth <= 390")

@@ -132,7 +132,6 @@ def test_pairing_by_instance_shows_a_small_steady_gain_that_is_otherwise_lost(tm
         ("cook_hot_dogs_301_0.json", '{"q_score": {"final": 0.3337}}', "fits no denominator"),
         ("cook_hot_dogs_301_0.json", '{"q_score": {"final": 0.2}}', "out of 2"),
         ("cook_hotdogs_301_0.json", '{"q_score": {"final": 0}}', "Did you mean: cook_hot_dogs"),
-        ("cook_hot_dogs_301_0.json", '{"q_score": {"fi', "line 1, column"),
         ("copy of run (1).json", '{"q_score": {"final": 0}}', "<task>_<instance>_<rollout>"),
         ("cook_hot_dogs_301_0.json", "[]", "not as expected"),
     ],

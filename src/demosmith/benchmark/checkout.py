@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from demosmith.benchmark.files import expecting, read_json
 from demosmith.benchmark.goals import Goal, read_goals
+from demosmith.benchmark.results import Result, read_result
 from demosmith.errors import BenchmarkError
 
 TASK_LIST = "docs/challenge/task_data.json"
@@ -31,6 +32,7 @@ class Checkout:
                 f"{root} is not a BEHAVIOR-1K checkout: it has no {TASK_LIST}.\n"
                 "Give the top folder of a clone of StanfordVL/BEHAVIOR-1K."
             )
+        self.root = root
         self.entries: dict[str, dict[str, Any]] = {}
         with expecting(root / TASK_LIST, 'like {"tasks": [{"id": …, "duration": …}]}'):
             for entry in read_json(root / TASK_LIST)["tasks"]:
@@ -39,6 +41,18 @@ class Checkout:
             if not self.entries:
                 raise ValueError("it lists no task")
         self.tasks = list(self.entries)
+
+    def spellings(self) -> dict[int, list[str]]:
+        """Each task's number → its name, its title and its sentence."""
+        return {
+            number: [str(entry[key]) for key in ("id", "name", "instruction") if entry.get(key)]
+            for number, entry in enumerate(self.entries.values())
+        }
+
+    def submissions(self) -> list[Result]:
+        """The published ones that list rollouts."""
+        results = map(read_result, sorted((self.root / SUBMISSIONS).glob("[!.]*.json")))
+        return [result for result in results if result.by_task]
 
 
 def goals_in(folder: Path, tasks: Sequence[str]) -> dict[str, Goal]:

@@ -38,6 +38,7 @@ class ResultComparison(Shown):
     matched: Sequence[str]
     per_task: Mapping[str, tuple[float, float]]
     only_coverage: bool
+    notes: Sequence[str]
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "verdict": self.verdict}
@@ -84,6 +85,7 @@ def compare_results(a: Result, b: Result, score_a: Score, score_b: Score) -> Res
         matched=[task for task, change in changes.items() if change == 0],
         per_task=per_task,
         only_coverage=_is_only_coverage(a, b, score_b.q_official - score_a.q_official, estimate),
+        notes=[f"{side}: {note}" for side, result in (("A", a), ("B", b)) for note in result.notes],
     )
 
 

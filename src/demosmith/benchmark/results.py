@@ -1,7 +1,9 @@
 """Read a submission file, or a folder of rollout results."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import Any
 from demosmith.benchmark.files import expecting, read_json
 from demosmith.benchmark.goals import fits
 from demosmith.benchmark.protocols import PROTOCOLS, ChallengeProtocol
-from demosmith.errors import BenchmarkError
+from demosmith.errors import BenchmarkError, some_of
 
 TIEBREAKERS = ("time_score", "base_distance_score", "left_distance_score", "right_distance_score")
 MAX_DENOMINATOR = 200
@@ -34,7 +36,10 @@ class Rollout:
 
 @dataclass(frozen=True)
 class Result:
-    """A submission or a folder of rollouts. `listed` has the tasks that it names, and `stated` its overall scores."""
+    """A submission or a folder of rollouts. `listed` has the tasks that it names, and `stated` its overall scores.
+
+    `unreadable` names the files that are empty or cut short, as a crash leaves them.
+    """
 
     path: Path
     protocol: ChallengeProtocol
@@ -46,6 +51,12 @@ class Result:
     listed: Sequence[str] = ()
     stated: Mapping[str, float] = field(default_factory=dict)
     has_rollouts: bool = True
+    unreadable: Sequence[str] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        names = some_of(self.unreadable, 20)
+        return [f"Empty or cut short, and so counted as not run: {names}."] if self.unreadable else []
 
     @cached_property
     def by_task(self) -> dict[str, dict[int, Rollout]]:
@@ -106,10 +117,12 @@ def _read_rollouts(path: Path, files: Sequence[Path], year: int | None) -> Resul
         raise BenchmarkError(
             f"{path} holds no .json file.\nGive a submission file, or the folder of the rollouts' results."
         )
-    contents = {file: read_json(file) for file in files}
+    contents = {file: content for file in files if (content := _whole_or_none(file)) not in (None, {})}
+    unreadable = [file for file in files if file not in contents]
     ids = {file: _rollout_id(file, content) for file, content in contents.items()}
     first_id = min(PROTOCOLS[2026].first_ids.values())
     is_2026 = any("instance_id" in contents[file] or instance >= first_id for file, (_, instance, _) in ids.items())
+    is_2026 |= not contents and any(int(n) >= first_id for file in files for n in re.findall(r"_(\d+)_\d+$", file.stem))
     protocol = PROTOCOLS[year or (2026 if is_2026 else 2025)]
     rollouts = []
     for file, content in contents.items():
@@ -119,7 +132,14 @@ def _read_rollouts(path: Path, files: Sequence[Path], year: int | None) -> Resul
             if time := content.get("time", {}).get("normalized_time"):
                 ties["time_score"] = protocol.time_score(time)
             rollouts.append(Rollout(*ids[file], _check_q(content["q_score"]["final"], str(file)), ties, str(file)))
-    return Result(path, protocol, rollouts, _testset_of(rollouts), team=path.resolve().name)
+    names = [file.relative_to(path).as_posix() if path.is_dir() else file.name for file in unreadable]
+    return Result(path, protocol, rollouts, _testset_of(rollouts), team=path.resolve().name, unreadable=names)
+
+
+def _whole_or_none(file: Path) -> Any:
+    with suppress(BenchmarkError):
+        return read_json(file)
+    return None
 
 
 def _rollout_id(file: Path, content: Any) -> tuple[str, int, int]:

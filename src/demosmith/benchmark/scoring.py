@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,22 @@ from demosmith.benchmark.results import TIEBREAKERS, Result, Rollout
 from demosmith.errors import BenchmarkError, some_of
 from demosmith.evaluation.intervals import score_estimate
 from demosmith.files.display import Shown
+from demosmith.files.tables import csv_text
+
+INSTANCES_NOTE = (
+    "The 2026 scoring script divides by 20 instances, while the rules ask for 10. --instances 10 follows the rules."
+)
+
+
+@dataclass(frozen=True)
+class TaskScore:
+    """`q` is of the `rollouts` that were run, and None if there are none."""
+
+    task: str
+    rollouts: int
+    successes: int
+    q: float | None
+    q_official: float
 
 
 @dataclass(frozen=True)
@@ -35,14 +51,19 @@ class Score(Shown):
     tasks_reported: int | None
     rollouts: int | None
     per_task: Mapping[str, float]
+    by_task: Sequence[TaskScore]
     missing_tasks: Sequence[str] | None
     incomplete_tasks: Mapping[str, int]
     missing_instances: Mapping[str, Sequence[int]]
     duplicated: Mapping[str, Sequence[int]]
+    unreadable: Sequence[str]
     notes: Sequence[str]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def csv(self) -> str:
+        return csv_text([field.name for field in fields(TaskScore)], map(astuple, self.by_task))
 
 
 def score_result(result: Result, instances: int | None = None, tasks: Sequence[str] = ()) -> Score:
@@ -74,6 +95,14 @@ def score_result(result: Result, instances: int | None = None, tasks: Sequence[s
     attempts = Counter((rollout.task, rollout.instance) for rollout in result.rollouts)
     missing = {task: [i for i in ids or () if i not in run] for task, run in result.by_task.items()}
     repeated = {task: [i for i in run if attempts[task, i] > 1] for task, run in result.by_task.items()}
+    per_task = {task: float(np.mean(q)) for task, q in scores.items()}
+    by_task = [
+        TaskScore(
+            task, len(run), run.count(1), per_task.get(task), sum(r.q for r in official if r.task == task) / count
+        )
+        for task in ((tasks or sorted(scores)) if result.has_rollouts else ())
+        for run in [scores.get(task, [])]
+    ]
     return Score(
         protocol=result.protocol.year,
         instances=count,
@@ -86,12 +115,14 @@ def score_result(result: Result, instances: int | None = None, tasks: Sequence[s
         tasks=result.protocol.tasks,
         tasks_reported=len(scores) if result.has_rollouts else None,
         rollouts=sum(map(len, scores.values())) if result.has_rollouts else None,
-        per_task={task: float(np.mean(q)) for task, q in scores.items()},
+        per_task=per_task,
+        by_task=by_task,
         missing_tasks=[task for task in tasks if task not in scores] if tasks and result.has_rollouts else None,
         incomplete_tasks={task: counted[task] for task in scores if counted[task] < count},
         missing_instances={task: gaps for task, gaps in missing.items() if gaps},
         duplicated={task: repeats for task, repeats in repeated.items() if repeats},
-        notes=list(_notes(result, official, q_official, instances)),
+        unreadable=result.unreadable,
+        notes=[*result.notes, *_notes(result, official, q_official, instances)],
     )
 
 
@@ -136,7 +167,4 @@ def _notes(result: Result, official: Sequence[Rollout], q_official: float, insta
     if abs(stated - q_official) > 1e-6:
         yield f"The file itself states Q {stated:.4f}, which its rollouts do not give with these settings."
     if result.protocol.year == 2026 and instances is None:
-        yield (
-            "The 2026 scoring script divides by 20 instances, while the rules ask for 10. "
-            "--instances 10 follows the rules."
-        )
+        yield INSTANCES_NOTE

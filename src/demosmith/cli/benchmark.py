@@ -1,16 +1,23 @@
 """`demosmith benchmark …`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 import demosmith
 from demosmith.cli import options
 from demosmith.cli.terminal import say, say_json, say_notes, say_table
 from demosmith.errors import some_of
+from demosmith.report import benchmark_wording as wording
 
-app = Typer(no_args_is_help=True, help="BEHAVIOR-1K: exact goals, honest scores, and what the benchmark contains.")
+MAX_PRINTED = 20
+
+app = Typer(
+    no_args_is_help=True,
+    help="BEHAVIOR-1K: compute plans, exact goals, honest scores, and what the benchmark contains.",
+)
 
 Result = Annotated[Path, Argument(help="A submission file, or a folder of rollout results.", show_default=False)]
 Protocol = Annotated[
@@ -24,15 +31,54 @@ Goals2025 = Annotated[
     Path | None,
     Option("--goals-2025", metavar="FOLDER", help="The goals of 2025.", show_default="the installed bddl 3.6.0"),
 ]
+TaskMetadata = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="task.jsonl, or the published study's tasks.json.")
+]
+Csv = Annotated[Path | None, Option(metavar="FILE", help="Write a line for each task.")]
+Clone = Annotated[Path, Argument(help="A BEHAVIOR-1K checkout.", show_default=False)]
+
+
+@app.command()
+def budget(
+    context: Context,
+    root: Clone,
+    steps_per_second: Annotated[float, Option(metavar="S", help="Of one worker, with your policy.")],
+    instances: Annotated[int | None, Option(metavar="N", help="Of each task.", show_default="20")] = None,
+    workers: Annotated[int, Option(metavar="N", help="How many shards to make.")] = 1,
+    tasks: Annotated[list[str] | None, Option(metavar="NAMES", help="Names or numbers, such as 0-49.")] = None,
+    load_seconds: Annotated[float, Option(metavar="S", help="To start the evaluator and load a scene.")] = 0,
+    done: Annotated[Path | None, Option(metavar="RESULTS", help="Plan only what these lack.")] = None,
+    hours: Annotated[float | None, Option(metavar="H", help="Each worker's limit. The most Q comes first.")] = None,
+    earlier: Annotated[list[Path] | None, Option(metavar="RESULTS", help="More of yours, to judge tasks by.")] = None,
+    task_metadata: TaskMetadata = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write each shard as the evaluator's arguments.")] = None,
+    json: options.Json = False,
+) -> None:
+    """The most that an evaluation can cost, in balanced shards."""
+    planned = demosmith.benchmark_budget(root, **options.keywords(context, "root"))
+    if json:
+        return say_json(planned.to_dict())
+    if planned.ranking and planned.rollouts:
+        say_table(*wording.ranking_table(planned))
+    if workers > 1:
+        say_table(*wording.shard_table(planned))
+    say("\n".join(wording.budget_lines(planned)))
+    if out:
+        first = shlex.quote(str(out / "shard_0.txt"))
+        say(f"Run each like: xargs -r -L1 python -m omnigibson.eval.eval --output-dir RESULTS < {first}")
+    elif 0 < planned.rollouts <= MAX_PRINTED:
+        say("\n".join(rollout.arguments for shard in planned.shards for rollout in shard.rollouts))
+    elif planned.rollouts:
+        say("Add --out DIR for the evaluator's arguments.")
+    return say_notes(planned.notes)
 
 
 @app.command()
 def report(
-    root: Annotated[Path, Argument(help="A BEHAVIOR-1K checkout.", show_default=False)],
+    root: Clone,
     html: options.Html = None,
-    task_metadata: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="task.jsonl, or the published study's tasks.json.")
-    ] = None,
+    csv: Csv = None,
+    task_metadata: TaskMetadata = None,
     demos: Annotated[
         Path | None, Option(metavar="FOLDER", help="Holds the demonstrations' meta/ and annotations/.")
     ] = None,
@@ -42,7 +88,13 @@ def report(
 ) -> None:
     """What the benchmark really contains, and what its leaderboard shows, computed from its files."""
     study = demosmith.benchmark_report(
-        root, html, task_metadata=task_metadata or (), demos=demos, goals_2025=goals_2025, profiles=profile or ()
+        root,
+        html,
+        task_metadata=task_metadata or (),
+        demos=demos,
+        goals_2025=goals_2025,
+        profiles=profile or (),
+        csv=csv,
     )
     if json:
         return say_json(study.to_dict())
@@ -73,7 +125,9 @@ def goals(
     rows = []
     for name, goal in result.tasks.items():
         size = "scene" if goal.formula else some_of(goal.sizes) or "none"
-        rows.append([name, size, str(goal.written), str(goal.earnable), _figure(goal.most_partial_credit, ".2f")])
+        rows.append(
+            [name, size, str(goal.written), str(goal.earnable), wording.figure(goal.most_partial_credit, ".2f")]
+        )
     say_table(["task", "out of", "written", "can be earned", "most short of success"], rows)
     for name, goal in result.tasks.items():
         if goal.formula:
@@ -109,32 +163,18 @@ def score(
     instances: Instances = None,
     root: Root = None,
     goals_2025: Goals2025 = None,
+    csv: Csv = None,
     json: options.Json = False,
 ) -> None:
     """A result's Q under each definition, with what is missing from it."""
-    score = demosmith.benchmark_score(path, protocol=protocol, instances=instances, root=root, goals_2025=goals_2025)
+    score = demosmith.benchmark_score(
+        path, protocol=protocol, instances=instances, root=root, goals_2025=goals_2025, csv=csv
+    )
     if json:
         return say_json(score.to_dict())
-    say(
-        f"Official Q {score.q_official:.4f}, success {_figure(score.success_rate, '.1%')}: over {score.tasks} tasks × "
-        f"{score.instances} instances ({score.protocol}), with what is missing as 0."
-    )
-    if score.interval:
-        say(
-            f"Q of what was run {score.q_reported:.4f} (95%: {score.interval[0]:.3f} to {score.interval[1]:.3f}), "
-            f"success {score.success_rate_reported:.1%}: "
-            f"over {score.tasks_reported} tasks and {score.rollouts} rollouts."
-        )
-    ties = [f"{name.replace('_', ' ')} {value:.4g}" for name, value in score.tiebreakers.items() if value is not None]
-    if ties:
-        say(f"Tiebreakers: {', '.join(ties)}.")
-    if score.tasks_reported is not None and score.tasks_reported < score.tasks:
-        unnamed = f"{score.tasks - score.tasks_reported} tasks, which --root would name"
-        say(f"Not run: {some_of(score.missing_tasks or ()) or unnamed}.")
-    if incomplete := [f"{task} ({count} of {score.instances})" for task, count in score.incomplete_tasks.items()]:
-        say(f"Incomplete: {some_of(incomplete)}.")
-    if repeated := [f"{task} {some_of(ids)}" for task, ids in score.duplicated.items()]:
-        say(f"Run twice, and counted by the first attempt: {some_of(repeated)}.")
+    if score.rollouts:
+        say_table(*wording.score_table(score))
+    say("\n".join(wording.score_lines(score)))
     return say_notes(score.notes)
 
 
@@ -152,20 +192,6 @@ def compare(
     pair = demosmith.benchmark_compare(a, b, protocol=protocol, instances=instances, root=root, goals_2025=goals_2025)
     if json:
         return say_json(pair.to_dict())
-    changes = sorted(pair.per_task.items(), key=lambda entry: entry[1][0] - entry[1][1])
-    rows = [[task, f"{q_a:.3f}", f"{q_b:.3f}", f"{q_b - q_a:+.3f}"] for task, (q_a, q_b) in changes]
-    say_table(["task", "A", "B", "B − A"], rows)
-    low, high = pair.interval
-    say(
-        f"A {pair.q_a:.4f}, B {pair.q_b:.4f}: {pair.q_b - pair.q_a:+.4f} (95%: {low:+.3f} to {high:+.3f}). "
-        f"{pair.paired_tasks} tasks are paired by instance."
-    )
-    say(
-        f"{len(pair.rose)} rose, {len(pair.fell)} fell and {len(pair.matched)} matched. {len(pair.only_in_a)} are "
-        f"only in A, and {len(pair.only_in_b)} only in B."
-    )
-    return say(pair.verdict)
-
-
-def _figure(value: float | None, form: str) -> str:
-    return "unknown" if value is None else format(value, form)
+    say_table(*wording.comparison_table(pair))
+    say("\n".join(wording.comparison_lines(pair)))
+    return say_notes(pair.notes)

@@ -13,6 +13,7 @@ from demosmith.cli.terminal import progress_bar, say, say_json, say_notes, say_t
 from demosmith.report.dataset_wording import mixture_table, subset_table
 
 _size = partial(Option, rich_help_panel="Size (give one)")
+_behavior = partial(Option, rich_help_panel="For BEHAVIOR-1K")
 MAX_PRINTED = 200
 
 
@@ -23,10 +24,16 @@ def sample(
     by: Annotated[str, Option(metavar="episode|task|scenario|diverse", help="The strategy.")] = "episode",
     fraction: Annotated[float | None, _size(metavar="F", help="Of the episodes.")] = None,
     count: Annotated[int | None, _size(metavar="N", help="Exactly this many episodes.")] = None,
+    per_task: Annotated[int | None, _size(metavar="N", help="This many episodes of each task.")] = None,
     hours: Annotated[float | None, _size(metavar="H", help="At most this long.")] = None,
     bytes: Annotated[str | None, _size(metavar="SIZE", help="At most this much in whole files, such as 500GB.")] = None,
     skills: Annotated[list[str] | None, Option(metavar="NAMES", help="The target's skills.")] = None,
-    tasks: Annotated[list[str] | None, Option(metavar="NAMES", help="Choose only from these tasks.")] = None,
+    tasks: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Only these tasks: texts, names or numbers.")
+    ] = None,
+    root: Annotated[Path | None, _behavior(metavar="CHECKOUT", help="Its checkout.")] = None,
+    predicates: Annotated[list[str] | None, _behavior(metavar="NAMES", help="Only goals with one of these.")] = None,
+    scenes: Annotated[list[str] | None, _behavior(metavar="NAMES", help="Only these scenes, or rooms.")] = None,
     cameras: Annotated[
         list[str] | None, Option(metavar="NAMES|none", help="Count and look through only these.")
     ] = None,
@@ -53,8 +60,9 @@ def sample(
     if subset.sources:
         say("")
         say_table(*mixture_table(subset), words=2)
-    if subset.files and subset.bytes:
-        say(f"It takes {len(subset.files):,} files of {subset.bytes / 1e6:,.1f} MB in all.")
+    if subset.files:
+        size = f" of {subset.bytes / 1e6:,.1f} MB in all" if subset.bytes else ", which are not all here"
+        say(f"It takes {len(subset.files):,} files{size}.")
     if out:
         say(f"For export and debias: --subset {shlex.quote(str(out))}")
     if not subset.sources and len(subset.episodes) <= MAX_PRINTED:

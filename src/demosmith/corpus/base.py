@@ -163,6 +163,10 @@ class Corpus(ABC):
         """The episodes that are lost to a job that needs the rows and only these cameras."""
         return {}
 
+    def task_spellings(self) -> Mapping[int, Sequence[str]]:
+        """Each task's number → the ways in which the dataset writes it."""
+        return {number: [text] for number, text in self.meta.tasks.items()}
+
     def tasks_in_rows(self) -> Mapping[int, str]:
         """Episode → its task as loaders see it. Empty, with nothing read, unless the metadata contradicts itself."""
         return {}

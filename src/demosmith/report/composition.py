@@ -1,14 +1,18 @@
 """The page of the BEHAVIOR-1K composition study."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from demosmith.benchmark.comparison import compare_results
 from demosmith.benchmark.composition.outcomes import PredicateOutcome, earned_shares
 from demosmith.benchmark.composition.study import CompositionStudy
 from demosmith.benchmark.composition.tasks import Duration
+from demosmith.benchmark.results import Result
+from demosmith.benchmark.scoring import Score
+from demosmith.report.benchmark_wording import comparison_lines, comparison_table
 from demosmith.report.charts import (
     BLUE,
     FAINT,
@@ -26,14 +30,37 @@ from demosmith.report.charts import (
 )
 from demosmith.report.pages import render
 
+MAX_COMPARED = 40
 
-def composition_page(study: CompositionStudy) -> str:
+
+def composition_page(study: CompositionStudy, submissions: Sequence[tuple[Result, Score]]) -> str:
     drawn = [
         (key, draw(data), caption)
         for key, name, caption, draw in _CHARTS
         if (data := study.sections[key].figures.get(name))
     ]
-    return render("composition.html", sections=study.sections, drawn=drawn)
+    return render("composition.html", sections=study.sections, drawn=drawn, **_comparisons(submissions))
+
+
+def _comparisons(submissions: Sequence[tuple[Result, Score]]) -> dict[str, Any]:
+    """What `benchmark compare` says of each pair of the best ones. Rows name their tasks by number, to stay small."""
+    best = sorted(submissions, key=lambda submission: -submission[1].q_official)[:MAX_COMPARED]
+    tasks = {task: at for at, task in enumerate(sorted({task for result, _ in best for task in result.by_task}))}
+
+    def said(a: tuple[Result, Score], b: tuple[Result, Score]) -> list[Any] | None:
+        if a is b or a[0].by_task.keys().isdisjoint(b[0].by_task):
+            return None
+        pair = compare_results(a[0], b[0], a[1], b[1])
+        return [
+            list(comparison_lines(pair)),
+            [[tasks[task], " ".join(rest)] for task, *rest in comparison_table(pair)[1]],
+        ]
+
+    entrants = [f"{result.team} ({result.track}, {result.testset}): {score.q_official:.4f}" for result, score in best]
+    return {
+        "entrants": entrants,
+        "compared": {"tasks": list(tasks), "pairs": [[said(a, b) for b in best] for a in best]},
+    }
 
 
 def _lengths(groups: Mapping[str, list[float]]) -> Chart:

@@ -1,6 +1,5 @@
 """Draw a subset: find the labels that its strategy needs, order the episodes, and cut the order."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +14,8 @@ from demosmith.corpus.identity import Identity
 from demosmith.corpus.labels import Labels, Skills
 from demosmith.corpus.mixture import Mixture, robot_of, seconds_of, source_names
 from demosmith.corpus.sources import cameras_named
-from demosmith.errors import UsageError, nearest
+from demosmith.corpus.task_names import words_of
+from demosmith.errors import UsageError, nearest, some_of
 from demosmith.running.job import Job
 from demosmith.subsets import orders
 from demosmith.subsets.result import Coverage, Subset, shares_of
@@ -36,10 +36,12 @@ class Strategy(StrEnum):
 
 @dataclass(frozen=True)
 class SampleRequest:
+    """`tasks` are the codes of those to choose from, or none for all."""
+
     by: Strategy
     size: Size
     skills: Sequence[str]
-    tasks: Sequence[str]
+    tasks: Sequence[int]
     cameras: Sequence[str] | None
     encoder: EncoderChoice
     lists_files: bool
@@ -50,14 +52,14 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: SampleReque
     """`rows` are those of the episodes that may be chosen."""
     notes = list(labels.notes)
     if not request.size.given and not request.tasks:
-        raise UsageError("the subset has no size.\nGive --fraction, --count, --hours or --bytes.")
+        raise UsageError("the subset has no size.\nGive --fraction, --count, --per-task, --hours or --bytes.")
     if request.skills and not labels.skills.names:
         labels = replace(labels, skills=_skills_in_task_texts(labels, request.skills))
         notes.append("No skill is labelled, so an episode counts as showing those that its task's text names.")
-    targets = _codes_of(request.skills, labels.skills.names, "skill", by_word=True)
+    targets = _skill_codes(request.skills, labels.skills.names)
     allowed = rows
     if request.tasks:
-        allowed = rows[np.isin(labels.tasks.codes[rows], _codes_of(request.tasks, labels.tasks.names, "task"))]
+        allowed = rows[np.isin(labels.tasks.codes[rows], request.tasks)]
     if not len(allowed):
         raise UsageError("every episode of those tasks is excluded.\nExclude fewer, or choose other --tasks.")
     is_mixed = isinstance(corpus, Mixture)
@@ -80,6 +82,11 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: SampleReque
         order = orders.robots_in_turn(
             order, sources, robots[sources], np.ones(len(sources)) if costs is None else costs
         )
+    if per_task := request.size.per_task:
+        order = order[orders.ranks_within(labels.tasks.codes[order]) < per_task]
+        counts = Categorical(labels.tasks.codes[order], labels.tasks.names).counts()
+        if short := [name for name, count in zip(labels.tasks.names, counts, strict=True) if 0 < count < per_task]:
+            notes.append(f"These tasks have fewer than {per_task} episodes, and give all of them: {some_of(short)}.")
     chosen = np.sort(_cut_to_size(corpus, order, groups, len(rows), request.size, storage))
     episodes = corpus.meta.episodes.indices[chosen].tolist()
     return Subset(
@@ -93,7 +100,7 @@ def draw_subset(corpus: Corpus, rows: Ints, labels: Labels, request: SampleReque
         whole=Coverage.of(corpus, labels, rows, targets),
         scenes_from=labels.scenes_from,
         files=storage.names(chosen) if storage else None,
-        bytes=storage.bytes_of(chosen) if storage else None,
+        bytes=storage.bytes_of(chosen) if storage and storage.has(chosen) else None,
         notes=notes,
         dataset=Identity.of(corpus.parts),
     )
@@ -194,30 +201,25 @@ def _with_image_clusters(
 def _skills_in_task_texts(labels: Labels, wanted: Sequence[str]) -> Skills:
     rows = []
     for skill in wanted:
-        naming = [code for code, text in enumerate(labels.tasks.names) if f" {_words(skill)}" in f" {_words(text)}"]
+        naming = [code for code, text in enumerate(labels.tasks.names) if f" {words_of(skill)}" in f" {words_of(text)}"]
         if not naming:
-            words = dict.fromkeys(word for text in labels.tasks.names for word in _words(text).split())
+            words = dict.fromkeys(word for text in labels.tasks.names for word in words_of(text).split())
             raise UsageError(
                 f"no skill is labelled, and no task's text has the word {skill!r}.\n"
-                f"The nearest words are: {nearest(_words(skill), words)}. Skills can be given with --labels."
+                f"The nearest words are: {nearest(words_of(skill), words)}. Skills can be given with --labels."
             )
         rows.append(np.flatnonzero(np.isin(labels.tasks.codes, naming)))
     codes = np.repeat(np.arange(len(wanted)), list(map(len, rows)))
     return Skills(np.concatenate(rows), codes, np.full(len(codes), np.nan), wanted)
 
 
-def _codes_of(wanted: Sequence[str], names: Sequence[str], noun: str, by_word: bool = False) -> list[int]:
-    """The codes of the `wanted` names, ignoring case and spacing. If `by_word`, `pick` also finds `pick up from`."""
-    known = list(map(_words, names)) if wanted else []
+def _skill_codes(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Ignoring case and spacing. `pick` also finds `pick up from`."""
+    known = list(map(words_of, names)) if wanted else []
     codes = []
     for text in wanted:
-        for name in map(_words, [text] if _words(text) in known else filter(str.strip, text.split(","))):
-            matches = [i for i, words in enumerate(known) if words == name or (by_word and f" {name} " in f" {words} ")]
-            if not matches:
-                raise UsageError(f"there is no {noun} called {name!r}.\nThe nearest are: {nearest(name, names)}.")
+        for name in map(words_of, [text] if words_of(text) in known else filter(str.strip, text.split(","))):
+            if not (matches := [code for code, words in enumerate(known) if f" {name} " in f" {words} "]):
+                raise UsageError(f"there is no skill called {name!r}.\nThe nearest are: {nearest(name, names)}.")
             codes += matches
     return codes
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", text.casefold()))

@@ -67,7 +67,7 @@ def shares_of(corpus: Corpus, episodes: Sequence[int]) -> list[dict[str, Any]]:
 
 @dataclass(frozen=True)
 class Subset(Shown):
-    """`files` are relative to the dataset, and take `bytes`. Both are None unless they were asked for."""
+    """`files` are relative to the dataset, and take `bytes`. Both are None unless asked for, and known."""
 
     shown_by = "subset"
 

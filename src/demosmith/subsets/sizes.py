@@ -19,12 +19,13 @@ _PREFIXES = "kmgtp"
 
 @dataclass(frozen=True)
 class Size:
-    """The size of a subset, in one of four units."""
+    """The size of a subset, in one of five units."""
 
     fraction: float | None = None
     count: int | None = None
     hours: float | None = None
     bytes: int | None = None
+    per_task: int | None = None
 
     def __post_init__(self) -> None:
         if len(self.given) > 1:
@@ -36,7 +37,8 @@ class Size:
 
     @property
     def given(self) -> dict[str, float]:
-        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}
+        values = {field.name.replace("_", "-"): getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
 
 
 def parse_bytes(text: str) -> int:
@@ -63,6 +65,10 @@ class Storage:
             for folder, (dataset, own) in zip(self._folders, self._by_dataset(rows), strict=True)
             for name in (dataset.names(own) if len(own) else ())
         ]
+
+    def has(self, rows: Ints) -> bool:
+        """Whether all their files are there, so that their size is known."""
+        return all(dataset.has(own) for dataset, own in self._by_dataset(rows) if len(own))
 
     def bytes_of(self, rows: Ints) -> int:
         return sum(dataset.bytes_of(own) for dataset, own in self._by_dataset(rows) if len(own))
@@ -105,6 +111,9 @@ class DatasetStorage:
     def names(self, rows: Ints) -> list[str]:
         paths = (files.path(code) for files in self._kinds for code in np.unique(files.codes[rows]).tolist())
         return list(dict.fromkeys([*self._shared, *(file_name(self._corpus, path) for path in paths if path)]))
+
+    def has(self, rows: Ints) -> bool:
+        return all(name in self._present or name == self.whole for name in self.names(rows))
 
     def bytes_of(self, rows: Ints) -> int:
         return sum(self._size(name) for name in self.names(rows))

@@ -10,18 +10,16 @@ import numpy as np
 
 from demosmith.benchmark.checkout import DEFINITIONS, ROBOT, SUBMISSIONS, TASK_LIST, Checkout, goals_in, goals_of_2025
 from demosmith.benchmark.composition import demos
-from demosmith.benchmark.composition.measures import TaskMeasures, read_study_table, read_task_lines
 from demosmith.benchmark.files import expecting
 from demosmith.benchmark.goals import Goal
+from demosmith.benchmark.measures import STUDY_TABLE, TASK_LINES, TaskMeasures, read_task_metadata
 from demosmith.benchmark.protocols import PROTOCOLS
-from demosmith.benchmark.results import Result, read_result
+from demosmith.benchmark.results import Result
 from demosmith.benchmark.scoring import Score, check_denominators, score_result
 from demosmith.errors import BenchmarkError
 from demosmith.files.yaml_files import load_yaml
 from demosmith.method_fit.rules import Profile
 
-TASK_LINES = "2026-challenge-task-instances/metadata/task.jsonl"
-STUDY_TABLE = "composition-study/tasks.json"
 DEMO_FOLDERS = ("2026-challenge-demos", "2025-challenge-demos")
 BUILT_IN = "built in, from the evaluator"
 
@@ -149,11 +147,11 @@ def read_inputs(
     checkout = Checkout(root)
     tasks = checkout.tasks
     reader = _InputReader(root, demo_folder)
-    measures, scenes = reader.task_metadata(metadata, tasks)
+    known = read_task_metadata(checkout, metadata)
+    reader.sources |= {name: ", ".join(map(reader.public_name, paths)) for name, paths in known.files.items()}
     goals = goals_in(root, tasks)
     goals_2025 = goals
-    results = [read_result(path) for path in sorted((root / SUBMISSIONS).glob("[!.]*.json"))]
-    results = [result for result in results if result.protocol.year == 2025 and result.by_task]
+    results = [result for result in checkout.submissions() if result.protocol.year == 2025]
     if release := goals_of_2025(folder_2025):
         reader.sources["goals_2025"] = release.name
         goals_2025 = goals_in(release.folder, tasks[: PROTOCOLS[2025].tasks])
@@ -165,8 +163,8 @@ def read_inputs(
         goals_2025=goals_2025,
         has_goals_2025=bool(release),
         results=results,
-        measures=measures,
-        scenes=scenes,
+        measures=known.measures,
+        scenes=known.scenes,
         lengths=reader.from_demos("lengths", "meta/episodes", partial(demos.read_lengths, tasks=tasks)),
         instructions=reader.from_demos(
             "instructions", "meta/tasks.jsonl", partial(demos.read_instructions, tasks=tasks)
@@ -204,28 +202,15 @@ class _InputReader:
         self.sources = {"entries": TASK_LIST, "goals": DEFINITIONS, "results": SUBMISSIONS, "robot": ROBOT}
         self.sources |= {"goals_2025": DEFINITIONS, "layout": BUILT_IN, "profiles": "the method profiles"}
 
-    def task_metadata(self, given: Sequence[Path], tasks: list[str]) -> tuple[dict[str, TaskMeasures], dict[str, str]]:
-        """Each task's measures and scene. The evaluator's figures win, and the study's rounded ones fill gaps."""
-        usual = [self._root / name for name in (TASK_LINES, STUDY_TABLE)]
-        merged: dict[str, dict[str, Any]] = {"measures": {}, "scenes": {}}
-        for path in sorted([*given, *filter(Path.is_file, usual)], key=lambda path: path.suffix != ".jsonl"):
-            read = read_task_lines if path.suffix == ".jsonl" else read_study_table
-            for name, by_task in read(path, tasks).items():
-                if by_task.keys() - merged[name].keys():
-                    earlier = f"{self.sources[name]}, " if name in self.sources else ""
-                    self.sources[name] = earlier + self._public_name(path)
-                merged[name] = by_task | merged[name]
-        return merged["measures"], merged["scenes"]
-
     def from_demos(self, name: str, place: str, read: Callable[[Path], Any]) -> Any:
         """Read `place` in the first folder of demonstrations that has anything there."""
         for folder in self._demo_folders:
             if content := read(folder / place):
-                self.sources[name] = self._public_name(folder / place)
+                self.sources[name] = self.public_name(folder / place)
                 return content
         return {}
 
-    def _public_name(self, path: Path) -> str:
+    def public_name(self, path: Path) -> str:
         """The page may be published, so it shows no folders outside the checkout."""
         if path.is_relative_to(self._root) and ".." not in path.relative_to(self._root).parts:
             return path.relative_to(self._root).as_posix()

@@ -51,10 +51,11 @@ def _submission_row(result: Result, score: Score) -> list[Cell]:
         ("Track", "text", result.track),
         ("Set", "text", result.testset),
         ("Official Q", ".4f", score.q_official),
-        ("Q of what was run", ".4f", score.q_reported),
+        ("Official success", ".1%", score.success_rate),
         ("Tasks", "d", score.tasks_reported),
         ("Rollouts", "d", score.rollouts),
-        ("Success", ".1%", score.success_rate),
+        ("Q of what was run", ".4f", score.q_reported),
+        ("Success of what was run", ".1%", score.success_rate_reported),
     ]
 
 
@@ -68,12 +69,12 @@ def _public_against_hidden(section: SectionBuilder, ranked: Sequence[tuple[Resul
                 pairs[public.team] = compare_results(public, hidden, public_score, hidden_score)
     section.add_figures(public_against_hidden={team: pair.to_dict() for team, pair in pairs.items()})
     for team, pair in pairs.items():
-        if pair.only_coverage and pair.official_a and pair.shared_official_a and (pair.only_in_a or pair.only_in_b):
+        if pair.only_coverage and pair.official_a and pair.q_a and (pair.only_in_a or pair.only_in_b):
             section.add_finding(
                 f"{team} went from {pair.official_a:.4f} in public to {pair.official_b:.4f} on the hidden set "
                 f"({pair.official_b / pair.official_a - 1:+.0%}), which is only coverage. "
-                f"On the {pair.shared_tasks} tasks in both files, it went from {pair.shared_official_a:.4f} to "
-                f"{pair.shared_official_b:.4f} ({pair.shared_official_b / pair.shared_official_a - 1:+.1%})."
+                f"On the {pair.shared_tasks} tasks in both files, the Q of what was run went from {pair.q_a:.4f} to "
+                f"{pair.q_b:.4f} ({pair.q_b / pair.q_a - 1:+.1%})."
             )
     title = "Public against hidden: as published, and over the rollouts run on shared tasks"
     section.add_cells(title, (_pair_row(team, pair) for team, pair in pairs.items()))
@@ -82,11 +83,12 @@ def _public_against_hidden(section: SectionBuilder, ranked: Sequence[tuple[Resul
 def _pair_row(team: str, pair: ResultComparison) -> list[Cell]:
     return [
         ("Team", "text", team),
-        ("Public", ".4f", pair.official_a),
-        ("Hidden", ".4f", pair.official_b),
+        ("Public, official", ".4f", pair.official_a),
+        ("Hidden, official", ".4f", pair.official_b),
         ("Shared tasks", "d", pair.shared_tasks),
         ("Public, run", ".4f", pair.q_a),
         ("Hidden, run", ".4f", pair.q_b),
-        ("95% interval of the change", "text", "{:+.3f} to {:+.3f}".format(*pair.interval)),
+        ("Change, run", "+.1%", pair.q_b / pair.q_a - 1 if pair.q_a else None),
+        ("95% interval of the difference", "text", "{:+.3f} to {:+.3f}".format(*pair.interval)),
         ("Rose / fell / same", "text", f"{len(pair.rose)} / {len(pair.fell)} / {len(pair.matched)}"),
     ]

@@ -8,9 +8,11 @@ from demosmith.benchmark.composition import corpus, difficulty, leaderboard, out
 from demosmith.benchmark.composition.inputs import StudyInputs
 from demosmith.benchmark.composition.sections import Section, SectionBuilder
 from demosmith.files.display import Shown
+from demosmith.files.tables import csv_text
 
 # Each section's key, its title, the function that fills it, and the inputs without which it stays empty.
 SECTIONS = (
+    ("tasks", "Every task", tasks.list_tasks, ()),
     ("corpus", "The corpus", corpus.describe_corpus, ()),
     ("robot", "Robot and scoring", corpus.describe_robot, ()),
     ("fit", "Method fit", corpus.describe_method_fit, ()),
@@ -22,7 +24,6 @@ SECTIONS = (
     ("never_scored", "Tasks that nobody scored on", outcomes.describe_never_scored, ("scores",)),
     ("leaderboard", "The leaderboard", leaderboard.describe_leaderboard, ("scores",)),
     ("definitions", "Beside the published study", published.compare_definitions, ()),
-    ("tasks", "Every task", tasks.list_tasks, ()),
 )
 
 
@@ -32,6 +33,11 @@ class CompositionStudy(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def csv(self) -> str:
+        """The table of tasks."""
+        [table] = self.sections["tasks"].tables
+        return csv_text(list(table.columns), table.rows)
 
 
 def build_study(inputs: StudyInputs) -> CompositionStudy:

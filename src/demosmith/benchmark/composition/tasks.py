@@ -137,7 +137,7 @@ def _unusual_goals(section: SectionBuilder, inputs: StudyInputs) -> None:
 def list_tasks(section: SectionBuilder, inputs: StudyInputs) -> None:
     section.require("lengths")
     section.cite("entries", "measures", "goals", "results", "lengths", "instructions")
-    section.add_cells("Click a heading to sort", _task_rows(inputs))
+    section.add_cells("Click a heading to sort, or a task to read it", _task_rows(inputs))
 
 
 def _task_rows(inputs: StudyInputs) -> Iterator[list[Cell]]:

@@ -16,7 +16,7 @@ from demosmith.corpus.lerobot.metadata import Metadata, read_metadata
 from demosmith.corpus.lerobot.tables import EpisodeTables
 from demosmith.corpus.lerobot.truncation import may_be_truncated
 from demosmith.corpus.places import as_remote
-from demosmith.corpus.reading import EXPORT_SAVES, read_json, reading_episode
+from demosmith.corpus.reading import EXPORT_SAVES, read_json, read_json_lines, reading_episode
 from demosmith.corpus.skills import Segment, behavior_segments, listed_segments
 from demosmith.corpus.video import Clip
 from demosmith.errors import DamagedFileError, DatasetError
@@ -46,6 +46,15 @@ class LeRobotCorpus(Corpus):
             for camera in (None, *filmed):
                 lost = self._unreadable(camera) | lost
         return {index: cause.replace(f"{self.root}/", "") for index, cause in sorted(lost.items())}
+
+    def task_spellings(self) -> Mapping[int, Sequence[str]]:
+        """BEHAVIOR-1K has each task's name and sentence in `tasks.jsonl`, also beside v3.0's own list."""
+        spellings = {number: list(own) for number, own in super().task_spellings().items()}
+        if (path := self.root / "meta/tasks.jsonl").is_file():
+            for line in read_json_lines(path):
+                if line.get("task_name") and line.get("task_index") in spellings:
+                    spellings[line["task_index"]] += [str(line["task_name"]), str(line.get("task") or "")]
+        return spellings
 
     def tasks_in_rows(self) -> Mapping[int, str]:
         meta = self.meta

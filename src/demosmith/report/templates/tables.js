@@ -47,12 +47,12 @@ function labelCells(table) {
 for (const listing of document.querySelectorAll(".listing")) {
   const body = listing.querySelector("tbody");
   for (const heading of listing.querySelectorAll("th")) sortOnClick(heading, body);
-  const filter = listing.querySelector("input");
-  filter?.addEventListener("input", () => {
-    const passes = rowTest(filter.value.trim(), "episodes" in filter.dataset);
-    for (const row of body.rows) row.hidden = !passes(row);
+  const [filter, only] = ["search", "checkbox"].map((type) => listing.querySelector(`input[type=${type}]`));
+  listing.addEventListener("input", () => {
+    const passes = rowTest(filter?.value.trim() ?? "", filter && "episodes" in filter.dataset);
+    for (const row of body.rows) row.hidden = !passes(row) || Boolean(only?.checked && !("only" in row.dataset));
     const shown = [...body.rows].filter((row) => !row.hidden).length;
-    filter.previousElementSibling.textContent = filter.value ? `${shown} of ${body.rows.length}` : "";
+    if (filter) filter.previousElementSibling.textContent = filter.value || only?.checked ? `${shown} of ${body.rows.length}` : "";
   });
 }
 

@@ -1,0 +1,41 @@
+"""The Q that a team can expect on each task: the field's, updated by the team's own rollouts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from scipy.special import betaincinv
+
+from demosmith.benchmark.results import Result
+
+# The field's Q weighs as much as this many of the team's own rollouts. Teams differ that much.
+PRIOR_ROLLOUTS = 1.0
+# Nothing is taken as impossible, or as certain.
+LEAST_Q = 0.02
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """The mean of a beta distribution, and its 95% interval. It rests on so many `own` and `field` rollouts."""
+
+    q: float
+    interval: tuple[float, float]
+    own: int
+    field: int
+
+
+def prospects(tasks: Sequence[str], own: Sequence[Result], field: Sequence[Result]) -> dict[str, Prospect]:
+    """A task that nobody has run begins at the mean of the others."""
+    theirs, ours = (
+        {task: [q for result in side for q in result.scores(task)] for task in tasks} for side in (field, own)
+    )
+    means = {task: fmean(scores) for task, scores in theirs.items() if scores}
+    usual = fmean(list(means.values()) or [fmean(scores) for scores in ours.values() if scores] or [0.5])
+    found = {}
+    for task, scores in ours.items():
+        prior = min(max(means.get(task, usual), LEAST_Q), 1 - LEAST_Q)
+        earned = PRIOR_ROLLOUTS * prior + sum(scores)
+        weight = PRIOR_ROLLOUTS + len(scores)
+        low, high = betaincinv(earned, weight - earned, [0.025, 0.975]).tolist()
+        found[task] = Prospect(earned / weight, (low, high), len(scores), len(theirs[task]))
+    return found
