@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from demosmith.errors import some_of
+from demosmith.errors import counted, some_of
 
 if TYPE_CHECKING:
     from demosmith.benchmark.budget import Budget
@@ -18,9 +18,9 @@ def figure(value: float | None, form: str) -> str:
 
 
 def budget_lines(budget: "Budget") -> Iterator[str]:
-    done = f" {budget.done:,} are done already." if budget.done else ""
+    done = f" Done already: {budget.done:,}." if budget.done else ""
     yield (
-        f"{budget.rollouts:,} rollouts of {budget.tasks} tasks take at most {budget.steps:,} steps and "
+        f"{counted(budget.rollouts, 'rollout')} of {counted(budget.tasks, 'task')}: at most {budget.steps:,} steps and "
         f"{budget.hours:,.1f} hours.{done}"
     )
     if len(budget.shards) > 1:

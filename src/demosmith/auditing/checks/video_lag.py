@@ -27,7 +27,7 @@ PICTURES_PER_SECOND = 15
 REFERENCES = 5
 # Suspects are decoded until this many in a row are sound, and at least this many pictures in all.
 PATIENCE = 3
-LEAST_DECODED = 800
+LEAST_DECODED = 3000
 MIN_CORRELATION = 0.3
 
 
@@ -100,7 +100,7 @@ def _lagging(corpus: Corpus, baseline: Baseline, camera: str, suspects: list[int
         gain = curve.max() - curve[np.abs(lags - usual) <= least / 2].max()
         sound += 1
         decoded += len(film.frames)
-        if abs(delay) >= least and curve.max() > 0.7 * match and gain > 0.1 * match:
+        if abs(delay) >= least and curve.max() > 0.6 * match and gain > 0.1 * match:
             sound = 0
             measured = f"it shows the motion {abs(delay) / fps:.2f} s {'later' if delay > 0 else 'earlier'} than usual"
             yield Occurrence(VIDEO_LATE, measured, number, camera)
