@@ -51,6 +51,24 @@ def test_one_rollout_of_each_task_in_eight_shards(run, checkout):
     assert loaded.hours == pytest.approx(budget["hours"] + 1)
 
 
+def test_a_limit_that_all_fit_drops_none(checkout):
+    budget = demosmith.benchmark_budget(checkout, steps_per_second=15, instances=1, workers=8, hours=3.7)
+    assert budget.steps == 1_581_828
+
+
+def test_a_crashed_hidden_run_stays_hidden_and_no_rollout_counts_twice(checkout, tmp_path):
+    (tmp_path / "turning_on_radio_322_0.json").touch()
+    options = {"steps_per_second": 15, "instances": 2, "tasks": [0], "done": tmp_path}
+    assert "hidden_test" in demosmith.benchmark_budget(checkout, **options).shards[0].rollouts[0].arguments
+    rollouts(tmp_path, {"turning_on_radio": [1]}, 321)
+    assert demosmith.benchmark_budget(checkout, hours=1, earlier=tmp_path, **options).ranking[0].own_rollouts == 1
+
+
+def test_a_sign_tells_tasks_apart(tmp_path):
+    root = write_dataset(tmp_path / "d", [np.zeros((4, 2))] * 3, tasks=["move +x", "move -x", "Move -x."])
+    assert demosmith.sample(root, tasks=["move -x"]).episodes == [1, 2]
+
+
 def test_timeouts_are_those_that_real_rollouts_met(checkout):
     for path in (checkout / "rollout-results-2026/json").iterdir():
         met = json.loads(path.read_text())
@@ -150,6 +168,8 @@ def test_the_intervals_hold_what_each_published_team_scored(checkout, seen):
         ("--workers 0", "--workers is 0"),
         ("--tasks turning_on_raido", "turning_on_radio"),
         ("--tasks 0-100", "no task number 100"),
+        ("--tasks ,", "is empty"),
+        ("--hours 0.01", "the shortest takes"),
         ("--earlier x", "without --hours"),
         ("--done nowhere", "nowhere"),
     ],
@@ -189,7 +209,7 @@ def test_demonstrations_are_chosen_from_the_metadata_alone(run, checkout, meta_o
     assert tasks_of(root=checkout, scenes=[rows[4]["scene"]]) == [
         n for n in range(6) if rows[n]["scene"] == rows[4]["scene"]
     ]
-    with pytest.raises(UsageError, match="no episode here is of the task 'cook_bacon'"):
+    with pytest.raises(UsageError, match="no episode here is of cook_bacon"):
         tasks_of(root=checkout, tasks=["cook_bacon"])
     assert "fewer than 5" in demosmith.sample(root, per_task=5).notes[0]
 

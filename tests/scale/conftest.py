@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import socket
 
@@ -80,6 +81,7 @@ def result_of(tmp_path):
     """All that a command printed and wrote, less what names its places or depends on the feature cache."""
 
     def result_of(printed, out="out"):
+        printed = re.sub(r"(?<=export |debias )\S+/cups\S*|cups@\w+", "cups", printed)
         said = {
             key: own
             for key, own in json.loads(printed).items()

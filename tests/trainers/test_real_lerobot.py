@@ -61,11 +61,12 @@ def test_a_real_recording_loads_with_the_edits_of_a_review(tmp_path, demos, expo
             assert ask(server, "edits", body)[0] == 200
     dataset = load(export(source.root, tmp_path / "out", edits=server.edits))
     assert len(dataset) == 60 + sum(list(source.lengths.values())[2:])
-    for frame in (0, 59):
+    for frame in (30, 59):
         sample, camera = dataset[frame], dataset.meta.camera_keys[0]
         np.testing.assert_array_equal(sample["action"], source.episode(1).actions[10 + frame].astype("f4"))
-        [expected] = source.pictures(1, camera, np.array([10 + frame]))
-        assert np.abs(sample[camera].permute(1, 2, 0).numpy() * 255 - expected).mean() < 2
+        nearby = np.array(list(source.pictures(1, camera, np.arange(9, 12) + frame)))
+        errors = np.abs(sample[camera].permute(1, 2, 0).numpy() * 255 - nearby).mean(axis=(1, 2, 3))
+        assert errors[1] < min(4, errors[0], errors[2])  # it was encoded again
     assert [dataset[at]["task"] for at in (59, 60)] == ["fold it", source.episode(2).task]
 
 

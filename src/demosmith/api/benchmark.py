@@ -9,6 +9,7 @@ from demosmith.benchmark.bddl import read_problem
 from demosmith.benchmark.budget import PROTOCOL, Budget, BudgetRequest, plan_budget
 from demosmith.benchmark.checkout import Checkout, goals_in, goals_of_2025
 from demosmith.benchmark.comparison import ResultComparison, compare_results
+from demosmith.benchmark.files import check_task
 from demosmith.benchmark.goals import TaskGoals, read_goals
 from demosmith.benchmark.measures import TASK_LINES, read_task_metadata
 from demosmith.benchmark.progress import QScorer, RolloutProgress, WrittenAtom, as_atom, read_progress
@@ -88,13 +89,14 @@ def benchmark_budget(
     if out:
         check_output(Path(out), [Path(source) for source in (root, done) if source])
     names = TaskNames(checkout.tasks, [checkout.spellings()])
-    codes = names.codes(tasks)
-    chosen = [checkout.tasks[code] for code in codes] or checkout.tasks
+    chosen = [checkout.tasks[code] for code in names.codes(tasks)] if tasks else checkout.tasks
     measures = read_task_metadata(checkout, list(map(Path, task_metadata))).measures
     if unknown := [task for task in chosen if task not in measures]:
         raise UsageError(f"the timeouts of {some_of(unknown)} are not known.\nGive {TASK_LINES} with --task-metadata.")
     finished = _done(Path(done), checkout) if done else None
     own = [*filter(None, [finished]), *(read_result(Path(path)) for path in earlier)]
+    for rollout in (rollout for result in own for rollout in result.rollouts):
+        check_task(rollout.task, checkout.tasks, rollout.place)
     expected = prospects(checkout.tasks, own, checkout.submissions()) if hours else {}
     notes = [*(note for result in own for note in result.notes), *[INSTANCES_NOTE] * (instances is None)]
     budget = plan_budget({task: measures[task].timeout for task in chosen}, request, finished, expected, notes)

@@ -122,5 +122,5 @@ def _task_codes(
         suited = {code for task in tasks_with(checkout, predicates, scenes) for code in names.find(task)}
         codes = [code for code in codes if code in suited]
     if not codes:
-        raise UsageError("no task here meets all of --tasks, --predicates and --scenes.\nAsk for less.")
+        raise UsageError("no task with these goals or scenes is among those to choose from.\nAsk for others.")
     return codes

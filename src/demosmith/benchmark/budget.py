@@ -2,11 +2,13 @@
 
 import math
 import shlex
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from demosmith.arrays import Floats, Ints
 from demosmith.benchmark.prospects import Prospect
@@ -112,6 +114,10 @@ def plan_budget(
     rates = {task: prospects[task].q / request.hours_of(timeouts[task]) for task in timeouts} if request.hours else {}
     wanted.sort(key=lambda rollout: -rates.get(rollout.task, 0))
     hours = np.array([request.hours_of(rollout.steps) for rollout in wanted])
+    if request.hours and len(hours) and hours.min() > request.hours:
+        raise UsageError(
+            f"no rollout fits --hours {request.hours:g}: the shortest takes {hours.min():.2g}.\nGive more."
+        )
     workers = _within(hours, request.workers, request.hours) if request.hours else _balanced(hours, request.workers)
     shards = []
     for worker in range(request.workers):
@@ -151,9 +157,20 @@ def _missing(timeouts: Mapping[str, int], instances: int, done: Result | None) -
                 yield PlannedRollout(task, instance, steps, shlex.join(words))
 
 
-def _within(hours: Floats, workers: int, limit: float = math.inf) -> Ints:
+def _within(hours: Floats, workers: int, limit: float) -> Ints:
+    """As many of the first as fit when they are balanced, and then any later ones that fill the gaps."""
+
+    def overflows(count: int) -> bool:
+        return bool(np.bincount(_balanced(hours[:count], workers), hours[:count], workers).max() > limit)
+
+    count = bisect_left(range(1, len(hours) + 1), True, key=overflows) if overflows(len(hours)) else len(hours)
+    first = _balanced(hours[:count], workers)
+    return np.append(first, _to_idlest(hours[count:], np.bincount(first, hours[:count], workers), limit))
+
+
+def _to_idlest(hours: Floats, loads: ArrayLike, limit: float = math.inf) -> Ints:
     """In their order, each goes to the worker with the least to do, or to none (−1) if it would pass the limit."""
-    loads = np.zeros(workers)
+    loads = np.array(loads, float)
     chosen = np.full(len(hours), -1)
     for at, own in enumerate(hours):
         if loads[idlest := loads.argmin()] + own <= limit:
@@ -165,7 +182,7 @@ def _within(hours: Floats, workers: int, limit: float = math.inf) -> Ints:
 def _balanced(hours: Floats, workers: int) -> Ints:
     """Longest first. Then the busiest and the idlest worker swap rollouts, for as long as that evens them out."""
     order = np.argsort(-hours, kind="stable")
-    chosen = _within(hours[order], workers)[np.argsort(order)]
+    chosen = _to_idlest(hours[order], np.zeros(workers))[np.argsort(order)]
     while len(hours) > workers:
         loads = np.bincount(chosen, hours, workers)
         busy, idle = (np.flatnonzero(chosen == worker) for worker in (loads.argmax(), loads.argmin()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
 
 from scipy.special import betaincinv
@@ -26,9 +27,7 @@ class Prospect:
 
 def prospects(tasks: Sequence[str], own: Sequence[Result], field: Sequence[Result]) -> dict[str, Prospect]:
     """A task that nobody has run begins at the mean of the others."""
-    theirs, ours = (
-        {task: [q for result in side for q in result.scores(task)] for task in tasks} for side in (field, own)
-    )
+    theirs, ours = _scores(tasks, field), _scores(tasks, own)
     means = {task: fmean(scores) for task, scores in theirs.items() if scores}
     usual = fmean(list(means.values()) or [fmean(scores) for scores in ours.values() if scores] or [0.5])
     found = {}
@@ -39,3 +38,9 @@ def prospects(tasks: Sequence[str], own: Sequence[Result], field: Sequence[Resul
         low, high = betaincinv(earned, weight - earned, [0.025, 0.975]).tolist()
         found[task] = Prospect(earned / weight, (low, high), len(scores), len(theirs[task]))
     return found
+
+
+def _scores(tasks: Sequence[str], results: Sequence[Result]) -> dict[str, list[float]]:
+    """A rollout that two of the results hold counts once."""
+    runs = {task: [own for result in results for own in result.by_task.get(task, {}).values()] for task in tasks}
+    return {task: list({Path(own.place).resolve(): own.q for own in run}.values()) for task, run in runs.items()}

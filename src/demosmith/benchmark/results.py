@@ -91,7 +91,7 @@ def _submission(path: Path, content: Mapping[str, Any], year: int | None) -> Res
     keys = per_rollout.get("q_score") or (content.get("per_task_scores") or {}).get("q_score", ())
     listed = list(dict.fromkeys(key.rstrip(_REPEAT) for key in keys))
     rollouts = list(_listed_rollouts(path, per_rollout))
-    testset = _testset_of(rollouts)
+    testset = _testset_of({rollout.instance for rollout in rollouts})
     is_dated_2026 = str(content.get("date")).startswith("2026")
     is_2026 = testset or len(listed) > PROTOCOLS[2025].tasks or (not listed and is_dated_2026)
     protocol = PROTOCOLS[year or (2026 if is_2026 else 2025)]
@@ -122,7 +122,8 @@ def _read_rollouts(path: Path, files: Sequence[Path], year: int | None) -> Resul
     ids = {file: _rollout_id(file, content) for file, content in contents.items()}
     first_id = min(PROTOCOLS[2026].first_ids.values())
     is_2026 = any("instance_id" in contents[file] or instance >= first_id for file, (_, instance, _) in ids.items())
-    is_2026 |= not contents and any(int(n) >= first_id for file in files for n in re.findall(r"_(\d+)_\d+$", file.stem))
+    crashed = [int(number) for file in unreadable for number in re.findall(r"_(\d+)_\d+$", file.stem)]
+    is_2026 |= any(instance >= first_id for instance in crashed)
     protocol = PROTOCOLS[year or (2026 if is_2026 else 2025)]
     rollouts = []
     for file, content in contents.items():
@@ -133,7 +134,8 @@ def _read_rollouts(path: Path, files: Sequence[Path], year: int | None) -> Resul
                 ties["time_score"] = protocol.time_score(time)
             rollouts.append(Rollout(*ids[file], _check_q(content["q_score"]["final"], str(file)), ties, str(file)))
     names = [file.relative_to(path).as_posix() if path.is_dir() else file.name for file in unreadable]
-    return Result(path, protocol, rollouts, _testset_of(rollouts), team=path.resolve().name, unreadable=names)
+    testset = _testset_of({*crashed, *(rollout.instance for rollout in rollouts)})
+    return Result(path, protocol, rollouts, testset, team=path.resolve().name, unreadable=names)
 
 
 def _whole_or_none(file: Path) -> Any:
@@ -155,10 +157,9 @@ def _rollout_id(file: Path, content: Any) -> tuple[str, int, int]:
         return task, int(instance), int(attempt)
 
 
-def _testset_of(rollouts: Sequence[Rollout]) -> str | None:
+def _testset_of(instances: set[int]) -> str | None:
     """The test sets of 2026 that the instance ids belong to."""
     protocol = PROTOCOLS[2026]
-    instances = {rollout.instance for rollout in rollouts}
     test_sets = {name: range(first, first + protocol.instances) for name, first in protocol.first_ids.items()}
     return " and ".join(name for name, ids in test_sets.items() if instances.intersection(ids)) or None
 

@@ -23,12 +23,13 @@ INSTANCES_NOTE = (
 
 @dataclass(frozen=True)
 class TaskScore:
-    """`q` is of the `rollouts` that were run, and None if there are none."""
+    """`q` is of the `rollouts` that were run, and None if there are none. Only those on test instances are official."""
 
     task: str
     rollouts: int
     successes: int
     q: float | None
+    official_rollouts: int
     q_official: float
 
 
@@ -98,7 +99,12 @@ def score_result(result: Result, instances: int | None = None, tasks: Sequence[s
     per_task = {task: float(np.mean(q)) for task, q in scores.items()}
     by_task = [
         TaskScore(
-            task, len(run), run.count(1), per_task.get(task), sum(r.q for r in official if r.task == task) / count
+            task,
+            len(run),
+            run.count(1),
+            per_task.get(task),
+            counted[task],
+            sum(r.q for r in official if r.task == task) / count,
         )
         for task in ((tasks or sorted(scores)) if result.has_rollouts else ())
         for run in [scores.get(task, [])]

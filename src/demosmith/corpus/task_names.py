@@ -1,9 +1,10 @@
 """Find the tasks that a user means. A task may go by its number, its name or its sentence."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from demosmith.errors import UsageError, nearest
+from demosmith.errors import UsageError, nearest, some_of
 
 # Each task's number → the ways in which it is written.
 Spellings = Mapping[int, Sequence[str]]
@@ -16,7 +17,8 @@ class TaskNames:
     def __init__(self, labels: Sequence[str], numbered: Sequence[Spellings], others: Sequence[Spellings] = ()) -> None:
         self._labels = list(map(words_of, labels))
         self._numbered = numbered
-        self._spelt = [*labels, *(text for tasks in (*numbered, *others) for own in tasks.values() for text in own)]
+        texts = [*(text for tasks in (*others, *numbered) for own in tasks.values() for text in own[::-1]), *labels]
+        self._spelt = list({words_of(text): text for text in texts}.values())
         self._same: dict[str, set[str]] = {label: {label} for label in self._labels}
         for own in (own for tasks in (*numbered, *others) for own in tasks.values()):
             joined = set[str]().union(*(self._same.get(key, {key}) for key in map(words_of, own) if key))
@@ -24,13 +26,15 @@ class TaskNames:
 
     def codes(self, wanted: Sequence[str | int]) -> list[int]:
         """Places in the labels. Commas part several tasks, unless the whole text is one."""
-        codes = []
+        codes: list[int] = []
         for text in map(str, [wanted] if isinstance(wanted, str) else wanted):
             for item in [text] if words_of(text) in self._same else filter(None, map(str.strip, text.split(","))):
-                for name in self._names(item):
-                    if not (found := self.find(name)):
-                        raise UsageError(f"no episode here is of the task {name!r}.\nLeave it out of --tasks.")
-                    codes += found
+                found = {name: self.find(name) for name in self._names(item)}
+                if absent := [name for name in found if not found[name]]:
+                    raise UsageError(f"--tasks has {item}, and no episode here is of {some_of(absent)}.\nAsk for less.")
+                codes += itertools.chain(*found.values())
+        if not codes:
+            raise UsageError("--tasks is empty.\nGive names or numbers, or leave it out.")
         return list(dict.fromkeys(codes))
 
     def find(self, name: str) -> list[int]:
@@ -55,5 +59,5 @@ class TaskNames:
 
 
 def words_of(text: str) -> str:
-    """Without case, spacing and punctuation."""
-    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+    """Without case, spacing and punctuation. A sign stays, since `move -x` is not `move +x`."""
+    return " ".join(re.findall(r"(?:(?<!\S)[+-])?[^\W_]+", text.casefold()))

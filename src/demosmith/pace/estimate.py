@@ -37,7 +37,7 @@ FIXED_SECONDS = 4
 # For each frame's draft and timing.
 CHECKPOINT_BYTES = 90
 SKETCH_BYTES = 2 * SKETCH_WIDTH  # in float16
-REPORT_BYTES = 5_000_000
+REPORT_BYTES = 250_000
 Value = TypeVar("Value")
 
 

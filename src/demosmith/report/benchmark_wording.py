@@ -25,11 +25,11 @@ def budget_lines(budget: "Budget") -> Iterator[str]:
     )
     if len(budget.shards) > 1:
         yield f"On {len(budget.shards)} workers, that is {budget.wall_hours:,.1f} hours."
-    if budget.expected_q is not None and budget.interval:
+    if budget.rollouts and budget.interval:
         left = sum(row.wanted - row.planned for row in budget.ranking)
         unknown = sum(not row.own_rollouts for row in budget.ranking if row.planned)
         yield (
-            f"{left:,} more do not fit. The plan may add {budget.expected_q:.4f} to the official Q "
+            f"Rollouts left out: {left:,}. The plan may add {budget.expected_q:.4f} to the official Q "
             f"({budget.interval[0]:.4f} to {budget.interval[1]:.4f}). You have no rollout of {unknown} of its tasks. "
             "Where two tasks' intervals overlap, their order is a guess."
         )
@@ -54,12 +54,13 @@ def ranking_table(budget: "Budget") -> Table:
 
 
 def score_table(score: "Score") -> Table:
-    return ["task", "rollouts", "successes", "Q of what was run", "official Q"], [
+    return ["task", "rollouts", "successes", "Q of what was run", "official", "official Q"], [
         [
             row.task,
-            f"{row.rollouts} of {score.instances}",
+            str(row.rollouts),
             str(row.successes),
             figure(row.q, ".3f"),
+            f"{row.official_rollouts} of {score.instances}",
             f"{row.q_official:.3f}",
         ]
         for row in score.by_task
