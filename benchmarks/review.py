@@ -69,15 +69,16 @@ def next_episode(browser, root, watching):
         return statistics.median(time.sleep(watching) or page.evaluate(NEXT) for _ in range(OPENED))
 
 
-def lerobot_viewer(program, root, scratch):
+def lerobot_viewer(program, root):
     """Its whole command, saving to a file in place of opening a window; and its start alone."""
     environment = os.environ | {"CI": "true", "HF_HUB_OFFLINE": "1", "PYTHONDONTWRITEBYTECODE": ""}
 
-    def seconds(*words):
-        return fastest(lambda: subprocess.run([program, *words], check=True, capture_output=True, env=environment), 2)
+    def run(*words):
+        with tempfile.TemporaryDirectory() as saved:
+            subprocess.run([program, "--output-dir", saved, *words], check=True, capture_output=True, env=environment)
 
     options = ["--repo-id", "local/d", "--episode-index", "3", "--num-workers", "0", "--save", "1"]
-    return seconds(*options, "--root", root, "--output-dir", scratch / "saved"), seconds("--help")
+    return fastest(lambda: run(*options, "--root", root), 2), fastest(lambda: run("--help"), 2)
 
 
 def main():
@@ -87,11 +88,13 @@ def main():
     given = parser.parse_args()
     with corpora_folder() as (kept, scratch), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        with reviewing(browser, given.recordings[0]):  # so that imports are compiled
+            pass
         first = None
         for count in (50, 20_000):
             if not (root := kept / f"episodes-{count}").exists():
                 write_corpus(root, count * EPISODE_FRAMES, EPISODE_FRAMES)
-            shown, edited, audited = min(listed(browser, root) for _ in range(2))
+            shown, edited, audited = listed(browser, root)
             first = first or shown
             print(
                 f"{demosmith.audit(root, meta_only=True).to_dict()['episodes']:,} episodes: the list in {shown:.2f} s, "
@@ -99,7 +102,7 @@ def main():
             )
         for recording in given.recordings:
             root = demosmith.export(recording, scratch / recording.name).out  # the viewer reads only v3.0
-            whole, start = lerobot_viewer(given.viewer, root, scratch)
+            whole, start = lerobot_viewer(given.viewer, root)
             print(f"{recording.name}: lerobot takes {whole:.1f} s, or {whole - start:.1f} s without its start")
             for watching in (0, 2):
                 ours = next_episode(browser, root, watching)
