@@ -202,7 +202,9 @@ def sessions(tmp_path):
 def test_the_audit_gives_the_command_that_merges_two_sessions(run, sessions, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run("export", *sessions, "--out", "refused")[0] == 2
-    [merge] = demosmith.audit(sessions).merges
+    [merge] = demosmith.audit(sessions, html="audit.html").merges
+    page = (tmp_path / "audit.html").read_text(encoding="utf-8")
+    assert ("export monday friday --rename" in page, str(tmp_path) in page) == (True, False)
     assert merge.command in run("audit", *sessions)[1]
     words = shlex.split(merge.command)[1:]
     assert run(*words)[0] == 0

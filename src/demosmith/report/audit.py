@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from demosmith.arrays import evenly
 from demosmith.auditing.mixed import MixedAudit
+from demosmith.auditing.remedies import Commands
 from demosmith.auditing.result import AuditResult
 from demosmith.auditing.takes.coverage import Spread
 from demosmith.errors import some_of
@@ -49,6 +51,7 @@ _FORMS = {
 def audit_page(result: AuditResult | MixedAudit) -> str:
     sections = [_section(title, own, MAX_ROWS // len(result.sections) + 50) for title, own in result.sections]
     sources = result.sources
+    commands = [own.commands for _, own in result.sections]
     tiles = [
         (f"{sum(source['episodes'] for source in sources):,}", "episodes"),
         (
@@ -73,7 +76,7 @@ def audit_page(result: AuditResult | MixedAudit) -> str:
         source_columns=source_wording.SOURCE_COLUMNS,
         source_words=source_wording.SOURCE_WORDS,
         source_rows=source_wording.source_rows(result),
-        source_sentences=list(source_wording.source_sentences(result)),
+        source_sentences=[_local(text, commands) for text in source_wording.source_sentences(result)],
         sections=sections,
     )
 
@@ -90,7 +93,7 @@ def _section(title: str, result: AuditResult, most_rows: int) -> dict[str, Any]:
         "verdict": verdict(result),
         "watch_title": watch_title(result),
         "lines": list(composition_lines(result.composition)),
-        "findings": [(f, _local(f.command, result), list(exhibits_of(result, f))) for f in result.findings],
+        "findings": [(f, _local(f.command, [result.commands]), list(exhibits_of(result, f))) for f in result.findings],
         "maps": [(_map(own), spread_title(own, result), thin_sentences(own)) for own in result.coverage[:MAX_MAPS]],
         "charts": _charts(result),
         "columns": {name: form for column, (name, form) in enumerate(_FORMS.items()) if column in filled},
@@ -98,9 +101,9 @@ def _section(title: str, result: AuditResult, most_rows: int) -> dict[str, Any]:
     }
 
 
-def _local(command: str, result: AuditResult) -> str:
+def _local(command: str, commands: Sequence[Commands]) -> str:
     """A report gets passed on, so its commands name no folder above the dataset."""
-    paths = [*result.commands.datasets, *result.commands.options, result.commands.stem]
+    paths = [path for own in commands for path in (*own.datasets, *own.options, own.stem)]
     for folder in sorted({Path(path).parent for path in paths if Path(path).is_absolute()}, reverse=True):
         command = command.replace(os.path.join(folder, ""), "") if folder != folder.parent else command  # noqa: PTH118
     return command

@@ -11,7 +11,10 @@ from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence
 from demosmith.auditing.remedies import Remedy
 
 TASK_SPELLING = Fault(
-    "task-spelling", "warning", "Task texts differ only in spelling", Remedy("Give the episodes one text.")
+    "task-spelling",
+    "warning",
+    "Task texts differ only in spelling",
+    Remedy("Give the episodes one text, as `demosmith review` can."),
 )
 # One other letter makes another word of a short one: cup and cap. So it may of a long one, unless that is rare.
 SHORTEST_MISSPELT = 5
