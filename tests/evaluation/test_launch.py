@@ -17,7 +17,8 @@ from demosmith.errors import UsageError
 PROTOCOL = "policies: [baseline, smoothed]\ntrials: 2\ntasks:\n  lift $(it); 'high': [lift]\n"
 # It tells its name in every way that it can, and then runs until it is interrupted.
 POLICY = """
-import json, os, sys, time
+import json, os, signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would ignore it
 print(sys.argv[1]), print(sys.argv[1], file=sys.stderr, flush=True)
 os.system(f"echo {sys.argv[1]} > /dev/tty")
 try:

@@ -70,6 +70,7 @@ def test_the_plan_agrees_exactly_with_the_literal_rule(tmp_path, relative, speed
     assert seen == set(range(6, 19))
 
 
+@pytest.mark.heavy
 def test_held_out_rates_are_predicted_at_least_as_well_as_by_nearest_neighbours(tmp_path, demos):
     ours, floors = [], []
     for name, (chunk, arm) in REAL_SETS.items():

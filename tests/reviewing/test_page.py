@@ -17,6 +17,7 @@ from tests.builders import number_in, snapshot
 from tests.planted import operators, write_takes
 from tests.stamped import stamped_plan, write_stamped
 
+pytestmark = pytest.mark.heavy
 expect.set_options(timeout=60_000)
 MARKUP = '<img src=x onerror="alert(1)"> & <b>bold</b>'
 
@@ -64,7 +65,7 @@ def on_screen(page, side=0):
     return number_in(np.array(Image.open(io.BytesIO(png)).convert("RGB")))
 
 
-@pytest.mark.parametrize("name", [pytest.param("so101_cloth_v21", marks=pytest.mark.heavy), "pusht_v30"])
+@pytest.mark.parametrize("name", ["so101_cloth_v21", "pusht_v30"])
 def test_a_real_recording_is_edited_killed_resumed_and_exported(visit, run, demos, tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     source, before = open_corpus(demos / name), snapshot(demos / name)
