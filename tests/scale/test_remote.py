@@ -238,8 +238,9 @@ def test_a_real_recording_gives_the_same_by_url(demos, tmp_path, name, fps):
 
     def results(place, out):
         exported = demosmith.export(place, out, fps=fps, episodes=[0, 1], workers=1).out
+        audited = demosmith.audit(place, fps=fps, html=out.with_suffix(".html"), workers=1).to_dict()
         return (
-            demosmith.audit(place, fps=fps, html=out.with_suffix(".html"), workers=1).to_dict(),
+            json.dumps(audited).replace(str(place), "DATASET"),  # as the remedies name it
             demosmith.sample(place, count=2, fps=fps, files=out.with_suffix(".txt")).to_dict(),
             {path.relative_to(exported): path.read_bytes() for path in exported.rglob("*") if path.is_file()},
         )
