@@ -10,7 +10,6 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect
 
 from demosmith.corpus import open_corpus
 from tests.builders import number_in, snapshot
@@ -18,6 +17,7 @@ from tests.planted import operators, write_takes
 from tests.stamped import stamped_plan, write_stamped
 
 pytestmark = pytest.mark.heavy
+expect = pytest.importorskip("playwright.sync_api", reason="it is in the group `oracle`").expect
 expect.set_options(timeout=60_000)
 MARKUP = '<img src=x onerror="alert(1)"> & <b>bold</b>'
 
