@@ -21,6 +21,8 @@ def served_meta(meta: Any, samples: Samples) -> Any:
     served.stats = {**(meta.stats or {}), **samples.statistics(stored_relative(samples.plan.corpus, meta.stats))}
     if samples.plan.corpus.edits.tasks and hasattr(meta, "tasks"):
         served.tasks = _served_tasks(meta.tasks, samples.plan.corpus.meta.tasks)
+        if hasattr(meta, "task_to_task_index"):  # v2
+            served.task_to_task_index = {text: number for number, text in served.tasks.items()}
     if hasattr(meta, "info"):
         served.info = copy.copy(meta.info)
         entries = served.info if isinstance(served.info, dict) else vars(served.info)
