@@ -6,6 +6,7 @@ from demosmith.benchmark.checkout import Checkout, goals_in
 from demosmith.benchmark.measures import STUDY_TABLE, read_task_metadata
 from demosmith.corpus.task_names import words_of
 from demosmith.errors import UsageError, nearest
+from demosmith.files.listed import listed_names
 
 
 def tasks_with(checkout: Checkout, predicates: Sequence[str], scenes: Sequence[str]) -> list[str]:
@@ -29,7 +30,7 @@ def _having(tasks: Sequence[str], has: Mapping[str, Collection[str]], wanted: Se
         return words_of(name).replace(" ", "")
 
     known = {key(name): name for names in has.values() for name in names}
-    items = [item.strip() for text in wanted for item in text.split(",") if item.strip()]
+    items = listed_names(wanted)
     if unknown := [item for item in items if key(item) not in known]:
         raise UsageError(
             f"there is no {noun} called {unknown[0]!r}.\nThe nearest are: {nearest(unknown[0], list(known.values()))}."

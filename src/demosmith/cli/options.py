@@ -10,6 +10,7 @@ from typer import Argument, Context, Option
 
 from demosmith.corpus.episode_lists import parse_episodes
 from demosmith.corpus.selection import Selection
+from demosmith.files.listed import listed_names
 
 _which = partial(Option, rich_help_panel="Which episodes")
 _where = partial(Option, rich_help_panel="Where to run")
@@ -68,8 +69,7 @@ def _episode_numbers(given: list[str]) -> Selection:
 
 
 def names(given: list[str] | None) -> tuple[str, ...] | None:
-    """An option may be repeated, or list several names with commas."""
-    return tuple(name.strip() for text in given for name in text.split(",") if name.strip()) if given else None
+    return tuple(listed_names(given)) if given else None
 
 
 def _camera_names(given: list[str]) -> tuple[str, ...] | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from demosmith.errors import UsageError, nearest, some_of
+from demosmith.files.listed import listed_names
 
 # Each task's number → the ways in which it is written.
 Spellings = Mapping[int, Sequence[str]]
@@ -28,7 +29,7 @@ class TaskNames:
         """Places in the labels. Commas part several tasks, unless the whole text is one."""
         codes: list[int] = []
         for text in map(str, [wanted] if isinstance(wanted, str) else wanted):
-            for item in [text] if words_of(text) in self._same else filter(None, map(str.strip, text.split(","))):
+            for item in [text] if words_of(text) in self._same else listed_names(text):
                 found = {name: self.find(name) for name in self._names(item)}
                 if absent := [name for name in found if not found[name]]:
                     raise UsageError(f"--tasks has {item}, and no episode here is of {some_of(absent)}.\nAsk for less.")

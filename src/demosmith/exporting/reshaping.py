@@ -9,6 +9,7 @@ from demosmith.corpus import BOOKKEEPING, Corpus, choose_cameras
 from demosmith.corpus.features import flat_names
 from demosmith.errors import UsageError, nearest
 from demosmith.exporting.renaming import Renaming
+from demosmith.files.listed import listed_names
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Reshaping:
     def parse(cls, rename: Mapping[str, str] | Sequence[str] | str, drop: Sequence[str] | str) -> Self:
         """Each rename is `OLD=NEW`. Commas part several."""
         if not isinstance(rename, Mapping):
-            pairs = [[side.strip() for side in text.split("=")] for text in _items(rename)]
+            pairs = [[side.strip() for side in text.split("=")] for text in listed_names(rename)]
             if bad := [pair for pair in pairs if len(pair) != 2 or not all(pair)]:
                 raise UsageError(f"--rename is {'='.join(bad[0])}.\nWrite it as OLD=NEW.")
             rename = dict(map(tuple, pairs))  # type: ignore[arg-type]
@@ -30,7 +31,7 @@ class Reshaping:
                 raise UsageError("--rename gives one name two new ones.\nKeep one.")
         if slashed := [new for new in rename.values() if "/" in new]:
             raise UsageError(f"--rename gives the name {slashed[0]}, and lerobot takes none with a slash.\nUse a dot.")
-        reshaping = cls(dict(rename), _items(drop))
+        reshaping = cls(dict(rename), listed_names(drop))
         if fixed := sorted({*rename, *rename.values(), *reshaping.drops} & set(BOOKKEEPING)):
             raise UsageError(f"every dataset has a column {fixed[0]} of its own.\nLeave it out of --rename and --drop.")
         return reshaping
@@ -81,11 +82,6 @@ class Reshaping:
         names = _value_names(feature)
         renamed = [self.renames.get(name, name) for name in names]
         return {**feature, "names": renamed} if renamed != names else dict(feature)
-
-
-def _items(given: Sequence[str] | str) -> list[str]:
-    texts = [given] if isinstance(given, str) else given
-    return [item.strip() for text in texts for item in text.split(",") if item.strip()]
 
 
 def _full_name(corpus: Corpus, name: str) -> str:

@@ -16,6 +16,7 @@ from demosmith.corpus.mixture import Mixture, robot_of, seconds_of, source_names
 from demosmith.corpus.sources import cameras_named
 from demosmith.corpus.task_names import words_of
 from demosmith.errors import UsageError, nearest, some_of
+from demosmith.files.listed import listed_names
 from demosmith.running.job import Job
 from demosmith.subsets import orders
 from demosmith.subsets.result import Coverage, Subset, shares_of
@@ -218,7 +219,7 @@ def _skill_codes(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     known = list(map(words_of, names)) if wanted else []
     codes = []
     for text in wanted:
-        for name in map(words_of, [text] if words_of(text) in known else filter(str.strip, text.split(","))):
+        for name in map(words_of, [text] if words_of(text) in known else listed_names(text)):
             if not (matches := [code for code, words in enumerate(known) if f" {name} " in f" {words} "]):
                 raise UsageError(f"there is no skill called {name!r}.\nThe nearest are: {nearest(name, names)}.")
             codes += matches
