@@ -1,7 +1,7 @@
 """Names for the array types in signatures, and a few small helpers."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -27,10 +27,30 @@ def evenly(count: int, most: int) -> Ints:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
+def distinct(values: NDArray[Any]) -> list[Any]:
+    """In the order in which they turn up. Most often there is one."""
+    return list(dict.fromkeys((values if np.count_nonzero(values != values[:1]) else values[:1]).tolist()))
+
+
+def columns_of(values: Floats, columns: Sequence[int] | Ints) -> Floats:
+    """`values[:, columns]`, in half the time."""
+    return values.T.take(columns, axis=0).T
+
+
+def dots(first: Floats, second: Floats) -> Floats:
+    """Along the last axis."""
+    return np.einsum("...k,...k->...", first, second)
+
+
+def norms(vectors: Floats) -> Floats:
+    """Along the last axis."""
+    return np.sqrt(dots(vectors, vectors))
+
+
 def correlations(first: Floats, second: Floats) -> Floats:
     """Along the first axis. It is 0 where either is constant."""
     first, second = first - first.mean(axis=0), second - second.mean(axis=0)
-    return np.sum(first * second, axis=0) / (np.sqrt(np.sum(first**2, axis=0) * np.sum(second**2, axis=0)) + 1e-30)
+    return dots(first.T, second.T).T / (norms(first.T) * norms(second.T) + 1e-30).T
 
 
 def middle_of(a: Floats, b: Floats, c: Floats) -> Floats:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from demosmith.arrays import Floats, Ints, Mask, correlations, evenly, middle_of
+from demosmith.arrays import Floats, Ints, Mask, columns_of, correlations, evenly, middle_of
 from demosmith.auditing.takes.body import fit_body, widest_of_unit
 from demosmith.corpus import Corpus, Episode
 from demosmith.corpus.survey import SAMPLE_EPISODES
@@ -77,10 +77,10 @@ class CommandPairs:
 
     def tracks(self, episode: Episode) -> tuple[Floats, Floats]:
         """Return the commanded and the measured positions, each (N, pairs). Relative commands are summed."""
-        commanded = episode.actions[:, self.commands]
+        commanded = columns_of(episode.actions, self.commands)
         if self.relative.any():
             commanded[:, self.relative] = np.cumsum(commanded[:, self.relative], axis=0)
-        return commanded, episode.states[:, self.readings]
+        return commanded, columns_of(episode.states, self.readings)
 
 
 class Joints:
@@ -121,7 +121,8 @@ class Joints:
     def aligned(self, episode: Episode) -> tuple[Floats, Floats]:
         """Each command beside the reading that it leads to."""
         lag = min(self.lag, len(episode) // 2)
-        return episode.actions[: len(episode) - lag, self.commands], episode.states[lag:, self.readings]
+        commanded, measured = columns_of(episode.actions, self.commands), columns_of(episode.states, self.readings)
+        return commanded[: len(episode) - lag], measured[lag:]
 
 
 def _moving_along(action: VectorRanges, state: VectorRanges, command: int, taken: set[int]) -> int | None:
@@ -161,12 +162,9 @@ class Baseline:
         self._moving = np.concatenate([np.zeros(0, int), *self.action.moving_groups])
         self._relative = np.array([channel.kind.relative for channel in action])[self._moving]
 
-    def vectors(self, episode: Episode) -> list[tuple[VectorRanges, Floats]]:
-        return [(self.action, episode.actions), (self.state, episode.states)]
-
     def displacements(self, episode: Episode) -> Floats:
         """(N, moving commands): the distance from the start, in typical spans. Deltas are summed, and ÷ fps."""
-        values = episode.actions[:, self._moving]
+        values = columns_of(episode.actions, self._moving)
         if self._relative.any():
             values[:, self._relative] = np.cumsum(values[:, self._relative], axis=0) / self.fps
         return (values - values[0]) / self.action.typical_span[self._moving]

@@ -3,15 +3,17 @@
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from numpy.typing import NDArray
 
-from demosmith.arrays import Ints
+from demosmith.arrays import Ints, distinct
 from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.facts import EpisodeFacts
 from demosmith.auditing.remedies import Remedy
+from demosmith.auditing.signals import EpisodeSignals
 from demosmith.auditing.takes.peers import Peers
 from demosmith.auditing.takes.sketch import Sketch
 from demosmith.auditing.thumbnails import Thumbnails
@@ -70,11 +72,17 @@ class EpisodeData:
     columns: Mapping[str, NDArray[Any]]  # the numeric ones, each (N, D)
     sampled_rows: slice  # few enough that those of all episodes fit in memory
     baseline: Baseline | None
+    signals: EpisodeSignals | None  # None without a baseline, or if it is not finite
     sketch: Sketch | None  # None if the robot cannot be followed, or the episode is too short or not finite
     clips: dict[str, Clip | None] = field(default_factory=dict)  # None for a camera that is not stored as video
     clip_errors: dict[str, DatasetError] = field(default_factory=dict)
     thumbnails: dict[str, Thumbnails] = field(default_factory=dict)  # of the colour cameras
     occurrences: list[Occurrence] = field(default_factory=list)  # found by the checks that have run
+
+    @cached_property
+    def task_numbers(self) -> list[int]:
+        """Those that its rows name."""
+        return distinct(self.columns["task_index"][:, 0]) if "task_index" in self.columns else []
 
     @property
     def usable_for_statistics(self) -> bool:
@@ -132,7 +140,7 @@ class Check:
         """Find faults in one episode. The caller fills in the episode's number and file."""
         return ()
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterable[Occurrence]:
+    def check_signals(self, signals: EpisodeSignals) -> Iterable[Occurrence]:
         """Compare one episode with a typical one. It has at least three frames, and finite actions and states."""
         return ()
 

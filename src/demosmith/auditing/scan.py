@@ -4,13 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from demosmith.auditing.baseline import Baseline, is_finite
 from demosmith.auditing.check import EpisodeData, Occurrence, cause_of, checked_cameras
 from demosmith.auditing.checks import CHECKS
 from demosmith.auditing.checks.files import UNREADABLE
 from demosmith.auditing.facts import Movement, movement_of
+from demosmith.auditing.signals import EpisodeSignals
 from demosmith.auditing.takes.sketch import Sketch, sketch_of
 from demosmith.auditing.thumbnails import thumbnails_of
 from demosmith.corpus import BOOKKEEPING, Corpus, column_values, numeric_columns, reading_episode
@@ -72,7 +71,7 @@ class Scanner:
         except DatasetError as error:
             result = ScanResult([Occurrence(UNREADABLE, cause_of(error.cause, dataset.root))])
         else:
-            result = self._check(stored, replace(data, occurrences=stored.occurrences))
+            result = self._check(stored, data if data is stored else replace(data, occurrences=stored.occurrences))
         file = file_name(dataset, dataset.file(index)) if result.occurrences else ""
         result.occurrences = [replace(o, episode=number, file=o.file or file) for o in result.occurrences]
         return result
@@ -81,8 +80,8 @@ class Scanner:
         episode = data.episode
         for check in CHECKS:
             data.occurrences.extend(check.check_episode(stored if check.of_files else data))
-            if self.baseline and data.finite and len(episode) > 2:
-                data.occurrences.extend(check.check_signals(episode, self.baseline))
+            if data.signals and len(episode) > 2:
+                data.occurrences.extend(check.check_signals(data.signals))
         summaries = [check.summarize(stored if check.of_files else data) for check in CHECKS]
         result = ScanResult(data.occurrences, {data.number: len(stored.episode)}, summaries=summaries)
         task = stored.episode.task
@@ -98,8 +97,6 @@ class Scanner:
         keys = [*numeric_columns(dataset.meta), *BOOKKEEPING]
         rows = dataset.table(index, [*keys, *dataset.episode_columns])
         episode = dataset.episode_from(index, rows)
-        # Channel by channel in memory, since every check runs along time.
-        episode = replace(episode, actions=np.asfortranarray(episode.actions), states=np.asfortranarray(episode.states))
         with reading_episode(dataset.file(index), index):
             columns = {key: column_values(rows[key]) for key in rows.column_names if key in keys}
             if texts := [key for key in BOOKKEEPING if key in columns and columns[key].dtype == object]:
@@ -107,9 +104,10 @@ class Scanner:
         # The prime varies the first row, so that the sample does not favour the episodes' starts.
         sampled_rows = slice(number * 7919 % self.row_stride, None, self.row_stride)
         finite = is_finite(episode)
+        signals = EpisodeSignals(episode, self.baseline) if self.baseline and finite else None
         body = self.baseline.body if self.baseline else None
         sketch = sketch_of(episode, body) if body and finite and len(episode) >= SHORTEST_SKETCHED else None
-        data = EpisodeData(number, dataset, episode, finite, columns, sampled_rows, self.baseline, sketch)
+        data = EpisodeData(number, dataset, episode, finite, columns, sampled_rows, self.baseline, signals, sketch)
         for camera in (camera for camera in checked_cameras(dataset, self.cameras) if camera.present):
             try:
                 data.clips[camera.name] = clip = dataset.clip(index, camera.name)

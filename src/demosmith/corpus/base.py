@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demosmith.arrays import Floats, Ints, Picture, sides_of
+from demosmith.arrays import Floats, Ints, Picture, distinct, sides_of
 from demosmith.corpus.catalog import Catalog
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.edits import Edits
@@ -248,7 +248,7 @@ class Corpus(ABC):
 
     def task_in(self, index: int, rows: pa.Table) -> str:
         """The task that all the rows name. If they name several, those are sub-steps, and the metadata decides."""
-        used = rows["task_index"].unique().to_pylist() if "task_index" in rows.column_names else []
+        used = distinct(column_values(rows["task_index"])[:, 0]) if "task_index" in rows.column_names else []
         labels = [self.meta.tasks[number] for number in used if number in self.meta.tasks]
         if len(labels) == 1 and not self.meta.states_tasks:
             return labels[0]
@@ -256,7 +256,7 @@ class Corpus(ABC):
 
 
 def _vector_values(rows: pa.Table, vector: Vector, episode: int) -> Floats:
-    values = np.empty((len(rows), len(vector.names)))
+    values = np.empty((len(rows), len(vector.names)), order="F")  # channel by channel, since most work runs along time
     for column, place in vector.slices.items():
         stored = column_values(rows[column])
         if stored.dtype == object:

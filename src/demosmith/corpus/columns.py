@@ -18,11 +18,23 @@ def column_values(column: pa.ChunkedArray) -> NDArray[Any]:
     if isinstance(values, pa.ExtensionArray):
         values = values.storage
     while hasattr(values.type, "value_type"):
-        ragged = not pa.types.is_fixed_size_list(values.type) and len(values.value_lengths().unique()) > 1
-        if values.null_count or ragged:
-            raise MalformedError("its rows differ in width")
-        values = values.flatten()
+        values = _flattened(values)
     return values.to_numpy(zero_copy_only=False).reshape(len(column), -1)
+
+
+def _flattened(lists: pa.Array) -> pa.Array:
+    """Arrow's own `flatten` takes several times as long for one episode."""
+    if pa.types.is_fixed_size_list(lists.type):
+        first, width = lists.offset * lists.type.list_size, lists.type.list_size
+        ragged = False
+    else:
+        offsets = lists.offsets.to_numpy()
+        widths = offsets[1:] - offsets[:-1]
+        first, width = offsets[0], int(widths.max(initial=0))
+        ragged = bool((widths != width).any())
+    if lists.null_count or ragged:
+        raise MalformedError("its rows differ in width")
+    return lists.values.slice(first, len(lists) * width)
 
 
 def column_like(values: NDArray[Any], model: pa.ChunkedArray) -> pa.Array:

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from demosmith.arrays import Floats, Mask
+from demosmith.arrays import Floats, Ints, Mask, dots, norms
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Channels, Kind, Part, Rule
-from demosmith.motion.rate import RateMetric, UnitGroup, all_steps, net_speeds, smoothed, typical_speed, unit_groups
+from demosmith.motion.rate import RateMetric, UnitGroup, all_steps, net_speeds, typical_speed, unit_groups
+from demosmith.numerics.series import over_windows, padded, rows_at, running_sum, runs, smoothed
 
 SHORTEST_PAUSE = 0.25  # seconds
 # Shares of an episode's own speed: below the first it is still; up to the second, jitter may explain it.
@@ -30,59 +30,82 @@ SETTLES_UNSEEN = 0.5
 SETTLES_AT_MOST = 1.5
 
 
-def runs(mask: Mask) -> list[slice]:
-    """Each stretch of true values."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
-
-
-def creeps(steps: Floats, typical: float, fps: float) -> Mask:
-    """Where (N, K) steps are slow and steady, as in an insertion. A tremor turns back, and a stop goes nowhere."""
+def creeps(path: Floats, typical: float, fps: float) -> Mask:
+    """Where an (N + 1, K) path is slow and steady, as in an insertion. A tremor turns back, and a stop goes nowhere."""
     span = max(round(SHORTEST_PAUSE * fps), 2)
-    if len(steps) < 4 * span:
-        return np.zeros(len(steps), bool)
-    path = np.cumsum(np.pad(steps, [(1, 0), (0, 0)]), axis=0)
+    if len(path) <= 4 * span:
+        return np.zeros(len(path) - 1, bool)
     strides = path[span:] - path[:-span]
-    sizes = np.linalg.norm(strides, axis=1)
+    sizes = norms(strides)
     slow = (sizes > CREEPING * typical * span) & (sizes < JITTERY * typical * span)
-    turns = np.einsum("nk,nk->n", strides[:-span], strides[span:])
+    turns = dots(strides[:-span], strides[span:])
     onward = slow[:-span] & slow[span:] & (turns > STEADY * sizes[:-span] * sizes[span:])
-    starts = onward[: -2 * span] & onward[span:-span] & onward[2 * span :]
-    return maximum_filter1d(np.pad(starts, (0, 4 * span - 1)), 4 * span, mode="constant", origin=2 * span - 1)
+    return _covered(onward[: -2 * span] & onward[span:-span] & onward[2 * span :], 4 * span)
+
+
+def _covered(starts: Mask, size: int) -> Mask:
+    """The steps of the windows of this `size` that begin at the `starts`."""
+    return over_windows(np.maximum, padded(starts, size - 1, size - 1), size)
 
 
 @dataclass(frozen=True)
 class OtherPart:
-    """A part outside the rate, such as a hand, a head or the arm's readings. It `moves` above its noise."""
+    """A part outside the rate, such as a hand, a head or the arm's readings. Its `steps` are in typical ones."""
 
+    fps: float
     steps: Floats
-    moves: Mask
     measured: bool
     is_hand: bool
+
+    @cached_property
+    def speeds(self) -> Floats:
+        return net_speeds(self.steps, self.fps)
+
+    @cached_property
+    def moves(self) -> Mask:
+        """Above its noise."""
+        return self.speeds > BUSY_SPEED
 
 
 @dataclass(frozen=True)
 class Motion:
     """One episode. Step t leads from frame t to t + 1, and distances are in typical steps.
 
-    `hands` is (N, H), each hand value as a share of its range. `settling` marks steps in which a switched
-    gripper is on its way.
+    `hands` is (N, H), each hand value as a share of its range. `switched` marks the steps in which a code changes.
     """
 
     fps: float
     origin: Floats
     steps: Floats
     hands: Floats
-    settling: Mask
+    switched: Mask
     other_parts: Sequence[OtherPart]
 
     def __len__(self) -> int:
         return len(self.steps)
 
     @cached_property
+    def settling(self) -> Mask:
+        """Steps in which a switched gripper is on its way."""
+        readings = [part.moves for part in self.other_parts if part.is_hand and part.measured]
+        gripping = reduce(np.logical_or, readings, np.zeros(len(self), bool))
+        least = max(round((SETTLES_AT_LEAST if readings else SETTLES_UNSEEN) * self.fps), 1)
+        settling = np.zeros(len(self), bool)
+        for frame in self.switched.nonzero()[0].tolist():
+            stop = frame + 1 + least
+            stop += int(padded(gripping[stop : frame + round(SETTLES_AT_MOST * self.fps)], 0, 1).argmin())
+            settling[frame:stop] = True
+        return settling
+
+    @cached_property
     def busy(self) -> Mask:
         """Steps in which something outside the rate moves."""
-        return np.any([self.settling, *(part.moves for part in self.other_parts)], axis=0)
+        return reduce(np.logical_or, (part.moves for part in self.other_parts), self.settling)
+
+    @cached_property
+    def distances(self) -> Floats:
+        """The Euclidean length of each step."""
+        return norms(self.steps)
 
     @cached_property
     def lengths(self) -> Floats:
@@ -92,11 +115,11 @@ class Motion:
     @cached_property
     def path(self) -> Floats:
         """(N + 1, K)."""
-        return self.origin + np.cumsum(np.vstack([np.zeros_like(self.origin), self.steps]), axis=0)
+        return self.origin + running_sum(self.steps)
 
     @cached_property
     def motionless(self) -> bool:
-        return bool(np.linalg.norm(np.ptp(self.path, axis=0)) < max(0.15 * self.fps, 2) or self.still[:-1].all())
+        return bool(norms(np.ptp(self.path, axis=0)) < max(0.15 * self.fps, 2) or self.still[:-1].all())
 
     @cached_property
     def median_speed(self) -> float:
@@ -111,10 +134,10 @@ class Motion:
     @cached_property
     def creeping(self) -> Mask:
         """Where the commands creep and the arm follows. It does not follow the offset of a device at rest."""
-        commanded = creeps(self.steps, self.median_speed, self.fps)
+        commanded = creeps(self.path, self.median_speed, self.fps)
         if not commanded.any() or not self.readings.size:
             return commanded
-        measured = np.linalg.norm(smoothed(self.readings, SHORTEST_PAUSE * self.fps), axis=1)
+        measured = norms(smoothed(self.readings, SHORTEST_PAUSE * self.fps))
         return commanded & (measured > CREEPING / 2 * self.median_speed)
 
     @cached_property
@@ -126,14 +149,12 @@ class Motion:
         window = max(round(SHORTEST_PAUSE * self.fps), 4)
         if len(self) < window:
             return np.zeros(len(self), bool)
-        ahead = {"size": window + 1, "axis": 0, "origin": -((window + 1) // 2)}
-        boxes = maximum_filter1d(self.path, **ahead) - minimum_filter1d(self.path, **ahead)
-        sizes = np.linalg.norm(boxes[: len(self) + 1 - window], axis=1)
+        sizes = norms(over_windows(np.maximum, self.path, window + 1) - over_windows(np.minimum, self.path, window + 1))
         travel = self.median_speed * window
-        onward = np.convolve(np.sum(self.steps[1:] * self.steps[:-1], axis=1), np.ones(window - 1), "valid")
-        energy = np.convolve(np.sum(self.steps**2, axis=1), np.ones(window), "valid")
+        onward = np.correlate(dots(self.steps[1:], self.steps[:-1]), np.ones(window - 1))
+        energy = np.correlate(self.distances**2, np.ones(window))
         calm = sizes <= np.where(onward < ERRATIC * energy, JITTERY, STILL) * travel
-        return (np.convolve(calm, np.ones(window, int)) > 0) & ~self.creeping
+        return _covered(calm, window) & ~self.creeping
 
     @cached_property
     def moving(self) -> Mask:
@@ -142,12 +163,11 @@ class Motion:
     @cached_property
     def speeds(self) -> Floats:
         """Net speed. Where the path is still, only its drift counts."""
-        steps = self.steps.copy()
         speeds = np.zeros(len(self))
         for run in runs(self.still):
-            speeds[run] = np.linalg.norm(steps[run].mean(axis=0))
-        if self.moving.any():
-            speeds[self.moving] = net_speeds(steps[self.moving], self.fps)
+            speeds[run] = norms(self.steps[run].sum(axis=0)) / (run.stop - run.start)
+        moving = self.moving.nonzero()[0]
+        speeds[moving] = net_speeds(rows_at(self.steps, moving), self.fps)
         return speeds
 
     @cached_property
@@ -170,41 +190,25 @@ class MotionReader:
     secondary_groups: tuple[SecondaryGroup, ...]
     fps: float
 
+    @cached_property
+    def _codes(self) -> Ints:
+        return np.flatnonzero([channel.rule is Rule.CODE for channel in self.metric.channels.action])
+
     def read(self, episode: Episode, steps: tuple[Floats, Floats] | None = None) -> Motion:
         channels = self.metric.channels
         steps = steps or all_steps(episode, channels)
         other_parts = []
-        gripping: Mask | None = None
         hands: list[Floats] = [np.empty((len(episode), 0))]
         for secondary in self.secondary_groups:
             group = secondary.group
-            moves = net_speeds(group.of(*steps), self.fps) > secondary.busy_above
             is_hand = group.part is Part.HAND
             typical = secondary.busy_above / BUSY_SPEED
-            other_parts.append(OtherPart(group.of(*steps) / typical, moves, group.in_state, is_hand))
-            if is_hand and group.in_state:
-                gripping = moves if gripping is None else gripping | moves
-            elif is_hand and not channels.action[group.columns[0]].kind.relative:
+            other_parts.append(OtherPart(self.fps, group.of(*steps) / typical, group.in_state, is_hand))
+            if is_hand and not group.in_state and not channels.action[group.columns[0]].kind.relative:
                 hands.append(smoothed(group.of(episode.actions, episode.states), 0.06 * self.fps) / secondary.span)
-        switched = np.count_nonzero(steps[0][:, [channel.rule is Rule.CODE for channel in channels.action]], axis=1) > 0
-        settling = self._settling(switched, gripping)
-        return Motion(
-            self.fps,
-            self.metric.origin(episode),
-            self.metric.steps(*steps),
-            np.hstack(hands),
-            settling,
-            other_parts,
-        )
-
-    def _settling(self, switched: Mask, gripping: Mask | None) -> Mask:
-        settling = np.zeros_like(switched)
-        for frame in np.flatnonzero(switched):
-            stop = frame + 1 + max(round((SETTLES_UNSEEN if gripping is None else SETTLES_AT_LEAST) * self.fps), 1)
-            if gripping is not None:
-                stop += np.argmin(np.append(gripping[stop : frame + round(SETTLES_AT_MOST * self.fps)], False))
-            settling[frame:stop] = True
-        return settling
+        switched = np.logical_or.reduce(steps[0].T[self._codes] != 0)
+        origin = self.metric.origin(episode)
+        return Motion(self.fps, origin, self.metric.steps(*steps), np.hstack(hands), switched, other_parts)
 
 
 def fit_motion_reader(metric: RateMetric, sample: Sequence[Episode], fps: float) -> MotionReader:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.optimize import nnls
 
 from demosmith.arrays import Floats
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Channels, Kind, Part, Rule
-from demosmith.motion.rate import all_steps, smoothed
+from demosmith.motion.rate import all_steps
+from demosmith.numerics.least_squares import non_negative_fit
+from demosmith.numerics.series import smoothed
 
 LONGEST_RESPONSE = 1.0  # seconds
 MAX_FRAMES = 20_000
@@ -77,10 +78,9 @@ def _is_solvable(channels: Channels, column: int, reading: int) -> bool:
 
 
 def _fit(histories: Floats, outcomes: Floats) -> Floats:
-    """Non-negative least squares, on the triangular factor of the data. An axis may be reversed."""
+    """Taps of one sign. An axis may be reversed."""
     sign = np.sign(histories.sum(axis=1) @ outcomes)
-    factor = np.asarray(np.linalg.qr(np.column_stack([histories, sign * outcomes]), "r"))
-    return sign * nnls(factor[:, :-1], factor[:, -1], maxiter=100 * len(factor))[0]
+    return sign * non_negative_fit(histories, sign * outcomes)
 
 
 def _held_out(seen: tuple[Floats, Floats], unseen: tuple[Floats, Floats]) -> Floats:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from demosmith.arrays import Floats, group_by
+from demosmith.arrays import Floats, columns_of, group_by, norms
 from demosmith.corpus import Episode
 from demosmith.errors import ChannelError
 from demosmith.motion.channels import Channel, Channels, Kind, Part, rotation_groups
 from demosmith.motion.steps import steps_of
+from demosmith.numerics.series import running_sum, smoothed
 
 SMOOTHING_SECONDS = 0.06
 # An orientation that only wobbles must not count as much as a hand that travels.
@@ -19,25 +20,21 @@ SLOWEST_TYPICAL_TURN = 0.5  # radians a second
 
 def chunk_rates(step_lengths: Floats, chunk: int) -> Floats:
     """v[t] = sum(step_lengths[t : t + chunk]), cut at the episode's end."""
-    travelled = np.concatenate([[0.0], np.cumsum(step_lengths)])
+    travelled = running_sum(step_lengths)
     starts = np.arange(len(step_lengths))
     return travelled[np.minimum(starts + chunk, len(step_lengths))] - travelled[starts]
 
 
-def smoothed(values: Floats, frames: float) -> Floats:
-    """Along time, by a Gaussian whose deviation is this many `frames`."""
-    return gaussian_filter1d(values, max(frames, 0.6), axis=0, mode="reflect", truncate=3)
-
-
 def net_speeds(steps: Floats, fps: float) -> Floats:
     """(N, K) steps → (N,) speeds. Smoothing comes before the norm, so that jitter cancels."""
-    return np.linalg.norm(smoothed(steps, SMOOTHING_SECONDS * fps), axis=1)
+    return norms(smoothed(steps, SMOOTHING_SECONDS * fps))
 
 
 def typical_speed(speeds: Floats) -> float:
     """The distance-weighted median: half of the path is covered faster than this, so pauses do not lower it."""
     ordered = np.sort(speeds)
-    return float(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)])
+    covered = ordered.cumsum()
+    return float(ordered[covered.searchsorted(covered[-1] / 2)])
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class UnitGroup:
     part: Part
 
     def of(self, actions: Floats, states: Floats) -> Floats:
-        return (states if self.in_state else actions)[:, self.columns]
+        return columns_of(states if self.in_state else actions, self.columns)
 
 
 def unit_groups(channels: Sequence[Channel], columns: Sequence[int], in_state: bool) -> list[UnitGroup]:
@@ -81,19 +78,18 @@ class RateMetric:
 
     def origin(self, episode: Episode) -> Floats:
         """(K,): where the steps start from, as far as the data tells."""
+        starts = [group.of(episode.actions[:1], episode.states[:1])[0] for group in self.groups]
+        return np.concatenate(starts) * self._origin_scales
+
+    @cached_property
+    def _origin_scales(self) -> Floats:
         return np.array(
             [
-                self._start(episode, group, column) / scale
+                (channel.kind is Kind.POSITION and not channel.wraps) / scale
                 for group, scale in zip(self.groups, self.scales, strict=True)
-                for column in group.columns
+                for channel in (self._vector(group)[column] for column in group.columns)
             ]
         )
-
-    def _start(self, episode: Episode, group: UnitGroup, column: int) -> float:
-        channel = self._vector(group)[column]
-        if channel.kind is not Kind.POSITION or channel.wraps:
-            return 0.0
-        return float((episode.states if group.in_state else episode.actions)[0, column])
 
     def _vector(self, group: UnitGroup) -> tuple[Channel, ...]:
         return self.channels.state if group.in_state else self.channels.action

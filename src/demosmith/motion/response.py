@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, columns_of, norms
 from demosmith.compat import Self
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Channel, Channels, Kind, Part
-from demosmith.motion.rate import smoothed
 from demosmith.motion.steps import steps_of
+from demosmith.numerics.series import smoothed
 
 # Delays are tried up to this many seconds either way, so that a state that is out of step shows too.
 LONGEST_DELAY = 3.0
@@ -57,13 +56,14 @@ class ControllerResponse:
 
     def _correlations(self, steps: Floats) -> Floats:
         longest = round(LONGEST_DELAY * self.fps)
-        scaled = np.divide(steps, self.scales[..., None], order="C")
-        for side in scaled:
-            side /= np.linalg.norm(side) or 1
-        size = fft.next_fast_len(steps.shape[2] + 2 * longest, real=True)
+        sizes = norms(norms(steps) / self.scales)
+        weights = 1 / self.scales / np.where(sizes, sizes, 1)[:, None]
+        size = _fast_length(max(steps.shape[2], longest + 1) + longest)
         # Single precision is enough, and faster.
-        commanded, measured = fft.rfft(scaled.astype(np.float32), size)
-        circular = fft.irfft(np.sum(commanded.conj() * measured, axis=0), size)
+        scaled = np.zeros((*weights.shape, size), np.float32)
+        np.multiply(steps, weights[..., None], out=scaled[..., : steps.shape[2]], casting="same_kind")
+        commanded, measured = np.fft.rfft(scaled)
+        circular = np.fft.irfft((commanded.conj() * measured).sum(axis=0), size)
         return np.concatenate([circular[size - longest :], circular[: longest + 1]])
 
 
@@ -77,12 +77,17 @@ def peak(correlations: Floats) -> tuple[float, float]:
     return round(best + offset - len(correlations) // 2, 2), highest
 
 
+def _fast_length(least: int) -> int:
+    """A length of small prime factors, for which the Fourier transform is quick."""
+    return min(factor << ((least - 1) // factor).bit_length() for factor in (1, 3, 5, 9))
+
+
 def _steps_in(columns: list[int], values: Floats, channels: Sequence[Channel]) -> Floats:
     """The steps of some columns. Rotations are slow, and need all their columns, so they are converted only if used."""
     chosen = [channels[column] for column in columns]
     if any(channel.form for channel in chosen):
         return steps_of(values, channels)[:, columns]
-    return steps_of(values[:, columns], chosen)
+    return steps_of(columns_of(values, columns), chosen)
 
 
 def _arm_pairs(channels: Channels) -> dict[int, int]:

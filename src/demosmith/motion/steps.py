@@ -7,6 +7,7 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.motion import rotations
 from demosmith.motion.channels import Channel, RotationGroup, rotation_groups
+from demosmith.numerics.series import padded
 
 
 def steps_of(values: Floats, channels: Sequence[Channel]) -> Floats:
@@ -15,7 +16,7 @@ def steps_of(values: Floats, channels: Sequence[Channel]) -> Floats:
     Angles take the short way round. A rotation's step is its axis times its angle in radians, in the
     first three of its columns.
     """
-    steps = np.diff(values, axis=0, append=values[-1:])
+    steps = padded(values[1:] - values[:-1], 0, 1)
     for column, channel in enumerate(channels):
         if channel.kind.relative:
             steps[:, column] = values[:, column]
@@ -25,7 +26,7 @@ def steps_of(values: Floats, channels: Sequence[Channel]) -> Floats:
         turns = quaternions_of(values, group)
         if not group.relative:
             turns = rotations.between(turns, np.vstack([turns[1:], turns[-1:]]))
-        steps[:, group.columns] = np.pad(rotations.log(turns), [(0, 0), (0, group.form.width - 3)])
+        steps[:, group.columns] = padded(rotations.log(turns).T, 0, group.form.width - 3).T
     return steps
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
 
 from demosmith.arrays import Floats, group_by
 from demosmith.motion.activity import Motion
+from demosmith.numerics.clustering import SingleLinkage
+from demosmith.numerics.series import running_sum
 
 MIN_EPISODES = 3
 OUTLINE_POINTS = 8
+_OUTLINE_SHARES = np.linspace(0, 1, OUTLINE_POINTS)
 MAX_COMPARED = 200
 MAX_GROUPS = 8
 # Groups lie apart by this many times the gaps within them, and by this share of a path's size.
@@ -41,8 +43,8 @@ def _with_path(text: str, group: int) -> str:
 
 def outline_of(motion: Motion) -> Floats:
     """The shape of the path, whatever its place and pace: a few evenly spaced points, less their mean."""
-    travelled = np.concatenate([[0.0], np.cumsum(motion.speeds)])
-    frames = np.searchsorted(travelled, np.linspace(0, travelled[-1], OUTLINE_POINTS)).clip(max=len(motion))
+    travelled = running_sum(motion.speeds)
+    frames = travelled.searchsorted(travelled[-1] * _OUTLINE_SHARES)
     points = motion.path[frames]
     return (points - points.mean(axis=0)).ravel().astype(np.float32)
 
@@ -77,13 +79,13 @@ def _path_groups(outlines: Sequence[Floats], speeds: Sequence[float]) -> Floats 
     chosen = np.linspace(0, len(outlines) - 1, min(len(outlines), MAX_COMPARED)).astype(int)
     points = np.array([outlines[at] for at in chosen], float)
     log_speeds = np.log(np.array(speeds)[chosen])
-    tree = linkage(points, "single")
-    gaps = tree[::-1, 2]
+    tree = SingleLinkage.of(points)
+    gaps = np.sort(tree.gaps)[::-1]
     size = np.median(np.linalg.norm(points, axis=1))
     for count in range(2, min(MAX_GROUPS, len(points) // MIN_EPISODES) + 1):
         if gaps[count - 2] < max(SEPARATION * gaps[count - 1], DISTANCE * size):
             continue
-        labels = fcluster(tree, count, "maxclust")
+        labels = tree.labels(count)
         groups = [labels == label for label in dict.fromkeys(labels.tolist())]
         groups = [group for group in groups if group.sum() >= MIN_EPISODES]
         if len(groups) > 1 and _speeds_differ([log_speeds[group] for group in groups]):

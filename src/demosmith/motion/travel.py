@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from demosmith.arrays import Floats, Mask
+from demosmith.arrays import Floats, Mask, dots, norms
 from demosmith.motion.activity import BUSY_SPEED, ERRATIC, JITTERY, STILL, Motion, OtherPart, creeps
-from demosmith.motion.rate import net_speeds, typical_speed
+from demosmith.motion.rate import typical_speed
+from demosmith.numerics.order import median
+from demosmith.numerics.series import padded, running_sum
 
 # A step may be this many times as long as the noise's median, and lead nowhere.
 NOISE_IN_MOTION = 2.0
@@ -24,17 +26,17 @@ def travel_of(motion: Motion, lag: float) -> Floats:
     It is the longer of the commanded step and of the measured one `lag` frames later. So an arm that glides
     through commands which come in jumps keeps its time.
     """
-    lengths = np.linalg.norm(motion.steps, axis=1)
+    lengths = motion.distances
     typical = typical_speed(lengths)
     noise = _noise(motion.steps, lengths, JITTERY * typical, motion.still)
-    in_motion = np.clip(NOISE_IN_MOTION * noise, STILL * typical, JITTERY * typical)
+    in_motion = min(max(NOISE_IN_MOTION * noise, STILL * typical), JITTERY * typical)
     travel = lengths * (lengths > np.where(motion.still, max(NOISE_AT_REST * noise, JITTERY * typical), in_motion))
     travel = np.where(motion.creeping, motion.speeds, travel)
     for part in motion.other_parts:
         if not part.is_hand:
             own = _above_noise(part, motion, BUSY_SPEED) * (typical / motion.median_speed)
             lags = {math.floor(lag), math.ceil(lag)} if part.measured else {0}
-            travel = min((np.maximum(travel, _earlier(own, frames)) for frames in lags), key=np.sum)
+            travel = min((np.maximum(travel, _earlier(own, frames)) for frames in lags), key=np.add.reduce)
     return travel
 
 
@@ -47,15 +49,16 @@ def hand_effort(motion: Motion) -> Floats:
         if part.measured:  # fingers creep for long after they have closed
             speeds = _earlier(_above_noise(part, motion, JITTERY), 1)
         else:
-            speeds = np.maximum(_above_noise(part, motion, BUSY_SPEED), BUSY_SPEED * creeps(part.steps, 1, motion.fps))
+            creeping = creeps(running_sum(part.steps), 1, motion.fps)
+            speeds = np.maximum(_above_noise(part, motion, BUSY_SPEED), BUSY_SPEED * creeping)
         effort = np.maximum(effort, speeds / FULL_EFFORT)
-    return effort.clip(max=1)
+    return np.minimum(effort, 1)
 
 
 def ends_of(motion: Motion, hand: Mask) -> tuple[Mask, Mask]:
     """The steps before the operator has really begun, and those after they have all but finished."""
     progress = motion.speeds * motion.moving + hand
-    done = np.cumsum(progress)
+    done = progress.cumsum()
     margin = min(END_SECONDS * motion.fps * done[-1] / max(np.count_nonzero(progress), 1), END_SHARE * done[-1])
     return done <= margin, done > done[-1] - margin
 
@@ -64,21 +67,21 @@ def _above_noise(part: OtherPart, motion: Motion, slowest: float) -> Floats:
     """The steps' lengths, or 0. They are scaled so that motion in bursts counts as much as a glide at its net speed."""
     if not part.moves.any():
         return np.zeros(len(motion))
-    lengths = np.linalg.norm(part.steps, axis=1)
-    burstiness = max(typical_speed(lengths) / typical_speed(net_speeds(part.steps, motion.fps)), 1)
+    lengths = norms(part.steps)
+    burstiness = max(typical_speed(lengths) / typical_speed(part.speeds), 1)
     largest = JITTERY * burstiness
     noise = _noise(part.steps, lengths, largest, motion.still)
-    return lengths / burstiness * (part.moves & (lengths > np.clip(NOISE_IN_MOTION * noise, slowest, largest)))
+    return lengths / burstiness * (part.moves & (lengths > min(max(NOISE_IN_MOTION * noise, slowest), largest)))
 
 
 def _noise(steps: Floats, lengths: Floats, largest: float, still: Mask) -> float:
     """The median of the short steps if they are erratic, as between keys, and otherwise of the steps at rest."""
     short = lengths < largest
-    pairs = np.flatnonzero(short[:-1] & short[1:])
-    is_erratic = np.sum(steps[pairs] * steps[pairs + 1]) < ERRATIC * np.sum(lengths[pairs] ** 2)
+    pairs = short[:-1] & short[1:]
+    is_erratic = dots(steps[:-1], steps[1:]) @ pairs < ERRATIC * (lengths[:-1] ** 2 @ pairs)
     sample = lengths[short | still if is_erratic else still]
-    return float(np.median(sample)) if len(sample) else 0.0
+    return median(sample) if len(sample) else 0.0
 
 
 def _earlier(values: Floats, frames: int) -> Floats:
-    return np.pad(values, (0, int(frames)))[frames:]
+    return padded(values, 0, frames)[frames:]

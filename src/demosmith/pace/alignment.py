@@ -7,11 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from demosmith.arrays import Floats, Ints, Mask
+from demosmith.arrays import Floats, Ints, Mask, norms
 from demosmith.corpus import Segment
-from demosmith.motion.activity import Motion, runs
-from demosmith.motion.rate import smoothed
-from demosmith.motion.travel import ends_of, hand_effort
+from demosmith.motion.activity import Motion
+from demosmith.motion.travel import ends_of
+from demosmith.numerics.neighbours import squared_distances
+from demosmith.numerics.series import padded, rows_at, running_sum, runs, smoothed
+from demosmith.pace.warping import warping_paths
 
 MIN_POINTS = 16
 MAX_POINTS = 1024
@@ -23,11 +25,12 @@ LONG_STOP = 0.75  # seconds
 # Costs, where unrelated places differ by about 1 in position and by 1 in direction.
 HAND_WEIGHT = 1.0
 PROGRESS_WEIGHT = 0.5
-SLOPE_COST = 0.03
 JUMP_COST = 0.04
 OTHER_SKILL_COST = 2.0
 GOOD_MATCH = 0.6
 POOR_MATCH = 1.2
+# Short episodes are aligned together, until their costs have this many cells.
+CELLS_AT_ONCE = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,9 @@ class Route:
 
 def progress_of(motion: Motion) -> Floats:
     """(N + 1,): distance travelled by the arms and the hands."""
-    turns = np.abs(np.diff(motion.hands, axis=0, append=motion.hands[-1:])).max(axis=1, initial=0)
+    turns = padded(np.abs(motion.hands[1:] - motion.hands[:-1]).max(axis=1, initial=0), 0, 1)
     advance = motion.speeds + HAND_SECONDS * motion.fps * turns * motion.busy + 1e-9
-    return np.concatenate([[0.0], np.cumsum(advance)])
+    return running_sum(advance)
 
 
 def point_count(motions: Sequence[Motion]) -> int:
@@ -78,31 +81,34 @@ def long_stops(stops: Mask, fps: float) -> Mask:
     return found
 
 
-def route_of(motion: Motion, points: int, segments: Sequence[Segment] = ()) -> Route:
+def route_of(motion: Motion, effort: Floats, points: int, segments: Sequence[Segment]) -> Route:
+    """`effort` is that of the hands."""
     skills = np.zeros(len(motion) + 1, np.int64)
     for segment in segments:
         skills[max(segment.start, 0) : max(segment.stop, 0)] = zlib.crc32(segment.skill.encode()) + 1
     progress = progress_of(motion)
-    opening, ending = ends_of(motion, hand_effort(motion) > 0)
+    opening, ending = ends_of(motion, effort > 0)
     places = progress * (points / progress[-1])
-    moments = np.interp(np.arange(points + 1), places, np.arange(len(places)))
+    frames = np.arange(len(places), dtype=float)
+    moments = np.interp(np.arange(points + 1.0), places, frames)
+    middles = (moments[1:] + moments[:-1]) / 2
     corners = _at(motion.path, moments)
-    heading = smoothed(np.diff(corners, axis=0), 0.7)
-    stride = np.linalg.norm(heading, axis=1, keepdims=True)
+    heading = smoothed(corners[1:] - corners[:-1], 0.7)
 
-    def per_piece(amounts: Floats) -> Floats:
-        return np.diff(np.interp(moments, np.arange(len(places)), np.concatenate([[0.0], np.cumsum(amounts)])))
+    def per_piece(amounts: Floats | Mask) -> Floats:
+        sums = np.interp(moments, frames, running_sum(amounts))
+        return sums[1:] - sums[:-1]
 
     return Route(
         places=places,
         positions=(corners[1:] + corners[:-1]) / 2,
-        directions=heading / np.maximum(stride, 0.3 * progress[-1] / points),
-        hands=_at(motion.hands, (moments[1:] + moments[:-1]) / 2),
+        directions=heading / np.maximum(norms(heading), 0.3 * progress[-1] / points)[:, None],
+        hands=_at(motion.hands, middles),
         distances=per_piece(motion.speeds * motion.moving),
-        moving=per_piece(motion.moving.astype(float)),
-        still=per_piece(1.0 * long_stops(motion.still & ~motion.busy & ~opening & ~ending, motion.fps)),
+        moving=per_piece(motion.moving),
+        still=per_piece(long_stops(motion.still & ~motion.busy & ~opening & ~ending, motion.fps)),
         speed=motion.moving_speed,
-        skills=skills[((moments[1:] + moments[:-1]) / 2).astype(np.intp)],
+        skills=skills[middles.astype(np.intp)],
     )
 
 
@@ -125,20 +131,54 @@ class Peers:
     def points(self) -> int:
         return len(self.routes[0])
 
-    def align(self, route: Route) -> Alignment:
-        features = self._features(route)
-        peer_features = self._stacked
-        peer_norms = np.sum(peer_features**2, axis=1)
-        costs = -2 * features @ peer_features.T + peer_norms + np.sum(features**2, axis=1)[:, None]
-        costs = costs.reshape(len(route), len(self.routes), self.points)
-        if route.skills.any():
-            skills = route.skills[:, None, None]
-            others = np.array([peer.skills for peer in self.routes])
-            costs += OTHER_SKILL_COST * ((skills != others) & (skills != 0) & (others != 0))
+    @property
+    def batch(self) -> int:
+        """How many routes to `align` at once."""
+        return max(CELLS_AT_ONCE // (len(self.routes) * self.points**2), 1)
+
+    def align(self, routes: Sequence[Route]) -> list[Alignment]:
+        """The cost of a match is the squared distance between the features of two pieces."""
+        features = np.stack([self._features(route) for route in routes], axis=1).reshape(self.points * len(routes), -1)
+        by_route = squared_distances(features, self._stacked).reshape(self.points, len(routes), -1, self.points)
+        for at, route in enumerate(routes):
+            if route.skills.any():
+                skills, others = route.skills[:, None, None], self._skills
+                by_route[:, at] += np.float32(OTHER_SKILL_COST) * ((skills != others) & (skills != 0) & (others != 0))
+        costs = by_route.reshape(self.points, -1, self.points)
         pieces = warping_paths(costs, JUMP_COST * min(self.points, 100) + 1)
         path_costs = np.take_along_axis(costs, pieces[..., None], axis=2)[..., 0]
         trust = (POOR_MATCH - smoothed(path_costs, POINTS_PER_SECOND / 3)) / (POOR_MATCH - GOOD_MATCH)
-        return Alignment(pieces.T, np.clip(trust, 0, 1).T)
+        shape = len(routes), len(self.routes), self.points
+        return list(map(Alignment, pieces.T.reshape(shape), np.clip(trust, 0, 1).T.reshape(shape)))
+
+    def matched(self, values: Floats, alignment: Alignment) -> Floats:
+        """(R, P, ...) values of the peers' pieces → (R, M, ...) those of the matching pieces."""
+        pieces = alignment.pieces + self.points * np.arange(len(self.routes))[:, None]
+        return values.reshape(-1, *values.shape[2:]).take(pieces, axis=0)
+
+    @cached_property
+    def positions(self) -> Floats:
+        """(R, P, K)."""
+        return np.array([route.positions for route in self.routes])
+
+    @cached_property
+    def slowness(self) -> Floats:
+        """(R, P), with each peer brought to the task's speed."""
+        speeds = np.array([[route.speed] for route in self.routes])
+        return np.array([route.slowness for route in self.routes]) * speeds / np.exp(np.log(speeds).mean())
+
+    @cached_property
+    def briskness(self) -> Floats:
+        """(R, P): the speed in each piece, as a share of that peer's median."""
+        return 1 / self.slowness / np.median(1 / self.slowness, axis=1, keepdims=True)
+
+    @cached_property
+    def still(self) -> Floats:
+        return np.array([route.still for route in self.routes])
+
+    @cached_property
+    def _skills(self) -> Ints:
+        return np.array([route.skills for route in self.routes])
 
     @cached_property
     def _stacked(self) -> Floats:
@@ -153,46 +193,14 @@ class Peers:
         centre, spread = self._centre_and_spread
         parts = [
             (route.positions - centre) / spread,
-            route.directions / np.sqrt(2),
-            (route.hands - self.routes[0].hands[0]) * HAND_WEIGHT / np.sqrt(max(route.hands.shape[1], 1)),
-            np.linspace(0, PROGRESS_WEIGHT, len(route))[:, None],
+            route.directions / 2**0.5,
+            (route.hands - self.routes[0].hands[0]) * HAND_WEIGHT / max(route.hands.shape[1], 1) ** 0.5,
+            np.arange(len(route))[:, None] * (PROGRESS_WEIGHT / (len(route) - 1)),
         ]
-        return np.hstack(parts).astype(np.float32)
-
-
-def warping_paths(costs: Floats, jump: float) -> Ints:
-    """Dynamic time warping that may also jump, so that steps can be repeated or done in another order.
-
-    `costs` is (M, R, P), and the result (M, R) holds a piece of each peer for each of the M own pieces:
-
-        total[i, j] = costs[i, j] + min(total[i-1, j-1], total[i-1, j or j-2] + slope, min(total[i-1]) + jump)
-    """
-    count, peers, points = costs.shape
-    totals = np.full((count, peers, points + 2), np.inf, np.float32)
-    totals[0, :, 2:] = costs[0] + jump * (np.arange(points) > 1)
-    for row in range(1, count):
-        before = totals[row - 1]
-        best = np.minimum(before[:, 2:], before[:, :-2])
-        best += SLOPE_COST
-        np.minimum(best, before[:, 1:-1], out=best)
-        np.minimum(best, before.min(axis=1, keepdims=True) + jump, out=best)
-        np.add(best, costs[row], out=totals[row, :, 2:])
-
-    pieces = np.empty((count, peers), np.intp)
-    pieces[-1] = np.argmin(totals[-1, :, 2:] + jump * (np.arange(points) < points - 2), axis=1)
-    rows = np.arange(peers)
-    sources = np.empty((peers, 4), np.intp)
-    leaders = totals.argmin(axis=2)
-    prices = np.array([0, SLOPE_COST, SLOPE_COST, jump])
-    for row in range(count - 1, 0, -1):
-        sources[:, :3] = pieces[row][:, None] + (1, 2, 0)
-        sources[:, 3] = leaders[row - 1]
-        choice = np.argmin(totals[row - 1][rows[:, None], sources] + prices, axis=1)
-        pieces[row - 1] = sources[rows, choice] - 2
-    return pieces
+        return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
 def _at(values: Floats, moments: Floats) -> Floats:
     frames = np.minimum(moments.astype(np.intp), len(values) - 1)
-    following = np.minimum(frames + 1, len(values) - 1)
-    return values[frames] + (moments - frames)[:, None] * (values[following] - values[frames])
+    start = rows_at(values, frames)
+    return start + (moments - frames)[:, None] * (rows_at(values, np.minimum(frames + 1, len(values) - 1)) - start)

@@ -12,8 +12,9 @@ from demosmith.corpus.shards import run_on, shards_of
 from demosmith.errors import DatasetError
 from demosmith.motion.rate import all_steps
 from demosmith.motion.task_groups import outline_of
+from demosmith.motion.travel import hand_effort
 from demosmith.pace.alignment import Peers, point_count, route_of
-from demosmith.pace.limits import Limits
+from demosmith.pace.limits import Limits, limited_steps
 from demosmith.pace.pictures import changes_in_pictures
 from demosmith.pace.rate_model.cameras import allowed_cameras
 from demosmith.pace.robot import FilledEpisode, RobotProfile
@@ -95,22 +96,23 @@ class EpisodeReader:
             filled = {index: self.read(index) for index in sorted(chosen)}
             motions = {index: self.robot.motions.read(filled[index].episode) for index in filled}
             points = point_count(list(motions.values()))
-            routes = (route_of(motions[index], points, self.segments(filled[index])) for index in chosen)
+            routes = (route_of(motions[n], hand_effort(motions[n]), points, self.segments(filled[n])) for n in chosen)
             # Nothing is ever looked up by a peer's frames.
             found.append(Peers(chosen, tuple(replace(route, places=route.places[:0]) for route in routes)))
         return found
 
     def _measure_shard(self, indices: Sequence[int]) -> Measurements:
         channels = self.robot.channels
-        limits = self.robot.limits
+        extremes = []
         speeds = {}
         outlines = {}
         for index in indices:
             episode = self.read(index).episode
             steps = all_steps(episode, channels)
-            limits = limits.merged(Limits.demonstrated(channels, *steps))
+            limited = limited_steps(channels, *steps)
+            extremes += [limited.min(axis=0), limited.max(axis=0)]
             motion = self.robot.motions.read(episode, steps)
             speeds[index] = motion.moving_speed
             if motion.moving_speed:
                 outlines[index] = outline_of(motion)
-        return Measurements(limits, speeds, outlines)
+        return Measurements(Limits.demonstrated(channels, np.array(extremes)), speeds, outlines)

@@ -14,7 +14,7 @@ from demosmith.corpus.places import as_remote
 from demosmith.corpus.remote.cache import cache_limit
 from demosmith.files.display import Shown
 from demosmith.motion.task_groups import by_task
-from demosmith.pace.drafting import draft_episode
+from demosmith.pace.drafting import draft_shard
 from demosmith.pace.episodes import FRAMES_PER_SHARD, MAX_PEERS, EpisodeReader
 from demosmith.pace.fitting import comparable_tasks
 from demosmith.pace.methods import load_method
@@ -103,9 +103,9 @@ def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[NewPlan
 
     def stages() -> None:
         reader.measure(tasks, job)
-        for index, task in tasks.items():
-            draft = draft_episode(reader, index, plan.model.tasks[task].peers)
-            plan.model.retime(request.corpus, frozenset(), [EpisodeInputs(draft, task, 0, ())])
+        drafts = draft_shard(reader, [(index, plan.model.tasks[task].peers) for index, task in tasks.items()])
+        episodes = [EpisodeInputs(draft, tasks[draft.index], 0, ()) for draft, _ in drafts]
+        plan.model.retime(request.corpus, frozenset(), episodes)
 
     frames = sum(request.corpus.lengths[index] for index in tasks)
     return plan, setup_seconds, _timed(stages)[1] * (1 + SURVEYING) / frames

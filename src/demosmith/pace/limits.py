@@ -1,11 +1,11 @@
 """How fast each channel may be driven: no faster than it was demonstrated."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from demosmith.arrays import Floats, group_by
+from demosmith.arrays import Floats, Ints, group_by, norms
 from demosmith.compat import Self
 from demosmith.motion.channels import Channel, Channels, Kind, Part, Rule, rotation_groups
 from demosmith.motion.channels.evidence import NEGLIGIBLE
@@ -26,8 +26,8 @@ class Limits:
     down: Floats
 
     @classmethod
-    def demonstrated(cls, channels: Channels, action_steps: Floats, state_steps: Floats) -> Self:
-        steps = _limited(channels, action_steps, state_steps)
+    def demonstrated(cls, channels: Channels, steps: Floats) -> Self:
+        """From `limited_steps`, or from just their extremes."""
         up = steps.max(axis=0, initial=0)
         down = -steps.min(axis=0, initial=0)
         # A command range may be lopsided; a joint moves as fast one way as the other.
@@ -60,14 +60,17 @@ class Limits:
                 factors[column] = max(pace, 1)
         return type(self)(self.channels, self.up * factors, self.down * factors)
 
-    def shares(self, action_steps: Floats, state_steps: Floats) -> Floats:
-        """Each step as a share of its channel's limit: (N, C). A step may shrink to that duration."""
-        steps = _limited(self.channels, action_steps, state_steps)
-        shares = np.abs(steps) / np.maximum(np.where(steps > 0, self.up, self.down), 1e-300)
+    def shares(self, steps: Floats) -> Floats:
+        """Each of the `limited_steps` as a share of its channel's limit: (N, C). A step may shrink to that duration."""
+        shares = np.maximum(steps / np.maximum(self.up, 1e-300), steps / -np.maximum(self.down, 1e-300))
         # Values that are never blended skip whole frames, so twice the margin is needed.
-        skips = [channel.stepwise for channel in limited_channels(self.channels)]
-        shares[:, skips] = np.where(shares[:, skips] > 1, shares[:, skips], np.minimum(2 * shares[:, skips], 1))
+        skips = shares[:, self._stepwise]
+        shares[:, self._stepwise] = np.maximum(skips, np.minimum(2 * skips, 1))
         return shares
+
+    @cached_property
+    def _stepwise(self) -> Ints:
+        return np.flatnonzero([channel.stepwise for channel in limited_channels(self.channels)])
 
 
 def limited_channels(channels: Channels) -> list[Channel]:
@@ -82,15 +85,11 @@ def _moves_in_taps(steps: Floats) -> bool:
     return bool(others @ others < UNLIKE_KEYS * (sizes @ sizes) and ended >= max(TAPPED * taps.sum(), 10))
 
 
-def _limited(channels: Channels, action_steps: Floats, state_steps: Floats) -> Floats:
+def limited_steps(channels: Channels, action_steps: Floats, state_steps: Floats) -> Floats:
+    """(N, C): the steps of the `limited_channels`. An orientation's is the angle that it turns through."""
     grippers = [channel.kind is Kind.GRIPPER for channel in channels.state]
-    return np.hstack([_with_turn_angles(action_steps, channels.action), state_steps[:, grippers]])
-
-
-def _with_turn_angles(steps: Floats, channels: Sequence[Channel]) -> Floats:
-    """An orientation is limited by the angle that it turns through, about whichever axis."""
-    steps = steps.copy()
-    for group in rotation_groups(channels):
+    steps = np.hstack([action_steps, state_steps[:, grippers]])
+    for group in rotation_groups(channels.action):
         if not group.relative:
-            steps[:, group.columns] = np.linalg.norm(steps[:, group.columns], axis=1, keepdims=True)
+            steps[:, group.columns] = norms(steps[:, group.columns])[:, None]
     return steps

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from demosmith.arrays import Floats, Mask
-from demosmith.motion.activity import runs
 from demosmith.motion.rate import chunk_rates
+from demosmith.numerics.series import runs
 from demosmith.pace.draft import Draft
 from demosmith.pace.pauses import Pause
 from demosmith.pace.rate_model.model import Prediction

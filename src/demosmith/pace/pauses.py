@@ -8,6 +8,7 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.compat import StrEnum
+from demosmith.numerics.series import padded
 
 FINAL_HOLD = 0.5  # seconds
 # What drifts during a stop is measured over this many seconds, and given its time in parts of a frame.
@@ -50,7 +51,7 @@ class Reasons:
 def drift_blocks(dropped: Mask, fps: float) -> Ints:
     """The first step of each block. A block is a stretch of kept steps, or a short stretch of dropped ones."""
     steps = np.arange(len(dropped))
-    changes = np.append(True, dropped[1:] != dropped[:-1])
+    changes = ~padded(dropped[1:] == dropped[:-1], 1, 0)
     since_change = steps - np.maximum.accumulate(steps * changes)
     return np.flatnonzero(changes | (dropped & (since_change % max(round(DRIFT_SECONDS * fps), 1) == 0)))
 
@@ -60,7 +61,13 @@ def drift_durations(dropped: Mask, blocks: Ints, needs: Floats, lengths: Floats)
 
     Each block `needs` so many frames, which go to its steps by their `lengths`.
     """
-    sizes = np.diff(blocks, append=len(dropped))
+    sizes = sizes_of(blocks, len(dropped))
     owed = np.cumsum(np.repeat(needs / (np.add.reduceat(lengths, blocks) + 1e-12), sizes) * lengths * dropped)
     owed -= np.maximum.accumulate(owed * ~dropped)
-    return np.maximum(np.diff(np.floor(owed / DRIFT_PART), prepend=0), 0) * DRIFT_PART
+    parts = padded(np.floor(owed / DRIFT_PART), 1, 0)
+    return np.maximum(parts[1:] - parts[:-1], 0) * DRIFT_PART
+
+
+def sizes_of(starts: Ints, count: int) -> Ints:
+    """The steps in each block, if there are `count` in all."""
+    return np.concatenate([starts[1:], [count]]) - starts

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demosmith.arrays import Floats, Mask
+from demosmith.arrays import Floats, Mask, dots
 from demosmith.motion.activity import Motion
-from demosmith.motion.rate import smoothed
+from demosmith.numerics.order import median, quantile
+from demosmith.numerics.series import smoothed
 from demosmith.pace.alignment import Alignment, Peers, Route
 
 # Changes of pace that are quicker than this belong to the movement, not to the operator.
@@ -40,19 +41,13 @@ def peer_pace(episode: int, motion: Motion, route: Route, peers: Peers, alignmen
     middles = (route.places[:-1] + route.places[1:]) / 2
     all_pieces = np.minimum(middles, len(route) - 1).astype(np.intp)
     pieces_of_steps = all_pieces[motion.moving]
-    typical = np.exp(np.mean(np.log([peer.speed for peer in peers.routes])))
-    slowness = np.stack(
-        [
-            peer.slowness[pieces] * peer.speed / typical
-            for peer, pieces in zip(peers.routes, alignment.pieces, strict=True)
-        ],
-        axis=1,
-    )
-    peer_durations = smoothed(motion.speeds[motion.moving, None] * slowness[pieces_of_steps], PACE_SECONDS * motion.fps)
-    weights = alignment.trust.T[pieces_of_steps]
-    stretch = np.exp(np.average(np.log(np.maximum(peer_durations, 1e-3)), axis=1, weights=weights + 1e-6))
-    matched = weights[:, np.array(peers.episodes) != episode].sum(axis=1)
-    trust = np.clip(2 * matched / ENOUGH_PEERS - 1, 0, 1)
+    slowness = peers.matched(peers.slowness, alignment).take(pieces_of_steps, axis=1)
+    peer_durations = smoothed((motion.speeds[motion.moving] * slowness).T, PACE_SECONDS * motion.fps)
+    weights = alignment.trust + 1e-6
+    shares = (weights / weights.sum(axis=0)).take(pieces_of_steps, axis=1).T
+    stretch = np.exp(dots(np.log(np.maximum(peer_durations, 1e-3, dtype=np.float32)), shares))
+    matched = alignment.trust[np.array(peers.episodes) != episode].sum(axis=0)
+    trust = (2 * matched / ENOUGH_PEERS - 1).clip(0, 1)[pieces_of_steps]
     return PeerPace(
         _spread(stretch, motion.moving),
         _spread(trust, motion.moving),
@@ -63,19 +58,17 @@ def peer_pace(episode: int, motion: Motion, route: Route, peers: Peers, alignmen
 
 def _briskness(peers: Peers, alignment: Alignment) -> Floats:
     """For each piece. A peer that does not match has nothing to say against the typical speed."""
-    speeds = 1 / np.array([peer.slowness for peer in peers.routes])
-    matched = np.take_along_axis(speeds, alignment.pieces, axis=1) / np.median(speeds, axis=1, keepdims=True)
-    brisk = np.quantile(alignment.trust * matched + 1 - alignment.trust, BRISK_PEER, axis=0)
+    brisk = quantile(1 + alignment.trust * (peers.matched(peers.briskness, alignment) - 1), BRISK_PEER)
     return np.minimum(brisk, 1).astype(np.float32)
 
 
 def _agreement(route: Route, peers: Peers, alignment: Alignment) -> Floats:
     """For each piece. Distances are taken across the path, since along it the pieces are too coarse."""
-    offsets = np.array([peer.positions[pieces] for peer, pieces in zip(peers.routes, alignment.pieces, strict=True)])
-    offsets -= route.positions
-    offsets -= np.sum(offsets * route.directions, axis=2, keepdims=True) * route.directions
-    distances = smoothed(np.median(np.linalg.norm(offsets, axis=2), axis=0), 1)
-    return np.clip(2 - distances / max(CLOSE * float(np.median(distances)), 1e-9), 0, 1).astype(np.float32)
+    offsets = peers.matched(peers.positions, alignment) - np.ascontiguousarray(route.positions)
+    directions = np.ascontiguousarray(route.directions)
+    across = dots(offsets, offsets) - dots(offsets, directions) ** 2 * (2 - dots(directions, directions))
+    distances = smoothed(quantile(np.sqrt(np.maximum(across, 0)), 0.5), 1)
+    return (2 - distances / max(CLOSE * median(distances), 1e-9)).clip(0, 1).astype(np.float32)
 
 
 def _spread(values: Floats, where: Mask) -> Floats:

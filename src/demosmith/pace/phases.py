@@ -1,14 +1,11 @@
 """Which steps are free travel, and which are precise: grasps, contacts, and places where the episodes agree."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
 
-from demosmith.arrays import Mask
+from demosmith.arrays import Mask, norms
 from demosmith.motion.activity import Motion
-from demosmith.motion.rate import smoothed
+from demosmith.numerics.order import quantile
+from demosmith.numerics.series import padded, running_max, smoothed
 
 # The approach to a contact or a grasp belongs to it.
 APPROACH_SECONDS = 0.5
@@ -20,23 +17,18 @@ SLIGHTEST_PRESS = 0.15  # typical steps: less may be the offset of a device at r
 UNHINDERED = 0.75
 
 
-def with_lead(values: NDArray[Any], steps: int) -> NDArray[Any]:
-    """The largest of each value and of so many after it."""
-    return maximum_filter1d(values, steps + 1, mode="constant", origin=-((steps + 1) // 2))
-
-
 def approaches(mask: Mask, active: Mask, fps: float) -> Mask:
     """The steps of `mask` and the approach to them. Only `active` steps count, so a hesitation shortens no approach."""
     found = mask.copy()
-    if active.any():
-        found[active] = with_lead(mask[active], round(APPROACH_SECONDS * fps))
+    found[active] = running_max(mask[active], 0, round(APPROACH_SECONDS * fps))
     return found
 
 
 def contact_changes(touching: Mask, active: Mask) -> Mask:
     """The steps at which an object starts or stops moving. Between them it may be carried, which is free travel."""
     found = np.zeros(len(touching), bool)
-    found[active] = np.diff(touching[active], prepend=False)
+    touches = padded(touching[active], 1, 0)
+    found[active] = touches[1:] != touches[:-1]
     return found
 
 
@@ -46,11 +38,11 @@ def presses(motion: Motion, lag: float) -> Mask:
         return np.zeros(len(motion), bool)
     # The last step has no reading.
     commanded, measured = (
-        np.linalg.norm(smoothed(steps[:-1], BLOCKED_SECONDS * motion.fps), axis=1)
-        for steps in (motion.steps, motion.readings)
+        norms(smoothed(steps[:-1], BLOCKED_SECONDS * motion.fps)) for steps in (motion.steps, motion.readings)
     )
     measured = np.interp(np.arange(len(measured)) + lag, np.arange(len(measured)), measured)
     pushes = commanded > SLIGHTEST_PRESS
-    usual = np.quantile(measured[pushes] / commanded[pushes], UNHINDERED) if pushes.any() else 0
+    usual = quantile(measured[pushes] / commanded[pushes], UNHINDERED) if pushes.any() else 0
     blocked = np.append(pushes & (measured < BLOCKED * usual * commanded), False)
-    return maximum_filter1d(blocked, 2 * round(2 * BLOCKED_SECONDS * motion.fps) + 1)  # smoothing hides its ends
+    margin = round(2 * BLOCKED_SECONDS * motion.fps)  # smoothing hides its ends
+    return running_max(blocked, margin, margin)

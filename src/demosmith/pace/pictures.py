@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import binary_dilation, maximum_filter, minimum_filter
 
-from demosmith.arrays import Ints, Mask, Picture
+from demosmith.arrays import Floats, Ints, Mask, Picture
 from demosmith.corpus import Corpus
-from demosmith.motion.activity import runs
+from demosmith.numerics.series import running_max, runs
 
 SIDE = 96
 PICTURES_PER_SECOND = 4
@@ -40,7 +39,7 @@ def changes_in_pictures(
     for camera in cameras:
         pictures = corpus.pictures(index, camera, source_frames[np.concatenate(looks)], SIDE)
         tracks = (_changed_pixels([next(pictures) for _ in frames]) for frames in looks)
-        background = binary_dilation(next(tracks).any(axis=0), iterations=2)
+        background = _widened(_widened(np.any(next(tracks), axis=0)))
         for stop, frames, pixels in zip(long_stops, looks[1:], tracks, strict=True):
             changed = np.count_nonzero(pixels & ~background, axis=(1, 2)) >= FEWEST_PIXELS
             for run in runs(changed):
@@ -59,6 +58,16 @@ def _changed_pixels(pictures: Sequence[Picture]) -> Mask:
         gains = np.median((now[::4, ::4] + LEVELS) / (before[::4, ::4] + LEVELS), axis=(0, 1))
         difference = np.abs(now + LEVELS - (before + LEVELS) * gains)
         noise = 1.48 * np.median(difference[::4, ::4])
-        contrast = maximum_filter(before, (3, 3, 1)) - minimum_filter(before, (3, 3, 1))
+        contrast = _brightest_around(before) + _brightest_around(255 - before) - 255
         changed[at] = (difference > LEVELS + DEVIATIONS * noise + CONTRAST_SHARE * contrast).any(axis=2)
     return changed
+
+
+def _brightest_around(picture: Floats) -> Floats:
+    """Of each 3 × 3 pixels."""
+    return running_max(running_max(picture, 1, 1).swapaxes(0, 1), 1, 1).swapaxes(0, 1)
+
+
+def _widened(pixels: Mask) -> Mask:
+    """With the four neighbours of each."""
+    return running_max(pixels, 1, 1) | running_max(pixels.T, 1, 1).T

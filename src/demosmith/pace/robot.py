@@ -15,7 +15,7 @@ from demosmith.motion.controller import SMOOTHING_SECONDS, ResponseFit, fit_resp
 from demosmith.motion.rate import all_steps, fit_rate_metric
 from demosmith.motion.reached import check_reachable, with_reached_poses
 from demosmith.motion.response import ControllerResponse
-from demosmith.pace.limits import Limits
+from demosmith.pace.limits import Limits, limited_steps
 from demosmith.pace.rate_model.pose import PoseReader, fit_pose_reader
 from demosmith.pace.scene import STATE, Scene, candidate_columns
 from demosmith.retiming.clock import Clock
@@ -80,7 +80,7 @@ class RobotProfile:
         sample = [one.episode for one in filled]
         motions = fit_motion_reader(fit_rate_metric(channels, sample, corpus.fps), sample, corpus.fps)
         steps = [np.vstack(parts) for parts in zip(*(all_steps(episode, channels) for episode in sample), strict=True)]
-        limits = Limits.demonstrated(channels, *steps).with_keys_at(settings.pace, steps[0])
+        limits = Limits.demonstrated(channels, limited_steps(channels, *steps)).with_keys_at(settings.pace, steps[0])
         lag = (
             _lag_to_keep(ControllerResponse.fit(channels, sample, corpus.fps)) if settings.lag is None else settings.lag
         )

@@ -4,16 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Floats, Mask
 from demosmith.compat import Self
-from demosmith.motion.activity import Motion, runs
+from demosmith.motion.activity import Motion
 from demosmith.motion.channels import Channel, Channels, Kind, Part, Rule
 from demosmith.motion.channels.evidence import NEGLIGIBLE
 from demosmith.motion.channels.names import is_command
-from demosmith.motion.rate import smoothed
 from demosmith.motion.steps import steps_of
+from demosmith.numerics.series import running_max, runs, smoothed
 from demosmith.retiming.discrete import switches
 
 STATE = "(state)"
@@ -101,7 +100,8 @@ class Scene:
         moving, running = np.zeros((2, len(motion)), bool)
         steps = {key: steps_of(values[key], _vector(channels, key)) for key in self._columns & values.keys()}
         # An object trembles with the hand that holds it, and a little later.
-        arm = maximum_filter1d(np.linalg.norm(motion.steps, axis=1), 2 * round(CARRIED_SECONDS * motion.fps) + 1)
+        reach = round(CARRIED_SECONDS * motion.fps)
+        arm = running_max(motion.distances, reach, reach)
         for value in self.values:
             if value.column in steps:
                 speeds = np.abs(smoothed(steps[value.column][:, value.place], value.frames))
@@ -188,6 +188,6 @@ def _flag_changes(channels: Channels, values: Values, count: int, counts: Callab
         if len(vector) == track.shape[1] and (flags := [at for at, channel in enumerate(vector) if counts(channel)]):
             marks = track[:, flags]
             # An episode has a first and a last frame on any clock.
-            marks[np.ix_([0, -1], [vector[at].rule is Rule.EVENT for at in flags])] = 0
+            marks[:: max(len(marks) - 1, 1), [vector[at].rule is Rule.EVENT for at in flags]] = 0
             changes[:-1] |= switches(marks)
     return changes

@@ -3,7 +3,9 @@
 import numpy as np
 
 from demosmith.arrays import Mask
-from demosmith.motion.activity import Motion, runs
+from demosmith.motion.activity import Motion
+from demosmith.numerics.order import median
+from demosmith.numerics.series import padded, runs
 
 # A release: the hand covers this share of its range within this time.
 RELEASE_SHARE = 0.3
@@ -24,13 +26,13 @@ def run_ups(motion: Motion) -> Mask:
     if not motion.hands.shape[1] or len(motion) <= window or motion.motionless:
         return found
     speeds = motion.speeds
-    fast = max(FAST * np.median(speeds[motion.moving]), NEAR_TOP * speeds.max())
-    turns = np.abs(np.diff(motion.hands, axis=0)).max(axis=1)
+    fast = max(FAST * median(speeds[motion.moving]), NEAR_TOP * speeds.max())
+    turns = np.abs(motion.hands[1:] - motion.hands[:-1]).max(axis=1).astype(np.float32)  # so that equal turns tie
     sudden = np.abs(motion.hands[window:] - motion.hands[:-window]).max(axis=1) >= RELEASE_SHARE
     for run in runs(sudden):
         release = run.start + int(turns[run.start : run.stop + window - 1].argmax())
         if speeds[release] >= fast:
-            swing = int(np.argmin(np.append(speeds[release::-1] >= speeds[release] / 2, False)))
-            frames = round(float(np.clip(swing, SHORTEST_RUN_UP * motion.fps, LONGEST_RUN_UP * motion.fps)))
+            swing = int(padded(speeds[release::-1] >= speeds[release] / 2, 0, 1).argmin())
+            frames = round(min(max(swing, SHORTEST_RUN_UP * motion.fps), LONGEST_RUN_UP * motion.fps))
             found[max(release - frames, 0) : release + 1 + round(FOLLOW_THROUGH * motion.fps)] = True
     return found

@@ -7,7 +7,9 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus import Segment
-from demosmith.motion.activity import Motion, runs
+from demosmith.motion.activity import Motion
+from demosmith.numerics.order import quantile
+from demosmith.numerics.series import running_sum, runs
 from demosmith.pace.alignment import Alignment, Peers, Route, long_stops
 
 WAITING_SKILLS = re.compile(r"\b(wait|pour|heat|cook|boil|fill|brew|toast|soak|rinse)")
@@ -55,16 +57,18 @@ def shared_waits(
     pieces_per_second = len(route) * motion.fps / motion.moving.sum()
     radius = max(min(NEAR_SECONDS * pieces_per_second, NEAR_SHARE * len(route)), 1.5)
 
-    def rests(some_route: Route, pieces: Ints) -> Floats:
-        bounds = (pieces + 0.5 + np.array([[-radius], [radius + 1]])).astype(np.intp).clip(0, len(some_route))
-        before, after = np.append(0, np.cumsum(some_route.still))[bounds]
-        return after - before
+    def rests(still: Floats, pieces: Ints) -> Floats:
+        """(R, P) and (R, stops) → (R, stops)."""
+        sums = running_sum(still.T).T
+        first, last = ((pieces + 0.5 + offset).astype(np.intp).clip(0, len(route)) for offset in (-radius, radius + 1))
+        rows = np.arange(len(still))[:, None]
+        return sums[rows, last] - sums[rows, first]
 
     pieces = np.array([min(int(route.places[stop].mean()), len(route) - 1) for stop in own_stops])
-    least = np.quantile(list(map(rests, peers.routes, alignment.pieces[:, pieces])), IMPATIENT, axis=0)
+    least = quantile(rests(peers.still, alignment.pieces[:, pieces]), IMPATIENT)
     is_wait = least >= (SHORTEST_UNEXPLAINED_WAIT if sees_scene else SHORTEST_WAIT) * motion.fps
     needed[stops] = np.repeat(
-        is_wait * np.minimum(MARGIN * least / np.maximum(rests(route, pieces), 1), 1),
+        is_wait * np.minimum(MARGIN * least / np.maximum(rests(route.still[None], pieces[None])[0], 1), 1),
         [stop.stop - stop.start for stop in own_stops],
     )
     return needed

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from demosmith.arrays import evenly
-from demosmith.motion.activity import runs
+from demosmith.numerics.series import runs
 from demosmith.pace.outcome import Outcome, PlotData
 from demosmith.pace.result import DebiasResult
 from demosmith.report import wording

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from demosmith.arrays import Ints
-from demosmith.motion.activity import runs
+from demosmith.numerics.series import runs
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.clock import Clock, annotation_clock
 from demosmith.retiming.plan import Plan

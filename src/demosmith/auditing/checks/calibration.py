@@ -16,6 +16,7 @@ from demosmith.auditing.takes.body import WORKING
 from demosmith.auditing.takes.peers import Peers, deviation
 from demosmith.errors import some_of
 from demosmith.motion.channels import Kind, Part
+from demosmith.numerics.series import rows_at
 
 COMMAND_OFFSET = Fault(
     "command-offset",
@@ -58,19 +59,19 @@ class CalibrationCheck(Check):
     faults = COMMAND_OFFSET, RECALIBRATED, RESTS_ELSEWHERE
 
     def summarize(self, data: EpisodeData) -> dict[int, Levels]:
-        if not (data.baseline and data.sketch):
+        if not ((signals := data.signals) and data.sketch):
             return {}
-        commanded, measured = data.baseline.joints.aligned(data.episode)
-        gaps = (commanded - measured)[:: len(commanded) // 50 + 1]
+        every = len(signals.commanded.values) // 50 + 1
+        gaps = np.sort(signals.commanded.values[::every] - signals.measured.values[::every], axis=0)
+        frames = data.sketch.frames.clip(1, len(data.episode) - 2)
         marks = {}
-        for vector, values in data.baseline.vectors(data.episode):
-            along = values[np.clip(data.sketch.frames, 1, len(values) - 2)]
+        for vector, series in signals.vectors:
+            along = rows_at(series.values, frames)
             # The lowest and the highest but one, so that a spike does not count.
             ordered = np.sort(along, axis=0)
-            marks[vector.role] = np.array(
-                [along[0], along[-1], ordered[1], ordered[-2], along.mean(axis=0)], np.float32
-            )
-        return {data.number: Levels(np.sort(gaps, axis=0)[len(gaps) * np.arange(1, 4) // 4].astype(np.float32), marks)}
+            mean = along.sum(axis=0) / len(along)
+            marks[vector.role] = np.array([along[0], along[-1], ordered[1], ordered[-2], mean], np.float32)
+        return {data.number: Levels(gaps[len(gaps) * np.arange(1, 4) // 4].astype(np.float32), marks)}
 
     def check_corpus(self, data: CorpusData, summary: dict[int, Levels]) -> Iterator[Occurrence]:
         if not (baseline := data.baseline) or not summary:

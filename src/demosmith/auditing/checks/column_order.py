@@ -11,8 +11,8 @@ from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.check import Check, CorpusData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.groups import MIN_EPISODES, relabelled
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy
+from demosmith.auditing.signals import EpisodeSignals
 from demosmith.auditing.takes.body import WORKING
-from demosmith.corpus import Episode
 from demosmith.errors import some_of
 from demosmith.motion.channels import Part, rotation_groups
 
@@ -48,11 +48,13 @@ _SIDES = {"left": "right", "right": "left", "Left": "Right", "Right": "Left"}
 class ColumnOrderCheck(Check):
     faults = COLUMNS_SWAPPED, ARMS_SWAPPED, QUATERNION_ORDER
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
+    def check_signals(self, signals: EpisodeSignals) -> Iterator[Occurrence]:
+        baseline = signals.baseline
         joints = baseline.joints
-        commanded, measured = (values[:: len(values) // 50 + 1] for values in joints.aligned(episode))
-        named = np.abs(commanded - measured).mean(axis=0)
-        if len(lost := np.flatnonzero(named > FOLLOWS * joints.scales)) < 2:
+        every = len(signals.commanded.values) // 50 + 1
+        commanded, measured = signals.commanded.values[::every], signals.measured.values[::every]
+        named = np.abs(commanded - measured).sum(axis=0) / len(commanded)
+        if len(lost := (named > FOLLOWS * joints.scales).nonzero()[0]) < 2:
             return
         errors = np.abs(commanded[:, lost, None] - measured[:, None, lost]).mean(axis=0)
         if len(moved := np.flatnonzero(errors.min(axis=1) < BETTER * named[lost])) >= max(2, len(lost) / 2):
@@ -66,10 +68,10 @@ class ColumnOrderCheck(Check):
 
     def summarize(self, data: EpisodeData) -> dict[int, list[Floats]]:
         """The action and the state at four places along the path."""
-        if not (data.baseline and data.sketch):
+        if not data.sketch:
             return {}
         frames = data.sketch.frames[::21]
-        return {data.number: [v[frames].astype(np.float32) for _, v in data.baseline.vectors(data.episode)]}
+        return {data.number: [v[frames].astype(np.float32) for v in (data.episode.actions, data.episode.states)]}
 
     def check_corpus(self, data: CorpusData, summary: dict[int, list[Floats]]) -> Iterator[Occurrence]:
         if not data.baseline or len(summary) < MIN_EPISODES:

@@ -1,5 +1,6 @@
 """Whether a LeRobot episode's table agrees with the metadata in its length, columns and indices."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -42,13 +43,13 @@ class ColumnCheck(Check):
             yield Occurrence(WRONG_LENGTH, f"it has {len(data.episode)} rows, and the metadata says {stated.length}")
         yield from _declared_columns(data)
         yield from _indices(data, stated.fields.get("dataset_from_index"))
-        unknown = set(np.unique(data.columns.get("task_index", ())).tolist()) - meta.tasks.keys()
+        unknown = set(data.task_numbers) - meta.tasks.keys()
         if meta.tasks and unknown:
             yield Occurrence(UNKNOWN_TASK, f"its task_index is {min(unknown)}, and {len(meta.tasks)} tasks are listed")
 
     def summarize(self, data: EpisodeData) -> dict[int, int]:
         """Keep the `index` of the first row."""
-        return {data.number: int(np.nan_to_num(data.columns["index"][0, 0]))} if "index" in data.columns else {}
+        return {data.number: _whole(data.columns["index"][0, 0])} if "index" in data.columns else {}
 
     def check_dataset(self, data: DatasetData, summary: dict[int, int]) -> Iterator[Occurrence]:
         if not isinstance(meta := data.dataset.meta, Metadata):
@@ -63,6 +64,10 @@ class ColumnCheck(Check):
             for number, starts in zip(data.numbers.tolist(), (lengths.cumsum(axis=0) - lengths).tolist(), strict=True):
                 if (first := summary.get(number, starts[0])) not in starts:
                     yield Occurrence(WRONG_INDICES, f"row 0 has the index {first}, not {starts[0]}", number, "index")
+
+
+def _whole(value: float) -> int:
+    return int(value) if math.isfinite(value) else 0
 
 
 def _declared_columns(data: EpisodeData) -> Iterator[Occurrence]:
@@ -87,7 +92,7 @@ def _indices(data: EpisodeData, first: int | None) -> Iterator[Occurrence]:
         ("episode_index", episode_indices),
         ("index", frames + (first or 0)),
     ):
-        if key in columns and len(wrong := np.flatnonzero(columns[key][:, 0] != expected)):
+        if key in columns and len(wrong := (columns[key][:, 0] != expected).nonzero()[0]):
             row = int(wrong[0])
             measured = f"row {row} has the {key} {columns[key][row, 0]}, not {expected[row]}"
             yield Occurrence(WRONG_INDICES, measured, subject=key, frame=row)

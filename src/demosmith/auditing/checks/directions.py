@@ -46,36 +46,34 @@ class DirectionCheck(Check):
     faults = GRIPPER_INVERTED, JOINT_REVERSED
 
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
-        if not (data.baseline and data.baseline.body and data.sketch):
+        if not ((signals := data.signals) and (body := signals.baseline.body) and data.sketch):
             return
-        episode = data.episode
-        joints = data.baseline.joints
-        commanded, measured = joints.aligned(episode)
-        moved = np.minimum(np.ptp(commanded, axis=0), np.ptp(measured, axis=0)) > MOVED * joints.scales
-        for at in np.flatnonzero(moved & (correlations(commanded, measured) < AGAINST)).tolist():
+        joints = signals.baseline.joints
+        moved = np.minimum(signals.commanded.span, signals.measured.span) > MOVED * joints.scales
+        against = correlations(signals.commanded.values, signals.measured.values) < AGAINST
+        for at in (moved & against).nonzero()[0].tolist():
             column = int(joints.commands[at])
-            name = data.baseline.action.channels[column].name
+            name = signals.baseline.action.channels[column].name
             yield Occurrence(JOINT_REVERSED, "it falls as its command rises", subject=name, channel=("action", column))
-        for hand, span in zip(data.baseline.body.hands, data.sketch.hand_spans, strict=True):
-            if hand.readings and span > USED:
-                level, reading = episode.actions[:, hand.columns], episode.states[:, hand.readings]
-                if hand.agreement * correlations(level @ hand.weights, reading @ hand.weights) < -0.3:
-                    text = "its reading runs against its command, and not so in the others"
-                    yield Occurrence(GRIPPER_INVERTED, text, subject=hand.name, channel=("action", hand.columns[0]))
+        for hand, span in zip(body.hands, data.sketch.hand_spans, strict=True):
+            is_read = hand.readings and span > USED
+            if is_read and hand.agreement * correlations(hand.level(data.episode), hand.reading(data.episode)) < -0.3:
+                text = "its reading runs against its command, and not so in the others"
+                yield Occurrence(GRIPPER_INVERTED, text, subject=hand.name, channel=("action", hand.columns[0]))
 
     def summarize(self, data: EpisodeData) -> dict[int, Habits]:
         """What an inversion negates in each hand: its level along the path, where it dwells, where it is blocked."""
-        if not (data.baseline and data.baseline.body and data.sketch) or len(data.episode) < FEWEST_FRAMES:
+        body = data.baseline and data.baseline.body
+        if not (body and data.sketch) or len(data.episode) < FEWEST_FRAMES:
             return {}
-        body = data.baseline.body
         levels = body.levels(data.episode)
         ordered = np.sort(levels, axis=1)
         middle, span = (ordered[:, -1:] + ordered[:, :1]) / 2, ordered[:, -1:] - ordered[:, :1]
-        dwelling = ordered[:, np.linspace(0, len(data.episode) - 1, 7).astype(int)[1:-1]]
+        dwelling = ordered[:, np.arange(1, 6) * (len(data.episode) - 1) // 6]
         habits = np.hstack([levels[:, data.sketch.frames[::4]], dwelling + dwelling[:, ::-1] - middle])
         blocked = [body.blocked(at, data.episode) if hand.readings else 0 for at, hand in enumerate(body.hands)]
         # That is physics and no habit, so it counts several times.
-        held = np.repeat(np.tanh(np.reshape(blocked, (-1, 1)) / (2 * BLOCKED)) / 2, 4, axis=1)
+        held = (np.tanh(np.array(blocked) / (2 * BLOCKED)) / 2)[:, None].repeat(4, axis=1)
         signs = np.hstack([(habits - middle) / np.maximum(span, 1e-9), held])
         return {data.number: Habits((signs * (span > USED)).astype(np.float32), ordered[:, [0, -1]])}
 

@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, dots, norms
 from demosmith.auditing.check import Check, CorpusData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.remedies import Remedy, Step
 from demosmith.auditing.takes.peers import Peers
+from demosmith.numerics.neighbours import nearest_neighbours, squared_distances
 
 DUPLICATE = Fault(
     "duplicate",
@@ -40,7 +40,7 @@ class DuplicateCheck(Check):
 
     def summarize(self, data: EpisodeData) -> dict[int, bytes]:
         values = np.hstack([data.episode.actions, data.episode.states], dtype=np.float32)
-        return {data.number: hashlib.sha256(values.tobytes("F")).digest()[:16]} if data.finite else {}
+        return {data.number: hashlib.sha256(values.ravel("F").data).digest()[:16]} if data.finite else {}
 
     def check_corpus(self, data: CorpusData, summary: dict[int, bytes]) -> Iterator[Occurrence]:
         originals: dict[bytes, int] = {}
@@ -56,7 +56,8 @@ def _near_duplicates(peers: Peers) -> Iterator[Occurrence]:
     outlines = peers.outlines.reshape(len(peers), -1)
     centred = outlines - outlines.mean(axis=0)
     points = centred @ np.linalg.svd(centred[peers.references], full_matrices=False)[2][:SEARCHED_AXES].T
-    distances, neighbours = KDTree(points).query(points, min(NEIGHBOUR + 1, len(peers)))
+    neighbours = nearest_neighbours(points.astype(float), min(NEIGHBOUR + 1, len(peers)))
+    distances = norms(points[neighbours] - points[:, None])
     some = peers.references[:: len(peers.references) // 16 + 1]
     usual = np.median([_between(peers.outlines[row], peers.outlines[neighbours[row, -1]]) for row in some])
     suspects = (distances < SUSPECT * np.median(distances[:, -1])) & (neighbours < np.arange(len(peers))[:, None])
@@ -71,9 +72,10 @@ def _near_duplicates(peers: Peers) -> Iterator[Occurrence]:
 def _between(first: Floats, second: Floats) -> float:
     """The mean distance from the points of each outline to the line through those of the other."""
     means = []
-    for points, line in ((first, second), (second, first)):
-        steps = np.diff(line, axis=0)
-        offsets = points[:, None] - line[:-1]
-        along = np.clip(np.sum(offsets * steps, axis=2) / (np.sum(steps**2, axis=1) + 1e-12), 0, 1)
-        means.append(np.linalg.norm(offsets - along[..., None] * steps, axis=2).min(axis=1).mean())
+    for points, line in ((first.astype(float), second.astype(float)), (second.astype(float), first.astype(float))):
+        starts, steps = line[:-1], line[1:] - line[:-1]
+        onward, lengths = points @ steps.T - dots(starts, steps), dots(steps, steps)
+        along = (onward / (lengths + 1e-12)).clip(0, 1)
+        squares = squared_distances(points, starts) - along * (2 * onward - along * lengths)
+        means.append(np.sqrt(np.maximum(squares.min(axis=1), 0)).mean())
     return float(max(means))

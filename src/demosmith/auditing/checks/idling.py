@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence
 from demosmith.auditing.facts import rows_by_code
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy, Step
-from demosmith.corpus import Episode
+from demosmith.auditing.signals import EpisodeSignals
 
 _CONSEQUENCES = (
     "duplicate",
@@ -40,15 +39,16 @@ SHORT_SECONDS = 0.5
 class IdlingCheck(Check):
     faults = NO_MOTION, OPENING_PAUSE, SHORT
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
+    def check_signals(self, signals: EpisodeSignals) -> Iterator[Occurrence]:
+        episode, baseline = signals.episode, signals.baseline
         if not baseline.action.moving_groups:
-            if not np.ptp(episode.actions, axis=0).any() and not np.ptp(episode.states, axis=0).any():
+            if not signals.action.span.any() and not signals.state.span.any():
                 yield Occurrence(NO_MOTION, f"all its {len(episode)} rows are the same")
             return
         moved = (np.abs(baseline.displacements(episode)) > UNMOVED).any(axis=1)
         first = int(moved.argmax())
         # Another task may use only channels that are usually at rest.
-        if not moved.any() and np.ptp(episode.actions, axis=0).max() <= UNMOVED * baseline.action.typical_span.max():
+        if not moved.any() and signals.action.span.max() <= UNMOVED * baseline.action.typical_span.max():
             yield Occurrence(NO_MOTION, f"in {len(episode)} frames no action covers {UNMOVED:.0%} of its usual span")
         elif first >= OPENING_SECONDS * baseline.fps:
             yield Occurrence(OPENING_PAUSE, f"nothing moves for {first / baseline.fps:.1f} s", frames=(range(first),))

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.ndimage import median_filter
 
-from demosmith.arrays import Floats, Ints, Mask, group_by
+from demosmith.arrays import Floats, Ints, Mask, columns_of, group_by, middle_of
 from demosmith.auditing.baseline import Baseline, VectorRanges
 from demosmith.auditing.check import Check, Fault, Occurrence
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy, Step
+from demosmith.auditing.signals import EpisodeSignals, Series
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Kind, Part
 
@@ -72,12 +72,13 @@ class Leap:
 class JumpCheck(Check):
     faults = SPIKE, STALE_FIRST_ROW, JUMP
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
-        for vector, values in baseline.vectors(episode):
-            limits = _limits(vector)
-            if not len(limits.columns) or len(values) <= 5:
+    def check_signals(self, signals: EpisodeSignals) -> Iterator[Occurrence]:
+        episode, baseline = signals.episode, signals.baseline
+        for vector, series in signals.vectors:
+            limits, values = _limits(vector), series.values
+            if len(values) <= 5 or not _may_leap(series, limits):
                 continue
-            found = _leaps(values[:, limits.columns], limits, baseline.fps)
+            found = _leaps(columns_of(values, limits.columns), limits, baseline.fps)
             leaps = [leap for leap in found if vector is baseline.state or not _is_followed(leap, episode, baseline)]
             for fault, alike in group_by(leaps, lambda leap: leap.fault).items():
                 at, column = alike[0].step, alike[0].column
@@ -108,14 +109,19 @@ def _limits(vector: VectorRanges) -> Limits:
 
 
 def _excess(steps: Floats) -> Floats:
-    return steps - median_filter(steps, (5, 1), mode="mirror")
+    """Over the median of the five steps around each. The ends are mirrored."""
+    mirrored = np.concatenate([steps[2:0:-1], steps, steps[-2:-4:-1]])
+    lower, upper = np.minimum(mirrored[1:], mirrored[:-1]), np.maximum(mirrored[1:], mirrored[:-1])
+    return steps - middle_of(steps, np.maximum(lower[:-3], lower[3:]), np.minimum(upper[:-3], upper[3:]))
+
+
+def _may_leap(series: Series, limits: Limits) -> bool:
+    columns = limits.columns
+    return bool(((series.largest_step[columns] > limits.later) | (series.step_sizes[0, columns] > limits.first)).any())
 
 
 def _leaps(values: Floats, limits: Limits, fps: float) -> Iterator[Leap]:
     steps = values[1:] - values[:-1]
-    changes = np.abs(steps[1:] - steps[:-1])
-    if (changes.max(axis=0) < limits.later / 2).all() and (changes[0] < limits.first / 2).all():
-        return
     excess = _excess(steps)
     sizes = np.minimum(np.abs(excess), np.abs(steps)) / limits.later
     sizes[0] *= limits.later / limits.first

@@ -8,7 +8,7 @@ import numpy as np
 
 from demosmith.auditing.check import Check, DatasetData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.remedies import Remedy, Step
-from demosmith.motion.activity import runs
+from demosmith.numerics.series import runs
 
 _LEAVE_OUT = Remedy("Leave out the camera, with --cameras, or the episodes:", Step.LEAVE_OUT)
 BLACK = Fault(

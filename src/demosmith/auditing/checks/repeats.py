@@ -5,11 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from demosmith.arrays import columns_of
 from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.check import Check, Fault, Occurrence
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy
+from demosmith.auditing.signals import EpisodeSignals, Series
 from demosmith.corpus import Episode
-from demosmith.motion.activity import runs
+from demosmith.numerics.series import runs
 
 REPEATED_FRAMES = Fault(
     "repeated-frames",
@@ -39,27 +41,27 @@ SHORTEST_COPY = 0.15  # seconds
 class RepeatCheck(Check):
     faults = REPEATED_FRAMES, ACTION_COPIES_STATE
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
+    def check_signals(self, signals: EpisodeSignals) -> Iterator[Occurrence]:
+        episode, baseline = signals.episode, signals.baseline
         if len(baseline.joints.readings):
-            yield from _repeats(episode, baseline)
+            yield from _repeats(signals.state, baseline)
             if not _always_copied(baseline):
                 yield from _copies(episode, baseline)
 
 
-def _repeats(episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
+def _repeats(state: Series, baseline: Baseline) -> Iterator[Occurrence]:
     """A robot cannot stop dead between two fast steps."""
     joints = baseline.joints
-    readings = episode.states[:, joints.readings]
-    sizes = np.abs((readings[1:] - readings[:-1]) / joints.scales).max(axis=1)
-    changes = np.flatnonzero(sizes)
-    waits = np.diff(changes)
+    sizes = (columns_of(state.step_sizes, joints.readings) / joints.scales).max(axis=1)
+    changes = sizes.nonzero()[0]
+    waits = changes[1:] - changes[:-1]
     fast = np.minimum(sizes[changes[1:]], sizes[changes[:-1]]) > MOVING * waits / baseline.fps
     fast &= waits <= max(LONGEST_REPEAT * baseline.fps, 6)
     repeated = fast & (waits > 1)
-    if repeated.sum() >= max(REPEATED_SHARE * fast.sum(), 8):
+    if np.count_nonzero(repeated) >= max(REPEATED_SHARE * np.count_nonzero(fast), 8):
         frames = range(changes[:-1][repeated][0], changes[1:][repeated][-1] + 1)
         measured = f"in motion, a reading stands in {waits[fast].mean():.2g} rows on average"
-        column = int(joints.readings[np.argmax(np.ptp(readings, axis=0) / joints.scales)])
+        column = int(joints.readings[np.argmax(state.span[joints.readings] / joints.scales)])
         yield Occurrence(REPEATED_FRAMES, measured, frames=(frames,), channel=("state", column))
 
 
@@ -72,11 +74,13 @@ def _always_copied(baseline: Baseline) -> bool:
 
 def _copies(episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
     joints = baseline.joints
-    commanded, measured = episode.actions[:, joints.commands], episode.states[:, joints.readings]
+    commanded, measured = columns_of(episode.actions, joints.commands), columns_of(episode.states, joints.readings)
     same = commanded == measured
     window = max(round(SHORTEST_COPY * baseline.fps), 3)
     found = []
-    for run in runs(same.mean(axis=1) >= 0.4) if same.sum() >= window else ():
+    for run in runs(same.sum(axis=1) >= 0.4 * len(joints.commands)):
+        if run.stop - run.start <= window:
+            continue
         # At rest, an exact controller has the same values in both. One arm of two may drop out alone.
         moves = np.abs(np.diff(measured[run], axis=0)) * same[run].all(axis=0) / joints.scales
         if np.count_nonzero(moves.max(axis=1, initial=0)) >= window and moves.sum(axis=0).max() > 0.01:

@@ -9,7 +9,7 @@ from demosmith.arrays import Floats, Ints
 from demosmith.auditing.baseline import Baseline, VectorRanges
 from demosmith.auditing.check import Check, Fault, Occurrence
 from demosmith.auditing.remedies import Remedy, Step
-from demosmith.corpus import Episode
+from demosmith.auditing.signals import EpisodeSignals, Series
 from demosmith.motion.channels import Part, Rule, rotation_groups
 from demosmith.motion.channels.evidence import Signals
 from demosmith.motion.channels.names import read_name
@@ -36,10 +36,10 @@ ANGLE_WRAPS = Fault(
 class RotationCheck(Check):
     faults = QUATERNION_FLIPS, ANGLE_WRAPS
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
-        for vector, values in baseline.vectors(episode):
-            yield from _flips(vector, values)
-            yield from _wraps(vector, values, _angles(baseline, vector))
+    def check_signals(self, signals: EpisodeSignals) -> Iterator[Occurrence]:
+        for vector, series in signals.vectors:
+            yield from _flips(vector, series.values)
+            yield from _wraps(vector, series, _angles(signals.baseline, vector))
 
 
 @lru_cache
@@ -70,12 +70,12 @@ def _angles(baseline: Baseline, vector: VectorRanges) -> Ints:
     return np.array(angles, int)
 
 
-def _wraps(vector: VectorRanges, values: Floats, angles: Ints) -> Iterator[Occurrence]:
-    largest_jumps = np.abs(np.diff(values[:, angles], axis=0)).max(axis=0)
-    for column in angles[largest_jumps > 0.7 * (vector.high - vector.low)[angles]].tolist():
+def _wraps(vector: VectorRanges, series: Series, angles: Ints) -> Iterator[Occurrence]:
+    values = series.values
+    for column in angles[(series.largest_step > 0.7 * (vector.high - vector.low))[angles]].tolist():
         channel = vector.channels[column]
         if channel.wraps or Signals([values]).period(column):
-            frame = int(np.abs(np.diff(values[:, column])).argmax()) + 1
+            frame = int(series.step_sizes[:, column].argmax()) + 1
             before, after = values[frame - 1 : frame + 1, column]
             measured = f"its {vector.role}'s {channel.name} goes from {before:.4g} to {after:.4g} at frame {frame}"
             yield Occurrence(ANGLE_WRAPS, measured, frame=frame, channel=(vector.role, column))

@@ -1,15 +1,15 @@
 """Commands that go on where the joint cannot."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 
-from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.check import Check, Fault, Occurrence
 from demosmith.auditing.remedies import Remedy
-from demosmith.corpus import Episode
-from demosmith.motion.activity import runs
+from demosmith.auditing.signals import EpisodeSignals
 from demosmith.motion.channels import Part
+from demosmith.numerics.series import runs
 
 PAST_STOP = Fault(
     "past-stop",
@@ -30,15 +30,17 @@ SHORTEST = 0.15  # seconds
 class StopCheck(Check):
     faults = (PAST_STOP,)
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
+    def check_signals(self, signals: EpisodeSignals) -> Iterator[Occurrence]:
         """A stop is where the reading stays at the furthest that it gets in any episode."""
+        baseline = signals.baseline
         joints = baseline.joints
-        commanded, measured = joints.aligned(episode)
+        commanded, measured = signals.commanded.values, signals.measured.values
         least = np.maximum(OVERSHOOT * joints.scales, np.minimum(BEYOND_ERROR * joints.errors, SURE * joints.scales))
-        for sign, ends in ((1, baseline.state.high), (-1, baseline.state.low)):
-            stops = np.maximum(sign * ends[joints.readings], (sign * measured).max(axis=0))
-            passing = (sign * commanded).max(axis=0) + sign * joints.offsets > stops + least
-            for at in np.flatnonzero(passing & (np.ptp(measured, axis=0) > 2 * OVERSHOOT * joints.scales)).tolist():
+        moves = signals.measured.span > 2 * OVERSHOOT * joints.scales
+        for sign, end in ((1, attrgetter("high")), (-1, attrgetter("low"))):
+            stops = np.maximum(sign * end(baseline.state)[joints.readings], sign * end(signals.measured))
+            passing = sign * (end(signals.commanded) + joints.offsets) > stops + least
+            for at in (passing & moves).nonzero()[0].tolist():
                 beyond = sign * (commanded[:, at] + joints.offsets[at]) - stops[at]
                 held = (sign * measured[:, at] > stops[at] - AT_STOP * joints.scales[at]) & (beyond > 0)
                 found = [

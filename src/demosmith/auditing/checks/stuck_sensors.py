@@ -9,10 +9,11 @@ from demosmith.arrays import Floats, Ints
 from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.check import Check, Fault, Occurrence
 from demosmith.auditing.remedies import LEAVE_OUT
+from demosmith.auditing.signals import EpisodeSignals
 from demosmith.corpus import Episode
 from demosmith.errors import some_of
-from demosmith.motion.activity import runs
 from demosmith.motion.channels import Part
+from demosmith.numerics.series import runs
 
 _TITLE = "A reading is stuck while the robot is told to move"
 STUCK_SENSOR = Fault(
@@ -32,10 +33,11 @@ STUCK_TRAVEL = 0.2
 class StuckSensorCheck(Check):
     faults = (STUCK_SENSOR,)
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
+    def check_signals(self, signals: EpisodeSignals) -> Iterator[Occurrence]:
+        episode, baseline = signals.episode, signals.baseline
         window = min(round(STUCK_SECONDS * baseline.fps), len(episode) - 1)
         unpaired = _unpaired_sensors(baseline)
-        constant = unpaired[np.ptp(episode.states[:, unpaired], axis=0) == 0]
+        constant = unpaired[signals.state.span[unpaired] == 0]
         stuck = dict.fromkeys(constant.tolist(), slice(0, len(episode)))
         for column, run in _stuck_runs(episode, baseline, window):
             stuck.setdefault(column, run)
@@ -64,9 +66,9 @@ def _stuck_runs(episode: Episode, baseline: Baseline, window: int) -> Iterator[t
     """Yield the column of each reading that ignores its command, with the frames in which it does."""
     pairs = baseline.pairs
     commanded, measured = pairs.tracks(episode)
+    repeats = measured[window:] == measured[: len(episode) - window]
     ranges = (baseline.action.high - baseline.action.low)[pairs.commands]
     min_travel = STUCK_TRAVEL * np.where(pairs.relative, ranges * baseline.fps, ranges)
-    repeats = measured[window:] == measured[: len(episode) - window]
     suspects = repeats & (np.abs(commanded[window:] - commanded[: len(episode) - window]) > 0.1 * min_travel)
     # A gripper rests most of the time, and counts only if it never moves.
     for pair in np.flatnonzero(suspects.any(axis=0) & (~pairs.hands | repeats.all(axis=0))).tolist():

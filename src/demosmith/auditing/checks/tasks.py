@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
 from demosmith.auditing.check import Check, CorpusData, DatasetData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.facts import EpisodeFacts
 from demosmith.auditing.remedies import Remedy, Step
@@ -35,7 +33,7 @@ class TaskCheck(Check):
     def check_episode(self, data: EpisodeData) -> Iterator[Occurrence]:
         if not isinstance(meta := data.dataset.meta, Metadata) or meta.states_tasks:
             return
-        used = [meta.tasks[i] for i in np.unique(data.columns.get("task_index", ())).tolist() if i in meta.tasks]
+        used = [meta.tasks[i] for i in data.task_numbers if i in meta.tasks]
         listed = meta.episodes[data.episode.index].tasks
         # Rows that change their task label sub-steps, which the list of episodes need not have.
         if len(used) == 1 and listed and used[0] not in listed:

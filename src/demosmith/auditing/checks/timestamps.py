@@ -43,7 +43,7 @@ class TimestampCheck(Check):
         if not isinstance(data.dataset.meta, Metadata) or "timestamp" not in data.columns:
             return
         timestamps = data.columns["timestamp"][:, 0]
-        if len(backward := np.flatnonzero(np.diff(timestamps) < 0)):
+        if len(backward := (timestamps[1:] < timestamps[:-1]).nonzero()[0]):
             frame = int(backward[0]) + 1
             measured = f"at frame {frame} it goes from {timestamps[frame - 1]:.3f} s to {timestamps[frame]:.3f} s"
             yield Occurrence(CLOCK_RESTART, measured, frame=frame)

@@ -7,7 +7,8 @@ import numpy as np
 from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.check import Check, CorpusData, Fault, Occurrence
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy
-from demosmith.corpus import Corpus, Episode
+from demosmith.auditing.signals import EpisodeSignals
+from demosmith.corpus import Corpus
 from demosmith.errors import some_of
 from demosmith.motion.channels import Channels, Kind
 from demosmith.motion.channels.presets import read_hints
@@ -32,7 +33,8 @@ MIN_MATCH = 0.4
 class TrackingCheck(Check):
     faults = UNFOLLOWED_COMMAND, OUT_OF_STEP, ACTION_IS_STATE
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
+    def check_signals(self, signals: EpisodeSignals) -> Iterator[Occurrence]:
+        episode, baseline = signals.episode, signals.baseline
         usual = baseline.response
         if not usual or usual.correlation <= MIN_CORRELATION or len(episode) < max(baseline.fps, 20):
             return

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.auditing.baseline import UNITS_APART, Baseline, VectorRanges
+from demosmith.auditing.baseline import UNITS_APART, VectorRanges
 from demosmith.auditing.check import Check, EpisodeData, Fault, Occurrence
 from demosmith.auditing.remedies import Remedy, Step
-from demosmith.corpus import Episode
+from demosmith.auditing.signals import EpisodeSignals, Series
 from demosmith.errors import some_of
 from demosmith.motion.channels import Part
 
@@ -47,24 +47,23 @@ class ValueCheck(Check):
                 measured = f"{len(frames)} of its values, from frame {frames[0]}, in {key}[{places[0]}]"
                 yield Occurrence(NOT_FINITE, measured, subject=key, frames=(range(frames[0], frames[-1] + 1),))
 
-    def check_signals(self, episode: Episode, baseline: Baseline) -> Iterator[Occurrence]:
-        for vector, values in baseline.vectors(episode):
-            yield from _other_units(vector, values)
+    def check_signals(self, signals: EpisodeSignals) -> Iterator[Occurrence]:
+        for vector, series in signals.vectors:
+            yield from _other_units(vector, series)
 
 
-def _other_units(vector: VectorRanges, values: Floats) -> Iterator[Occurrence]:
+def _other_units(vector: VectorRanges, series: Series) -> Iterator[Occurrence]:
     """A change of unit multiplies the size and the span of every channel alike."""
-    low = values.min(axis=0)
-    high = values.max(axis=0)
+    magnitudes = np.maximum(-series.low, series.high)
     for group in vector.moving_groups:
-        sizes = np.sort(np.maximum(-low, high)[group] / vector.typical_size[group])
-        span = np.max((high - low)[group] / vector.typical_span[group])
+        sizes = sorted((magnitudes[group] / vector.typical_size[group]).tolist())
+        span = max((series.span[group] / vector.typical_span[group]).tolist())
         size = sizes[len(sizes) // 2]
         # A hand may stay shut, and a base at rest.
         may_rest = vector.channels[group[0]].part in (Part.HAND, Part.BASE, Part.BODY)
         larger = size > UNITS_APART and span > UNITS_APART
         smaller = not may_rest and sizes[-1] < 1 / UNITS_APART and span > size / 4 > 0
-        if larger or (smaller and _is_smooth(values[:, group])):
+        if larger or (smaller and _is_smooth(series.values[:, group])):
             names = some_of((vector.channels[column].name for column in group), 2)
             measured = f"its {vector.role}'s {names} are {size:.3g} times their usual size"
             yield Occurrence(OTHER_UNITS, measured, channel=(vector.role, int(group[0])))

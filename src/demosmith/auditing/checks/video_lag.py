@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from demosmith.arrays import Floats, Ints, correlations
+from demosmith.arrays import Floats, Ints, correlations, norms
 from demosmith.auditing.baseline import Baseline
 from demosmith.auditing.check import Check, CorpusData, EpisodeData, Fault, Occurrence
 from demosmith.auditing.remedies import LEAVE_OUT, Remedy
 from demosmith.auditing.thumbnails import SIDE
 from demosmith.corpus import Corpus, Episode
+from demosmith.numerics.least_squares import non_negative_fit
+from demosmith.numerics.series import smoothed
 
 VIDEO_LATE = Fault("video-late", "warning", "The video is late or early against the rows", LEAVE_OUT, spoils=True)
 _THROUGHOUT = Remedy("Shorten the camera's buffer, or keep the same delay when the policy runs.")
@@ -49,11 +50,10 @@ class VideoLagCheck(Check):
 
     def summarize(self, data: EpisodeData) -> dict[tuple[str, int], Floats]:
         """How well the thumbnails' changes match the arm's steps, at each lag."""
-        if not (data.baseline and data.sketch and data.sketch.active) or len(data.episode) < max(
-            2 * data.dataset.fps, 30
-        ):
+        is_long = len(data.episode) >= max(2 * data.dataset.fps, 30)
+        if not (data.thumbnails and data.signals and data.sketch and data.sketch.active and is_long):
             return {}
-        poses = _poses(data.episode, data.baseline)
+        poses = _poses(data.episode, data.signals.baseline)
         curves = {}
         for camera, thumbnails in data.thumbnails.items():
             changes = np.abs(np.diff(thumbnails.pixels[..., 1].astype(np.float32), axis=0)).mean(axis=(1, 2))
@@ -135,17 +135,16 @@ def _film(corpus: Corpus, baseline: Baseline, camera: str, number: int) -> Film:
 
 def _weights(films: Sequence[Film], lags: Ints) -> Floats:
     """How much each joint changes the picture, and last the noise, at the lag where that fits best."""
-    from scipy.optimize import nnls  # slow to import, and only needed with cameras
-
     changes = np.concatenate([film.changes for film in films])
     trust = 1 / np.sqrt(changes + np.median(changes) + 1e-6)
     moves = np.concatenate([film.moves(lags[:: len(lags) // 30 + 1]) for film in films], axis=1)
-    fits = [nnls(np.column_stack([own, np.ones(len(own))]) * trust[:, None], changes * trust) for own in moves]
-    return min(fits, key=lambda fit: fit[1])[0]
+    designs = [np.column_stack([own, np.ones(len(own))]) * trust[:, None] for own in moves]
+    fits = [non_negative_fit(design, changes * trust) for design in designs]
+    return fits[np.argmin([norms(design @ fit - changes * trust) for design, fit in zip(designs, fits, strict=True)])]
 
 
 def _match(film: Film, weights: Floats, lags: Ints, fps: float) -> Floats:
     """The correlation at each lag. Roots tame large changes, and the slow swell of the speed is mostly taken out."""
     signals = np.vstack([film.moves(lags) @ weights[:-1] + weights[-1], film.changes]) ** 0.25
-    signals -= 0.7 * gaussian_filter1d(signals, 0.5 * min(fps, PICTURES_PER_SECOND), axis=1)
+    signals -= 0.7 * smoothed(signals.T, 0.5 * min(fps, PICTURES_PER_SECOND), deviations=4).T
     return correlations(signals[:-1].T, signals[-1:].T)

@@ -4,10 +4,11 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from demosmith.arrays import Floats, correlations, group_by
+from demosmith.arrays import Floats, columns_of, correlations, group_by
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Channel, Channels, Kind, Part
 
@@ -24,8 +25,7 @@ _ARM_PARTS = Part.ARM, Part.END_EFFECTOR, Part.BASE, Part.BODY
 _SIDE = re.compile("left|right", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Stroke:
+class Stroke(NamedTuple):
     """The hand moves one way from frame `start` to `stop`."""
 
     hand: int
@@ -46,6 +46,12 @@ class Hand:
     weights: Floats
     readings: list[int]
     agreement: float
+
+    def level(self, episode: Episode) -> Floats:
+        return columns_of(episode.actions, self.columns).dot(self.weights)
+
+    def reading(self, episode: Episode) -> Floats:
+        return columns_of(episode.states, self.readings).dot(self.weights)
 
 
 class Body:
@@ -71,7 +77,8 @@ class Body:
             channels.state[self._readings[at]].name if at in self._readings else channel.name
             for at, channel in enumerate(self.channels)
         ]
-        self._sides = np.array([("right" in name.lower()) - ("left" in name.lower()) for name in self.names])
+        sides = np.array([("right" in name.lower()) - ("left" in name.lower()) for name in self.names])
+        self._left, self._right = np.flatnonzero(sides < 0), np.flatnonzero(sides > 0)
         positions = [self.positions(episode) for episode in sample]
         self.spans = _usual_spans(positions)
         self.scales = widest_of_unit(self.channels, self.spans)
@@ -84,7 +91,7 @@ class Body:
 
     def positions(self, episode: Episode) -> Floats:
         """(N, joints). A relative command has the position of its reading or, without one, its sum."""
-        positions = episode.actions[:, self.joints]
+        positions = columns_of(episode.actions, self.joints)
         if self._readings:
             positions[:, list(self._readings)] = episode.states[:, list(self._readings.values())]
         if self.summed:
@@ -95,26 +102,21 @@ class Body:
         return positions
 
     def path(self, positions: Floats) -> Floats:
-        return positions @ self._axes
+        return (self._axes.T @ positions.T).T
 
     def leading_side(self, positions: Floats) -> int:
         """−1 or 1 if only the left or only the right arm works, and otherwise 0."""
-        if not (self._sides < 0).any() or not (self._sides > 0).any():
+        if not len(self._left) or not len(self._right):
             return 0
         spans = np.ptp(positions, axis=0) / self.scales
-        left, right = spans[self._sides < 0].max(), spans[self._sides > 0].max()
-        return (
-            0
-            if min(left, right) > max(left, right) / 3 or max(left, right) < 2 * WORKING
-            else 1
-            if right > left
-            else -1
-        )
+        left, right = spans[self._left].max(), spans[self._right].max()
+        if min(left, right) > max(left, right) / 3 or max(left, right) < 2 * WORKING:
+            return 0
+        return 1 if right > left else -1
 
     def levels(self, episode: Episode) -> Floats:
         """(hands, N)."""
-        levels = [episode.actions[:, hand.columns] @ hand.weights for hand in self.hands]
-        return np.reshape(levels, (len(self.hands), len(episode)))
+        return np.array([hand.level(episode) for hand in self.hands]).reshape(len(self.hands), len(episode))
 
     def strokes(self, hand: int, level: Floats) -> list[Stroke]:
         """The swings of a `level`, each without the rest before and after it."""
@@ -123,24 +125,24 @@ class Body:
         strokes = []
         for start, stop in itertools.pairwise(turns):
             done = (level[start : stop + 1] - level[start]) / (level[stop] - level[start])
-            end = int(np.argmax(done > 0.8))
-            beginning = end - int(np.argmax(done[end::-1] < 0.3))
+            end = int((done > 0.8).argmax())
+            beginning = end - int((done[end::-1] < 0.3).argmax())
             strokes.append(Stroke(hand, start + beginning, start + end, bool(level[stop] > level[start])))
         return strokes
 
     def blocked(self, at: int, episode: Episode) -> float:
         """How much more open a hand stays than a steady command tells it, less how much more closed."""
         hand = self.hands[at]
-        level = episode.actions[:, hand.columns] @ hand.weights
+        level = hand.level(episode)
         wait = round(SETTLING_SECONDS * self.fps) + 1
         steady = np.abs(level[wait:] - level[:-wait]) < 0.05
-        gaps = np.sort((episode.states[:, hand.readings] @ hand.weights - level)[wait:][steady])
+        gaps = np.sort((hand.reading(episode) - level)[wait:][steady])
         return float(gaps[len(gaps) // 20] + gaps[-1 - len(gaps) // 20]) if len(gaps) else 0
 
     def _opening_upwards(self, at: int, sample: Sequence[Episode], positions: Sequence[Floats]) -> Hand:
         """A held thing keeps the reading on the open side of its command. Failing that, the arm carries when closed."""
         hand = self.hands[at]
-        levels = [self.levels(episode)[at] for episode in sample]
+        levels = [hand.level(episode) for episode in sample]
         votes = 0.0
         for level, own in zip(levels, positions, strict=True):
             strokes = self.strokes(at, level)[:3]
@@ -217,13 +219,16 @@ def _turning_points(level: Sequence[float]) -> list[int]:
     """The lows and highs in turn, that lie a `STROKE` apart."""
     turns: list[int] = []
     low = high = direction = 0
+    lowest = highest = level[0]
     for at, value in enumerate(level):
-        low = at if value < level[low] else low
-        high = at if value > level[high] else high
-        if direction <= 0 and value - level[low] > STROKE:
+        if value < lowest:
+            low, lowest = at, value
+        elif value > highest:
+            high, highest = at, value
+        if direction <= 0 and value - lowest > STROKE:
             turns.append(low)
-            direction, high = 1, at
-        elif direction >= 0 and level[high] - value > STROKE:
+            direction, high, highest = 1, at, value
+        elif direction >= 0 and highest - value > STROKE:
             turns.append(high)
-            direction, low = -1, at
+            direction, low, lowest = -1, at, value
     return [*turns, high if direction > 0 else low] if turns else []

@@ -8,10 +8,12 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints, evenly, group_by
 from demosmith.auditing.facts import EpisodeFacts
-from demosmith.auditing.takes.sketch import POINTS, Hold, Sketch
+from demosmith.auditing.takes.sketch import Hold, Sketch
+from demosmith.numerics.neighbours import squared_distances
 
 MIN_PEERS = 5
 MAX_REFERENCES = 64
+POINTS_AT_ONCE = 512
 # A task has a usual path if its takes lie nearer to it than this share of its own size; less if they are few.
 CONSISTENT = 1.1
 FEW = 20
@@ -66,15 +68,14 @@ class Peers:
         """
         known = self.outlines[self.references, others]
         flat = known.transpose(1, 0, 2).reshape(-1, known.shape[2])
-        squares = np.einsum("nk,nk->n", flat, flat)
         rank = min(max(len(known) // 12, 1), len(known) - 2)
         found = []
-        for start in range(0, len(self), POINTS):
-            points = self.outlines[start : start + POINTS, own]
-            distances = points @ (-2 * flat.T) + squares
-            nearest = distances.reshape(*points.shape[:2], -1, len(known)).min(axis=2)
-            nearest += np.where(np.arange(start, start + len(points))[:, None] == self.references, np.inf, 0)[:, None]
-            found.append(np.partition(nearest, rank, axis=2)[..., rank] + np.einsum("npk,npk->np", points, points))
+        for rows in np.array_split(np.arange(len(self)), len(self) * known.shape[1] // POINTS_AT_ONCE + 1):
+            points = self.outlines[rows, own]
+            distances = squared_distances(flat, points.reshape(-1, points.shape[2]))
+            nearest = distances.reshape(-1, len(known), *points.shape[:2]).min(axis=0)
+            nearest[self.references[:, None] == rows] = np.inf
+            found.append(np.sort(nearest, axis=0)[rank])
         return np.sqrt(np.maximum(np.concatenate(found), 0))
 
 

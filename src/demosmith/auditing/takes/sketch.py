@@ -1,13 +1,16 @@
 """The little that is kept of a take, to compare it with the others."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from demosmith.arrays import Floats, Ints, middle_of
-from demosmith.auditing.takes.body import SETTLING_SECONDS, Body, Stroke
+from demosmith.arrays import Floats, Ints, dots, middle_of, norms
+from demosmith.auditing.takes.body import SETTLING_SECONDS, Body
 from demosmith.corpus import Episode
+from demosmith.numerics.series import running_sum
 
 POINTS = 64
 SAMPLES_PER_SECOND = 6
@@ -18,10 +21,11 @@ JERK_SECONDS = 0.5
 JERK_RATE = 15
 MAX_STROKES = 200
 LETS_GO = 0.15  # of a hand's usual span
+_SHARES = np.linspace(0, 1, POINTS)
+_AROUND = np.array([[-1], [0], [1]])
 
 
-@dataclass(frozen=True)
-class Hold:
+class Hold(NamedTuple):
     """A hand is closed from `start` to `stop`, while the arm covers `carried` extents.
 
     `places` are the joints' positions at both ends. `level` is the hand's reading, and `blocked` how much more open
@@ -65,21 +69,17 @@ def sketch_of(episode: Episode, body: Body) -> Sketch:
     path = body.path(positions)
     levels = body.levels(episode)
     stride = max(round(body.fps / SAMPLES_PER_SECOND), 1)
-    sampled = np.append(np.arange(0, len(path) - 1, stride), len(path) - 1)
-    inner = np.clip(sampled, 1, len(path) - 2)
-    points = middle_of(path[inner - 1], path[inner], path[inner + 1])
-    steps = np.linalg.norm(points[1:] - points[:-1], axis=1)
+    sampled = np.minimum(np.arange(0, len(path) - 1 + stride, stride), len(path) - 1)
+    points = middle_of(*path.take(sampled.clip(1, len(path) - 2) + _AROUND, axis=0))
+    steps = norms(points[1:] - points[:-1])
     least = STILL * stride / body.fps
-    moving = (steps > least) | (np.abs(np.diff(levels[:, sampled])) > 4 * least).any(axis=0)
-    travelled = np.concatenate([[0], np.cumsum(np.maximum(steps - least / 2, 1e-9))])
-    places = np.interp(np.linspace(0, travelled[-1], POINTS), travelled, np.arange(len(points)))
+    hands = levels.take(sampled, axis=1)
+    moving = (steps > least) | (np.abs(hands[:, 1:] - hands[:, :-1]) > 4 * least).any(axis=0)
+    travelled = running_sum(np.maximum(steps - least / 2, 1e-9))
+    places = np.interp(_SHARES * travelled[-1], travelled, np.arange(len(points)))
     before = np.minimum(places.astype(int), len(points) - 2)
     share = (places - before)[:, None]
-    holds = [
-        hold
-        for hand, level in enumerate(levels)
-        for hold in _holds(body.strokes(hand, level)[:MAX_STROKES], level, episode, body, positions, path)
-    ]
+    holds = [hold for hand, level in enumerate(levels) for hold in _holds(hand, level, episode, body, positions, path)]
     return Sketch(
         len(path),
         (points[before] * (1 - share) + points[before + 1] * share).astype(np.float32),
@@ -108,31 +108,32 @@ def _largest_jerk(path: Floats, fps: float) -> tuple[float, range]:
     jerks = path
     for _ in range(3):
         jerks = jerks[gap:] - jerks[:-gap]
-    sums = np.cumsum(np.append(0, np.einsum("nk,nk->n", jerks, jerks)))
+    sums = running_sum(dots(jerks, jerks))
     if not len(windows := sums[window:] - sums[:-window]):
         return 0.0, range(0)
     start = int(windows.argmax())
     return float(np.sqrt(windows[start] / window)), range(start, start + window + 3 * gap)
 
 
-def _holds(
-    strokes: Sequence[Stroke], commands: Floats, episode: Episode, body: Body, positions: Floats, path: Floats
-) -> list[Hold]:
-    holds = []
+def _holds(at: int, commands: Floats, episode: Episode, body: Body, positions: Floats, path: Floats) -> Iterator[Hold]:
+    hand = body.hands[at]
+    strokes = body.strokes(at, commands)[:MAX_STROKES]
+    readings = hand.reading(episode) if hand.readings else None
     for stroke, following in zip(strokes, [*strokes[1:], None], strict=False):
-        if not stroke.opens:
-            hand = body.hands[stroke.hand]
-            # A slight opening is enough to let go.
-            opened = commands[stroke.stop :] - np.minimum.accumulate(commands[stroke.stop :]) > LETS_GO
-            released = bool(following or opened.any())
-            end = following.start if following else stroke.stop + int(opened.argmax()) if released else len(path) - 1
-            ends = [stroke.stop, max(end, stroke.stop)]
-            carried = np.linalg.norm(np.ptp(path[ends[0] : ends[1] + 1], axis=0))
-            settled = min(ends[0] + round(SETTLING_SECONDS * body.fps), ends[1])
-            level = blocked = 0.0
-            if hand.readings:
-                level = float(episode.states[settled, hand.readings] @ hand.weights)
-                blocked = level - float(episode.actions[settled, hand.columns] @ hand.weights)
-            places = positions[ends].astype(np.float32)
-            holds.append(Hold(stroke.hand, ends[0], ends[1], released, float(carried), places, level, blocked))
-    return holds
+        if stroke.opens:
+            continue
+        start = stroke.stop
+        opening = following.start if following else _slight_opening(commands, start)
+        stop = len(path) - 1 if opening is None else max(opening, start)
+        way = path[start : stop + 1]
+        carried = math.hypot(*(way.max(axis=0) - way.min(axis=0)).tolist())
+        settled = min(start + round(SETTLING_SECONDS * body.fps), stop)
+        level, blocked = (0, 0) if readings is None else (readings[settled], readings[settled] - commands[settled])
+        places = np.array([positions[start], positions[stop]], np.float32)
+        yield Hold(at, start, stop, opening is not None, carried, places, float(level), float(blocked))
+
+
+def _slight_opening(commands: Floats, start: int) -> int | None:
+    """The first frame at which a hand has opened enough to let go."""
+    opened = commands[start:] - np.minimum.accumulate(commands[start:]) > LETS_GO
+    return start + int(opened.argmax()) if opened.any() else None

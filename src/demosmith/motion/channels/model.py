@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from demosmith.compat import Self, StrEnum
@@ -38,7 +39,7 @@ class Kind(StrEnum):
     EVENT = "event"
     UNKNOWN = "unknown"
 
-    @property
+    @cached_property
     def relative(self) -> bool:
         """Whether the values add up to a position."""
         return self in (Kind.DELTA, Kind.VELOCITY)
@@ -82,13 +83,13 @@ class Channel:
     quantum: float | None = None
     check: bool = True
 
-    @property
+    @cached_property
     def rule(self) -> Rule:
         if self.on_off:
             return Rule.CODE
         return _RULES.get(self.kind, Rule.WRAPPING if self.wraps else Rule.BLENDED)
 
-    @property
+    @cached_property
     def stepwise(self) -> bool:
         """Whether only recorded values may be used, never blends of them."""
         return self.rule in (Rule.CODE, Rule.EVENT, Rule.HELD)

@@ -2,9 +2,9 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import maximum_filter1d
 
 from demosmith.arrays import Floats, Ints, Mask
+from demosmith.numerics.series import running_max
 from demosmith.pace.draft import Draft
 from demosmith.pace.methods.base import Method, Parameters
 from demosmith.pace.rate_model.model import Prediction
@@ -77,7 +77,7 @@ def _min_durations_on(clock: Clock, min_durations: Floats) -> Floats:
     shares = min_durations / np.maximum(clock.durations, 1e-12)
     strictest = np.maximum.reduceat(shares, clock.sampling.moments.astype(np.intp))
     # A chunk may start between two new frames, so its neighbours count too.
-    return maximum_filter1d(strictest, 3)
+    return running_max(strictest, 1, 1)
 
 
 METHOD = Paper

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from demosmith.arrays import Floats
-from demosmith.motion.rate import smoothed
+from demosmith.numerics.series import smoothed
 from demosmith.pace.draft import Draft, DraftSummary
 from demosmith.pace.methods.base import MAX_STRETCH, ClockMethod, Parameters
 from demosmith.pace.peer_pace import PACE_SECONDS
