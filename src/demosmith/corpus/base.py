@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from demosmith.arrays import Floats, Ints, Picture, distinct, sides_of
 from demosmith.corpus.catalog import Catalog
-from demosmith.corpus.columns import column_values
+from demosmith.corpus.columns import column_values, has_column
 from demosmith.corpus.edits import Edits
 from demosmith.corpus.features import BOOKKEEPING, is_depth
 from demosmith.corpus.gaps import TIMESTAMPS, spans_in, without_false_gaps
@@ -242,13 +242,13 @@ class Corpus(ABC):
                 yield np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC) if side else picture)
 
     def _task_id(self, index: int, rows: pa.Table) -> str:
-        if TASK_ID in rows.column_names:
+        if has_column(rows, TASK_ID):
             return str(rows[TASK_ID][0].as_py())
         return str(self.meta.episodes[index].fields.get(TASK_ID)) if TASK_ID in self.meta.episodes.names else ""
 
     def task_in(self, index: int, rows: pa.Table) -> str:
         """The task that all the rows name. If they name several, those are sub-steps, and the metadata decides."""
-        used = distinct(column_values(rows["task_index"])[:, 0]) if "task_index" in rows.column_names else []
+        used = distinct(column_values(rows["task_index"])[:, 0]) if has_column(rows, "task_index") else []
         labels = [self.meta.tasks[number] for number in used if number in self.meta.tasks]
         if len(labels) == 1 and not self.meta.states_tasks:
             return labels[0]

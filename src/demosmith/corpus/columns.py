@@ -37,6 +37,10 @@ def _flattened(lists: pa.Array) -> pa.Array:
     return lists.values.slice(first, len(lists) * width)
 
 
+def has_column(rows: pa.Table, name: str) -> bool:
+    return bool(rows.schema.get_field_index(name) >= 0)
+
+
 def column_like(values: NDArray[Any], model: pa.ChunkedArray) -> pa.Array:
     """(rows, width) values in the type and nesting of another column. Whole numbers are rounded."""
     inner = model.chunk(0)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from demosmith.arrays import Floats
-from demosmith.corpus.columns import column_values
+from demosmith.corpus.columns import column_values, has_column
 
 # LeRobot's column, and what the readers of other formats call theirs.
 TIMESTAMPS = ("timestamp", "timestamp_recorded")
@@ -19,7 +19,7 @@ MIN_CHECKED_GAP = 6
 
 def spans_in(rows: pa.Table, fps: float) -> Floats | None:
     """The `frame_spans` of rows whose timestamps are in seconds, milli-, micro- or nanoseconds, or frames."""
-    key = next((key for key in TIMESTAMPS if key in rows.column_names), None)
+    key = next((key for key in TIMESTAMPS if has_column(rows, key)), None)
     if key is None or len(rows) < 2 or rows[key].null_count:
         return None
     stamps = column_values(rows[key])[:, 0]

@@ -75,7 +75,7 @@ def _summarise(corpus: Corpus, indices: Sequence[int]) -> tuple[list[EpisodeSumm
         _check_finite(corpus, episode)
         hashes = content_hash(episode.actions), content_hash(episode.states)
         summaries.append(EpisodeSummary(len(episode), episode.task, *hashes, episode.task_id, episode.spans))
-        jumps = [np.abs(np.diff(part, axis=0)).max(axis=0, initial=0) for part in (episode.actions, episode.states)]
+        jumps = [np.abs(part[1:] - part[:-1]).max(axis=0, initial=0) for part in (episode.actions, episode.states)]
         extents.append(np.concatenate([np.ptp(episode.actions, axis=0), *jumps]))
     return summaries, np.array(extents, np.float32)
 

@@ -145,11 +145,10 @@ class Peers:
                 skills, others = route.skills[:, None, None], self._skills
                 by_route[:, at] += np.float32(OTHER_SKILL_COST) * ((skills != others) & (skills != 0) & (others != 0))
         costs = by_route.reshape(self.points, -1, self.points)
-        pieces = warping_paths(costs, JUMP_COST * min(self.points, 100) + 1)
-        path_costs = np.take_along_axis(costs, pieces[..., None], axis=2)[..., 0]
+        pieces, path_costs = warping_paths(costs, JUMP_COST * min(self.points, 100) + 1)
         trust = (POOR_MATCH - smoothed(path_costs, POINTS_PER_SECOND / 3)) / (POOR_MATCH - GOOD_MATCH)
         shape = len(routes), len(self.routes), self.points
-        return list(map(Alignment, pieces.T.reshape(shape), np.clip(trust, 0, 1).T.reshape(shape)))
+        return list(map(Alignment, pieces.T.reshape(shape), trust.clip(0, 1).astype(np.float32).T.reshape(shape)))
 
     def matched(self, values: Floats, alignment: Alignment) -> Floats:
         """(R, P, ...) values of the peers' pieces → (R, M, ...) those of the matching pieces."""

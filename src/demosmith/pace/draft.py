@@ -1,12 +1,14 @@
 """An episode with its pauses dropped and its speed limits known: all that every method starts from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.motion.rate import chunk_rates
+from demosmith.numerics.series import running_sum
 from demosmith.pace.pauses import Reasons
 from demosmith.pace.peer_pace import PeerPace
 from demosmith.retiming.clock import Clock
@@ -24,7 +26,6 @@ class DraftSummary(NamedTuple):
     frames: int  # once pauses are dropped
     trust: float  # in the peers' pace, over the moving steps
     stretch: float  # by the peers' pace, weighted by trust
-    rate: float
     travel_speeds: Floats
 
 
@@ -53,7 +54,7 @@ class Draft:
     def source_frames(self, frames: Ints) -> Ints:
         return self.gap_clock.nearest_frames[frames] if self.gap_clock else frames
 
-    @property
+    @cached_property
     def clock(self) -> Clock:
         """The recorded pace, with the pauses dropped."""
         return Clock.from_durations(np.maximum(self.durations, self.min_durations))
@@ -65,7 +66,7 @@ class Draft:
     @property
     def travelled(self) -> Floats:
         """(N + 1,): the rate's running sum, less the jitter of what is dropped."""
-        return np.concatenate([[0.0], np.cumsum(self.step_lengths * (self.durations > 0))])
+        return running_sum(self.step_lengths * (self.durations > 0))
 
     def lengths_on(self, clock: Clock) -> Floats:
         if clock.as_recorded:
@@ -77,18 +78,17 @@ class Draft:
         clock = self.clock
         return clock.nearest_frames, chunk_rates(self.lengths_on(clock), chunk)
 
-    def summary(self, chunk: int) -> DraftSummary:
+    def summary(self) -> DraftSummary:
         trust = stretch = np.zeros(0, np.float32)
         if self.peer_pace:
             trust = self.peer_pace.trust[self.moving]
             stretch = self.peer_pace.stretch[self.moving]
-        _, rates = self.rates(chunk)
-        sums = float(trust.sum()), float(trust @ stretch), float(rates.sum())
-        return DraftSummary(self.distance, int(self.moving.sum()), len(rates), *sums, self.travel_speeds)
+        sums = float(trust.sum()), float(trust @ stretch)
+        return DraftSummary(self.distance, int(self.moving.sum()), len(self.clock), *sums, self.travel_speeds)
 
-    @property
+    @cached_property
     def travel_speeds(self) -> Floats:
         """The speeds at equal distances along the path, sorted. Their median is the episode's typical speed."""
         ordered = np.sort(self.reasons.travel)
-        distances = ordered.sum() * (np.arange(SPEED_SAMPLES) + 0.5) / SPEED_SAMPLES
-        return ordered[np.searchsorted(np.cumsum(ordered), distances)]
+        covered = ordered.cumsum()
+        return ordered[covered.searchsorted(ordered.sum() * (np.arange(SPEED_SAMPLES) + 0.5) / SPEED_SAMPLES)]

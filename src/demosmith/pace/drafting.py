@@ -105,7 +105,7 @@ def draft_shard(reader: EpisodeReader, shard: Sequence[tuple[int, Peers | None]]
             batch = [_read(reader, filled) for filled, _ in task[first : first + size]]
             for read, match in zip(batch, _matches(batch, peers) if peers else [None], strict=True):
                 drafts[read.filled.episode.index] = _draft(reader, read, match)
-    return [(drafts[index], drafts[index].summary(robot.chunk)) for index, _ in shard]
+    return [(drafts[index], drafts[index].summary()) for index, _ in shard]
 
 
 def _read(reader: EpisodeReader, filled: FilledEpisode) -> _Read:

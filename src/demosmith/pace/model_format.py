@@ -88,7 +88,7 @@ def save_model(model: PaceModel, folder: Path) -> None:
         return value.item() if isinstance(value, np.generic) else value
 
     text = json.dumps({"format_version": FORMAT_VERSION, "content": encoded(model)})
-    np.savez_compressed(folder / MODEL_FILE, outline=np.frombuffer(text.encode(), np.uint8), **arrays)
+    np.savez(folder / MODEL_FILE, outline=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 def load_model(place: Path) -> PaceModel:

@@ -73,15 +73,15 @@ def outcome_of(
     cut = np.maximum(1 - draft.clock.durations, 0)
     at_rest = (reasons.travel == 0) * draft.durations
     sums = {
-        "moving": draft.moving.sum(),
-        "idle": np.sum(reasons.durations == 0),
-        "held": held.sum(),
-        "pinned": draft.pinned.sum(),
+        "moving": np.count_nonzero(draft.moving),
+        "idle": np.count_nonzero(reasons.durations == 0),
+        "held": np.count_nonzero(held),
+        "pinned": np.count_nonzero(draft.pinned),
         "kept_hand": at_rest @ reasons.hand,
         "kept_scene": at_rest @ (reasons.scene & ~reasons.hand),
         "kept_wait": at_rest @ ((reasons.wait > 0) & ~reasons.scene & ~reasons.hand),
-        "fallback": np.sum((1 - draft.peer_pace.trust) * draft.moving) if draft.peer_pace else 0,
-        **{f"removed_{pause}": cut[steps].sum() for pause, steps in reasons.places.items()},
+        "fallback": (1 - draft.peer_pace.trust) @ draft.moving if draft.peer_pace else 0,
+        **{f"removed_{pause}": cut @ steps for pause, steps in reasons.places.items()},
     }
     rates: Floats = np.empty((0, 3))
     if prediction:

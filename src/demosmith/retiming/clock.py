@@ -1,5 +1,6 @@
 """An episode's new clock, and where the frames of a chunk fall on it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask
 from demosmith.compat import Self
 from demosmith.corpus import Corpus
+from demosmith.numerics.series import running_sum
 from demosmith.retiming.tracks import ON_FRAME, Sampling
 
 # The duration of a step that takes no time, but in which the robot still arrives, so that it may be observed.
@@ -37,8 +39,8 @@ class Clock:
         cls, durations: Floats, lag: tuple[float, float] = (0.0, 0.0), spans: Floats | None = None
     ) -> Self:
         """From the new duration of each frame. The last step that is kept stretches to a whole frame."""
-        times = np.concatenate([[0.0], np.cumsum(durations[:-1], dtype=np.float64)])
-        times[times == times[-1]] = np.ceil(times[-1] - ON_FRAME)
+        times = running_sum(durations[:-1])
+        times[times == times[-1]] = math.ceil(times[-1] - ON_FRAME)
         return cls(np.minimum(times, times[-1]) + 0.0, lag, spans)  # + 0.0 turns −0.0 into 0.0
 
     def __len__(self) -> int:
@@ -47,7 +49,7 @@ class Clock:
 
     @cached_property
     def durations(self) -> Floats:
-        return np.diff(self.times, append=self.times[-1] + 1)
+        return np.concatenate([self.times[1:] - self.times[:-1], [1]])
 
     def scaled(self, factor: float) -> Self:
         lag = self.lag[0], self.lag[1] * factor

@@ -6,6 +6,7 @@ import numpy as np
 
 from demosmith.arrays import Floats
 from demosmith.motion.task_groups import MIN_EPISODES
+from demosmith.numerics.order import median
 from demosmith.pace.draft import Draft, DraftSummary
 from demosmith.pace.methods.base import MAX_STRETCH, ClockMethod, Parameters
 from demosmith.pace.rate_model.model import Prediction
@@ -35,9 +36,9 @@ class Floor(ClockMethod):
         precision = draft.precise.astype(np.float32)
         if draft.peer_pace:
             floor = np.where(draft.clear, parameters["free"], parameters["typical"]) * draft.peer_pace.briskness
-            speed = min(float(np.median(draft.travel_speeds)) / parameters["typical"], MAX_STRETCH)
+            speed = min(median(draft.travel_speeds) / parameters["typical"], MAX_STRETCH)
             shortest = np.maximum(draft.effort * speed, draft.strays * min(speed, 1))
-            durations = np.clip(reasons.travel / floor, shortest, max(speed, 1))
+            durations = np.minimum(np.maximum(reasons.travel / floor, shortest), max(speed, 1))
             precision = np.maximum(precision, draft.peer_pace.agreement)
         pace = self.settings.pace
         durations /= np.minimum(pace, pace ** (1 - (1 - PRECISE_POWER) * precision))

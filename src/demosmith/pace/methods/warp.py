@@ -41,7 +41,7 @@ class Warp(ClockMethod):
 
 def _fit_task(episodes: Sequence[DraftSummary]) -> Parameters:
     """The balance keeps the task's total time in motion."""
-    distances, moving_steps, _, trust, stretch, _ = np.array([episode[:-1] for episode in episodes]).T
+    distances, moving_steps, _, trust, stretch = np.array([episode[:-1] for episode in episodes]).T
     exponent = _speed_exponent(distances, distances / moving_steps)
     typical = float(np.exp(np.log(distances).mean()))
     factors = (distances / typical) ** -exponent

@@ -38,10 +38,7 @@ def fit_rate_model(
 ) -> RateModel:
     corpus = reader.corpus
     seed = reader.robot.settings.seed
-    summaries = {task: [drafts.summaries[index] for index in indices] for task, indices in members.items()}
-    means = {
-        task: sum(e.rate for e in episodes) / sum(e.frames for e in episodes) for task, episodes in summaries.items()
-    }
+    means = _mean_rates(drafts, reader.robot.chunk)
     cameras = drafts.images.fit_regressors() if drafts.images else {}
     codes = task_codes(list(members), np.random.default_rng(seed))
     untrained = RateModel(inputs, codes, cameras, (), (), Shrinkage(1, 1, means))
@@ -67,6 +64,15 @@ def fit_rate_model(
     networks = train(np.vstack([sample.features for sample in samples]), inputs)
     held_out = [HeldOut(s.task, s.rates, networks[s.fold].predict(s.features), s.unaligned) for s in samples]
     return replace(untrained, networks=networks, pose_networks=pose_networks, shrinkage=Shrinkage.fit(held_out, means))
+
+
+def _mean_rates(drafts: Drafts, chunk: int) -> dict[str, float]:
+    """Of each task."""
+    sums: dict[str, Floats] = {}
+    for episode in drafts:
+        _, rates = episode.draft.rates(chunk)
+        sums[episode.task] = sums.get(episode.task, 0) + np.array([rates.sum(), len(rates)])
+    return {task: float(total / frames) for task, (total, frames) in sums.items()}
 
 
 def _sample(reader: EpisodeReader, model: RateModel, stride: int, episodes: Sequence[EpisodeInputs]) -> list[_Sample]:
