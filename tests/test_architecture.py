@@ -72,7 +72,7 @@ def test_imports_follow_the_documented_layers():
     loose = {"errors", "arrays", "compat", "__main__"}
     assert {name.split(".")[1] for name in MODULES if name != PUBLIC} == rows.keys() | loose
     for place, (package, named) in enumerate(rows.items()):
-        allowed = {package, "files", "running", *loose, *re.findall(r"`(\w+)`", named)}
+        allowed = {package, "files", "running", "numerics", *loose, *re.findall(r"`(\w+)`", named)}
         allowed |= set(list(rows)[:place] if "all above" in named else ())
         sources = {name: source for name, source in MODULES.items() if f"{name}.".startswith(f"demosmith.{package}.")}
         assert {name: extra for name, source in sources.items() if (extra := layers_in(source) - allowed)} == {}

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import av
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
 from safetensors.numpy import load_file, save_file
 
 from demosmith.errors import EncoderError
@@ -14,7 +13,7 @@ from demosmith.vision import checkpoint, siglip
 from demosmith.vision import encoder as encoding
 from demosmith.vision.choice import DEFAULT_MODEL
 from demosmith.vision.encoder import load_encoder
-from demosmith.vision.graph import Affine, Graph
+from demosmith.vision.graph import Affine, Graph, Port
 from tests.tiny_siglip import HEADS, LAYERS, PATCH, SIZE, WIDTH, write_tiny_siglip
 
 
@@ -116,8 +115,8 @@ def flip_a_bit(file):
 
 def run_affine(method, x, layer):
     graph = Graph()
-    result = helper.make_tensor_value_info(method(graph, "x", layer), TensorProto.FLOAT, None)
-    built = graph.serialise(helper.make_tensor_value_info("x", TensorProto.FLOAT, x.shape), result)
+    result = Port(method(graph, "x", layer), np.float32, (len(x), len(layer.bias)))
+    built = graph.serialise(Port("x", np.float32, x.shape), result)
     session = encoding._start_session(built, unsigned_weights=encoding._signed_weights_saturate())
     return session.run(None, {"x": x})[0]
 

@@ -47,7 +47,7 @@ def review(
     places = [part.place for part in corpus.parts]
 
     def audited(progress: Progress) -> "AuditResult":
-        from demosmith.api.audit import audit  # the list need not wait for SciPy
+        from demosmith.api.audit import audit  # the list need not wait for the checks to load
 
         return cast("AuditResult", audit(places, fps=rate, channels=channels, workers=workers, progress=progress))
 

@@ -8,10 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
-from scipy.optimize import linear_sum_assignment
-
 from demosmith.benchmark.bddl import CONNECTIVES, QUANTIFIERS, Atom, Expression, Problem
+from demosmith.numerics.matching import maximum_matching
 
 MAX_NODES = 200_000
 
@@ -73,9 +71,10 @@ def holds(node: Node, is_true: Callable[[Atom], bool]) -> bool:
             holding = sum(holds(child, is_true) for child in node.children)
             return holding == node.count if node.exactly else holding >= node.count
         case Pairing():
-            cells = [[cell is not None and holds(cell, is_true) for cell in row] for row in node.cells]
-            truths = np.array(cells, int, ndmin=2)
-            return bool(truths[linear_sum_assignment(truths, maximize=True)].sum() >= node.count)
+            options = [
+                [at for at, cell in enumerate(row) if cell is not None and holds(cell, is_true)] for row in node.cells
+            ]
+            return len(maximum_matching(options)) >= node.count
 
 
 def literals(node: Node | None) -> Iterator[Literal]:

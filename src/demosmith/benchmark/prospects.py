@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from scipy.special import betaincinv
-
 from demosmith.benchmark.results import Result
+from demosmith.numerics.distributions import beta_quantile
 
 # The field's Q weighs as much as this many of the team's own rollouts. Teams differ that much.
 PRIOR_ROLLOUTS = 1.0
@@ -35,7 +34,7 @@ def prospects(tasks: Sequence[str], own: Sequence[Result], field: Sequence[Resul
         prior = min(max(means.get(task, usual), LEAST_Q), 1 - LEAST_Q)
         earned = PRIOR_ROLLOUTS * prior + sum(scores)
         weight = PRIOR_ROLLOUTS + len(scores)
-        low, high = betaincinv(earned, weight - earned, [0.025, 0.975]).tolist()
+        low, high = (beta_quantile(earned, weight - earned, share) for share in (0.025, 0.975))
         found[task] = Prospect(earned / weight, (low, high), len(scores), len(theirs[task]))
     return found
 

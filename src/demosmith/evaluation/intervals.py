@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+
+from demosmith.numerics import distributions, order
 
 CONFIDENCE = 0.95
 # The weight of the pseudo-observation at each end of the range, summed over the groups.
@@ -67,8 +68,8 @@ def correlation_estimate(x: ArrayLike, y: ArrayLike, control: ArrayLike | None =
 
     The interval is Fisher's, with Bonett and Wright's variance (1 + ρ² / 2) / (n − 3).
     """
-    ranks = np.column_stack([stats.rankdata(x), stats.rankdata(y)])
-    explained = np.column_stack([np.ones(len(ranks)), *([] if control is None else [stats.rankdata(control)])])
+    ranks = np.column_stack([order.ranks(x), order.ranks(y)])
+    explained = np.column_stack([np.ones(len(ranks)), *([] if control is None else [order.ranks(control)])])
     freedom = len(ranks) - 2 - explained.shape[1]
     if freedom < 1:
         return None
@@ -76,13 +77,13 @@ def correlation_estimate(x: ArrayLike, y: ArrayLike, control: ArrayLike | None =
     if residuals.std(axis=0).min() < 1e-9:
         return None
     rho = float(np.corrcoef(residuals.T)[0, 1])
-    margin = stats.norm.ppf((1 + CONFIDENCE) / 2) * np.sqrt((1 + rho**2 / 2) / freedom)
+    margin = distributions.normal_quantile((1 + CONFIDENCE) / 2) * np.sqrt((1 + rho**2 / 2) / freedom)
     low, high = np.tanh(np.arctanh(np.clip(rho, -0.999999, 0.999999)) + np.array([-margin, margin]))
     return Estimate(rho, (min(float(low), rho), max(float(high), rho)))
 
 
 def t_quantile(freedom: float) -> float:
-    return float(stats.t.ppf((1 + CONFIDENCE) / 2, freedom))
+    return distributions.t_quantile(freedom, (1 + CONFIDENCE) / 2)
 
 
 @dataclass(frozen=True)

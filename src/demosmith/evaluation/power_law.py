@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from demosmith.arrays import Floats
 from demosmith.evaluation.intervals import Estimate, t_quantile, variance_of_score
+from demosmith.numerics.distributions import f_tail
 
 # If the F-test for lack of fit is significant at this level, the intervals are widened.
 LACK_OF_FIT = 0.05
@@ -62,7 +62,7 @@ class LogLogFit:
         x = design / deviations[:, None]
         y = log_gaps / deviations
         misfit = float(np.sum((y - x @ np.linalg.lstsq(x, y, rcond=None)[0]) ** 2))
-        if spare and stats.f.sf(misfit / spare, spare, freedom) < LACK_OF_FIT:
+        if spare and f_tail(misfit / spare, spare, freedom) < LACK_OF_FIT:
             variances *= misfit / spare
         return cls(coefficients, weights * variances @ weights.T, freedom, mean_square)
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+
+from demosmith.numerics.distributions import normal_quantile
 
 LEVEL = 0.05
 POWER = 0.8
@@ -45,7 +46,7 @@ def trials_needed(difference: float, variance: float, tests: int = 1) -> int:
 
     With d the difference, n = (z₁ √(variance + d²) + z₂ √variance)² / d² + 2 / d. 2 / d corrects for continuity.
     """
-    z = stats.norm.ppf([1 - LEVEL / tests / 2, POWER])
+    z = np.array([normal_quantile(1 - LEVEL / tests / 2), normal_quantile(POWER)])
     spread = z @ np.sqrt([variance + difference**2, variance])
     # With fewer, even a clean sweep could be chance.
     fewest = math.log2(2 * tests / LEVEL)

@@ -1,16 +1,17 @@
 """A small simulated recording: operators of known speed move a block onto a mat."""
 
+import itertools
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import av
 import numpy as np
 import pyarrow as pa
 from PIL import Image, ImageDraw
-from scipy.ndimage import gaussian_filter1d
-from scipy.signal import lfilter
 
 from demosmith.arrays import Floats
 from demosmith.corpus.columns import vector_column
@@ -18,6 +19,7 @@ from demosmith.corpus.features import vector_feature
 from demosmith.corpus.lerobot.writing import DatasetWriter, Layout, Version
 from demosmith.corpus.video import whole_clip
 from demosmith.corpus.video_writing import encode_clip
+from demosmith.numerics.series import smoothed
 from demosmith.running.progress import Progress
 
 FPS = 20
@@ -60,8 +62,7 @@ def write_simulated_recording(root: Path, seed: int, progress: Progress) -> None
             rows = {key: vector_column(values.astype(np.float32)) for key, values in columns.items()}
             clips = {}
             for camera, axes in CAMERAS.items():
-                frames = (_render(trajectory, frame, axes) for frame in range(len(trajectory.states)))
-                clips[camera] = whole_clip(encode_clip(frames, Path(scratch, camera), FPS))
+                clips[camera] = whole_clip(encode_clip(_film(trajectory, axes), Path(scratch, camera), FPS))
             writer.add(pa.table({**rows, "task_index": np.zeros(len(trajectory.actions), np.int64)}), clips)
         writer.finish()
     truth = [
@@ -89,22 +90,29 @@ def _demonstrate(speed: float, rng: np.random.Generator) -> _Trajectory:
         repeats[rng.integers(len(progress))] += rng.integers(FPS // 2, FPS) * (nominal > 0.1 and rng.random() < 0.25)
         actions += list(start + np.repeat(progress, repeats)[:, None] * (end - start))
     actions += [actions[-1]] * rng.integers(FPS // 2, 2 * FPS)
-    commands = gaussian_filter1d(np.array(actions), 1.0, axis=0) + rng.normal(0, 2e-4, (len(actions), 4)) * [1, 1, 1, 0]
-    states = commands[0] + lfilter([0, 0.7], [1, -0.3], commands - commands[0], axis=0)
+    commands = smoothed(np.array(actions), 1, deviations=4) + rng.normal(0, 2e-4, (len(actions), 4)) * [1, 1, 1, 0]
+    states = np.array(
+        list(itertools.accumulate(commands[:-1], lambda at, goal: at + 0.7 * (goal - at), initial=commands[0]))
+    )
     held = np.flatnonzero(states[:, 3] < 0.3)
     return _Trajectory(commands, states, states[np.clip(np.arange(len(states)), held[0], held[-1]), :3], mat)
 
 
-def _render(trajectory: _Trajectory, frame: int, axes: list[int]) -> av.VideoFrame:
-    picture = Image.new("RGB", (PIXELS, PIXELS), "whitesmoke")
-    draw = ImageDraw.Draw(picture)
+def _film(trajectory: _Trajectory, axes: list[int]) -> Iterator[av.VideoFrame]:
+    def pixels(places: Floats) -> list[Any]:
+        return (places[..., axes] * [1, -1] * PIXELS / METRES + [0, PIXELS]).tolist()
 
-    def box(centre: Floats, half_width: float, half_height: float) -> list[float]:
-        x, y = centre[axes] * [1, -1] * PIXELS / METRES + [0, PIXELS]
+    def box(centre: list[float], half_width: float, half_height: float) -> list[float]:
+        x, y = centre
         return [x - half_width, y - half_height, x + half_width, y + half_height]
 
-    draw.rectangle(box(trajectory.mat, 9, 9 if axes[1] == 1 else 2), "seagreen")
-    draw.rectangle(box(trajectory.block[frame], 3, 3), "tomato")
-    draw.rectangle(box(trajectory.states[frame], 4 + 4 * trajectory.states[frame, 3], 5), outline="black")
-    draw.text((2, 1), "SIMULATED", "gray")
-    return av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")
+    table = Image.new("RGB", (PIXELS, PIXELS), "whitesmoke")
+    ImageDraw.Draw(table).rectangle(box(pixels(trajectory.mat), 9, 9 if axes[1] == 1 else 2), "seagreen")
+    ImageDraw.Draw(table).text((2, 1), "SIMULATED", "gray")
+    openings = trajectory.states[:, 3].tolist()
+    for block, hand, opening in zip(pixels(trajectory.block), pixels(trajectory.states), openings, strict=True):
+        picture = table.copy()
+        draw = ImageDraw.Draw(picture)
+        draw.rectangle(box(block, 3, 3), "tomato")
+        draw.rectangle(box(hand, 4 + 4 * opening, 5), outline="black")
+        yield av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")

@@ -1,11 +1,8 @@
-"""Rotations in the forms that datasets store, by way of unit quaternions (x, y, z, w).
-
-This is plain NumPy, not SciPy, because it runs inside trainers' data loaders.
-"""
+"""Rotations in the forms that datasets store, by way of unit quaternions (x, y, z, w)."""
 
 import numpy as np
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, norms
 from demosmith.compat import StrEnum
 
 IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
@@ -26,7 +23,7 @@ class Form(StrEnum):
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(norms(vectors)[..., None], 1e-12)
 
 
 def compose(second: Floats, first: Floats) -> Floats:
@@ -39,7 +36,7 @@ def compose(second: Floats, first: Floats) -> Floats:
         w * k + x * j - y * i + z * s,
         w * s - x * i - y * j - z * k,
     ]
-    return np.stack(parts, axis=-1)
+    return np.moveaxis(np.array(parts), 0, -1)
 
 
 def between(start: Floats, end: Floats) -> Floats:
@@ -49,15 +46,15 @@ def between(start: Floats, end: Floats) -> Floats:
 
 def exp(vectors: Floats) -> Floats:
     """Axis times angle → quaternion."""
-    angle = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    angle = norms(vectors)[..., None]
     return np.concatenate([vectors * np.sinc(angle / TURN) / 2, np.cos(angle / 2)], axis=-1)
 
 
 def log(quaternions: Floats) -> Floats:
     """Quaternion → axis times angle, the short way round."""
-    quaternions = np.where(quaternions[..., 3:] < 0, -quaternions, quaternions)
-    angle = 2 * np.arctan2(np.linalg.norm(quaternions[..., :3], axis=-1, keepdims=True), quaternions[..., 3:])
-    return 2 * quaternions[..., :3] / np.sinc(angle / TURN)
+    axes, cosine = quaternions[..., :3], quaternions[..., 3]
+    sine = np.maximum(norms(axes), 1e-30)
+    return axes * (np.where(cosine < 0, -2, 2) * np.arctan2(sine, np.abs(cosine)) / sine)[..., None]
 
 
 def slerp(start: Floats, end: Floats, fraction: Floats) -> Floats:

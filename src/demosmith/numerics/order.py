@@ -1,6 +1,7 @@
 """Order statistics, along the first axis. NumPy's own take longer to set up than to sort an episode."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from demosmith.arrays import Floats
 
@@ -17,7 +18,7 @@ def median(values: Floats) -> float:
     return float(quantile(values, 0.5))
 
 
-def ranks(values: Floats) -> Floats:
+def ranks(values: ArrayLike) -> Floats:
     """From 1. Equal values share the mean of their ranks."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(counts) - (counts - 1) / 2)[places]

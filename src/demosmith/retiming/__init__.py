@@ -1,1 +1,1 @@
-"""Clocks, the rule for each kind of value, the plan, and the one place that applies it. It needs no SciPy."""
+"""Clocks, the rule for each kind of value, the plan, and the one place that applies it."""

@@ -6,13 +6,12 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.decomposition import PCA
-from sklearn.metrics import silhouette_score
 
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus import Camera, Categorical, Corpus
 from demosmith.corpus.shards import run_on
+from demosmith.numerics.clustering import k_means, nearest_centres, principal_axes, silhouette
+from demosmith.numerics.neighbours import squared_distances
 from demosmith.running.job import Job
 from demosmith.vision.cache import CachedEncoder
 from demosmith.vision.choice import PROCESSES_PER_GPU, EncoderChoice
@@ -21,6 +20,7 @@ EPISODES_PER_SHARD = 64
 MAX_FITTED = 4000
 MAX_CLUSTERS = 256
 COMPONENTS = 32
+STARTS = 2
 
 
 def scene_camera(cameras: Sequence[Camera]) -> str | None:
@@ -42,13 +42,16 @@ def image_clusters(corpus: Corpus, rows: Ints, camera: str, encoder: EncoderChoi
     if min(distinct, len(fitted) - 1) < 2:
         codes[rows] = 0
         return Categorical(codes, ["cluster 0"])
-    axes = PCA(min(COMPONENTS, *fitted.shape), random_state=0).fit(fitted)
-    points = axes.transform(fitted)
+    mean = fitted.mean(axis=0)
+    axes = principal_axes(fitted - mean, COMPONENTS)[1].T
+    points = (fitted - mean) @ axes
     counts = np.unique(np.geomspace(2, min(distinct, max(len(points) // 2, 2), MAX_CLUSTERS), 24).round().astype(int))
-    options = (KMeans(count, n_init=2, random_state=0).fit(points) for count in counts.tolist())
-    best = max(options, key=lambda option: silhouette_score(points, option.labels_))
-    codes[rows] = np.concatenate([best.predict(axes.transform(shard.astype(np.float32))) for shard in features])
-    return Categorical(codes, [f"cluster {number}" for number in range(best.n_clusters)])
+    rng = np.random.default_rng(0)
+    distances = np.sqrt(squared_distances(points, points).clip(0))
+    options = (k_means(points, count, rng) for count in counts.repeat(STARTS).tolist())
+    best = max(options, key=lambda centres: silhouette(distances, nearest_centres(points, centres)))
+    codes[rows] = np.concatenate([nearest_centres((shard - mean) @ axes, best) for shard in features])
+    return Categorical(codes, [f"cluster {number}" for number in range(len(best))])
 
 
 def _features(corpus: Corpus, camera: str, choice: EncoderChoice, indices: Sequence[int]) -> Floats:

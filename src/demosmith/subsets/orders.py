@@ -7,6 +7,7 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints
 from demosmith.corpus.labels import Skills
+from demosmith.numerics.matching import maximum_matching
 
 MAX_GREEDY_STEPS = 50
 
@@ -65,9 +66,6 @@ def richness(tasks: Ints, rows: Ints, skills: Skills, targets: list[int]) -> Flo
 
 def diverse(shuffled: Ints, scenes: Ints, tasks: Ints, skills: Skills) -> Ints:
     """First a maximum matching of scenes to tasks, then the uncovered scenes, tasks and skills, then round robin."""
-    from scipy.sparse import coo_array  # SciPy takes longer to import than the other strategies take to run
-    from scipy.sparse.csgraph import maximum_bipartite_matching
-
     scenes = scenes + 1
     tasks = tasks + 1
     cells = scenes * (tasks.max() + 1) + tasks
@@ -76,8 +74,10 @@ def diverse(shuffled: Ints, scenes: Ints, tasks: Ints, skills: Skills) -> Ints:
     # Numbered as they turn up, so that the seed decides between equally good matchings.
     _, first_seen, task_numbers = np.unique(tasks[firsts], return_index=True, return_inverse=True)
     column = np.argsort(np.argsort(first_seen))[task_numbers]
-    graph = coo_array((np.ones(len(firsts)), (scenes[firsts].astype(np.int32), column.astype(np.int32)))).tocsr()
-    order = firsts[maximum_bipartite_matching(graph, perm_type="column")[scenes[firsts]] == column]
+    by_scene = np.lexsort([column, scenes[firsts]])
+    options = np.split(column[by_scene], np.cumsum(np.bincount(scenes[firsts]))[:-1])
+    matched = maximum_matching([columns.tolist() for columns in options])
+    order = firsts[np.array([matched.get(scene, -1) for scene in range(len(options))])[scenes[firsts]] == column]
     for labels in (scenes, tasks):
         fresh = firsts[~np.isin(labels[firsts], labels[order])]
         order = np.append(order, fresh[ranks_within(labels[fresh]) == 0]) if len(fresh) else order

@@ -19,6 +19,7 @@ from demosmith.errors import UsageError, nearest, some_of
 from demosmith.files.listed import listed_names
 from demosmith.running.job import Job
 from demosmith.subsets import orders
+from demosmith.subsets.clusters import image_clusters, scene_camera
 from demosmith.subsets.result import Coverage, Subset, shares_of
 from demosmith.subsets.sizes import DatasetStorage, Size, Storage
 from demosmith.vision.choice import EncoderChoice
@@ -185,8 +186,6 @@ def _with_sources_as_scenes(corpus: Corpus, labels: Labels) -> Labels:
 def _with_image_clusters(
     corpus: Corpus, rows: Ints, labels: Labels, request: SampleRequest, job: Job, notes: list[str]
 ) -> Labels:
-    from demosmith.subsets.clusters import image_clusters, scene_camera  # scikit-learn is slow to import
-
     if request.encoder.model.lower() != "none" and (camera := scene_camera(choose_cameras(corpus, request.cameras))):
         clusters = image_clusters(corpus, rows, camera, request.encoder, job)
         return replace(labels, scenes=clusters, scenes_from=f"image clusters of {camera}, since none is labelled")

@@ -51,7 +51,7 @@ class EncoderChoice:
 
     def prepare(self) -> None:
         """Download the model and build its graph once, before the workers load it."""
-        from demosmith.vision.encoder import prepare_encoder  # onnx
+        from demosmith.vision.encoder import prepare_encoder  # protobuf
 
         if self._device() == "onnx":
             prepare_encoder(self.name)
@@ -77,7 +77,7 @@ class EncoderChoice:
 @lru_cache(1)
 def _loaded(choice: EncoderChoice) -> PictureEncoder:
     if (device := choice._device()) == "onnx":
-        from demosmith.vision.encoder import load_encoder  # onnx
+        from demosmith.vision.encoder import load_encoder  # protobuf
 
         return load_encoder(choice.name)
     from demosmith.vision.torch_encoder import TorchEncoder  # torch

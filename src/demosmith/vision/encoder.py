@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper
 
 from demosmith.files.cache import cache_folder
 from demosmith.files.outputs import whole_file
 from demosmith.vision.checkpoint import Checkpoint, find_checkpoint, unusable
-from demosmith.vision.graph import Graph
+from demosmith.vision.graph import Graph, Port
 from demosmith.vision.siglip import GRAPH_REVISION, build_graph
 
 
@@ -103,10 +102,7 @@ def _signed_weights_saturate() -> bool:
     shape = (64, 64)
     one = np.array(1, np.float32)
     product = graph.add("MatMulIntegerToFloat", "levels", np.full(shape, 127, np.int8), one, one)
-    probe = graph.serialise(
-        helper.make_tensor_value_info("levels", TensorProto.UINT8, shape),
-        helper.make_tensor_value_info(product, TensorProto.FLOAT, shape),
-    )
+    probe = graph.serialise(Port("levels", np.uint8, shape), Port(product, np.float32, shape))
     session = _start_session(probe, unsigned_weights=False)
     (sums,) = session.run(None, {"levels": np.full(shape, 255, np.uint8)})
     return bool((sums != shape[1] * 255 * 127).any())

@@ -1,12 +1,14 @@
 """A small builder of ONNX graphs, and the affine maps that go into them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from demosmith.vision.onnx_format import ATTRIBUTE_TYPES, DATA_TYPES, Model
 
 Floats = NDArray[np.float32]
 
@@ -28,18 +30,30 @@ class Affine:
         return Affine(scale[:, None] * self.weight, shift @ self.weight + self.bias)
 
 
+class Port(NamedTuple):
+    """An input or an output of a graph."""
+
+    name: str
+    dtype: type
+    shape: Sequence[int]
+
+
 class Graph:
     """Collects nodes. A value is known by its name, and an array given as an input becomes a constant."""
 
     def __init__(self) -> None:
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
+        opsets = [{"domain": "", "version": 17}, {"domain": _RUNTIME_DOMAIN, "version": 1}]
+        self._model = Model(ir_version=8, opset_import=opsets, graph={"name": "encoder"})
+        self._graph = self._model.graph
 
     def add(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = f"{operator}_{len(self._nodes)}"
+        output = f"{operator}_{len(self._graph.node)}"
         domain = _RUNTIME_DOMAIN if operator in _RUNTIME_OPERATORS else ""
-        self._nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
+        node = self._graph.node.add(op_type=operator, input=names, output=[output], domain=domain)
+        for name, value in attributes.items():
+            field, code = ATTRIBUTE_TYPES[type(value)]
+            node.attribute.add(name=name, type=code, **{field: value})
         return output
 
     def reshape(self, x: str, *shape: int) -> str:
@@ -60,11 +74,11 @@ class Graph:
         mean = self.add("ReduceMean", x, axes=[0])
         return self._quantised_product(self.add("Sub", x, mean), layer.weight, self.affine(mean, layer))
 
-    def serialise(self, source: ValueInfoProto, *results: ValueInfoProto) -> bytes:
-        graph = helper.make_graph(self._nodes, "encoder", [source], results, self._constants)
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
-        # The default IR version is the newest, which an older ONNX Runtime refuses.
-        return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+    def serialise(self, source: Port, result: Port) -> bytes:
+        for ports, port in ((self._graph.input, source), (self._graph.output, result)):
+            shape = {"dim": [{"dim_value": size} for size in port.shape]}
+            ports.add(name=port.name, type={"tensor_type": {"elem_type": DATA_TYPES[port.dtype], "shape": shape}})
+        return self._model.SerializeToString()
 
     def _quantised_product(self, x: str, weight: Floats, bias: str | Floats) -> str:
         """x @ weight + bias, with a scale for each row of x and for each column of the weight.
@@ -91,8 +105,9 @@ class Graph:
         return self.add("Add", self.add("Mul", product, peak), bias)
 
     def _constant(self, value: NDArray[Any]) -> str:
-        name = f"constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(value, name))
+        name = f"constant_{len(self._graph.initializer)}"
+        data_type, content = DATA_TYPES[value.dtype.type], value.astype(value.dtype.newbyteorder("<")).tobytes()
+        self._graph.initializer.add(name=name, dims=value.shape, data_type=data_type, raw_data=content)
         return name
 
 

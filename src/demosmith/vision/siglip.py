@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
-from onnx import TensorProto, helper
 
 from demosmith.vision.checkpoint import Architecture
-from demosmith.vision.graph import Affine, Floats, Graph
+from demosmith.vision.graph import Affine, Floats, Graph, Port
+from demosmith.vision.onnx_format import DATA_TYPES
 
-GRAPH_REVISION = 2  # Raise it with any change to the graph, so that cached graphs are rebuilt.
+GRAPH_REVISION = 3  # Raise it with any change to the graph, so that cached graphs are rebuilt.
 _EXACT_LAYERS = 1  # Rounding in the first layer does the most harm, so it stays in float32.
 _SENSITIVE = ("self_attn.v_proj.", "mlp.fc1.")  # the maps whose rounding matters most in the other layers
 
@@ -37,10 +37,7 @@ class _Tower:
             tokens = graph.add("Add", tokens, self.feed_forward(tokens, index))
         features = self.refine(self.pool(self.normalise(tokens, "post_layernorm.")))
         size = self.architecture.image_size
-        return graph.serialise(
-            helper.make_tensor_value_info("picture", TensorProto.UINT8, [size, size, 3]),
-            helper.make_tensor_value_info(features, TensorProto.FLOAT, [1, self.width]),
-        )
+        return graph.serialise(Port("picture", np.uint8, (size, size, 3)), Port(features, np.float32, (1, self.width)))
 
     def embed(self, picture: str) -> str:
         """One token for each patch: (patches, width). Pixels beyond the last whole patch are ignored."""
@@ -49,7 +46,7 @@ class _Tower:
         grid = self.architecture.image_size // patch
         whole = graph.add("Slice", picture, np.zeros(2, np.int64), np.full(2, grid * patch, np.int64))
         patches = graph.add("Transpose", graph.reshape(whole, grid, patch, grid, -1), perm=[0, 2, 1, 3])
-        pixels = graph.add("Cast", graph.reshape(patches, grid * grid, -1), to=TensorProto.FLOAT)
+        pixels = graph.add("Cast", graph.reshape(patches, grid * grid, -1), to=DATA_TYPES[np.float32])
         kernel = self.weights["embeddings.patch_embedding.weight"].transpose(2, 3, 1, 0)
         mean = np.tile(np.array(self.architecture.image_mean, np.float32), patch * patch)
         std = np.tile(np.array(self.architecture.image_std, np.float32), patch * patch)

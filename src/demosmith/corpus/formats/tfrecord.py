@@ -2,29 +2,30 @@
 
 import struct
 from collections.abc import Iterator, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import crc32c
-from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
+from google.protobuf import message
 
 from demosmith.errors import MalformedError
+from demosmith.files.protobuf import message_class
 
 LARGEST_RECORD = 2**31 - 1  # protobuf's own limit
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
-_Field = descriptor_pb2.FieldDescriptorProto
-# Each message's fields, numbered from 1: a name, a type, and whether it repeats.
-_MESSAGES = {
-    "Bytes": [("value", _Field.TYPE_BYTES, True)],
-    "Floats": [("value", _Field.TYPE_FLOAT, True)],
-    "Integers": [("value", _Field.TYPE_INT64, True)],
-    "Feature": [("bytes", "Bytes", False), ("floats", "Floats", False), ("integers", "Integers", False)],
-    "Entry": [("key", _Field.TYPE_STRING, False), ("feature", "Feature", False)],
-    "Features": [("entries", "Entry", True)],
-    "Example": [("features", "Features", False)],
-}
+_Example = message_class(
+    {
+        "Bytes": {1: "repeated bytes value"},
+        "Floats": {1: "repeated float value"},
+        "Integers": {1: "repeated int64 value"},
+        "Feature": {1: "Bytes bytes", 2: "Floats floats", 3: "Integers integers"},
+        "Entry": {1: "string key", 2: "Feature feature"},
+        "Features": {1: "repeated Entry entries"},
+        "Example": {1: "Features features"},
+    },
+    "Example",
+)
 
 
 def record_offsets(path: Path) -> Iterator[int]:
@@ -45,7 +46,7 @@ def read_example(path: Path, offset: int) -> Mapping[str, Any]:
     if length is None or checksum != _CHECKSUM.pack(_masked_checksum(payload)):
         raise MalformedError("its record is missing, or fails its checksum")
     try:
-        entries = _example_class().FromString(payload).features.entries
+        entries = _Example.FromString(payload).features.entries
     except message.DecodeError as error:
         raise MalformedError("its record is no tf.train.Example") from error
     features = {entry.key: entry.feature for entry in entries}
@@ -62,17 +63,3 @@ def _length_at(file: BinaryIO, offset: int) -> int | None:
 def _masked_checksum(data: bytes) -> int:
     checksum = crc32c.crc32c(data)
     return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) % 2**32
-
-
-@cache
-def _example_class() -> Any:
-    schema = descriptor_pb2.FileDescriptorProto(name="example.proto", syntax="proto3")
-    for name, fields in _MESSAGES.items():
-        described = schema.message_type.add(name=name)
-        for number, (field, kind, repeats) in enumerate(fields, 1):
-            typed = {"type": _Field.TYPE_MESSAGE, "type_name": f".{kind}"} if isinstance(kind, str) else {"type": kind}
-            label = _Field.LABEL_REPEATED if repeats else _Field.LABEL_OPTIONAL
-            described.field.add(name=field, number=number, label=label, **typed)
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(schema)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Example"))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, norms
 from demosmith.motion import rotations
 from demosmith.motion.channels.evidence import NEGLIGIBLE, Signals
 from demosmith.motion.channels.model import Channel, Kind, Part, rotation_groups
@@ -56,6 +56,7 @@ def absolute_triples(actions: Signals, state: Sequence[Channel], states: Signals
         if not group.relative and state[group.columns.start].part is not Part.SCENE
         for form in ((Form.QUATERNION, Form.QUATERNION_WXYZ) if group.form.width == 4 else (group.form,))
     ]
+    spreads = [(orientation, spread) for orientation in measured if (spread := _spread(orientation)) > NEGLIGIBLE]
     candidates = []
     for start in range(actions.values.shape[1] - 2):
         span = slice(start, start + 3)
@@ -63,9 +64,9 @@ def absolute_triples(actions: Signals, state: Sequence[Channel], states: Signals
             continue
         if (error := _flip_error(actions, span)) < LARGEST_TURN:
             candidates.append((error, start, Form.AXIS_ANGLE))
-        for form in (Form.AXIS_ANGLE, Form.EULER) if measured else ():
+        for form in (Form.AXIS_ANGLE, Form.EULER) if spreads else ():
             commanded = rotations.to_quaternions(actions.values[rows, span], form)
-            if (error := min(_tracking_error(commanded, orientation) for orientation in measured)) < 0.4:
+            if (error := min(_slip(commanded, orientation) / spread for orientation, spread in spreads)) < 0.4:
                 candidates.append((error, start, form))
     forms: dict[int, Form] = {}
     for _, start, form in sorted(candidates):
@@ -104,7 +105,9 @@ def _flip_error(signals: Signals, span: slice) -> float:
     for episode in signals.episodes:
         before = episode[:-1, span]
         after = episode[1:, span]
-        jumps = np.linalg.norm(after - before, axis=1) > np.pi
+        jumps = norms(after - before) > np.pi
+        if not jumps.any():
+            continue
         off_seam = np.abs(np.linalg.norm(before[jumps], axis=1) - np.pi)
         as_flip = np.linalg.norm(before[jumps] + after[jumps], axis=1)
         as_wrap = np.linalg.norm(rotations.wrapped(after[jumps] - before[jumps], rotations.TURN), axis=1)
@@ -112,18 +115,14 @@ def _flip_error(signals: Signals, span: slice) -> float:
     return float(np.median(errors)) if errors else np.inf
 
 
-def _tracking_error(commanded: Floats, measured: Floats) -> float:
-    """How much the turn from one to the other varies, as a share of how much the measured one does.
+def _slip(commanded: Floats, measured: Floats) -> float:
+    """How much the turn from one to the other varies. A controller and its sensor often differ by a fixed turn."""
+    return _spread(rotations.compose(measured * [-1, -1, -1, 1], commanded))
 
-    A fixed turn is allowed, since a controller and its sensor often use other frames of the hand.
-    """
 
-    def spread(quaternions: Floats) -> float:
-        turns = rotations.log(rotations.between(quaternions[:1], quaternions))
-        return float(np.linalg.norm(turns - turns.mean(axis=0), axis=1).mean())
-
-    offsets = rotations.compose(measured * [-1, -1, -1, 1], commanded)
-    return spread(offsets) / max(spread(measured), 1e-9) if spread(measured) > NEGLIGIBLE else np.inf
+def _spread(quaternions: Floats) -> float:
+    turns = rotations.log(rotations.between(quaternions[:1], quaternions))
+    return float(norms(turns - turns.mean(axis=0)).mean())
 
 
 def with_angle_triples(

@@ -7,6 +7,8 @@ import numpy as np
 
 from demosmith.arrays import Floats, Ints, Picture
 from demosmith.compat import Self
+from demosmith.numerics.clustering import principal_axes
+from demosmith.numerics.neighbours import squared_distances
 
 THUMBNAIL = 32
 SKETCH_WIDTH = 256
@@ -39,22 +41,20 @@ class FeatureRegressor:
 
     @classmethod
     def fit(cls, sketches: Floats, features: Floats, width: int) -> Self:
-        from sklearn.kernel_ridge import KernelRidge
-        from sklearn.utils.extmath import randomized_svd
-
         known = sketches.astype(np.float64)
         centre = features.mean(axis=0, dtype=np.float32)
-        _, sizes, axes = randomized_svd(features - centre, width, random_state=0)
+        sizes, axes = principal_axes(features - centre, width)
         projection = axes.T * np.sqrt(len(features)) / max(float(sizes[0]), 1e-3)
         gamma = 0.5 / max(float(known.var(axis=0).sum()), 1e-6)
-        fitted = KernelRidge(alpha=RIDGE, kernel="rbf", gamma=gamma).fit(known, (features - centre) @ projection)
-        return cls(sketches, fitted.dual_coef_, gamma, centre, projection)
+        kernel = np.exp(-gamma * squared_distances(known, known))
+        weights = np.linalg.solve(kernel + RIDGE * np.eye(len(known)), (features - centre) @ projection)
+        return cls(sketches, weights, gamma, centre, projection)
 
     def predict(self, video: CameraFeatures, frames: Ints) -> Floats:
         """The regression's output plus its residual, which is known at the keyframes and interpolated between."""
         sketches = video.sketches.astype(np.float64)
         known = self.sketches.astype(np.float64)
-        distances = np.sum(sketches**2, axis=1)[:, None] - 2 * sketches @ known.T + np.sum(known**2, axis=1)
+        distances = squared_distances(sketches, known)
         regressed = np.exp(-self.gamma * distances) @ self.weights
         errors = (video.features - self.centre) @ self.projection - regressed[video.keyframes]
         motion = picture_motion(video.sketches)
