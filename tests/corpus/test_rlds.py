@@ -11,7 +11,7 @@ from PIL import Image
 
 from demosmith.corpus import Columns, open_corpus
 from demosmith.corpus.columns import column_values
-from demosmith.corpus.formats.tfrecord import _example_class, _masked_checksum
+from demosmith.corpus.formats.tfrecord import _Example, _masked_checksum
 from demosmith.errors import DatasetError
 
 STEPS = 6
@@ -34,7 +34,7 @@ def declared(name, values):
 
 
 def record(arrays):
-    example = _example_class()()
+    example = _Example()
     for name, values in arrays.items():
         feature = example.features.entries.add(key=name).feature
         if "image" in name or values.dtype.kind == "S":

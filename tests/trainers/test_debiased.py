@@ -12,7 +12,7 @@ import pytest
 import demosmith
 from demosmith.corpus import open_corpus
 from demosmith.errors import PlanError, UsageError
-from demosmith.trainers import lerobot_train
+from demosmith.trainers import lerobot_train, served_rows
 from tests.planted import operators, write_takes
 
 
@@ -50,6 +50,16 @@ def test_samples_and_statistics_are_those_of_the_export(source, tmp_path):
     for name, expected in demosmith.stats(exported)["action"].items():
         np.testing.assert_allclose(served.meta.stats["action"][name], expected)
     assert served.dataset.meta.stats == {}
+
+
+def test_workers_work_out_the_same_rows_and_leave_no_checkpoint(source, monkeypatch):
+    alone = demosmith.Debiased(loader(source, action=range(4)), source.parent / "warp")
+    for name, value in {"FEWEST_FOR_WORKERS": 0, "FRAMES_PER_SHARD": 1, "usable_cores": lambda: 2}.items():
+        monkeypatch.setattr(served_rows, name, value)
+    monkeypatch.setattr(served_rows.ServedRows, "of", None)  # in this process only
+    monkeypatch.setenv("DEMOSMITH_CACHE", "/dev/null/cannot be written")
+    shared = demosmith.Debiased(loader(source, action=range(4)), source.parent / "warp")
+    np.testing.assert_equal(list(shared), list(alone))
 
 
 def test_a_chunk_plan_keeps_observations_and_the_past_and_skips_dropped_frames(source):
@@ -96,7 +106,9 @@ def test_importing_it_needs_only_numpy_and_pyarrow():
     program = "import sys, numpy, pyarrow.parquet; had = set(sys.modules); "
     program += "from demosmith import Debiased; print(*set(sys.modules) - had)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    assert {name.split(".")[0] for name in loaded if not name.startswith("_sysconfig")} - sys.stdlib_module_names - {
+    assert {
+        name.split(".")[0] for name in loaded if not name.startswith(("_sysconfig", "__mp_main"))
+    } - sys.stdlib_module_names - {
         "numpy",
         "pyarrow",
         *["typing_extensions"] * (sys.version_info < (3, 11)),

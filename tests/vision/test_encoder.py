@@ -213,7 +213,7 @@ def test_the_identity_follows_the_weights_and_not_the_folder(model, tmp_path):
 @pytest.mark.parametrize("damage", [cut_short, flip_a_bit, lambda file: file.write_bytes(b"")])
 def test_a_damaged_cache_is_repaired(model, pictures, builds, damage):
     expected = load_encoder(str(model)).encode(pictures)
-    (file,) = (cache_folder() / "encoders").iterdir()
+    (file,) = (cache_folder() / "encoders").glob("*/*")
     damage(file)
     for _ in range(2):
         np.testing.assert_array_equal(load_encoder(str(model)).encode(pictures), expected)

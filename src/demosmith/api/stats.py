@@ -60,7 +60,7 @@ def stats(
     With a `plan`, they are of the samples that it serves. The action's are of chunks `relative` to the state if that
     gives their size, or if the dataset stores such figures. Of several datasets, `sources` has the figures of each.
     """
-    refuse_unused({"--cluster": plan and cluster}, "with --plan, whose samples one process works out")
+    refuse_unused({"--cluster": plan and cluster}, "with --plan, whose samples this machine works out")
     loaded = load_plan(plan, dataset) if plan else None
     if loaded:
         refuse_unused({"--fps": fps}, "with --plan, which has the rate")
@@ -96,7 +96,7 @@ def _figures(
             f"As in the dataset's own statistics, the action's are of chunks of {chunks.chunk} relative to the state. "
             "--relative 0 gives absolute ones."
         )
-    figures = Samples(plan, chosen).statistics(chunks) if plan else _recorded(corpus, chosen, chunks, job)
+    figures = Samples(plan, chosen, job.width).statistics(chunks) if plan else _recorded(corpus, chosen, chunks, job)
     if absent := [key for key in numeric_columns(corpus.meta) if key not in figures]:
         corpus.notes.add(f"Declared, but without a column, and so without statistics: {some_of(absent)}.")
     return figures

@@ -187,8 +187,8 @@ class Corpus(ABC):
 
     def episode_from(self, index: int, rows: pa.Table) -> Episode:
         """Make an `Episode` of rows that are already read."""
-        task = self.task_in(index, rows)
         with reading_episode(self.file(index), index):
+            task = self.task_in(index, rows)
             actions = _vector_values(rows, self.action, index)
             states = _vector_values(rows, self.state, index)
             spans = spans_in(rows, self.fps)

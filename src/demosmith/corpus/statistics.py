@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, norms
 from demosmith.files.display import Shown
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
@@ -24,12 +24,13 @@ ShardWork = Callable[[Iterable[Batch]], Any]
 
 def exact_statistics(values: NDArray[Any]) -> Statistics:
     """The statistics of (N, D) values that fit in memory. Rows that are not finite are left out."""
-    ordered = _ordered(values)
+    ordered = _ordered(values).astype(np.float64, copy=False)
+    mean = ordered.sum(axis=1) / ordered.shape[1]
     return {
-        "min": ordered[:, 0].astype(np.float64),
-        "max": ordered[:, -1].astype(np.float64),
-        "mean": ordered.mean(axis=1, dtype=np.float64),
-        "std": ordered.std(axis=1, dtype=np.float64),
+        "min": ordered[:, 0].copy(),
+        "max": ordered[:, -1].copy(),
+        "mean": mean,
+        "std": norms(ordered - mean[:, None]) / ordered.shape[1] ** 0.5,
         "count": np.array([ordered.shape[1]]),
         **dict(zip(QUANTILES, quantiles_of(ordered, *QUANTILES.values()), strict=True)),
     }
@@ -37,8 +38,8 @@ def exact_statistics(values: NDArray[Any]) -> Statistics:
 
 def quantiles_of(ordered: NDArray[Any], *shares: float) -> Floats:
     """(D, N) values, each channel sorted → (shares, D)."""
-    ranks = np.clip(shares, 0, 1) * (ordered.shape[1] - 1)
-    low, high = (ordered[:, index.astype(np.intp)].astype(np.float64) for index in (np.floor(ranks), np.ceil(ranks)))
+    ranks = np.array([min(max(share, 0), 1) * (ordered.shape[1] - 1) for share in shares])
+    low, high = ordered.take(np.array([np.floor(ranks), np.ceil(ranks)], np.intp), axis=1).swapaxes(0, 1).astype(float)
     return (low + (high - low) * (ranks % 1)).T
 
 
@@ -170,7 +171,7 @@ def _ordered(values: NDArray[Any]) -> NDArray[Any]:
     """(N, D) → (D, N), each channel sorted. With no finite row, one row of zeros."""
     ordered = np.array(values.T, order="C")
     ordered.sort()
-    if np.isfinite(ordered[:, [0, -1]]).all():
+    if ordered.dtype.kind != "f" or np.isfinite(ordered[:, :: max(len(values) - 1, 1)]).all():
         return ordered
     finite = values[np.isfinite(values).all(axis=1)]
     return _ordered(finite if len(finite) else np.zeros_like(values[:1]))

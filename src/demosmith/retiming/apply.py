@@ -1,9 +1,9 @@
 """An episode's rows on a new clock. The exporter writes these, and the training wrapper serves them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ class Retimer:
         columns |= self._vector("action", self.corpus.action, episode.actions, rows, clock, episode.index, solved)
         for key in rows.column_names:
             if key not in columns:
-                with _explaining_failure("other", key, episode.index):
+                with _explaining_failure("other", partial(str, key), episode.index):
                     columns[key] = rows[key] if clock.as_recorded else self._other_column(key, rows[key], clock)
         return pa.table({key: columns[key] for key in rows.column_names})
 
@@ -68,9 +68,12 @@ class Retimer:
         for key, place in vector.slices.items():
             if key in self._integer_columns:
                 channels[place] = in_integers(channels[place])
+
         # If codes or events do not fit, the channel with the most of them is at fault.
-        busiest = max(range(len(channels)), key=lambda at: _changes(values, channels, at), default=0)
-        with _explaining_failure(role, channels[busiest].name if channels else "", index):
+        def busiest() -> str:
+            return channels[max(range(len(channels)), key=lambda at: _changes(values, channels, at))].name
+
+        with _explaining_failure(role, busiest, index):
             moved = retime(values, channels, clock, role == "action", self.rate_ratio)
             if solved:
                 moved[:, solved.columns] = solved.at_rate(self.rate_ratio)
@@ -127,10 +130,11 @@ def _changes(values: Floats, channels: Sequence[Channel], column: int) -> int:
 
 
 @contextmanager
-def _explaining_failure(section: str, name: str, episode: int) -> Iterator[None]:
+def _explaining_failure(section: str, culprit: Callable[[], str], episode: int) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
+        name = culprit()
         problem = f"its codes or events cannot all be kept: {error}" if isinstance(error, TooFewFramesError) else error
         raise ChannelError(
             f"episode {episode}: {name} cannot be retimed by its rule ({problem}).\n"

@@ -45,7 +45,7 @@ class Clock:
 
     def __len__(self) -> int:
         """The number of new frames."""
-        return round(self.times[-1]) + 1
+        return round(self.times.item(-1)) + 1
 
     @cached_property
     def durations(self) -> Floats:

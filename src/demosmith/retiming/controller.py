@@ -10,13 +10,15 @@ The target is the motion that the commands explain, and not the readings. So a c
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from demosmith.arrays import Floats
+from demosmith.arrays import Floats, group_by
 from demosmith.files.schemas import stored_keys
 from demosmith.motion.channels import Channel
+from demosmith.numerics.series import padded, rows_at, running_sum
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.tracks import Track
 from demosmith.retiming.values import retime
@@ -43,20 +45,6 @@ class Response:
     smoothing: float
     values: tuple[float, ...]
     steps: tuple[float, ...]
-
-    def motion(self, path: Floats) -> Floats:
-        """From rest at the path's start."""
-        return path[0] + np.convolve(path - path[0], self.taps)[: len(path)]
-
-    def inverse(self, motion: Floats) -> Floats:
-        """argmin ‖G δ − motion‖² + λ ‖δ‖², frequency by frequency. The padding keeps the two ends apart."""
-        size = 1 << (len(motion) + 8 * len(self.taps)).bit_length()
-        gain = np.fft.rfft(self.taps, size)
-        # The fit knows less of quicker motion, and correcting that would only make the commands rough.
-        doubt = self.error * (1 + (2 * np.pi * np.fft.rfftfreq(size) * self.smoothing) ** 2)
-        penalty = np.maximum(doubt**2, REGULARISATION)
-        spectrum = np.fft.rfft(motion, size) * gain.conj() / (np.abs(gain) ** 2 + penalty)
-        return np.fft.irfft(spectrum, size)[: len(motion)]
 
 
 @dataclass(frozen=True)
@@ -88,44 +76,65 @@ def solve(actions: Floats, channels: Sequence[Channel], responses: Sequence[Resp
     resampled = track.commands(clock.sampling)
     moments = np.interp(clock.observed, np.arange(len(track)), as_timed.times)
     solved = np.empty((len(clock), len(responses)))
-    for place, response in enumerate(responses):
-        relative = channels[place].kind.relative
-        old, new = (_path(rows[:, place], relative) for rows in (recorded, resampled))
-        error = _between_frames(response.motion(old), moments) - response.motion(new)[: len(clock)]
-        correction = response.inverse(np.pad(error, (0, relative)))
+    for relative, places in group_by(range(len(channels)), lambda place: channels[place].kind.relative).items():
+        own = [responses[place] for place in places]
+        old, new = (running_sum(rows[:, places]) if relative else rows[:, places] for rows in (recorded, resampled))
+        error = _between_frames(_motion(own, old), moments) - _motion(own, new)[: len(clock)]
+        correction = _inverse(own, padded(error, 0, relative))
         # The path starts and ends where it did, so that steps keep their sum.
         correction[[0, -1]] = 0
-        path = new + _within_limits(correction, new, response, relative)
-        solved[:, place] = np.diff(path) if relative else path
+        path = new + _within_limits(correction, new, own, relative)
+        solved[:, places] = np.diff(path, axis=0) if relative else path
     return Solved(columns, channels, solved)
+
+
+def _motion(responses: Sequence[Response], paths: Floats) -> Floats:
+    """(N, responses): how the robot follows each path, from rest at its start."""
+    moves = (
+        np.convolve(path, own.taps)[: len(path)] for own, path in zip(responses, (paths - paths[0]).T, strict=True)
+    )
+    return paths[0] + np.array(list(moves)).T
+
+
+def _inverse(responses: Sequence[Response], motion: Floats) -> Floats:
+    """argmin ‖G δ − motion‖² + λ ‖δ‖², frequency by frequency. The padding keeps the two ends apart."""
+    size = 1 << (len(motion) + 8 * max(len(own.taps) for own in responses)).bit_length()
+    filters = [_inverse_filter(tuple(own.taps), own.error, own.smoothing, size) for own in responses]
+    return np.fft.irfft(np.fft.rfft(motion.T, size) * np.array(filters), size).T[: len(motion)]
+
+
+@lru_cache(128)
+def _inverse_filter(taps: tuple[float, ...], error: float, smoothing: float, size: int) -> NDArray[np.complex128]:
+    gain = np.fft.rfft(taps, size)
+    # The fit knows less of quicker motion, and correcting that would only make the commands rough.
+    doubt = error * (1 + (2 * np.pi * np.fft.rfftfreq(size) * smoothing) ** 2)
+    return gain.conj() / (np.abs(gain) ** 2 + np.maximum(doubt**2, REGULARISATION))
 
 
 def _between_frames(motion: Floats, moments: Floats) -> Floats:
     """By a Catmull-Rom spline, since straight lines would cut every corner."""
     frames = moments.astype(np.intp)
-    x = moments - frames
-    a, b, c, d = motion[np.clip(frames + np.arange(-1, 3)[:, None], 0, len(motion) - 1)]
+    x = (moments - frames)[:, None]
+    a, b, c, d = (rows_at(motion, (frames + offset).clip(0, len(motion) - 1)) for offset in range(-1, 3))
     return b + x / 2 * (c - a + x * (2 * a - 5 * b + 4 * c - d + x * (3 * (b - c) + d - a)))
 
 
-def _path(commands: Floats, relative: bool) -> Floats:
-    return np.cumsum(np.append(0.0, commands)) if relative else commands.astype(np.float64)
+def _within_limits(correction: Floats, paths: Floats, responses: Sequence[Response], relative: bool) -> Floats:
+    """No limit is broken that the resampled paths keep."""
 
-
-def _within_limits(correction: Floats, path: Floats, response: Response, relative: bool) -> Floats:
-    """No limit is broken that the resampled path keeps."""
-
-    def widened(bounds: Sequence[float], values: Floats) -> tuple[Floats, Floats]:
-        return np.minimum(bounds[0] - values, 0), np.maximum(bounds[1] - values, 0)
+    def widened(bounds: Floats, values: Floats) -> tuple[Floats, Floats]:
+        return np.minimum(bounds[:, 0] - values, 0), np.maximum(bounds[:, 1] - values, 0)
 
     if not relative:
-        correction = np.clip(correction, *widened(response.values, path))
-    lowest, highest = widened(response.steps, np.diff(path))
-    slack = 1e-7 * np.ptp(response.steps)
+        correction = correction.clip(*widened(np.array([own.values for own in responses]), paths))
+    limits = np.array([own.steps for own in responses])
+    lowest, highest = widened(limits, paths[1:] - paths[:-1])
+    slack = 1e-7 * np.ptp(limits, axis=1)
+    lowest, highest = lowest - slack, highest + slack
     for _ in range(MAX_BACK_OFFS):
-        steps = np.diff(correction)
-        broken = (steps < lowest - slack) | (steps > highest + slack)
+        steps = correction[1:] - correction[:-1]
+        broken = padded((steps < lowest) | (steps > highest), 1, 1)
         if not broken.any():
             break
-        correction[np.convolve(broken, [1, 1]) > 0] *= BACK_OFF
+        np.multiply(correction, BACK_OFF, out=correction, where=broken[1:] | broken[:-1])
     return correction

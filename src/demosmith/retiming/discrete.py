@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from demosmith.arrays import Ints, Mask
 from demosmith.motion.channels.evidence import baseline
+from demosmith.numerics.series import padded
 from demosmith.retiming.clock import Clock
 from demosmith.retiming.tracks import ON_FRAME
 
@@ -22,7 +23,7 @@ def switches(values: NDArray[Any]) -> Mask:
     """(N, D) codes → (N − 1,): whether the next frame has another one."""
     found = np.zeros(len(values) - 1, bool)
     for track in values.T.astype(np.float64):
-        changes = np.abs(np.diff(track))
+        changes = np.abs(track[1:] - track[:-1])
         noisy = np.count_nonzero(changes) > len(changes) / 2 and len(np.unique(track)) > min(MAX_LEVELS, len(track) / 2)
         found |= changes > (np.ptp(track) / 2 if noisy else 0)
     return found
@@ -30,11 +31,11 @@ def switches(values: NDArray[Any]) -> Mask:
 
 def code_frames(values: NDArray[Any], clock: Clock) -> Ints:
     """The source frame of each new frame: the last one reached, except that every run of a code gets a frame."""
-    starts = np.flatnonzero(np.append(True, switches(values)))
-    stops = np.append(starts[1:], len(values))
+    starts = (~padded(~switches(values), 1, 0)).nonzero()[0]
+    lasts = np.concatenate([starts[1:], [len(values)]]) - 1
     new_starts = _distinct(_first_frames(clock, starts), len(clock))
     runs = np.searchsorted(new_starts, np.arange(len(clock)), side="right") - 1
-    return np.clip(clock.reached_frames, starts[runs], stops[runs] - 1)
+    return np.minimum(np.maximum(clock.reached_frames, starts[runs]), lasts[runs])
 
 
 def moved_events(values: NDArray[Any], clock: Clock) -> NDArray[Any]:
@@ -60,4 +61,4 @@ def _distinct(wanted: Ints, count: int) -> Ints:
     if len(wanted) > count:
         raise TooFewFramesError(f"{len(wanted)} of them do not fit into {count} frames")
     ranks = np.arange(len(wanted))
-    return np.clip(np.maximum.accumulate(wanted - ranks), 0, count - len(wanted)) + ranks
+    return np.minimum(np.maximum.accumulate(np.maximum(wanted - ranks, 0)), count - len(wanted)) + ranks

@@ -41,7 +41,7 @@ class Track:
             values = values.copy()
             values[:, self._rates] *= spans[:, None]
         self.values = values
-        self._recorded: Floats = values.astype(dtype)
+        self._recorded: Floats = values.astype(dtype, order="C")  # frame by frame, as it is read
         self._groups = rotation_groups(channels)
         self._summed = [at for at, c in enumerate(channels) if c.kind.relative and not c.stepwise]
         self._wrapping = {at: c.wraps for at, c in enumerate(channels) if c.wraps and c.rule is Rule.WRAPPING}
@@ -51,7 +51,7 @@ class Track:
         for part in {c.part for c in channels if c.jump}:  # blending the others would leave the path
             together = [c.part is part for c in channels]
             jumps[:, together] = jumps[:, together].any(axis=1, keepdims=True)
-        self._slopes: Floats = np.where(np.array(blended, bool) & ~jumps, steps, 0).astype(dtype)
+        self._slopes: Floats = np.where(np.array(blended, bool) & ~jumps, steps, 0).astype(dtype, order="C")
         self._quanta = np.array([channels[at].quantum or 0 for at in self._summed])
         self._steps = values[:, self._summed]
         self._sums = np.cumsum(np.vstack([np.zeros(len(self._summed)), self._steps]), axis=0)

@@ -82,6 +82,16 @@ class Checkpoints:
             ) from error
 
 
+class Unsaved(dict[str, bytes]):
+    """In place of `Checkpoints`, for results that are read once as they come."""
+
+    has = dict.__contains__
+    save = dict.__setitem__
+
+    def load(self, name: str) -> Any:
+        return pickle.loads(self.pop(name))
+
+
 def _locked(folder: Path) -> FileLock:
     lock = FileLock(f"{folder}.lock", timeout=0)
     lock.acquire()

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from demosmith.compat import Self
 from demosmith.errors import UsageError
-from demosmith.running.checkpoints import Checkpoints
+from demosmith.running.checkpoints import Checkpoints, Unsaved
 from demosmith.running.cluster import Cluster, connected
 from demosmith.running.machine import usable_cores
 from demosmith.running.progress import Progress, silent
@@ -71,12 +71,13 @@ class Job:
     """One run of a command. Each finished shard is checkpointed until the job succeeds, so that a rerun continues.
 
     `identity` returns all that the results depend on; it is called only if there is something to checkpoint.
+    Without one nothing is checkpointed, and each result can be read once.
     `progress` shows each stage. Checkpoints go into `checkpoint_folder`, by default the cache.
     """
 
     def __init__(
         self,
-        identity: Callable[[], object],
+        identity: Callable[[], object] | None,
         workers: Workers | None = None,
         progress: Progress = silent,
         checkpoint_folder: Path | None = None,
@@ -124,7 +125,7 @@ class Job:
     ) -> Results[Result]:
         """`work` and the shards must pickle. Give their `count` if they are made as they are needed."""
         count = len(shards) if isinstance(shards, Sized) else count or 0
-        readers = list(self.stream(work, shards, label, count, lambda _: False))
+        readers = list(self.stream(work, shards, label, count))
         return Results(count, lambda number: readers[number]())
 
     def stream(
@@ -133,7 +134,7 @@ class Job:
         shards: Iterable[Shard],
         label: str,
         count: int,
-        runs_inline: Callable[[Shard], bool],
+        runs_inline: Callable[[Shard], bool] = lambda _: False,
     ) -> Iterable[Callable[[], Result]]:
         """For each shard in order, as soon as it is finished, a function that returns its result.
 
@@ -182,7 +183,9 @@ class Job:
             yield queue.popleft()[1]
 
     @cached_property
-    def _checkpoints(self) -> Checkpoints:
+    def _checkpoints(self) -> Checkpoints | Unsaved:
+        if self._identity is None:
+            return Unsaved()
         return self._stack.enter_context(Checkpoints(self._identity(), self._checkpoint_folder))
 
     def _executor(self) -> Executor:

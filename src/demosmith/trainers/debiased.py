@@ -16,7 +16,8 @@ from demosmith.errors import PlanError, UsageError
 from demosmith.retiming.plan import load_plan
 from demosmith.trainers.loaders import Pictures
 from demosmith.trainers.metadata import served_meta
-from demosmith.trainers.samples import SOURCE_FRAME, SOURCE_TIME, Samples
+from demosmith.trainers.samples import Samples
+from demosmith.trainers.served_rows import SOURCE_FRAME, SOURCE_TIME
 
 MAX_OPEN_EPISODES = 20_000
 # These would give rows as they were recorded.

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from demosmith.trainers.samples import SOURCE_FRAME, Samples, scratch_folder
+from demosmith.trainers.samples import Samples, scratch_folder
+from demosmith.trainers.served_rows import SOURCE_FRAME
 
 _SCORED_DATASET = b"lerobot.scores.dataset"
 

@@ -1,10 +1,12 @@
 """The rows that a plan serves, worked out once into a file that all loader workers map."""
 
+import itertools
 import os
 import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demosmith.corpus import BOOKKEEPING, is_numeric, reading_episode
-from demosmith.corpus.columns import column_values, vector_column
+from demosmith.corpus import is_numeric
+from demosmith.corpus.columns import column_values
 from demosmith.corpus.relative import Relative, chunk_stride
 from demosmith.corpus.statistics import Batch, Statistics, corpus_statistics, exact_statistics, shaped
 from demosmith.errors import UsageError
@@ -23,10 +25,7 @@ from demosmith.retiming.annotations import Annotations, is_by_episode
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.clock import Clock, annotation_clock
 from demosmith.retiming.plan import Plan
-
-# Where each sample's pictures are in the source. The frame counts from the start of a trim.
-SOURCE_FRAME = "source/frame"
-SOURCE_TIME = "source/time"
+from demosmith.trainers.served_rows import SOURCE_FRAME, SOURCE_TIME, ServedRows
 
 
 class Samples:
@@ -35,12 +34,14 @@ class Samples:
     `fields` and `info` have the annotations that moved with the frames: by episode, and by entry of `info.json`.
     """
 
-    def __init__(self, plan: Plan, episodes: Sequence[int]) -> None:
+    def __init__(self, plan: Plan, episodes: Sequence[int], processes: int | None = None) -> None:
         self.plan = plan
         self.episodes = list(episodes)
         meta = plan.corpus.meta
         self.features = {key: meta.features[key] for key in meta.features if key not in meta.keys_of("video", "image")}
-        self._retimer = Retimer(plan.corpus, plan.channels).with_rules_for(other_columns(plan.corpus), self.episodes)
+        self._processes = processes
+        retimer = Retimer(plan.corpus, plan.channels).with_rules_for(other_columns(plan.corpus), self.episodes)
+        self._served = ServedRows(plan, retimer, self.features)
         self._annotations = Annotations(meta.fps, meta.fps)
         self.fields: dict[int, dict[str, Any]] = {}
         self.info: dict[str, dict[str, Any]] = {
@@ -102,40 +103,21 @@ class Samples:
         folder = scratch_folder(self)
         self._path = folder / "samples.arrow"
         starts = [0]
-        first = self._batch(self.episodes[0], 0)
+        served = self._served.of_all(self.episodes, self._processes)
+        first = next(served)
+        schema = first[0].schema
         try:
-            with pa.ipc.new_file(str(self._path), first.schema) as writer:
-                for index in self.episodes:
-                    batch = self._batch(index, starts[-1]).cast(first.schema)
-                    writer.write_batch(batch)
+            with closing(served), pa.ipc.new_file(str(self._path), schema) as writer:
+                for index, (batch, clock) in zip(self.episodes, itertools.chain([first], served), strict=True):
+                    numbers = pa.array(starts[-1] + np.arange(len(batch)))
+                    writer.write_batch(batch.cast(schema).set_column(schema.get_field_index("index"), "index", numbers))
                     starts.append(starts[-1] + len(batch))
+                    self._move_annotations(index, annotation_clock(self.plan.corpus, index, clock))
         except OSError as error:
             raise UsageError(
                 f"cannot write the retimed rows to {folder}: {error}.\nSet TMPDIR to a folder with more room."
             ) from error
         self.starts = np.array(starts)
-
-    def _batch(self, index: int, start: int) -> pa.RecordBatch:
-        corpus = self.plan.corpus
-        recorded = corpus.rows(index, [*self.features, "timestamp"])
-        stamps = corpus.recorded.table(index, ["timestamp"]) if index in corpus.edits.trim else recorded
-        planned = self.plan.match(corpus.episode_from(index, recorded))
-        clock = planned.timing.clock
-        rows = recorded.select([key for key in recorded.column_names if key not in BOOKKEEPING or key == "task_index"])
-        if self.plan.whole_episode:
-            frames = clock.nearest_frames
-            numbers = np.arange(len(clock))
-        else:
-            numbers = frames = np.flatnonzero(clock.durations > 0)
-            clock = Clock.from_durations((clock.durations > 0) * 1.0)
-        self._move_annotations(index, annotation_clock(corpus, index, clock))
-        rows = self._retimer.retimed(rows, planned.episode, clock, planned.solved)
-        with reading_episode(corpus.file(index), index):
-            times = column_values(stamps["timestamp"])[frames + corpus.first_frame(index), 0].astype(np.float64)
-            columns = {key: _as_loaded(rows[key], self.features.get(key)) for key in rows.column_names}
-        columns |= {"timestamp": (numbers / corpus.fps).astype(np.float32), "frame_index": numbers}
-        columns |= {"episode_index": np.full(len(rows), index), "index": start + np.arange(len(rows))}
-        return pa.record_batch(columns | {SOURCE_FRAME: frames, SOURCE_TIME: times})
 
     def _move_annotations(self, index: int, clock: Clock | None) -> None:
         meta = self.plan.corpus.meta
@@ -157,14 +139,6 @@ def scratch_folder(owner: object) -> Path:
     folder = tempfile.mkdtemp(prefix="demosmith-samples-")
     weakref.finalize(owner, _remove, folder, os.getpid())
     return Path(folder)
-
-
-def _as_loaded(column: pa.ChunkedArray, feature: Any) -> pa.Array:
-    """lerobot turns all numbers into float32, int64 or bool."""
-    if not feature or not is_numeric(feature):
-        return column.combine_chunks()
-    values = column_values(column)
-    return vector_column(values.astype({"f": np.float32, "b": bool}.get(values.dtype.kind, np.int64)))
 
 
 def _remove(folder: str, owner: int) -> None:

@@ -27,10 +27,10 @@ class Encoder:
 
     batch = 1
 
-    def __init__(self, graph: bytes, digest: bytes) -> None:
+    def __init__(self, graph: Path | bytes, digest: str) -> None:
         self._session = _start_session(graph, unsigned_weights=_signed_weights_saturate())
         self._width: int = self._session.get_outputs()[0].shape[-1]
-        self.identity: str = f"siglip-{digest.hex()[:24]}"
+        self.identity: str = f"siglip-{digest[:24]}"
         self.size: int = self._session.get_inputs()[0].shape[0]
 
     def encode(self, pictures: NDArray[np.uint8]) -> NDArray[np.float32]:
@@ -49,50 +49,49 @@ class Encoder:
 def load_encoder(model: str) -> Encoder:
     """The encoder for a Hub id or a local folder."""
     checkpoint = find_checkpoint(model)
-    return Encoder(*(_read_intact(_graph_file(checkpoint)) or _build_and_store(checkpoint)))
+    return Encoder(*(_intact_graph(checkpoint) or _build_and_store(checkpoint)))
 
 
 def prepare_encoder(model: str) -> None:
     checkpoint = find_checkpoint(model)
-    if not _graph_file(checkpoint).exists():
+    if not any(_graph_folder(checkpoint).glob("*.onnx")):
         _build_and_store(checkpoint)
 
 
-def _build_and_store(checkpoint: Checkpoint) -> tuple[bytes, bytes]:
-    """Returns the graph and its digest."""
-    file = _graph_file(checkpoint)
-    weights = checkpoint.read_weights()
+def _build_and_store(checkpoint: Checkpoint) -> tuple[Path | bytes, str]:
+    """Returns the graph and its digest. ONNX Runtime would keep a copy of the bytes, so it gets the file."""
     try:
-        graph = build_graph(checkpoint.architecture, weights)
+        graph = build_graph(checkpoint.architecture, checkpoint.read_weights())
     except KeyError as error:
         raise unusable(checkpoint.name, f"its weights lack SigLIP's tensor {error}") from error
     except (ArithmeticError, TypeError, ValueError) as error:
         raise unusable(checkpoint.name, f"its weights do not fit its config.json ({error})") from error
-    del weights  # frees hundreds of megabytes before the graph is copied
-    digest = hashlib.sha256(graph).digest()
-    with suppress(OSError), whole_file(file) as partial:  # A full cache only costs the next run a rebuild.
-        partial.write_bytes(digest + graph)
-    return graph, digest
+    digest = hashlib.sha256(graph).hexdigest()
+    file = _graph_folder(checkpoint) / f"{digest}.onnx"
+    try:
+        with whole_file(file) as partial:
+            partial.write_bytes(graph)
+    except OSError:  # A full cache only costs the next run a rebuild.
+        return graph, digest
+    return file, digest
 
 
-def _graph_file(checkpoint: Checkpoint) -> Path:
-    """The cached graph's path. It depends on the weights' size and times, since hashing them is slow."""
+def _graph_folder(checkpoint: Checkpoint) -> Path:
+    """Where the graph is cached. It depends on the weights' size and times, since hashing them is slow."""
     weights = checkpoint.weights_file.resolve()
     status = weights.stat()
     stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     key = repr((GRAPH_REVISION, checkpoint.architecture, str(weights), stamp))
-    return cache_folder() / "encoders" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.graph"
+    return cache_folder() / "encoders" / hashlib.sha256(key.encode()).hexdigest()[:24]
 
 
-def _read_intact(file: Path) -> tuple[bytes, bytes] | None:
-    """The stored graph and the digest that precedes it, unless they are missing or disagree."""
-    try:
-        with file.open("rb", buffering=0) as stream:  # A buffer would cost a copy of the graph.
-            digest = stream.read(hashlib.sha256().digest_size)
-            graph = stream.read()
-    except OSError:
-        return None
-    return (graph, digest) if hashlib.sha256(graph).digest() == digest else None
+def _intact_graph(checkpoint: Checkpoint) -> tuple[Path, str] | None:
+    """The cached graph and its digest, after which it is named. None if it is missing or damaged."""
+    with suppress(OSError):
+        for file in _graph_folder(checkpoint).glob("*.onnx"):
+            if hashlib.sha256(file.read_bytes()).hexdigest() == file.stem:
+                return file, file.stem
+    return None
 
 
 @cache
@@ -108,7 +107,7 @@ def _signed_weights_saturate() -> bool:
     return bool((sums != shape[1] * 255 * 127).any())
 
 
-def _start_session(graph: bytes, *, unsigned_weights: bool) -> Any:
+def _start_session(graph: Path | bytes, *, unsigned_weights: bool) -> Any:
     # ONNX Runtime reports its own start-up unless this is set before the import.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime

@@ -26,7 +26,7 @@ MAX_HELD = 600
 COMPONENTS = 32
 MIN_COMPONENTS = 16
 MAX_FITTED = 2000
-FRAMES_PER_SHARD = 2000
+FRAMES_PER_SHARD = 1000
 
 # An episode, a camera, and how many of its pictures to encode.
 _Video = tuple[int, str, float]
@@ -91,7 +91,6 @@ class FeatureExtractor:
         return dict(sorted(counts.items()))
 
     def extract(self, members: Mapping[str, Sequence[int]], job: Job) -> CorpusFeatures:
-        self.encoder.prepare()
         counts = self.picture_counts(members)
         runs = shards_of(self.corpus.lengths, counts, FRAMES_PER_SHARD)
         # One camera at a time, so that a worker needs one video at a time; but short runs share a shard.
@@ -102,6 +101,9 @@ class FeatureExtractor:
             for first in range(0, len(self.cameras), width)
         ]
         with job.narrowed(PROCESSES_PER_GPU if self.encoder.on_gpu else None):
+            if len(shards) > 1:
+                job.warm_up(__name__)
+            self.encoder.prepare()
             results = run_on(job, self.corpus, self._extract_shard, shards, "Encoding pictures")
         return CorpusFeatures(self.cameras, runs, results)
 

@@ -55,8 +55,8 @@ def fit_rate_model(
     fold_count = min(FOLDS, len(by_task))
 
     def train(features: Floats, label: str) -> list[Mlp]:
-        # Starting workers would take longer than fitting a small corpus.
-        groups = np.array_split(np.arange(fold_count), fold_count if len(shards) > 1 else 1)
+        # Unless the workers are running anyway, starting them would take longer than fitting.
+        groups = np.array_split(np.arange(fold_count), fold_count if len(shards) > 1 or cameras else 1)
         found = job.run(partial(_fit_folds, features, rates, folds, seed), groups, f"Fitting the rate model ({label})")
         return [network for group in found for network in group]
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from demosmith.corpus.columns import column_values
+from demosmith.corpus.lerobot.datafile import DataFile
 from demosmith.corpus.lerobot.writing.layout import DATA_MEGABYTES, Layout
 from demosmith.corpus.statistics import Batch
 
@@ -29,11 +30,12 @@ class RowFiles:
     def add(self, rows: pa.Table) -> dict[str, int]:
         """Append an episode as a row group of its own, and say which file it is in."""
         rows = rows.replace_schema_metadata(self._metadata)
-        full = self._bytes + rows.nbytes > DATA_MEGABYTES * 2**20 or self._episodes == MAX_EPISODES_PER_FILE
+        size = rows.nbytes
+        full = self._bytes + size > DATA_MEGABYTES * 2**20 or self._episodes == MAX_EPISODES_PER_FILE
         if self._file is None or full or not self._layout.joined:
             self._file = self._next_file(rows.schema)
         self._file.write_table(rows)
-        self._bytes += rows.nbytes
+        self._bytes += size
         self._episodes += 1
         return self._layout.pointers(self._number, None)
 
@@ -47,10 +49,10 @@ class RowFiles:
 
     def read_back(self, keys: Sequence[str]) -> Iterator[Batch]:
         for number in range(self._number + 1):
-            with pq.ParquetFile(self._path(number)) as file:
-                for group in range(file.num_row_groups):
-                    rows = file.read_row_group(group, keys, use_threads=False)
-                    yield {key: column_values(rows[key]) for key in keys}
+            file = DataFile(self._path(number), keys)
+            for episode in file.rows_by_episode.values():
+                rows = file.read(episode, keys)
+                yield {key: column_values(rows[key]) for key in keys}
 
     def close(self) -> None:
         if self._file:

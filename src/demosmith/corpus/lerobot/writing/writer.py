@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from demosmith.arrays import distinct
 from demosmith.compat import Self
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.features import BOOKKEEPING, is_depth, is_numeric
@@ -104,7 +105,7 @@ class DatasetWriter:
         places |= {"dataset_from_index": self.frames, "dataset_to_index": self.frames + len(rows)}
         for camera, files in self._videos.items():
             places |= files.add(clips[camera], camera in encoded)
-        tasks = [self._tasks[number] for number in rows["task_index"].unique().to_pylist()]
+        tasks = [self._tasks[number] for number in distinct(column_values(rows["task_index"])[:, 0])]
         line = {"episode_index": self.episodes, "tasks": tasks, "length": len(rows), **(fields or {})}
         self._listing.add(line, places, self._measure(rows, clips))
         self.episodes += 1
