@@ -1,9 +1,11 @@
 """Timing and memory of functions and of whole commands."""
 
 import os
+import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +17,7 @@ class Run:
     seconds: float
     megabytes: float
     output: str
+    status: int
 
 
 def fastest(work, repeats=3):
@@ -28,19 +31,31 @@ def fastest(work, repeats=3):
 
 
 def command(*arguments, **environment):
-    """Run demosmith in a process of its own, and take its time and the peak of its and its workers' memory together."""
+    """Run demosmith in a process of its own. It must succeed."""
+    if (ended := run([sys.executable, "-m", "demosmith", *map(str, arguments)], **environment)).status:
+        raise SystemExit(f"demosmith {arguments} failed")
+    return ended
+
+
+def run(line, quiet=False, **environment):
+    """Take a program's time, and the peak of its and its workers' memory together."""
     # As after `pip install`, imports are compiled only once.
     environment["PYTHONDONTWRITEBYTECODE"] = ""
-    start, peak = time.perf_counter(), 0
-    line = [sys.executable, "-m", "demosmith", *map(str, arguments)]
-    with tempfile.TemporaryFile("w+") as output:
-        process = psutil.Popen(line, stdout=output, env=os.environ | environment)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(own.memory_info().rss for own in [process, *process.children(recursive=True)]))
-            time.sleep(0.1)
+    with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor(1) as thread:
+        start = time.perf_counter()
+        errors = subprocess.DEVNULL if quiet else None
+        process = subprocess.Popen(line, stdout=output, stderr=errors, env=os.environ | environment)
+        peak = thread.submit(_peak_memory, psutil.Process(process.pid))
+        status = process.wait()
         seconds = time.perf_counter() - start
-        if process.returncode:
-            raise SystemExit(f"{' '.join(line)} failed")
         output.seek(0)
-        return Run(seconds, peak / 2**20, output.read())
+        return Run(seconds, peak.result() / 2**20, output.read(), status)
+
+
+def _peak_memory(process):
+    peak = 0
+    while process.is_running():
+        with suppress(psutil.Error):
+            peak = max(peak, sum(own.memory_info().rss for own in [process, *process.children(recursive=True)]))
+        time.sleep(0.1)
+    return peak

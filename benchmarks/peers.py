@@ -12,10 +12,14 @@ _OFFLINE = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 def install_peers(folder):
-    """Give the folder of their programs."""
+    return install(folder, *PEERS)
+
+
+def install(folder, *packages):
+    """Into a new environment. Gives the folder of its programs."""
     uv = os.environ.get("UV", "uv")
     subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    subprocess.run([uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *PEERS], check=True)
+    subprocess.run([uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *packages], check=True)
     return Path(folder, "bin")
 
 

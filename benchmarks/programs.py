@@ -1,0 +1,137 @@
+"""What is timed in other environments: `python programs.py NAME JSON` calls a function here with that list.
+
+One that times only a part of its work returns the seconds, which are printed.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+CHUNK = 32
+
+
+def start():
+    """The floor of a command that reads next to nothing."""
+
+
+def read_files(root, pattern):
+    for path in Path(root).glob(pattern):
+        path.read_bytes()
+
+
+def read_tables(root, pattern):
+    import pyarrow.parquet as pq
+
+    for path in Path(root).glob(pattern):
+        if path.suffix == ".parquet":
+            pq.ParquetFile(path).read()
+        elif path.is_file():
+            path.read_bytes()
+
+
+def rewrite(root, out):
+    import pyarrow.parquet as pq
+
+    shutil.copytree(root, out, ignore=shutil.ignore_patterns("*.parquet"), copy_function=shutil.copyfile)
+    for number, path in enumerate(Path(root).glob("data/**/*.parquet")):
+        pq.write_table(pq.ParquetFile(path).read(), f"{out}-{number}", use_dictionary=False)
+
+
+def ffmpeg(runs):
+    """Each list of arguments, one on each core at a time."""
+
+    def run(words):
+        subprocess.run(["ffmpeg", "-v", "error", "-threads", "1", *words], check=True, capture_output=True)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(run, runs))
+
+
+def call(name, arguments, options):
+    """A function of demosmith, once it is imported."""
+    import demosmith
+
+    function = getattr(demosmith, name)
+    begun = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - begun
+
+
+def review(root, scratch, as_command):
+    """Until the app has sent its list of episodes."""
+    from urllib.request import urlopen
+
+    edits = f"{scratch}.edits.yaml"
+    if as_command:
+        begun = time.perf_counter()
+        line = [sys.executable, "-m", "demosmith", "review", root, "--no-browser", "--edits", edits]
+        with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                urlopen(server.stdout.readline().strip() + "list").read()
+                return time.perf_counter() - begun
+            finally:
+                server.send_signal(2)
+    from demosmith import review
+
+    begun = time.perf_counter()
+    with review(root, edits=edits, browser=False) as server:
+        urlopen(server.url + "list").read()
+        return time.perf_counter() - begun
+
+
+def _loaded(root, plan=None):
+    """The dataset with a chunk of actions, and the seconds that opening it took: in lerobot, or then in `Debiased`."""
+    from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+    fps = json.loads(Path(root, "meta/info.json").read_text())["fps"]
+    offsets = {"action": [step / fps for step in range(CHUNK)]}
+    begun = time.perf_counter()
+    dataset = LeRobotDataset("local/benchmark", root=root, delta_timestamps=offsets, video_backend="pyav")
+    if plan:
+        import demosmith
+
+        begun = time.perf_counter()
+        dataset = demosmith.Debiased(dataset, plan)
+    return dataset, time.perf_counter() - begun
+
+
+def opening(root, plan):
+    return _loaded(root, plan)[1]
+
+
+def serving(root, plan, count):
+    """The median of five rounds of random samples."""
+    import numpy as np
+
+    dataset, times = _loaded(root, plan)[0], []
+    for indices in np.random.default_rng(0).integers(len(dataset), size=(5, count)).tolist():
+        begun = time.perf_counter()
+        for index in indices:
+            dataset[index]
+        times.append(time.perf_counter() - begun)
+    return float(np.median(times))
+
+
+def iterating(root):
+    """How trainers get their statistics from lerobot. It is timed on a slice."""
+    dataset = _loaded(root)[0]
+    count = 100 if dataset.meta.video_keys else min(2000, len(dataset))
+    begun = time.perf_counter()
+    for index in range(count):
+        dataset[index]
+    return (time.perf_counter() - begun) * len(dataset) / count
+
+
+def deleting(root, out, episodes):
+    from lerobot.datasets.dataset_tools import delete_episodes
+
+    delete_episodes(_loaded(root)[0], episodes, Path(out), "local/edited")
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*json.loads(sys.argv[2]))))
