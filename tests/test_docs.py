@@ -9,7 +9,7 @@ from typer.main import get_command
 
 import demosmith
 from demosmith.auditing.checks import FAULTS
-from demosmith.cli.main import app
+from demosmith.cli.main import program
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -23,7 +23,7 @@ def examples():
 
 @pytest.mark.parametrize("example", list(examples()))
 def test_every_example_is_a_valid_command(example):
-    command = get_command(app)
+    command = get_command(program())
     words = shlex.split(example, comments=True)
     while hasattr(command, "commands"):
         command = command.commands[words.pop(0)]

@@ -8,8 +8,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from demosmith.corpus.episode_lists import parse_episodes
-from demosmith.corpus.selection import Selection
 from demosmith.files.listed import listed_names
 
 _which = partial(Option, rich_help_panel="Which episodes")
@@ -64,7 +62,9 @@ def keywords(context: Context, *handled: str) -> dict[str, Any]:
     return typed | {name: parse(typed[name]) for name, parse in parsers.items() if name in typed}
 
 
-def _episode_numbers(given: list[str]) -> Selection:
+def _episode_numbers(given: list[str]) -> list[Path | list[int]]:
+    from demosmith.corpus.episode_lists import parse_episodes  # loads PyArrow
+
     return [Path(text) if _is_file(text) else parse_episodes(text) for text in given]
 
 

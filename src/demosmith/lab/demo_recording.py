@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -55,14 +56,16 @@ def write_simulated_recording(root: Path, seed: int, progress: Progress) -> None
     with (
         DatasetWriter(root, Layout(Version.V3, FPS, "simulated", features), [TASK]) as writer,
         TemporaryDirectory() as scratch,
+        ThreadPoolExecutor(len(CAMERAS)) as threads,
     ):
         for operator in progress(operators, "Simulating", len(operators)):
             trajectory = _demonstrate(OPERATOR_SPEEDS[operator], rng)
             columns = {"action": trajectory.actions, "observation.state": trajectory.states}
             rows = {key: vector_column(values.astype(np.float32)) for key, values in columns.items()}
-            clips = {}
-            for camera, axes in CAMERAS.items():
-                clips[camera] = whole_clip(encode_clip(_film(trajectory, axes), Path(scratch, camera), FPS))
+            films = {
+                c: threads.submit(encode_clip, _film(trajectory, CAMERAS[c]), Path(scratch, c), FPS) for c in CAMERAS
+            }
+            clips = {camera: whole_clip(film.result()) for camera, film in films.items()}
             writer.add(pa.table({**rows, "task_index": np.zeros(len(trajectory.actions), np.int64)}), clips)
         writer.finish()
     truth = [

@@ -163,15 +163,14 @@ def annotation_clock(corpus: Corpus, index: int, clock: Clock | None) -> Clock |
     return (clock or Clock.recorded(len(kept))).within(kept, corpus.recorded.lengths[index])
 
 
-def chunk_sampling(starts: Floats, lengths: Floats, size: int) -> Sampling:
-    """Resample frames [start, start + L) to `size`.
+def chunk_sampling(starts: Floats, lengths: Floats | Ints, size: int) -> Sampling:
+    """Resample frames [start, start + L) to `size`, for one start or for (F,).
 
     Absolute values keep their first and last frame, and relative ones their sum.
     """
-    starts = starts[..., None]
-    lengths = lengths[..., None]
-    steps = np.arange(size + 1)
-    return Sampling(starts + steps[:-1] * ((lengths - 1) / max(size - 1, 1)), starts + steps * (lengths / size))
+    steps = np.arange(size + 1.0)
+    moments = np.multiply.outer(steps[:-1], (lengths - 1) / max(size - 1, 1)) + starts
+    return Sampling(moments.T, (np.multiply.outer(steps, lengths / size) + starts).T)
 
 
 def padding(sampling: Sampling, frames: int) -> Mask:

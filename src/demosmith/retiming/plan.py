@@ -46,7 +46,7 @@ class PlannedEpisode:
     def actions(self) -> Track:
         return Track(self.episode.actions, self.channels.action, spans=self.timing.clock.spans)
 
-    def chunks(self, frames: Ints, size: int) -> tuple[Floats, Mask]:
+    def chunks(self, frames: Ints | int, size: int) -> tuple[Floats, Mask]:
         return self.timing.chunks(self.actions, frames, size, self.solved)
 
     @cached_property
@@ -152,8 +152,7 @@ class Plan:
             raise UsageError(
                 f"episode {episode} has no frame {frame}.\nIts frames are 0 to {len(planned.episode) - 1}."
             )
-        actions, is_pad = planned.chunks(np.array([frame]), size)
-        return actions[0], is_pad[0]
+        return planned.chunks(frame, size)
 
     def check_chunk(self, size: int) -> None:
         if size < 1 or (size != self.chunk_size and not self.whole_episode):

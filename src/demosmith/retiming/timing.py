@@ -21,25 +21,26 @@ class Timing:
     chunk: int
     lengths: Ints | None = None
 
-    def chunks(self, track: Track, frames: Ints, size: int, solved: Solved | None = None) -> tuple[Floats, Mask]:
-        """The chunks at source `frames` (F,): actions (F, size, D) and padding (F, size).
+    def chunks(self, track: Track, frames: Ints | int, size: int, solved: Solved | None = None) -> tuple[Floats, Mask]:
+        """The chunks at source `frames` (F,): actions (F, size, D) and padding (F, size). One frame has no F.
 
         Padding repeats the last real action, as in LeRobot.
         """
         sampling = self.sampling(frames, size)
         actions = track.commands(sampling)
         if solved:
-            on_clock = chunk_sampling(self.clock.times[frames], np.full(len(frames), float(size)), size)
+            on_clock = chunk_sampling(self.clock.times[frames], np.full(np.shape(frames), size), size)
             actions[..., solved.columns] = solved.track.commands(on_clock)
         is_pad = padding(sampling, len(track))
-        for row in np.flatnonzero(is_pad[:, -1]).tolist():
-            real = is_pad[row].argmax()
-            actions[row, real:] = actions[row, real - 1]
+        if np.count_nonzero(is_pad):
+            for chunk, pads in zip(actions if is_pad.ndim > 1 else [actions], is_pad.reshape(-1, size), strict=True):
+                if pads[-1]:
+                    chunk[pads.argmax() :] = chunk[pads.argmax() - 1]
         return actions, is_pad
 
-    def sampling(self, frames: Ints, size: int) -> Sampling:
-        lengths = np.full(len(frames), size) if self.lengths is None else self.lengths[frames]
-        new = chunk_sampling(self.clock.times[frames], lengths.astype(np.float64), size)
+    def sampling(self, frames: Ints | int, size: int) -> Sampling:
+        lengths = np.full(np.shape(frames), size) if self.lengths is None else self.lengths[frames]
+        new = chunk_sampling(self.clock.times[frames], lengths, size)
         if self.clock.as_recorded:
             return new
         return Sampling(self.clock.moments(new.moments), self.clock.moments(new.edges))

@@ -10,7 +10,6 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from demosmith.arrays import Ints
 from demosmith.corpus import Place
 from demosmith.errors import PlanError, UsageError
 from demosmith.retiming.plan import load_plan
@@ -47,6 +46,8 @@ class Debiased:
         }
         self._chunked = {} if self.plan.whole_episode else dict(self.plan.corpus.action.slices)
         self._check_chunk_size()
+        self._chunk_offsets = {key: self._offsets.pop(key) for key in self._chunked}
+        self._looks_back = any(offsets.min() < 0 for offsets in self._chunk_offsets.values())
 
         chosen = getattr(dataset, "episodes", None)
         left_out = set(self.plan.left_out)
@@ -88,12 +89,14 @@ class Debiased:
             rows[key] = np.minimum(np.maximum(wanted, 0), len(frames) - 1)
             item[f"{key}_is_pad"] = rows[key] != wanted
         for key, column in columns.items():
+            if key in self._chunked or key in (SOURCE_FRAME, SOURCE_TIME):
+                continue
             if not isinstance(column, np.ndarray):
                 item[key] = column.take(rows[key]).to_pylist() if key in rows else column[row].as_py()
-            elif key not in (SOURCE_FRAME, SOURCE_TIME):
+            else:
                 item[key] = column[rows[key]] if key in rows else column[row, ...].copy()
         if self._chunked:
-            self._swap_in_chunk(item, episode, frames, row)
+            item |= self._chunk(episode, columns, row)
         task = self._tasks[int(columns["task_index"][row])]
         if torch := sys.modules.get("torch"):
             item |= {key: torch.from_numpy(value) for key, value in item.items() if isinstance(value, np.ndarray)}
@@ -139,19 +142,22 @@ class Debiased:
             self._open[position] = self._samples.arrays(position)
         return self._open[position]
 
-    def _swap_in_chunk(self, item: dict[str, Any], episode: int, frames: Ints, row: int) -> None:
-        """Replace the item's actions by the retimed chunk. Past actions stay as recorded, like the observations."""
+    def _chunk(self, episode: int, columns: dict[str, Any], row: int) -> dict[str, Any]:
+        """The retimed actions, and their padding. Past actions stay as recorded, like the observations."""
         planned = self.plan.planned(episode)
-        actions, is_pad = planned.chunks(frames[row : row + 1], self.plan.chunk_size)
-        for key, columns in self._chunked.items():
-            offsets = self._offsets[key]
-            ahead = np.maximum(offsets, 0)
-            past = offsets < 0
-            chunk = actions[0, ahead, columns]
-            if past.any():
-                chunk[past] = planned.episode.actions[frames[np.maximum(offsets[past] + row, 0)], columns]
-            item[key] = chunk.reshape(item[key].shape)
-            item[f"{key}_is_pad"] = np.where(past, offsets + row < 0, is_pad[0, ahead])
+        frames = columns[SOURCE_FRAME]
+        actions, is_pad = planned.chunks(frames.item(row), self.plan.chunk_size)
+        item: dict[str, Any] = {}
+        for key, place in self._chunked.items():
+            offsets = self._chunk_offsets[key]
+            # Clipping makes each past offset 0.
+            chunk, pads = actions[:, place].take(offsets, axis=0, mode="clip"), is_pad.take(offsets, mode="clip")
+            if self._looks_back:
+                past = offsets < 0
+                chunk[past] = planned.episode.actions[frames[np.maximum(offsets[past] + row, 0)], place]
+                pads[past] = offsets[past] + row < 0
+            item |= {key: chunk.reshape(len(chunk), *columns[key].shape[1:]), f"{key}_is_pad": pads}
+        return item
 
     def _check_chunk_size(self) -> None:
         for key in self._chunked:
