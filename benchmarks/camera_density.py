@@ -3,15 +3,12 @@
 import argparse
 import json
 import tempfile
-from contextlib import nullcontext
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from safetensors.numpy import save_file
 
 import demosmith
-from demosmith.pace.rate_model.image_features import FeatureExtractor
 from demosmith.vision.checkpoint import find_checkpoint
 from demosmith.vision.choice import DEFAULT_MODEL
 from tests.planted import perform, write_takes
@@ -42,35 +39,16 @@ def write_half_resolution(folder):
     return str(folder)
 
 
-def reallotted(weights):
-    """A third of the pictures, shared between the episodes by these weights."""
-    usual = FeatureExtractor.picture_counts
-
-    def counts(extractor, members):
-        own = usual(extractor, members)
-        return {index: sum(own.values()) / 3 * weights[index] / sum(weights.values()) for index in own}
-
-    return patch.object(FeatureExtractor, "picture_counts", counts)
-
-
 def debiased(dataset, **options):
     with tempfile.TemporaryDirectory() as out:
         return demosmith.debias(dataset, out, method="paper", **options)
 
 
 def compare(dataset, dense, small_encoder):
-    blind = debiased(dataset, encoder="none").outcomes
-    variants = {
-        "dense": ({"picture_every": dense}, nullcontext()),
-        "every 2 s, up to 300": ({}, nullcontext()),
-        "112 pixels": ({"encoder": small_encoder}, nullcontext()),
-        "a third of the pictures": ({}, reallotted({own.index: own.frames for own in blind})),
-        "a third, where the pose errs": ({}, reallotted({own.index: own.sums["error_pose"] for own in blind})),
-    }
+    variants = {"dense": {"picture_every": dense}, "the default": {}, "112 pixels": {"encoder": small_encoder}}
     gains = {}
-    for name, (options, context) in variants.items():
-        with context, patch("demosmith.pace.rate_model.image_features.PICTURES_PER_TASK", 300):
-            results = [debiased(dataset, seed=seed, **options) for seed in SEEDS]
+    for name, options in variants.items():
+        results = [debiased(dataset, seed=seed, **options) for seed in SEEDS]
         seeing, pose = np.mean([(own.r2, own.r2_of("pose")) for own in results], axis=0)
         gains[name] = seeing - pose
         print(f"  {name}: R² {seeing:.3f}, pose {pose:.3f}, kept {gains[name] / gains['dense']:.0%}", flush=True)

@@ -1,6 +1,7 @@
 """Every command, its Python function, `Debiased` and the review app: beside a floor, a peer and release 0.1.0.
 
-Both versions get a base install of their own. Each figure is the best of up to three runs, with an empty cache.
+Both versions get a base install of their own. Each run has an empty cache, and the best of three counts, or of
+fewer once they have taken seven seconds.
 """
 
 import argparse
@@ -99,7 +100,7 @@ class Table:
     def best(self, line, version, check=False):
         """Seconds and megabytes."""
         runs, spent = [], 0
-        while len(runs) < 3 and spent < 15:
+        while len(runs) < 3 and spent < 7:
             (work := self.scratch / uuid.uuid4().hex).mkdir()
             environment = OFFLINE | {"DEMOSMITH_CACHE": str(work / "cache"), "HF_DATASETS_CACHE": str(work / "hf")}
             if version and line[0] == self.lerobot:
@@ -126,7 +127,7 @@ def time_dataset(table, root):
     filmed = any(camera.present for camera in open_corpus(root).cameras)
     blind = {"encoder": "none"}
     plan = f"{OWN}/plan"
-    videos = [["-i", str(path), "-f", "null", "-"] for path in sorted(root.rglob("*.mp4"))]
+    videos = [[path] for path in sorted(root.rglob("*.mp4"))]
     floor = table.program("ffmpeg", videos) if filmed else rows
     table.command("audit", root, floor=floor, peer=[table.robovet, "doctor", root])
     table.row("review", *(table.program("review", root, NEW, command) for command in (True, False)), metadata)
@@ -160,10 +161,7 @@ def time_retimed_video(table, root):
         share = len(planned.planned(index).timing.episode_clock) / length
         for camera in corpus.cameras:
             video = corpus.clip(index, camera.name).video
-            encoder, settings = COLOUR_ENCODERS[video.codec]
-            words = ["-i", str(video.path), "-vf", f"setpts={share}*PTS,fps={corpus.fps}", "-c:v", encoder]
-            words += [word for name, value in settings.items() for word in (f"-{name}", value)]
-            runs.append([*words, "-threads", "1", f"{NEW}-{len(runs)}.mp4"])
+            runs.append([video.path, f"{NEW}-{len(runs)}.mp4", *COLOUR_ENCODERS[video.codec], share])
     label = f"export --plan, {sum(corpus.lengths.values()):,} frames with video"
     table.command("export", part, plan=plan, out=NEW, floor=table.program("ffmpeg", runs), label=label)
 

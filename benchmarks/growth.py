@@ -1,4 +1,4 @@
-"""Time and memory of `audit`, `stats` and `debias` on 2 and 20 million generated frames, and one worker against two."""
+"""Time and memory of `audit`, `stats` and `debias` on 2 and 20 million generated frames, and two workers against one."""
 
 import json
 import sys
@@ -27,11 +27,11 @@ def main(names):
     with corpora_folder() as (kept, scratch):
         roots = [corpus_of(kept, frames) for frames in (SMALL, LARGE)]
         for name in names:
-            small, large = ([measured(name, root, workers, scratch) for workers in (1, 2)] for root in roots)
+            alone, small, large = (
+                measured(name, *case, scratch) for case in [(roots[0], 1), (roots[0], 2), (roots[1], 2)]
+            )
             print(
-                f"{name}: {large[1] / small[1]:.1f}× as long for 10× the data (target 11); two workers give "
-                f"{small[0] / small[1]:.2f}× one on the small corpus and {large[0] / large[1]:.2f}× on the large "
-                "(target 1.7)",
+                f"{name}: {large / small:.1f}× as long for 10× the data (target 11); two workers give {alone / small:.2f}× one",
                 flush=True,
             )
 

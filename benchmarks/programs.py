@@ -4,12 +4,12 @@ One that times only a part of its work returns the seconds, which are printed.
 """
 
 import json
-import os
 import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 CHUNK = 32
@@ -43,13 +43,29 @@ def rewrite(root, out):
 
 
 def ffmpeg(runs):
-    """Each list of arguments, one on each core at a time."""
+    """The FFmpeg that PyAV ships and demosmith uses, on one file a core."""
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(_transcode, *zip(*runs, strict=True)))
 
-    def run(words):
-        subprocess.run(["ffmpeg", "-v", "error", "-threads", "1", *words], check=True, capture_output=True)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(run, runs))
+def _transcode(path, out=None, encoder=None, settings=None, share=0):
+    """Decode every frame and, if there is an `out`, encode this share of them."""
+    import av
+
+    with av.open(path) as source, av.open(out, "w") if out else nullcontext() as target:
+        recorded = source.streams.video[0]
+        recorded.codec_context.thread_count = 1
+        if out:
+            stream = target.add_stream(encoder, recorded.average_rate, settings)
+            stream.width, stream.height, stream.pix_fmt = recorded.width, recorded.height, recorded.pix_fmt
+            stream.codec_context.thread_count = 1
+        for number, frame in enumerate(source.decode(recorded)):
+            for new in range(round(number * share), round((number + 1) * share)):
+                frame.pts, frame.time_base = new, 1 / recorded.average_rate
+                frame.pict_type = av.video.frame.PictureType.NONE
+                target.mux(stream.encode(frame))
+        if out:
+            target.mux(stream.encode())
 
 
 def call(name, arguments, options):

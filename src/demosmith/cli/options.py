@@ -62,7 +62,7 @@ def keywords(context: Context, *handled: str) -> dict[str, Any]:
     return typed | {name: parse(typed[name]) for name, parse in parsers.items() if name in typed}
 
 
-def _episode_numbers(given: list[str]) -> list[Path | list[int]]:
+def _episode_numbers(given: list[str]) -> list[Path | list[range]]:
     from demosmith.corpus.episode_lists import parse_episodes  # loads PyArrow
 
     return [Path(text) if _is_file(text) else parse_episodes(text) for text in given]

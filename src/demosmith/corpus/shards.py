@@ -8,6 +8,7 @@ from functools import partial
 from demosmith.corpus.base import Corpus
 from demosmith.corpus.files import listing
 from demosmith.running.job import Job, Result, Results, Shard
+from demosmith.running.packing import Packed
 
 
 def shards_of(lengths: Mapping[int, int], episodes: Iterable[int], frames: int) -> list[list[int]]:
@@ -28,7 +29,7 @@ def shards_of(lengths: Mapping[int, int], episodes: Iterable[int], frames: int) 
 def regrouped(items: Iterable[Shard], shards: Iterable[Sized]) -> Iterator[list[Shard]]:
     """Group one item an episode in the sizes of the `shards`."""
     source = iter(items)
-    return (list(itertools.islice(source, len(shard))) for shard in shards)
+    return (Packed(itertools.islice(source, len(shard))) for shard in shards)
 
 
 def fingerprint(corpus: Corpus) -> str:

@@ -47,6 +47,10 @@ class Survey:
         return {index: summary.task_id for index, summary in self.episodes.items()}
 
     @property
+    def gapped(self) -> frozenset[int]:
+        return frozenset(index for index, summary in self.episodes.items() if summary.spans is not None)
+
+    @property
     def frames(self) -> int:
         return sum(summary.length for summary in self.episodes.values())
 

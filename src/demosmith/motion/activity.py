@@ -9,7 +9,15 @@ import numpy as np
 from demosmith.arrays import Floats, Ints, Mask, dots, norms
 from demosmith.corpus import Episode
 from demosmith.motion.channels import Channels, Kind, Part, Rule
-from demosmith.motion.rate import RateMetric, UnitGroup, all_steps, net_speeds, typical_speed, unit_groups
+from demosmith.motion.rate import (
+    SMOOTHING_SECONDS,
+    RateMetric,
+    UnitGroup,
+    all_steps,
+    net_speeds,
+    typical_speed,
+    unit_groups,
+)
 from demosmith.numerics.series import over_windows, padded, rows_at, running_sum, runs, smoothed
 
 SHORTEST_PAUSE = 0.25  # seconds
@@ -71,18 +79,22 @@ class OtherPart:
 class Motion:
     """One episode. Step t leads from frame t to t + 1, and distances are in typical steps.
 
-    `hands` is (N, H), each hand value as a share of its range. `switched` marks the steps in which a code changes.
+    `hand_commands` is (N, H), each as a share of its range. `switched` marks the steps in which a code changes.
     """
 
     fps: float
     origin: Floats
     steps: Floats
-    hands: Floats
+    hand_commands: Floats
     switched: Mask
     other_parts: Sequence[OtherPart]
 
     def __len__(self) -> int:
         return len(self.steps)
+
+    @cached_property
+    def hands(self) -> Floats:
+        return smoothed(self.hand_commands, SMOOTHING_SECONDS * self.fps)
 
     @cached_property
     def settling(self) -> Mask:
@@ -119,7 +131,9 @@ class Motion:
 
     @cached_property
     def motionless(self) -> bool:
-        return bool(norms(np.ptp(self.path, axis=0)) < max(0.15 * self.fps, 2) or self.still[:-1].all())
+        return bool(
+            norms(self.path.max(axis=0) - self.path.min(axis=0)) < max(0.15 * self.fps, 2) or self.still[:-1].all()
+        )
 
     @cached_property
     def median_speed(self) -> float:
@@ -172,7 +186,7 @@ class Motion:
 
     @cached_property
     def moving_speed(self) -> float:
-        return 0.0 if self.motionless else float(self.speeds[self.moving].mean())
+        return 0.0 if self.motionless else float(self.speeds @ self.moving / np.count_nonzero(self.moving))
 
 
 @dataclass(frozen=True)
@@ -205,10 +219,10 @@ class MotionReader:
             typical = secondary.busy_above / BUSY_SPEED
             other_parts.append(OtherPart(self.fps, group.of(*steps) / typical, group.in_state, is_hand))
             if is_hand and not group.in_state and not channels.action[group.columns[0]].kind.relative:
-                hands.append(smoothed(group.of(episode.actions, episode.states), 0.06 * self.fps) / secondary.span)
+                hands.append(group.of(episode.actions, episode.states) / secondary.span)
         switched = np.logical_or.reduce(steps[0].T[self._codes] != 0)
         origin = self.metric.origin(episode)
-        return Motion(self.fps, origin, self.metric.steps(*steps), np.hstack(hands), switched, other_parts)
+        return Motion(self.fps, origin, self.metric.steps(*steps), np.concatenate(hands, axis=1), switched, other_parts)
 
 
 def fit_motion_reader(metric: RateMetric, sample: Sequence[Episode], fps: float) -> MotionReader:

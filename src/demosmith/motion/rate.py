@@ -74,7 +74,7 @@ class RateMetric:
     def steps(self, action_steps: Floats, state_steps: Floats) -> Floats:
         """(N, K), in typical steps."""
         parts = zip(self.groups, self.scales, strict=True)
-        return np.hstack([group.of(action_steps, state_steps) / scale for group, scale in parts])
+        return np.concatenate([group.of(action_steps, state_steps) / scale for group, scale in parts], axis=1)
 
     def origin(self, episode: Episode) -> Floats:
         """(K,): where the steps start from, as far as the data tells."""

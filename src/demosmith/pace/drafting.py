@@ -32,11 +32,14 @@ from demosmith.pace.throws import run_ups
 from demosmith.pace.waits import annotated_waits, shared_waits, waits_for
 from demosmith.retiming.clock import INSTANT
 from demosmith.running.job import Job, Results
+from demosmith.running.packing import Packed
 
 # The share of a speed limit that is left, at most, for the jump over dropped steps.
 LARGEST_JUMP = 0.5
 # Steps on each side that may share a new frame with that jump.
 JUMP_REACH = 3
+
+Drafted = tuple[list[Draft], dict[int, DraftSummary]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Drafts:
     tasks: Mapping[int, str]
     speeds: Mapping[int, float]
     shards: Sequence[Sequence[int]]
-    results: Results[list[tuple[Draft, DraftSummary]]]
+    results: Results[Drafted]
     summaries: Mapping[int, DraftSummary]
     folds: Mapping[int, int] = field(default_factory=dict)
     images: CorpusFeatures | None = None
@@ -67,12 +70,12 @@ class Drafts:
         shards = reader.shards(sorted(itertools.chain(*members.values())))
         work = ([(index, peers[tasks[index]]) for index in shard] for shard in shards)
         results = run_on(job, reader.corpus, partial(draft_shard, reader), work, "Aligning", len(shards))
-        summaries = {draft.index: summary for shard in results for draft, summary in shard}
+        summaries = {index: summary for _, shard in results for index, summary in shard.items()}
         return cls(tasks, speeds, shards, results, summaries)
 
     def __iter__(self) -> Iterator[EpisodeInputs]:
         cameras = self.images or itertools.repeat(())
-        for (draft, _), features in zip(itertools.chain.from_iterable(self.results), cameras, strict=False):
+        for draft, features in zip((draft for shard, _ in self.results for draft in shard), cameras, strict=False):
             yield EpisodeInputs(draft, self.tasks[draft.index], self.folds.get(draft.index), features)
 
 
@@ -92,7 +95,7 @@ class _Match(NamedTuple):
     alignment: Alignment
 
 
-def draft_shard(reader: EpisodeReader, shard: Sequence[tuple[int, Peers | None]]) -> list[tuple[Draft, DraftSummary]]:
+def draft_shard(reader: EpisodeReader, shard: Sequence[tuple[int, Peers | None]]) -> Drafted:
     """Each episode comes with its task's peers, or with none if the task has too few episodes."""
     robot = reader.robot
     columns = robot.scene.other_columns(robot.channels)
@@ -105,7 +108,7 @@ def draft_shard(reader: EpisodeReader, shard: Sequence[tuple[int, Peers | None]]
             batch = [_read(reader, filled) for filled, _ in task[first : first + size]]
             for read, match in zip(batch, _matches(batch, peers) if peers else [None], strict=True):
                 drafts[read.filled.episode.index] = _draft(reader, read, match)
-    return [(drafts[index], drafts[index].summary()) for index, _ in shard]
+    return Packed(drafts[index] for index, _ in shard), {index: drafts[index].summary() for index, _ in shard}
 
 
 def _read(reader: EpisodeReader, filled: FilledEpisode) -> _Read:

@@ -35,8 +35,11 @@ class Measurements:
 
 @dataclass(frozen=True)
 class EpisodeReader:
+    """`gapped` are the episodes with dropped frames, if they are known."""
+
     corpus: Corpus
     robot: RobotProfile
+    gapped: frozenset[int] | None = None
 
     @property
     def watched(self) -> list[str]:
@@ -44,7 +47,8 @@ class EpisodeReader:
         return [] if self.robot.scene.values else allowed_cameras(self.corpus, self.robot.settings)
 
     def read(self, index: int, other_columns: Sequence[str] = ()) -> FilledEpisode:
-        return FilledEpisode.read(self.corpus, index, self.robot.channels, self.robot.settings.reached, other_columns)
+        robot, gapped = self.robot, self.gapped is None or index in self.gapped
+        return FilledEpisode.read(self.corpus, index, robot.channels, robot.settings.reached, other_columns, gapped)
 
     def shards(self, indices: Iterable[int]) -> list[list[int]]:
         return shards_of(self.corpus.lengths, indices, FRAMES_PER_SHARD)

@@ -103,8 +103,8 @@ def _probe(request: Request, episodes: Sequence[int], job: Job) -> tuple[NewPlan
 
     def stages() -> None:
         reader.measure(tasks, job)
-        drafts = draft_shard(reader, [(index, plan.model.tasks[task].peers) for index, task in tasks.items()])
-        episodes = [EpisodeInputs(draft, tasks[draft.index], 0, ()) for draft, _ in drafts]
+        drafts, _ = draft_shard(reader, [(index, plan.model.tasks[task].peers) for index, task in tasks.items()])
+        episodes = [EpisodeInputs(draft, tasks[draft.index], 0, ()) for draft in drafts]
         plan.model.retime(request.corpus, frozenset(), episodes)
 
     frames = sum(request.corpus.lengths[index] for index in tasks)

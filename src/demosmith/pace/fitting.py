@@ -31,8 +31,8 @@ def fit_model(request: Request, survey: Survey, job: Job) -> tuple[PaceModel, Dr
     comparable_tasks(by_task(labels, labels), method)
 
     robot = RobotProfile.fit(corpus, infer_all_channels(corpus, survey.sample, request.stated), survey.sample, settings)
-    measured = EpisodeReader(corpus, robot).measure(labels, job)
-    reader = EpisodeReader(corpus, robot.with_limits(measured.limits))
+    measured = EpisodeReader(corpus, robot, survey.gapped).measure(labels, job)
+    reader = EpisodeReader(corpus, robot.with_limits(measured.limits), survey.gapped)
     speeds = measured.speeds
     path_groups = {} if settings.pool_tasks else fit_path_groups(labels, measured.outlines, speeds)
     tasks = split_by_path(labels, measured.outlines, path_groups)

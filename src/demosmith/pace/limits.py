@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from demosmith.arrays import Floats, Ints, group_by, norms
+from demosmith.arrays import Floats, Ints, columns_of, group_by, norms
 from demosmith.compat import Self
-from demosmith.motion.channels import Channel, Channels, Kind, Part, Rule, rotation_groups
+from demosmith.motion.channels import Channel, Channels, Part, Rule
 from demosmith.motion.channels.evidence import NEGLIGIBLE
 
 # Keys move a target by one amount: all but this share of the squared steps are nearly the largest,
@@ -62,11 +62,16 @@ class Limits:
 
     def shares(self, steps: Floats) -> Floats:
         """Each of the `limited_steps` as a share of its channel's limit: (N, C). A step may shrink to that duration."""
-        shares = np.maximum(steps / np.maximum(self.up, 1e-300), steps / -np.maximum(self.down, 1e-300))
+        up, down = self._divisors
+        shares = np.maximum(steps / up, steps / down)
         # Values that are never blended skip whole frames, so twice the margin is needed.
         skips = shares[:, self._stepwise]
         shares[:, self._stepwise] = np.maximum(skips, np.minimum(2 * skips, 1))
         return shares
+
+    @cached_property
+    def _divisors(self) -> tuple[Floats, Floats]:
+        return np.maximum(self.up, 1e-300), -np.maximum(self.down, 1e-300)
 
     @cached_property
     def _stepwise(self) -> Ints:
@@ -74,7 +79,7 @@ class Limits:
 
 
 def limited_channels(channels: Channels) -> list[Channel]:
-    return [*channels.action, *(channel for channel in channels.state if channel.kind is Kind.GRIPPER)]
+    return [*channels.action, *(channels.state[column] for column in channels.gripper_readings)]
 
 
 def _moves_in_taps(steps: Floats) -> bool:
@@ -87,9 +92,7 @@ def _moves_in_taps(steps: Floats) -> bool:
 
 def limited_steps(channels: Channels, action_steps: Floats, state_steps: Floats) -> Floats:
     """(N, C): the steps of the `limited_channels`. An orientation's is the angle that it turns through."""
-    grippers = [channel.kind is Kind.GRIPPER for channel in channels.state]
-    steps = np.hstack([action_steps, state_steps[:, grippers]])
-    for group in rotation_groups(channels.action):
-        if not group.relative:
-            steps[:, group.columns] = norms(steps[:, group.columns])[:, None]
+    steps = np.concatenate([action_steps, columns_of(state_steps, channels.gripper_readings)], axis=1)
+    for group in channels.commanded_orientations:
+        steps[:, group.columns] = norms(steps[:, group.columns])[:, None]
     return steps

@@ -78,7 +78,7 @@ def _evidence(corpus: Corpus, model: PaceModel) -> Evidence | None:
 
 
 def _missing_frames(surveyed: Survey) -> dict[int, int]:
-    gapped = {index: episode for index, episode in surveyed.episodes.items() if episode.spans is not None}
+    gapped = {index: surveyed.episodes[index] for index in sorted(surveyed.gapped)}
     return {index: len(Clock.recorded(e.length, e.spans)) - e.length for index, e in gapped.items()}
 
 

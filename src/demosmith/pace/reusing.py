@@ -20,7 +20,7 @@ def draft_by_model(model: PaceModel, request: Request, survey: Survey, job: Job)
             labels[index] = name
     known_tasks(model, by_task(labels, labels))
 
-    reader = EpisodeReader(request.corpus, model.robot)
+    reader = EpisodeReader(request.corpus, model.robot, survey.gapped)
     measured = reader.measure(labels, job)
     tasks = split_by_path(labels, measured.outlines, model.path_groups)
     members = known_tasks(model, by_task(tasks, measured.outlines), " in which the robot moves")

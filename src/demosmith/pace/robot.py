@@ -9,6 +9,7 @@ import numpy as np
 from demosmith.arrays import Floats
 from demosmith.compat import Self
 from demosmith.corpus import Corpus, Episode, column_values
+from demosmith.corpus.gaps import TIMESTAMPS
 from demosmith.motion.activity import MotionReader, fit_motion_reader
 from demosmith.motion.channels import Channels
 from demosmith.motion.controller import SMOOTHING_SECONDS, ResponseFit, fit_responses
@@ -39,8 +40,12 @@ class FilledEpisode:
     gap_clock: Clock | None
 
     @classmethod
-    def read(cls, corpus: Corpus, index: int, channels: Channels, reached: bool, other_columns: Sequence[str]) -> Self:
-        rows = corpus.table(index, [*corpus.episode_columns, *other_columns])
+    def read(
+        cls, corpus: Corpus, index: int, channels: Channels, reached: bool, other_columns: Sequence[str], gapped: bool
+    ) -> Self:
+        """Unless it may be `gapped`, its timestamps are not read. Its task never is: the survey has that."""
+        timing = TIMESTAMPS if gapped else ()
+        rows = corpus.table(index, [*corpus.action.columns, *corpus.state.columns, *timing, *other_columns])
         episode = corpus.episode_from(index, rows)
         if reached:
             episode = with_reached_poses(episode, channels)
@@ -76,7 +81,10 @@ class RobotProfile:
         if settings.reached:
             check_reachable(channels, recorded)
         columns = candidate_columns(channels)
-        filled = [FilledEpisode.read(corpus, e.index, channels, settings.reached, columns) for e in recorded]
+        filled = [
+            FilledEpisode.read(corpus, e.index, channels, settings.reached, columns, e.spans is not None)
+            for e in recorded
+        ]
         sample = [one.episode for one in filled]
         motions = fit_motion_reader(fit_rate_metric(channels, sample, corpus.fps), sample, corpus.fps)
         steps = [np.vstack(parts) for parts in zip(*(all_steps(episode, channels) for episode in sample), strict=True)]

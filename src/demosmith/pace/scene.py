@@ -100,8 +100,8 @@ class Scene:
         moving, running = np.zeros((2, len(motion)), bool)
         steps = {key: steps_of(values[key], _vector(channels, key)) for key in self._columns & values.keys()}
         # An object trembles with the hand that holds it, and a little later.
-        reach = round(CARRIED_SECONDS * motion.fps)
-        arm = running_max(motion.distances, reach, reach)
+        delay = round(CARRIED_SECONDS * motion.fps)
+        arm = running_max(motion.distances, delay, delay)
         for value in self.values:
             if value.column in steps:
                 speeds = np.abs(smoothed(steps[value.column][:, value.place], value.frames))

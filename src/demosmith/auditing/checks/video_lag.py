@@ -5,6 +5,7 @@ The thumbnails only say which episodes are suspect. Those are decoded closely, f
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from demosmith.auditing.thumbnails import SIDE
 from demosmith.corpus import Corpus, Episode
 from demosmith.numerics.least_squares import non_negative_fit
 from demosmith.numerics.series import smoothed
+from demosmith.running.machine import in_threads
 
 VIDEO_LATE = Fault("video-late", "warning", "The video is late or early against the rows", LEAVE_OUT, spoils=True)
 _THROUGHOUT = Remedy("Shorten the camera's buffer, or keep the same delay when the policy runs.")
@@ -81,7 +83,9 @@ def _by_suspicion(curves: dict[int, Floats], fps: float) -> list[int]:
 def _lagging(corpus: Corpus, baseline: Baseline, camera: str, suspects: list[int]) -> Iterator[Occurrence]:
     fps = corpus.fps
     lags = _lags(fps)
-    films = {number: _film(corpus, baseline, camera, number) for number in suspects[-REFERENCES:]}
+    filmed = partial(_film, corpus, baseline, camera)
+    references = suspects[-REFERENCES:]
+    films = dict(zip(references, in_threads(filmed, references, PATIENCE), strict=True))
     weights = _weights(list(films.values()), lags)
     curves = np.array([_match(film, weights, lags, fps) for film in films.values()])
     usual = float(np.median(lags[curves.argmax(axis=1)]))
@@ -93,8 +97,7 @@ def _lagging(corpus: Corpus, baseline: Baseline, camera: str, suspects: list[int
         measured = f"it trails the readings by {usual / fps:.2f} s throughout"
         yield Occurrence(VIDEO_LATE, measured, subject=camera, remedy=_THROUGHOUT)
     sound = decoded = 0
-    for number in suspects:
-        film = films.get(number) or _film(corpus, baseline, camera, number)
+    for number, film in zip(suspects, in_threads(lambda n: films.get(n) or filmed(n), suspects, PATIENCE), strict=True):
         curve = _match(film, weights, lags, fps)
         delay = lags[curve.argmax()] - usual
         gain = curve.max() - curve[np.abs(lags - usual) <= least / 2].max()

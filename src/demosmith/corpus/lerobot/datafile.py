@@ -36,6 +36,9 @@ class DataFile:
         groups = [self.footer.row_group(group) for group in range(self.footer.num_row_groups)]
         self._group_starts = np.cumsum([0, *(group.num_rows for group in groups)])
         self._group_bytes = np.cumsum([0, *(group.total_byte_size for group in groups)])
+        self.forget_rows()
+
+    def forget_rows(self) -> None:
         self._block = _Block(range(0), [], pa.table({}))
 
     @cached_property
@@ -61,11 +64,12 @@ class DataFile:
         episodes = []
         if "episode_index" not in leaves:
             return None
+        place = leaves.index("episode_index")
         for group in range(self.footer.num_row_groups):
-            bounds = self.footer.row_group(group).column(leaves.index("episode_index")).statistics
-            if not (bounds and bounds.has_min_max and bounds.min == bounds.max and not bounds.null_count):
+            bounds = self.footer.row_group(group).column(place).statistics
+            if not (bounds and bounds.has_min_max and (episode := bounds.min) == bounds.max and not bounds.null_count):
                 return None
-            episodes.append(bounds.min)
+            episodes.append(episode)
         return np.repeat(episodes, np.diff(self._group_starts))
 
     def read(self, rows: range, columns: Sequence[str]) -> pa.Table:

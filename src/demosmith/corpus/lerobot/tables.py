@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,21 +10,25 @@ import pyarrow as pa
 from demosmith.corpus.catalog import LONGEST_EPISODE
 from demosmith.corpus.lerobot.datafile import DataFile
 from demosmith.corpus.lerobot.metadata import Metadata
+from demosmith.corpus.places import as_remote
 from demosmith.corpus.reading import RESTORE, reading, reading_episode
 from demosmith.errors import DamagedFileError, DatasetError, MalformedError
 
 # A stated length may be stale. With this many rows more, the table is not that episode's.
 MAX_SURPLUS_ROWS = 200_000
+CACHED_FOOTERS = 16
 
 
 class EpisodeTables:
-    """Reads each episode's rows. It caches the last file, so reading in order is fastest."""
+    """Reads each episode's rows. It caches rows of the last file, so reading in order is fastest."""
 
     def __init__(self, meta: Metadata, likely: Sequence[str], notes: set[str]) -> None:
         self._likely = likely
         self._meta = meta
         self._notes = notes
         self._file: DataFile | None = None
+        # A footer with hundreds of row groups takes longer to read than an episode.
+        self._local_file = lru_cache(CACHED_FOOTERS)(lambda path: DataFile(path, likely))
 
     def rows(self, episode: int, columns: Sequence[str] | None = None) -> pa.Table:
         """The episode's rows: all columns, or those of `columns` that exist."""
@@ -65,8 +69,11 @@ class EpisodeTables:
 
     def _open(self, path: Path) -> DataFile:
         file = self._file  # another thread may replace it
-        if file is None or file.path != path:
-            file = self._file = DataFile(path, self._likely)
+        if file and file.path == path:
+            return file
+        if file:
+            file.forget_rows()
+        file = self._file = DataFile(path, self._likely) if as_remote(path) else self._local_file(path)
         return file
 
     def _search_for(self, episode: int, stated: Path) -> Path:

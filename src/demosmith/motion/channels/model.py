@@ -125,6 +125,15 @@ class Channels:
     state: tuple[Channel, ...]
     other: Mapping[str, tuple[Channel, ...]] = field(default_factory=dict)
 
+    @cached_property
+    def gripper_readings(self) -> list[int]:
+        """Their columns in the state."""
+        return [column for column, channel in enumerate(self.state) if channel.kind is Kind.GRIPPER]
+
+    @cached_property
+    def commanded_orientations(self) -> list["RotationGroup"]:
+        return [group for group in rotation_groups(self.action) if not group.relative]
+
     def pairs(self) -> dict[int, int]:
         """The column of each active command that has a reading → the column of that reading in the state."""
         readings = {channel.name: column for column, channel in enumerate(self.state)}
