@@ -79,9 +79,8 @@ def compare(dataset):
     scanning *= result["frames"] / sum(corpus.lengths[n] for n in probed) / usable_cores()
     speed = result["frames"] / seconds
     print(f"literal pipeline: {literal_speed:.2f} frames/s")
-    print(
-        f"whole command: {speed:.0f} frames/s ({seconds:.0f} s, {run.megabytes:.0f} MB): {speed / literal_speed:.0f}×"
-    )
+    print(f"whole command: {speed:.0f} frames/s ({seconds:.0f} s, {run.megabytes:.0f} MB, target 2,000)")
+    print(f"{speed / literal_speed:.0f}× (targets: 250× on g1_bottle_v21, and 700× on the generated corpus)")
     print(
         f"skipped frames: {result['frames'] * len(cameras) / pictures:.0f}× fewer pictures "
         f"({result['images_encoded']} of {pictures} encoded)"

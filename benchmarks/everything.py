@@ -1,6 +1,7 @@
 """Every command, its Python function, `Debiased` and the review app: beside a floor, a peer and release 0.1.0.
 
-Both versions get a base install of their own. Each run has an empty cache, and the best of three counts, or of
+Both versions get a base install of their own. The encoder must have been downloaded.
+Each run has an empty cache, and the best of three counts, or of
 fewer once they have taken seven seconds.
 """
 
@@ -70,6 +71,7 @@ class Table:
         if not self.wants(label):
             return
         best = self.best(ours, self.ours, check=True)
+        function = function if best[0] < 30 else None  # it would only repeat the command
         others = [(function, self.ours), (floor, None), (peer, None), (release, self.release)]
         function, floor, peer, release = (line and self.best(line, version)[0] for line, version in others)
         ratios = [floor and best[0] / floor, peer and peer / best[0], release and release / best[0]]
@@ -133,6 +135,8 @@ def time_dataset(table, root):
     table.row("review", *(table.program("review", root, NEW, command) for command in (True, False)), metadata)
     table.command("sample", root, fraction=0.5, **blind, out=NEW, floor=metadata)
     table.command("debias", root, **blind, out=NEW, floor=rows, label="debias, no cameras")
+    if filmed:
+        table.command("debias", root, method="paper", out=NEW, floor=floor, label="debias --method paper")
     table.command("stats", root, floor=rows, peer=table.in_lerobot("iterating", root))
     copying = table.program("rewrite", root, NEW)
     peer = table.in_lerobot("deleting", root, NEW, [3])

@@ -1,4 +1,4 @@
-"""Time and memory of `audit`, `stats` and `debias` on 2 and 20 million generated frames, and two workers against one."""
+"""Time and memory of `audit`, `stats` and `debias` on 2 and 20 million frames, and two workers against one."""
 
 import json
 import sys
@@ -31,7 +31,8 @@ def main(names):
                 measured(name, *case, scratch) for case in [(roots[0], 1), (roots[0], 2), (roots[1], 2)]
             )
             print(
-                f"{name}: {large / small:.1f}× as long for 10× the data (target 11); two workers give {alone / small:.2f}× one",
+                f"{name}: {large / small:.1f}× as long for 10× the data (target 11); "
+                f"two workers give {alone / small:.2f}× one",
                 flush=True,
             )
 

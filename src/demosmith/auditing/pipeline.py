@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
 
@@ -82,7 +84,7 @@ def _changes(audits: Sequence[AuditResult]) -> dict[Corpus, list[str]]:
 
 def _audit_corpus(corpus: Corpus, labels: Labels, request: AuditRequest, job: Job | None) -> AuditResult:
     if job and corpus.meta.episodes.lengths.sum() > 2 * FRAMES_PER_SHARD:
-        job.warm_up(Scanner.__module__)
+        job.warm_up(partial(import_module, Scanner.__module__))
     sample = typical_sample(corpus) if job else []
     baseline = Baseline(corpus, sample, request.stated) if sample else None
     scanner = _scanner(corpus, labels, baseline, sample, request.cameras)

@@ -33,7 +33,7 @@ PROBED_PICTURES = 3
 # Reading, checking and hashing, as a share of the stages that are timed.
 SURVEYING = 0.1
 # Starting the program and its workers, and drawing the report.
-FIXED_SECONDS = 4
+FIXED_SECONDS = 2
 # For each frame's draft and timing.
 CHECKPOINT_BYTES = 90
 SKETCH_BYTES = 2 * SKETCH_WIDTH  # in float16

@@ -34,6 +34,9 @@ MAX_PLOTTED = 250
 
 def make_plan(request: Request, out: Path, job: Job) -> NewPlan:
     corpus = request.corpus
+    method = load_method(request.settings)
+    if request.cameras and (request.saved_model or method.needs_pictures(0)):
+        request.extractor.warm_up(request.episodes, job)
     surveyed = survey(corpus, request.episodes, job)
     if model := request.saved_model:
         drafts = draft_by_model(model, request, surveyed, job)
@@ -45,7 +48,6 @@ def make_plan(request: Request, out: Path, job: Job) -> NewPlan:
     retimed = run_on(job, corpus, retime, regrouped(drafts, drafts.shards), "Retiming", len(drafts.shards))
     outcomes = [outcome for shard in retimed for _, outcome in shard]
     missing = _missing_frames(surveyed)
-    method = load_method(request.settings)
     result = DebiasResult(
         source=corpus.root,
         plan=out,

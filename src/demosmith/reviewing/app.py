@@ -1,8 +1,9 @@
 """The page's requests. None names a file: episodes and cameras go by their numbers."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -136,7 +137,12 @@ class ReviewApp:
     def _retimed(self, number: int) -> Retimed:
         if not self.plan or number in self.plan.left_out:
             raise UsageError("the plan leaves this episode out.")
-        return retimed(self.plan, number)
+        return self._last_retimed(self.plan, number)
+
+    @cached_property
+    def _last_retimed(self) -> Callable[[Plan, int], Retimed]:
+        """The page asks for an episode once, and again for each camera."""
+        return lru_cache(4)(retimed)
 
 
 def _refusal(_: Request, error: Exception) -> Response:

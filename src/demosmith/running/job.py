@@ -14,7 +14,6 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -107,10 +106,10 @@ class Job:
         """How many shards are worked on at once."""
         return self._cluster.width if self._cluster else self._processes
 
-    def warm_up(self, module: str) -> None:
-        """Start the workers now, so that they import what they will need while this process prepares."""
+    def warm_up(self, load: Callable[[], object]) -> None:
+        """Start the workers now, to `load` what they will need while this process prepares. An error shows later."""
         for _ in range(self.width if self.width > 1 else 0):
-            self._executor().submit(_import, module)
+            self._executor().submit(_without_result, load)
 
     @contextmanager
     def narrowed(self, most: int | None) -> Iterator[None]:
@@ -213,8 +212,8 @@ def _explaining_dead_workers() -> Iterator[None]:
         ) from error
 
 
-def _import(module: str) -> None:
-    import_module(module)  # and returns nothing, since a module does not pickle
+def _without_result(load: Callable[[], object]) -> None:
+    load()  # what it gives may not pickle
 
 
 def _itself(result: Result) -> Result:

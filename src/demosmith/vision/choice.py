@@ -59,6 +59,11 @@ class EncoderChoice:
     def load(self) -> PictureEncoder:
         return _loaded(self)
 
+    def load_on_cpu(self) -> None:
+        """If that is where it will run. A GPU has room for only a few processes' copies."""
+        if self._device() == "onnx":
+            self.load()
+
     def _device(self) -> str:
         from demosmith.vision.checkpoint import is_siglip  # huggingface_hub
 

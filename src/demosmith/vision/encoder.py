@@ -2,12 +2,13 @@
 
 import hashlib
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 
 from demosmith.files.cache import cache_folder
@@ -49,13 +50,21 @@ class Encoder:
 def load_encoder(model: str) -> Encoder:
     """The encoder for a Hub id or a local folder."""
     checkpoint = find_checkpoint(model)
-    return Encoder(*(_intact_graph(checkpoint) or _build_and_store(checkpoint)))
+    return Encoder(*(_intact_graph(checkpoint) or _build_once(checkpoint)))
 
 
 def prepare_encoder(model: str) -> None:
     checkpoint = find_checkpoint(model)
     if not any(_graph_folder(checkpoint).glob("*.onnx")):
-        _build_and_store(checkpoint)
+        _build_once(checkpoint)
+
+
+def _build_once(checkpoint: Checkpoint) -> tuple[Path | bytes, str]:
+    """Building takes a gigabyte, so of several processes one does it and the others wait."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.enter_context(FileLock(_graph_folder(checkpoint).with_suffix(".lock")))
+        return _intact_graph(checkpoint) or _build_and_store(checkpoint)
 
 
 def _build_and_store(checkpoint: Checkpoint) -> tuple[Path | bytes, str]:

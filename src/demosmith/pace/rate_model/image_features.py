@@ -90,7 +90,13 @@ class FeatureExtractor:
             counts |= dict(zip(indices, (seconds / spacing).tolist(), strict=True))
         return dict(sorted(counts.items()))
 
+    def warm_up(self, episodes: Sequence[int], job: Job) -> None:
+        """Have the workers build and load the encoder, if there will be work for several."""
+        if len(shards_of(self.corpus.lengths, episodes, FRAMES_PER_SHARD)) > 1:
+            job.warm_up(self.encoder.load_on_cpu)
+
     def extract(self, members: Mapping[str, Sequence[int]], job: Job) -> CorpusFeatures:
+        self.encoder.prepare()
         counts = self.picture_counts(members)
         runs = shards_of(self.corpus.lengths, counts, FRAMES_PER_SHARD)
         # One camera at a time, so that a worker needs one video at a time; but short runs share a shard.
@@ -101,9 +107,6 @@ class FeatureExtractor:
             for first in range(0, len(self.cameras), width)
         ]
         with job.narrowed(PROCESSES_PER_GPU if self.encoder.on_gpu else None):
-            if len(shards) > 1:
-                job.warm_up(__name__)
-            self.encoder.prepare()
             results = run_on(job, self.corpus, self._extract_shard, shards, "Encoding pictures")
         return CorpusFeatures(self.cameras, runs, results)
 
