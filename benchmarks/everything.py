@@ -3,6 +3,9 @@
 Both versions get a base install of their own. The encoder must have been downloaded.
 Each run has an empty cache, and the best of three counts, or of
 fewer once they have taken seven seconds.
+
+Targets: on `lab`, debias 3× and audit 2× the release; on `hobbyist`, debias 2×; a retimed export with video at most
+1.3× its floor; samples without video 10× lerobot's; at most 600 MB installed.
 """
 
 import argparse
@@ -13,6 +16,7 @@ import shutil
 import sys
 import uuid
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import demosmith
@@ -41,6 +45,10 @@ class Version:
     python: Path
 
     @property
+    def megabytes(self):
+        return sum(path.lstat().st_size for path in self.python.parents[1].glob("lib/**/*")) / 1e6
+
+    @property
     def source(self):
         """A folder with nothing but the package, for lerobot's environment."""
         if not (folder := self.python.parents[1] / "source").exists():
@@ -49,10 +57,11 @@ class Version:
 
 
 class Table:
-    """A timed thing is a command line, with its version if it has one. What the release lacks fails, and is blank."""
+    """Times command lines. What a peer or the release fails at is blank."""
 
     def __init__(self, scratch, lerobot, only):
         self.scratch, self.lerobot, self.only = scratch, lerobot, only
+        self.shared = cache(lambda *line: self.best(line, None)[0])  # floors and peers, which several rows have
         sources = {"ours": CHECKOUT, "release": f"git+{CHECKOUT.as_uri()}@{RELEASE}"}
         self.ours, self.release = (Version(n, install(scratch / n, place) / "python") for n, place in sources.items())
         self.robovet = install_peers(scratch / "peers") / "robovet"
@@ -70,10 +79,11 @@ class Table:
     def row(self, label, ours, function=None, floor=None, peer=None, release=None):
         if not self.wants(label):
             return
-        best = self.best(ours, self.ours, check=True)
-        function = function if best[0] < 30 else None  # it would only repeat the command
-        others = [(function, self.ours), (floor, None), (peer, None), (release, self.release)]
-        function, floor, peer, release = (line and self.best(line, version)[0] for line, version in others)
+        if (best := self.best(ours, self.ours))[0] is None:
+            sys.exit(f"{ours} failed")
+        function = function and best[0] < 30 and self.best(function, self.ours)[0]  # or it only repeats the command
+        floor, peer = (line and self.shared(*line) for line in (floor, peer))
+        release = release and self.best(release, self.release)[0]
         ratios = [floor and best[0] / floor, peer and peer / best[0], release and release / best[0]]
         cells = [f"{value:.3g}" if value else "" for value in (best[0], function, floor, peer, release, *ratios)]
         print(f"| {label} | {' | '.join(cells)} | {best[1]:.0f} |", flush=True)
@@ -99,8 +109,8 @@ class Table:
             if not Path(line[-1]).exists():
                 run(line, quiet=True, **OFFLINE)
 
-    def best(self, line, version, check=False):
-        """Seconds and megabytes."""
+    def best(self, line, version):
+        """Seconds and megabytes, or None for what fails."""
         runs, spent = [], 0
         while len(runs) < 3 and spent < 7:
             (work := self.scratch / uuid.uuid4().hex).mkdir()
@@ -110,8 +120,6 @@ class Table:
             ended = run(self._filled(line, version, work / "out"), quiet=True, **environment)
             shutil.rmtree(work, ignore_errors=True)
             if ended.status not in (0, *[1] * (line[0] == self.robovet)):  # robovet's 1 says that it found something
-                if (version is not self.release and line[0] != self.lerobot) or check:
-                    sys.exit(f"{line} failed")
                 return None, None
             stated = json.loads(ended.output.splitlines()[-1]) if line[1] == programs.__file__ else None
             runs.append((stated or ended.seconds, ended.megabytes))
@@ -153,19 +161,19 @@ def time_dataset(table, root):
 
 
 def time_retimed_video(table, root):
-    """On the first episodes. FFmpeg decodes them, and encodes as many frames with the same settings."""
+    """On the first episodes of one camera. FFmpeg decodes them, and encodes as many frames with the same settings."""
     lengths, part = open_corpus(root).lengths, table.scratch / f"{table.title}-part"
-    count = max(FILMED_FRAMES * len(lengths) // sum(lengths.values()), 1)
-    demosmith.export(root, part, episodes=list(lengths)[:count], format="v2.1")
+    count = max(FILMED_FRAMES * len(lengths) // sum(lengths.values()), 2)
+    camera = open_corpus(root).cameras[-1].name
+    demosmith.export(root, part, episodes=list(lengths)[:count], cameras=[camera], format="v2.1")
     plan = f"{OWN}/plan"
     corpus = open_corpus(part)
     planned = demosmith.load_plan(table.scratch / f"ours-{table.title}/plan", part)
     runs = []
     for index, length in corpus.lengths.items():
         share = len(planned.planned(index).timing.episode_clock) / length
-        for camera in corpus.cameras:
-            video = corpus.clip(index, camera.name).video
-            runs.append([video.path, f"{NEW}-{len(runs)}.mp4", *COLOUR_ENCODERS[video.codec], share])
+        video = corpus.clip(index, camera).video
+        runs.append([video.path, f"{NEW}-{index}.mp4", *COLOUR_ENCODERS[video.codec], share])
     label = f"export --plan, {sum(corpus.lengths.values()):,} frames with video"
     table.command("export", part, plan=plan, out=NEW, floor=table.program("ffmpeg", runs), label=label)
 
@@ -224,6 +232,7 @@ def main():
     given = parser.parse_args()
     with corpora_folder() as (kept, scratch):
         table = Table(scratch, given.lerobot, given.only)
+        print(f"With bytecode, {table.ours.megabytes:.0f} MB are installed, and {table.release.megabytes:.0f} by 0.1.0")
         for name, (episodes, length) in GENERATED.items():
             table.begin(name)
             time_dataset(

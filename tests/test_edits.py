@@ -158,6 +158,12 @@ def test_a_bad_file_is_refused_with_its_cause(run, stamped, tmp_path, typed, tex
     assert (status, cause in errors, (tmp_path / "out").exists()) == (2, True, False), errors
 
 
+def test_a_review_without_edits_leaves_no_file_and_the_error_says_so(stamped, tmp_path):
+    demosmith.review(stamped, edits=tmp_path / "e.yaml", browser=False).close()
+    with pytest.raises(UsageError, match="With no edits, leave --edits out"):
+        demosmith.stats(stamped, edits=tmp_path / "e.yaml")
+
+
 def test_the_edits_of_another_dataset_are_refused(stamped, tmp_path, typed):
     path = typed(edits_text(MEANT, Identity.of([open_corpus(stamped)]), 20))
     out = demosmith.export(stamped, tmp_path / "out", edits=path).out

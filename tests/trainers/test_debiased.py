@@ -59,7 +59,8 @@ def test_workers_work_out_the_same_rows_and_leave_no_checkpoint(source, monkeypa
     monkeypatch.setattr(served_rows.ServedRows, "of", None)  # in this process only
     monkeypatch.setenv("DEMOSMITH_CACHE", "/dev/null/cannot be written")
     shared = demosmith.Debiased(loader(source, action=range(4)), source.parent / "warp")
-    np.testing.assert_equal(list(shared), list(alone))
+    for ours, expected in zip(shared, alone, strict=True):
+        assert [key for key in expected if not np.array_equal(ours[key], expected[key])] == []
 
 
 def test_a_chunk_plan_keeps_observations_and_the_past_and_skips_dropped_frames(source):

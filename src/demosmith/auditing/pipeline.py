@@ -83,8 +83,9 @@ def _changes(audits: Sequence[AuditResult]) -> dict[Corpus, list[str]]:
 
 
 def _audit_corpus(corpus: Corpus, labels: Labels, request: AuditRequest, job: Job | None) -> AuditResult:
-    if job and corpus.meta.episodes.lengths.sum() > 2 * FRAMES_PER_SHARD:
-        job.warm_up(partial(import_module, Scanner.__module__))
+    if job:
+        shards = int(corpus.meta.episodes.lengths.sum()) // FRAMES_PER_SHARD
+        job.warm_up(partial(import_module, Scanner.__module__), shards)
     sample = typical_sample(corpus) if job else []
     baseline = Baseline(corpus, sample, request.stated) if sample else None
     scanner = _scanner(corpus, labels, baseline, sample, request.cameras)

@@ -1,6 +1,7 @@
 """The edits file, which `review` writes and a person can type. `docs/review.md` describes it."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -72,6 +73,10 @@ def beside_plan(parts: Sequence[Corpus], path: Place) -> list[Corpus]:
 def read_edits(file: Place, parts: Sequence[Corpus]) -> Edits:
     """The edits of these datasets, whose episodes are numbered from 0 if they are several."""
     path = Path(file).expanduser()
+    if not os.path.lexists(path):
+        raise UsageError(
+            f"there is no {path}.\n`review` writes it at the first edit. With no edits, leave --edits out."
+        )
     stored = read_yaml(path, _File, UsageError)
     parts = [part.recorded for part in parts]
     if stored.dataset and (difference := stored.dataset.difference(parts)):

@@ -106,9 +106,13 @@ class Job:
         """How many shards are worked on at once."""
         return self._cluster.width if self._cluster else self._processes
 
-    def warm_up(self, load: Callable[[], object]) -> None:
-        """Start the workers now, to `load` what they will need while this process prepares. An error shows later."""
-        for _ in range(self.width if self.width > 1 else 0):
+    def warm_up(self, load: Callable[[], object], shards: int) -> None:
+        """Have the workers for so many `shards` `load` what they will need, while this process prepares.
+
+        An error is ignored here, and comes again when the work is done.
+        """
+        count = min(self.width, shards)
+        for _ in range(count if count > 1 else 0):
             self._executor().submit(_without_result, load)
 
     @contextmanager

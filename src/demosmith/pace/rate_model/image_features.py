@@ -91,9 +91,8 @@ class FeatureExtractor:
         return dict(sorted(counts.items()))
 
     def warm_up(self, episodes: Sequence[int], job: Job) -> None:
-        """Have the workers build and load the encoder, if there will be work for several."""
-        if len(shards_of(self.corpus.lengths, episodes, FRAMES_PER_SHARD)) > 1:
-            job.warm_up(self.encoder.load_on_cpu)
+        """Have the workers build and load the encoder."""
+        job.warm_up(self.encoder.load_on_cpu, len(shards_of(self.corpus.lengths, episodes, FRAMES_PER_SHARD)))
 
     def extract(self, members: Mapping[str, Sequence[int]], job: Job) -> CorpusFeatures:
         self.encoder.prepare()
