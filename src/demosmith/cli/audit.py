@@ -49,7 +49,7 @@ def audit(
 
 
 def _say_audit(result: "AuditResult | MixedAudit", exclusions: Path | None) -> None:
-    from demosmith.report import audit_wording, source_wording  # only this command needs it
+    from demosmith.report import audit_wording, source_wording  # keeps --help quick
 
     for title, own in result.sections:
         if len(result.sections) > 1:

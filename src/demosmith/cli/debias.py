@@ -92,7 +92,7 @@ def debias(
     """Remove the operators' speed bias: write a plan, and a report on what it does."""
     chosen = options.keywords(context, "dataset", "out", "estimate")
     if estimate:
-        from demosmith.report.wording import estimate_lines  # only this command needs it
+        from demosmith.report.wording import estimate_lines  # keeps --help quick
 
         found = demosmith.debias_estimate(dataset, **chosen)
         return say_json(found.to_dict()) if json else say("\n".join(estimate_lines(found)))
@@ -113,7 +113,7 @@ def demo(
 
 
 def _show(result: "DebiasResult", json: bool) -> None:
-    from demosmith.report.wording import channel_lines, summary_lines  # only this command needs it
+    from demosmith.report.wording import channel_lines, summary_lines  # keeps --help quick
 
     say("\n".join(channel_lines(result.channels)), to_stderr=True)
     say_notes(result.notes)

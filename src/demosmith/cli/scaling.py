@@ -34,11 +34,7 @@ def scaling(
     json: options.Json = False,
 ) -> None:
     """Fit the power law 1 − score = β · demos^α, and say what it can support."""
-    from demosmith.report.evaluation_wording import (
-        FIT_COLUMNS,
-        answer_sentences,
-        fit_rows,
-    )  # only this command needs it
+    from demosmith.report.evaluation_wording import FIT_COLUMNS, answer_sentences, fit_rows  # keeps --help quick
 
     keywords = options.keywords(context, "target", "ignore_column")
     result = demosmith.scaling(targets=target or (), ignore_columns=ignore_column or (), **keywords)

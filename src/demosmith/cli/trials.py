@@ -28,7 +28,7 @@ def plan(
     json: options.Json = False,
 ) -> None:
     """Write an interleaved schedule in which policies appear under codes, and say what it can detect."""
-    from demosmith.report.evaluation_wording import plan_lines  # only this command needs it
+    from demosmith.report.evaluation_wording import plan_lines  # keeps --help quick
 
     planned = demosmith.trials_plan(protocol, out, key=key, seed=seed)
     return say_json(planned.to_dict()) if json else say("\n".join(plan_lines(planned)))
@@ -62,7 +62,7 @@ def record(
 @app.command()
 def report(folder: Folder, key: KeyFile = None, html: options.Html = None, json: options.Json = False) -> None:
     """Unblind: scores with intervals, paired tests, and the step at which each policy fails."""
-    from demosmith.report.evaluation_wording import score_rows, trial_sentences  # only this command needs it
+    from demosmith.report.evaluation_wording import score_rows, trial_sentences  # keeps --help quick
 
     result = demosmith.trials_report(folder, key=key, html=html)
     say_notes(result.notes)
