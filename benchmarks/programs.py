@@ -91,7 +91,7 @@ def review(root, scratch, as_command):
                 urlopen(server.stdout.readline().strip() + "list").read()
                 return time.perf_counter() - begun
             finally:
-                server.send_signal(2)
+                server.terminate()
     from demosmith import review
 
     begun = time.perf_counter()

@@ -70,9 +70,8 @@ def test_distributions(rng):
         for share in (0.025, 0.975):
             assert distributions.beta_quantile(a, b, share) == pytest.approx(stats.beta.ppf(share, a, b), rel=1e-7)
         ratio = rng.lognormal()
-        assert distributions.f_tail(ratio, a, b) == pytest.approx(
-            stats.f.sf(ratio, a, b), abs=2e-8
-        )  # as SciPy 1.11 errs
+        # SciPy 1.11 is itself off by up to 1e-8.
+        assert distributions.f_tail(ratio, a, b) == pytest.approx(stats.f.sf(ratio, a, b), abs=2e-8)
     for freedom in (0.5, 1, 2.5, 9, 100, 1e5, 1e9, np.inf):
         assert distributions.t_quantile(freedom, 0.975) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-6)
 
