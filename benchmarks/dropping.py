@@ -21,7 +21,8 @@ def encode_in_one_go(root):
         with av.open(str(old)) as source, av.open(str(path), "w") as target:
             recorded = source.streams.video[0]
             stream = target.add_stream("libsvtav1", recorded.average_rate, {"g": "2", "crf": "30", "preset": "12"})
-            stream.width, stream.height, stream.pix_fmt = recorded.width, recorded.height, "yuv420p"
+            old_coding, coding = recorded.codec_context, stream.codec_context
+            coding.width, coding.height, coding.pix_fmt = old_coding.width, old_coding.height, "yuv420p"
             for frame in source.decode(recorded):
                 frame.pict_type = av.video.frame.PictureType.NONE
                 target.mux(stream.encode(frame))

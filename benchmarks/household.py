@@ -57,7 +57,7 @@ def _film(path, side, rng):
     options = f"keyint={KEYFRAME_EVERY}:min-keyint={KEYFRAME_EVERY}:open-gop=0:log-level=error"
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx265", FPS, {"preset": "ultrafast", "x265-params": options})
-        stream.width = stream.height = side
+        stream.codec_context.width = stream.codec_context.height = side
         for frame in range(STRETCHES * KEYFRAME_EVERY):
             top, left = (round(side / 2 * (1 + np.sin(frame / period))) for period in (173, 111))
             planes = np.vstack(

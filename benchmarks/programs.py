@@ -57,8 +57,8 @@ def _transcode(path, out=None, encoder=None, settings=None, share=0):
         recorded.codec_context.thread_count = 1
         if out:
             stream = target.add_stream(encoder, recorded.average_rate, settings)
-            stream.width, stream.height, stream.pix_fmt = recorded.width, recorded.height, recorded.pix_fmt
-            stream.codec_context.thread_count = 1
+            for name in ("width", "height", "pix_fmt", "thread_count"):
+                setattr(stream.codec_context, name, getattr(recorded.codec_context, name))
         for number, frame in enumerate(source.decode(recorded)):
             for new in range(round(number * share), round((number + 1) * share)):
                 frame.pts, frame.time_base = new, 1 / recorded.average_rate

@@ -35,8 +35,8 @@ def write_video(path, pictures, fps, codec="libx264", keyframes=(), **options):
     )
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), {"g": "12", **quiet, **options})
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuv420p"
         for number, picture in enumerate(pictures):
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             if number in keyframes:

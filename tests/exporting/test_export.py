@@ -145,7 +145,8 @@ def test_depth_keeps_every_value(tmp_path, stamped, plan, pixels, codec):
                 20,
                 {"x265-params": "lossless=1:log-level=none", "preset": "ultrafast"} if codec == "libx265" else {},
             )
-            stream.width, stream.height, stream.pix_fmt = 64, 64, pixels
+            coding = stream.codec_context
+            coding.width, coding.height, coding.pix_fmt = 64, 64, pixels
             for _ in range(count):
                 frame = av.VideoFrame(64, 64, pixels)
                 frame.planes[0].update(rng.integers(0, 4096, frame.planes[0].buffer_size // 2, np.uint16))

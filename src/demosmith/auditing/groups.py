@@ -6,6 +6,7 @@ import numpy as np
 
 from demosmith.arrays import Floats, Mask, evenly
 from demosmith.auditing.takes.peers import deviation
+from demosmith.numerics.series import running_sum
 
 MIN_EPISODES = 4
 # The groups lie apart by this many deviations within them: more for a few episodes, and for scattered ones.
@@ -67,7 +68,7 @@ def _session(values: Floats, least: float) -> Mask:
     inside = np.zeros(len(values), bool)
     middle = np.median(values) + least / 2
     for _ in range(4):
-        sums = np.cumsum(np.append(0, np.clip(values - middle, -2 * least, 2 * least)))
+        sums = running_sum(np.clip(values - middle, -2 * least, 2 * least))
         stop = int(np.argmax(sums - np.minimum.accumulate(sums)))
         inside[:] = False
         inside[int(np.argmin(sums[: stop + 1])) : stop] = True

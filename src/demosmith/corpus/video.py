@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +25,7 @@ _STREAM_TAGS = {"handler_name", "vendor_id", "language"}
 
 @dataclass(frozen=True)
 class VideoIndex:
-    """When each frame of a file is shown, in ticks of `time_base`, and which are keyframes.
+    """When each frame of a file is shown, in ticks of `time_base` seconds, and which are keyframes.
 
     `stored_at` is each frame's place in the file's order of packets, which differs where there are B-frames.
     `has_tags` says whether it carries free text, such as a comment or where it was filmed.
@@ -34,7 +33,7 @@ class VideoIndex:
 
     path: Path
     ticks: Ints
-    time_base: Fraction
+    time_base: float
     keyframes: Ints
     stored_at: Ints
     height: int
@@ -48,7 +47,7 @@ class VideoIndex:
 
     @property
     def seconds(self) -> Floats:
-        return self.ticks * float(self.time_base)
+        return self.ticks * self.time_base
 
     def keyframe_before(self, number: int) -> int:
         """The last keyframe at or before frame `number`, or 0 if an edit list hides it."""
@@ -102,7 +101,7 @@ def index_video(path: Path) -> VideoIndex:
         return VideoIndex(
             path,
             ticks,
-            stream.time_base,
+            float(stream.time_base),
             np.flatnonzero(is_key),
             stored_at,
             coding.height,

@@ -45,13 +45,12 @@ def encode_clip(
                 "this depth needs FFV1, which this PyAV cannot put into MP4.\nUpgrade it: pip install -U av"
             )
         stream: Any = container.add_stream(encoder, frame_rate(fps), options)
-        stream.width = first.width
-        stream.height = first.height
-        stream.pix_fmt = pixel_format
-        stream.codec_context.thread_count = 1  # the output would depend on the number of threads
+        coding = stream.codec_context
+        coding.width, coding.height, coding.pix_fmt = first.width, first.height, pixel_format
+        coding.thread_count = 1  # the output would depend on the number of threads
         if not first.format.is_rgb:
             for tag in _COLOUR_TAGS:
-                setattr(stream.codec_context, tag, getattr(first, tag))
+                setattr(coding, tag, getattr(first, tag))
         for number, frame in enumerate(itertools.chain([first], frames)):
             frame.pts = number
             frame.time_base = 1 / frame_rate(fps)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from demosmith.arrays import Floats, Mask
 from demosmith.compat import Self
+from demosmith.numerics.series import running_sum
 
 # Two millimetres or milliradians at most: no motion in any robot's units.
 NEGLIGIBLE = 2e-3
@@ -73,7 +74,7 @@ class Signals:
     def travel(self, column: int, relative: bool) -> float:
         """The farthest that the channel gets within one episode."""
         tracks = (episode[:, column] for episode in self.episodes)
-        return max(float(np.ptp(np.append(0, np.cumsum(track)) if relative else track)) for track in tracks)
+        return max(float(np.ptp(running_sum(track) if relative else track)) for track in tracks)
 
     def only_jitters(self, column: int, relative: bool) -> bool:
         """Whether a value says next to nothing about the following one. Taps of a key between zeros are no jitter."""
