@@ -11,6 +11,7 @@ import pytest
 
 import demosmith
 from demosmith.corpus import open_corpus
+from demosmith.corpus.lerobot.datafile import DataFile
 from demosmith.errors import PlanError, UsageError
 from demosmith.trainers import lerobot_train, served_rows
 from tests.planted import operators, write_takes
@@ -52,13 +53,14 @@ def test_samples_and_statistics_are_those_of_the_export(source, tmp_path):
     assert served.dataset.meta.stats == {}
 
 
-def test_workers_work_out_the_same_rows_and_leave_no_checkpoint(source, monkeypatch):
-    alone = demosmith.Debiased(loader(source, action=range(4)), source.parent / "warp")
+@pytest.mark.parametrize("method", ["warp", "paper"])
+def test_workers_work_out_the_same_rows_and_leave_no_checkpoint(source, monkeypatch, method):
+    alone = demosmith.Debiased(loader(source, action=range(8)), source.parent / method)
     for name, value in {"FEWEST_FOR_WORKERS": 0, "FRAMES_PER_SHARD": 1, "usable_cores": lambda: 2}.items():
         monkeypatch.setattr(served_rows, name, value)
     monkeypatch.setattr(served_rows.ServedRows, "of", None)  # in this process only
     monkeypatch.setenv("DEMOSMITH_CACHE", "/dev/null/cannot be written")
-    shared = demosmith.Debiased(loader(source, action=range(4)), source.parent / "warp")
+    shared = demosmith.Debiased(loader(source, action=range(8)), source.parent / method)
     for ours, expected in zip(shared, alone, strict=True):
         assert [key for key in expected if not np.array_equal(ours[key], expected[key])] == []
 
@@ -89,8 +91,18 @@ def test_another_dataset_is_refused_at_once(source, tmp_path):
         demosmith.Debiased(loader(write_takes(tmp_path / "d", operators(seed=9, count=4))), source.parent / "warp")
 
 
-def test_a_sample_may_be_changed_in_place_and_a_copy_outlives_its_original(source):
-    served = demosmith.Debiased(loader(source, action=range(4)), source.parent / "warp")
+@pytest.mark.parametrize("method", ["warp", "paper"])
+def test_a_worker_serves_samples_without_reading_the_source(source, monkeypatch, method):
+    served = demosmith.Debiased(loader(source, action=range(-1, 8)), source.parent / method)
+    expected = np.asarray(served[-1]["action"])
+    copy = pickle.loads(pickle.dumps(served))
+    monkeypatch.setattr(DataFile, "read", None)
+    np.testing.assert_array_equal(copy[-1]["action"], expected)
+
+
+@pytest.mark.parametrize("method", ["warp", "paper"])
+def test_a_sample_may_be_changed_in_place_and_a_copy_outlives_its_original(source, method):
+    served = demosmith.Debiased(loader(source, action=range(8)), source.parent / method)
     expected = {key: np.asarray(served[5][key]).copy() for key in ("action", "observation.state")}
     for key in expected:
         served[5][key] *= 0

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from demosmith.arrays import Floats, norms
 from demosmith.files.display import Shown
+from demosmith.running.machine import one_ahead
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 # Each channel's histogram has this many even bins, and as many again where the data is dense.
@@ -123,7 +124,7 @@ class _Summary:
 
 
 def _over_shard(work: Callable[[Batch], Any], merge: Callable[..., Any], batches: Iterable[Batch]) -> dict[str, Any]:
-    return _folded(merge, map(work, _regrouped(batches)))
+    return _folded(merge, map(work, one_ahead(_regrouped(batches))))
 
 
 def _folded(merge: Callable[..., Any], parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:

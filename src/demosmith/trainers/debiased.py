@@ -16,7 +16,7 @@ from demosmith.retiming.plan import load_plan
 from demosmith.trainers.loaders import Pictures
 from demosmith.trainers.metadata import served_meta
 from demosmith.trainers.samples import Samples
-from demosmith.trainers.served_rows import SOURCE_FRAME, SOURCE_TIME
+from demosmith.trainers.served_rows import SOURCE_FRAME, SOURCE_TIME, Chunker
 
 MAX_OPEN_EPISODES = 20_000
 # These would give rows as they were recorded.
@@ -58,7 +58,7 @@ class Debiased:
         self._tasks = source.tasks
         self._starts: list[int] = self._samples.starts.tolist()
         self._pictures = Pictures(dataset, source.keys_of("video"), source.keys_of("image"))
-        self._open: dict[int, dict[str, Any]] = {}
+        self._open: dict[int, tuple[dict[str, Any], Chunker | None]] = {}
 
         self.episodes = None if chosen is None and not left_out else served
         self.num_episodes = len(served)
@@ -79,7 +79,7 @@ class Debiased:
         position = bisect.bisect_right(self._starts, index) - 1
         episode = self._samples.episodes[position]
         row = index - self._starts[position]
-        columns = self._columns(position)
+        columns, chunker = self._opened(position)
         frames = columns[SOURCE_FRAME]
         times = columns[SOURCE_TIME]
         rows: dict[str, Any] = {}
@@ -95,8 +95,8 @@ class Debiased:
                 item[key] = column.take(rows[key]).to_pylist() if key in rows else column[row].as_py()
             else:
                 item[key] = column[rows[key]] if key in rows else column[row, ...].copy()
-        if self._chunked:
-            item |= self._chunk(episode, columns, row)
+        if chunker:
+            item |= self._chunk(chunker, columns, row)
         task = self._tasks[int(columns["task_index"][row])]
         if torch := sys.modules.get("torch"):
             item |= {key: torch.from_numpy(value) for key, value in item.items() if isinstance(value, np.ndarray)}
@@ -135,18 +135,17 @@ class Debiased:
         """The served rows, without pictures."""
         return type(self.dataset.hf_dataset)(self._samples.table(), fingerprint="debiased")
 
-    def _columns(self, position: int) -> dict[str, Any]:
+    def _opened(self, position: int) -> tuple[dict[str, Any], Chunker | None]:
         if position not in self._open:
             if len(self._open) == MAX_OPEN_EPISODES:
                 self._open.clear()
-            self._open[position] = self._samples.arrays(position)
+            self._open[position] = self._samples.episode(position)
         return self._open[position]
 
-    def _chunk(self, episode: int, columns: dict[str, Any], row: int) -> dict[str, Any]:
+    def _chunk(self, chunker: Chunker, columns: dict[str, Any], row: int) -> dict[str, Any]:
         """The retimed actions, and their padding. Past actions stay as recorded, like the observations."""
-        planned = self.plan.planned(episode)
         frames = columns[SOURCE_FRAME]
-        actions, is_pad = planned.chunks(frames.item(row), self.plan.chunk_size)
+        actions, is_pad = chunker.chunks(frames.item(row))
         item: dict[str, Any] = {}
         for key, place in self._chunked.items():
             offsets = self._chunk_offsets[key]
@@ -154,7 +153,7 @@ class Debiased:
             chunk, pads = actions[:, place].take(offsets, axis=0, mode="clip"), is_pad.take(offsets, mode="clip")
             if self._looks_back:
                 past = offsets < 0
-                chunk[past] = planned.episode.actions[frames[np.maximum(offsets[past] + row, 0)], place]
+                chunk[past] = chunker.recorded[frames[np.maximum(offsets[past] + row, 0)], place]
                 pads[past] = offsets[past] + row < 0
             item |= {key: chunk.reshape(len(chunk), *columns[key].shape[1:]), f"{key}_is_pad": pads}
         return item

@@ -46,7 +46,7 @@ class ServedFolder:
         indices = np.arange(samples.starts[-1])
         episodes = np.repeat(samples.episodes, lengths)
         firsts = map(samples.plan.corpus.first_frame, samples.episodes)
-        shown = np.concatenate([samples.arrays(at)[SOURCE_FRAME] + first for at, first in enumerate(firsts)])
+        shown = np.concatenate([samples.episode(at)[0][SOURCE_FRAME] + first for at, first in enumerate(firsts)])
         scored = (scores["episode_index"].to_numpy().astype(np.int64) << 32) + scores["frame_index"].to_numpy()
         rows = pc.index_in((episodes << 32) + shown, pa.array(scored))
         places = {

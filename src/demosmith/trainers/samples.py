@@ -1,4 +1,4 @@
-"""The rows that a plan serves, worked out once into a file that all loader workers map."""
+"""The rows that a plan serves, worked out once into files that all loader workers map."""
 
 import itertools
 import os
@@ -25,7 +25,8 @@ from demosmith.retiming.annotations import Annotations, is_by_episode
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.clock import Clock, annotation_clock
 from demosmith.retiming.plan import Plan
-from demosmith.trainers.served_rows import SOURCE_FRAME, SOURCE_TIME, ServedRows
+from demosmith.trainers.served_rows import SOURCE_FRAME, SOURCE_TIME, Chunker, ServedRows
+from demosmith.trainers.shelf import Shelf
 
 
 class Samples:
@@ -52,10 +53,11 @@ class Samples:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_file"}
 
-    def arrays(self, position: int) -> dict[str, NDArray[Any] | pa.Array]:
-        """The columns of the episode at this `position`. Numbers are views of the file, in the feature's shape."""
+    def episode(self, position: int) -> tuple[dict[str, NDArray[Any] | pa.Array], Chunker | None]:
+        """Its columns, and under `paper` its chunker. Numbers are views of the file, in the feature's shape."""
         batch = self._file.get_batch(position)
-        return {key: self._array(key, column) for key, column in zip(batch.schema.names, batch.columns, strict=True)}
+        columns = {key: self._array(key, column) for key, column in zip(batch.schema.names, batch.columns, strict=True)}
+        return columns, None if self.plan.whole_episode else self._chunkers[position]
 
     def table(self) -> pa.Table:
         return self._file.read_all().drop_columns([SOURCE_FRAME, SOURCE_TIME])
@@ -86,32 +88,35 @@ class Samples:
     def _chunk_actions(self, relative: Relative | None) -> Iterator[Batch]:
         stride = chunk_stride(int(self.starts[-1]), self.plan.chunk_size)
         for position, index in enumerate(self.episodes):
-            planned = self.plan.planned(index)
-            frames = self.arrays(position)[SOURCE_FRAME][::stride]
-            actions, is_pad = planned.chunks(frames, self.plan.chunk_size)
+            frames = self.episode(position)[0][SOURCE_FRAME][::stride]
+            actions, is_pad = self._chunkers[position].chunks(frames)
             if relative:
-                actions = actions - relative.anchors(planned.episode.states[frames])[:, None]
+                actions = actions - relative.anchors(self.plan.planned(index).episode.states[frames])[:, None]
             yield {key: actions[~is_pad][:, columns] for key, columns in self.plan.corpus.action.slices.items()}
 
     @cached_property
     def _file(self) -> pa.RecordBatchFileReader:
         if not self._path.exists():  # this is a copy that has outlived its original
             self._build()
+        self._chunkers.open()
         return pa.ipc.open_file(pa.memory_map(str(self._path)))
 
     def _build(self) -> None:
         folder = scratch_folder(self)
         self._path = folder / "samples.arrow"
+        self._chunkers: Shelf[Chunker] = Shelf(folder / "chunkers.pickle")
         starts = [0]
         served = self._served.of_all(self.episodes, self._processes)
         first = next(served)
-        schema = first[0].schema
+        schema = first.rows.schema
         try:
             with closing(served), pa.ipc.new_file(str(self._path), schema) as writer:
-                for index, (batch, clock) in zip(self.episodes, itertools.chain([first], served), strict=True):
+                for index, (batch, clock, chunker) in zip(self.episodes, itertools.chain([first], served), strict=True):
                     numbers = pa.array(starts[-1] + np.arange(len(batch)))
                     writer.write_batch(batch.cast(schema).set_column(schema.get_field_index("index"), "index", numbers))
                     starts.append(starts[-1] + len(batch))
+                    if chunker:
+                        self._chunkers.append(chunker)
                     self._move_annotations(index, annotation_clock(self.plan.corpus, index, clock))
         except OSError as error:
             raise UsageError(

@@ -5,16 +5,20 @@ import os
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from demosmith.arrays import Floats, Ints, Mask
 from demosmith.corpus import BOOKKEEPING, is_numeric, reading_episode
 from demosmith.corpus.columns import column_values, vector_column
 from demosmith.retiming.apply import Retimer
 from demosmith.retiming.clock import Clock
+from demosmith.retiming.controller import Solved
 from demosmith.retiming.plan import Plan
+from demosmith.retiming.timing import Timing
+from demosmith.retiming.tracks import Track
 from demosmith.running.machine import usable_cores
 
 # Where each sample's pictures are in the source. The frame counts from the start of a trim.
@@ -25,8 +29,25 @@ FRAMES_PER_SHARD = 50_000
 FEWEST_FOR_WORKERS = 200_000
 MAX_PROCESSES = 8
 
-# An episode's columns, with an `index` that counts from its own start, and the clock that it is served on.
-Served = tuple[pa.RecordBatch, Clock]
+
+class Chunker(NamedTuple):
+    """All that an episode's chunks are made from. `recorded` are its actions before retiming."""
+
+    recorded: Floats
+    timing: Timing
+    track: Track
+    solved: Solved | None
+
+    def chunks(self, frames: Ints | int) -> tuple[Floats, Mask]:
+        return self.timing.chunks(self.track, frames, self.timing.chunk, self.solved)
+
+
+class Served(NamedTuple):
+    """An episode's `rows`, whose `index` counts from its own start. A whole-episode plan needs no `chunker`."""
+
+    rows: pa.RecordBatch
+    clock: Clock
+    chunker: Chunker | None
 
 
 @dataclass(frozen=True)
@@ -59,9 +80,11 @@ class ServedRows:
         if self.plan.whole_episode:
             frames = clock.nearest_frames
             numbers = np.arange(len(clock))
+            chunker = None
         else:
             numbers = frames = np.flatnonzero(clock.durations > 0)
             clock = Clock.from_durations((clock.durations > 0) * 1.0)
+            chunker = Chunker(planned.episode.actions, planned.timing, planned.actions, planned.solved)
         rows = self.retimer.retimed(rows, planned.episode, clock, planned.solved)
         with reading_episode(corpus.file(index), index):
             times = column_values(stamps["timestamp"])[frames + corpus.first_frame(index), 0].astype(np.float64)
@@ -69,7 +92,7 @@ class ServedRows:
         columns |= {"timestamp": (numbers / corpus.fps).astype(np.float32), "frame_index": numbers}
         columns |= {"episode_index": np.full(len(rows), index), "index": np.arange(len(rows))}
         # A copy of the clock has none of the arrays that it cached.
-        return pa.record_batch(columns | {SOURCE_FRAME: frames, SOURCE_TIME: times}), replace(clock)
+        return Served(pa.record_batch(columns | {SOURCE_FRAME: frames, SOURCE_TIME: times}), replace(clock), chunker)
 
     def _of_shard(self, episodes: Sequence[int]) -> list[Served]:
         return list(map(self.of, episodes))
