@@ -1,8 +1,7 @@
 """Every command, its Python function, `Debiased` and the review app: beside a floor, a peer and release 0.1.0.
 
-Both versions get a base install of their own. The encoder must have been downloaded.
-Each run has an empty cache, and the best of three counts, or of
-fewer once they have taken seven seconds.
+Both versions get a base install of their own. The encoder must have been downloaded. Each run has an empty cache, and
+the best of three counts, or of fewer once they have taken seven seconds. A peer is stopped after a minute.
 
 Targets: on `lab`, debias 3× and audit 2× the release; on `hobbyist`, debias 2×; a retimed export with video at most
 1.3× its floor; samples without video 10× lerobot's; at most 600 MB installed.
@@ -33,6 +32,7 @@ RELEASE = "ffbcbbb"
 CHECKOUT = Path(__file__).parents[1]
 GENERATED = {"hobbyist": (50, 500), "lab": (4000, 400)}  # episodes, and frames in each
 SAMPLES, FILMED_SAMPLES, FILMED_FRAMES = 1000, 50, 8000
+PEER_SECONDS = 60
 OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONPATH": ""}
 # In arguments, these stand for a new path, and for the folder in which each version keeps what it has made.
 NEW, OWN = "<new>", "<own>"
@@ -61,7 +61,7 @@ class Table:
 
     def __init__(self, scratch, lerobot, only):
         self.scratch, self.lerobot, self.only = scratch, lerobot, only
-        self.shared = cache(lambda *line: self.best(line, None)[0])  # floors and peers, which several rows have
+        self.shared = cache(lambda line, limit: self.best(line, None, limit)[0])  # several rows have the same floor
         sources = {"ours": CHECKOUT, "release": f"git+{CHECKOUT.as_uri()}@{RELEASE}"}
         self.ours, self.release = (Version(n, install(scratch / n, place) / "python") for n, place in sources.items())
         self.robovet = install_peers(scratch / "peers") / "robovet"
@@ -82,10 +82,13 @@ class Table:
         if (best := self.best(ours, self.ours))[0] is None:
             sys.exit(f"{ours} failed")
         function = function and best[0] < 30 and self.best(function, self.ours)[0]  # or it only repeats the command
-        floor, peer = (line and self.shared(*line) for line in (floor, peer))
+        floor = floor and self.shared(tuple(floor), None)
+        peer = peer and self.shared(tuple(peer), PEER_SECONDS)
         release = release and self.best(release, self.release)[0]
         ratios = [floor and best[0] / floor, peer and peer / best[0], release and release / best[0]]
         cells = [f"{value:.3g}" if value else "" for value in (best[0], function, floor, peer, release, *ratios)]
+        if peer == PEER_SECONDS:
+            cells[3], cells[6] = f"> {cells[3]}", f"> {cells[6]}"
         print(f"| {label} | {' | '.join(cells)} | {best[1]:.0f} |", flush=True)
 
     def command(self, name, *arguments, label=None, floor=None, peer=None, **options):
@@ -109,7 +112,7 @@ class Table:
             if not Path(line[-1]).exists():
                 run(line, quiet=True, **OFFLINE)
 
-    def best(self, line, version):
+    def best(self, line, version, limit=None):
         """Seconds and megabytes, or None for what fails."""
         runs, spent = [], 0
         while len(runs) < 3 and spent < 7:
@@ -117,8 +120,10 @@ class Table:
             environment = OFFLINE | {"DEMOSMITH_CACHE": str(work / "cache"), "HF_DATASETS_CACHE": str(work / "hf")}
             if version and line[0] == self.lerobot:
                 environment["PYTHONPATH"] = str(version.source)
-            ended = run(self._filled(line, version, work / "out"), quiet=True, **environment)
+            ended = run(self._filled(line, version, work / "out"), quiet=True, limit=limit, **environment)
             shutil.rmtree(work, ignore_errors=True)
+            if limit and ended.seconds > limit:
+                return limit, None
             if ended.status not in (0, *[1] * (line[0] == self.robovet)):  # robovet's 1 says that it found something
                 return None, None
             stated = json.loads(ended.output.splitlines()[-1]) if line[1] == programs.__file__ else None

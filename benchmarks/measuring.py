@@ -1,5 +1,6 @@
 """Timing and memory of functions and of whole commands."""
 
+import math
 import os
 import subprocess
 import sys
@@ -37,25 +38,28 @@ def command(*arguments, **environment):
     return ended
 
 
-def run(line, quiet=False, **environment):
-    """Take a program's time, and the peak of its and its workers' memory together."""
+def run(line, quiet=False, limit=None, **environment):
+    """Take a program's time, and the peak of its and its workers' memory together. It is ended after `limit` s."""
     # As after `pip install`, imports are compiled only once.
     environment["PYTHONDONTWRITEBYTECODE"] = ""
     with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor(1) as thread:
         start = time.perf_counter()
         errors = subprocess.DEVNULL if quiet else None
         process = subprocess.Popen(line, stdout=output, stderr=errors, env=os.environ | environment)
-        peak = thread.submit(_peak_memory, psutil.Process(process.pid))
+        peak = thread.submit(_peak_memory, psutil.Process(process.pid), start + (limit or math.inf))
         status = process.wait()
         seconds = time.perf_counter() - start
         output.seek(0)
         return Run(seconds, peak.result() / 2**20, output.read(), status)
 
 
-def _peak_memory(process):
+def _peak_memory(process, deadline):
     peak = 0
     while process.is_running():
         with suppress(psutil.Error):
-            peak = max(peak, sum(own.memory_info().rss for own in [process, *process.children(recursive=True)]))
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(own.memory_info().rss for own in family))
+            for own in family if time.perf_counter() > deadline else ():
+                own.kill()
         time.sleep(0.1)
     return peak

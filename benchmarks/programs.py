@@ -13,6 +13,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 CHUNK = 32
+SERVING_SECONDS = 3
 
 
 def start():
@@ -121,16 +122,16 @@ def opening(root, plan):
 
 
 def serving(root, plan, count):
-    """The median of five rounds of random samples."""
+    """The seconds for so many random samples, on average over the first seconds of a training."""
     import numpy as np
 
-    dataset, times = _loaded(root, plan)[0], []
-    for indices in np.random.default_rng(0).integers(len(dataset), size=(5, count)).tolist():
-        begun = time.perf_counter()
-        for index in indices:
+    dataset, rng = _loaded(root, plan)[0], np.random.default_rng(0)
+    begun, rounds = time.perf_counter(), 0
+    while time.perf_counter() - begun < SERVING_SECONDS:
+        for index in rng.integers(len(dataset), size=count).tolist():
             dataset[index]
-        times.append(time.perf_counter() - begun)
-    return float(np.median(times))
+        rounds += 1
+    return (time.perf_counter() - begun) / rounds
 
 
 def iterating(root):
