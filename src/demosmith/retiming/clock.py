@@ -85,8 +85,9 @@ class Clock:
 
     def moments(self, times: Floats) -> Floats:
         """The source time at each new time, at most N. Where frames are dropped, it is the time after them."""
-        frames = np.maximum(np.searchsorted(self.times, times + ON_FRAME / 100, side="right") - 1, 0)
-        return frames + np.clip((times - self.times[frames]) / np.maximum(self.durations[frames], 1e-12), 0, 1)
+        frames = self.times[1:].searchsorted(times + ON_FRAME / 100, "right")
+        shares = (times - self.times.take(frames)) / np.maximum(self.durations.take(frames), 1e-12)
+        return frames + np.minimum(np.maximum(shares, 0.0), 1.0)
 
     @cached_property
     def sampling(self) -> Sampling:

@@ -43,7 +43,8 @@ class Timing:
         new = chunk_sampling(self.clock.times[frames], lengths, size)
         if self.clock.as_recorded:
             return new
-        return Sampling(self.clock.moments(new.moments), self.clock.moments(new.edges))
+        both = self.clock.moments(np.concatenate([new.moments, new.edges], axis=-1))
+        return Sampling(both[..., :size], both[..., size:])
 
     @cached_property
     def episode_clock(self) -> Clock:
