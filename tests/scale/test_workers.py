@@ -1,5 +1,6 @@
 """The same result from any workers, and after any interruption."""
 
+import gc
 import os
 import shutil
 import socket
@@ -24,6 +25,21 @@ COMMANDS = ["audit", "stats", "debias", "export"]
 def start(arguments, **options):
     line = [sys.executable, "-m", "tests.scale.small_shards", *arguments]
     return psutil.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+class Stage:
+    """Work that refers to itself, as a corpus does, and counts its living copies."""
+
+    def __init__(self, number):
+        self.number, self.itself = number, self
+
+    def __call__(self, _):
+        return sum(type(own) is type(self) for own in gc.get_objects())
+
+
+def test_a_worker_lets_go_of_earlier_stages():
+    with Job(lambda: "stages", Workers(2)) as job:
+        assert {count for stage in range(4) for count in job.run(Stage(stage), range(4), "")} == {1}
 
 
 def checkpoints(tmp_path):

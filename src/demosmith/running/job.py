@@ -3,6 +3,7 @@
 Shards are cut by the data alone and their results are read in order, so no result depends on who computed it.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -13,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -30,6 +31,7 @@ Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 # More than one, so that no worker waits for its next shard.
 SHARDS_PER_WORKER = 2
+_stage = threading.local()
 _ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
     # loky would take a worker that loads an encoder for one that leaks, replace it, and warn the user.
@@ -225,15 +227,17 @@ def _itself(result: Result) -> Result:
 
 
 def _run_shard(work: bytes, shard: bytes) -> bytes:
-    return pickle.dumps(_unpickled(threading.get_ident(), work)(pickle.loads(shard)))
+    return pickle.dumps(_unpickled(work)(pickle.loads(shard)))
 
 
-@lru_cache(8)
-def _unpickled(thread: int, work: bytes) -> Callable[[Any], Any]:
-    """Cached for each thread, so that what the work sets up is kept from shard to shard."""
-    function = pickle.loads(work)
-    threadpool_limits(1)
-    return function
+def _unpickled(work: bytes) -> Callable[[Any], Any]:
+    """Each thread keeps what its work sets up from shard to shard, and lets it go at the next stage."""
+    if getattr(_stage, "work", None) != work:
+        _stage.work = _stage.function = None
+        gc.collect()  # a corpus and its caches refer to each other
+        _stage.function, _stage.work = pickle.loads(work), work
+        threadpool_limits(1)
+    return _stage.function
 
 
 def _exit_with_parent(parent: int) -> None:

@@ -16,7 +16,7 @@ from demosmith.errors import DamagedFileError, DatasetError, MalformedError
 
 # A stated length may be stale. With this many rows more, the table is not that episode's.
 MAX_SURPLUS_ROWS = 200_000
-CACHED_FOOTERS = 16
+CACHED_FOOTERS = 8
 
 
 class EpisodeTables:
