@@ -87,7 +87,7 @@ class Clock:
         """The source time at each new time, at most N. Where frames are dropped, it is the time after them."""
         frames = self.times[1:].searchsorted(times + ON_FRAME / 100, "right")
         shares = (times - self.times.take(frames)) / np.maximum(self.durations.take(frames), 1e-12)
-        return frames + np.minimum(np.maximum(shares, 0.0), 1.0)
+        return np.minimum(np.maximum(shares, 0.0), 1.0) + frames
 
     @cached_property
     def sampling(self) -> Sampling:
