@@ -117,13 +117,30 @@ def test_nothing_is_overwritten(run, recording, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
 
 
+# So small a run could otherwise end before the signal comes.
+STALLED_AT_FITTING = """
+import sys, time
+from demosmith.cli.main import main
+from demosmith.pace import fitting
+
+def stall(*_):
+    print("Stalled", file=sys.stderr, flush=True)
+    for _ in range(600):
+        time.sleep(0.1)
+
+fitting.fit_rate_model = stall
+main()
+"""
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_leaves_nothing(recording, tmp_path, stop):
-    command = [sys.executable, "-m", "demosmith", "debias", recording, "--out", tmp_path / "plan", "--method", "warp"]
+    command = [sys.executable, "-c", STALLED_AT_FITTING, "debias", recording, "--method", "warp"]
+    command += ["--out", tmp_path / "plan"]
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:
-        next(line for line in process.stderr if "Fitting" in line)
+        next(line for line in process.stderr if "Stalled" in line)
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
