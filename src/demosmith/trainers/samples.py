@@ -88,7 +88,7 @@ class Samples:
     def _chunk_actions(self, relative: Relative | None) -> Iterator[Batch]:
         stride = chunk_stride(int(self.starts[-1]), self.plan.chunk_size)
         for position, index in enumerate(self.episodes):
-            frames = self.episode(position)[0][SOURCE_FRAME][::stride]
+            frames = self._file.get_batch(position)[SOURCE_FRAME].to_numpy()[::stride]
             actions, is_pad = self._chunkers[position].chunks(frames)
             if relative:
                 actions = actions - relative.anchors(self.plan.planned(index).episode.states[frames])[:, None]
