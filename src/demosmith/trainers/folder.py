@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from demosmith.trainers.samples import Samples, scratch_folder
-from demosmith.trainers.served_rows import SOURCE_FRAME
 
 _SCORED_DATASET = b"lerobot.scores.dataset"
 
@@ -46,7 +45,7 @@ class ServedFolder:
         indices = np.arange(samples.starts[-1])
         episodes = np.repeat(samples.episodes, lengths)
         firsts = map(samples.plan.corpus.first_frame, samples.episodes)
-        shown = np.concatenate([samples.episode(at)[0][SOURCE_FRAME] + first for at, first in enumerate(firsts)])
+        shown = np.concatenate([samples.source_frames(at) + first for at, first in enumerate(firsts)])
         scored = (scores["episode_index"].to_numpy().astype(np.int64) << 32) + scores["frame_index"].to_numpy()
         rows = pc.index_in((episodes << 32) + shown, pa.array(scored))
         places = {

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from demosmith.arrays import Ints
 from demosmith.corpus import is_numeric
 from demosmith.corpus.columns import column_values
 from demosmith.corpus.relative import Relative, chunk_stride
@@ -59,6 +60,10 @@ class Samples:
         columns = {key: self._array(key, column) for key, column in zip(batch.schema.names, batch.columns, strict=True)}
         return columns, None if self.plan.whole_episode else self._chunkers[position]
 
+    def source_frames(self, position: int) -> Ints:
+        frames: Ints = self._file.get_batch(position)[SOURCE_FRAME].to_numpy()
+        return frames
+
     def table(self) -> pa.Table:
         return self._file.read_all().drop_columns([SOURCE_FRAME, SOURCE_TIME])
 
@@ -88,7 +93,7 @@ class Samples:
     def _chunk_actions(self, relative: Relative | None) -> Iterator[Batch]:
         stride = chunk_stride(int(self.starts[-1]), self.plan.chunk_size)
         for position, index in enumerate(self.episodes):
-            frames = self._file.get_batch(position)[SOURCE_FRAME].to_numpy()[::stride]
+            frames = self.source_frames(position)[::stride]
             actions, is_pad = self._chunkers[position].chunks(frames)
             if relative:
                 actions = actions - relative.anchors(self.plan.planned(index).episode.states[frames])[:, None]
