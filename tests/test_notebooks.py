@@ -32,6 +32,7 @@ def test_each_result_is_accepted_by_the_next(results, tmp_path):
     assert (exported.episodes, exported.frames) == (5, plan.new_frames)
     for statistics in (demosmith.stats(exported), demosmith.stats(source, plan=demosmith.load_plan(plan))):
         assert statistics["action"]["count"] == plan.new_frames
+        assert list(statistics) == list(demosmith.stats(source))
     assert demosmith.debias(source, tmp_path / "again", model=plan, episodes=subset).new_frames == plan.new_frames
     assert demosmith.export([exported], tmp_path / "copy").frames == exported.frames
 

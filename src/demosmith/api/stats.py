@@ -99,7 +99,7 @@ def _figures(
     figures = Samples(plan, chosen, job.width).statistics(chunks) if plan else _recorded(corpus, chosen, chunks, job)
     if absent := [key for key in numeric_columns(corpus.meta) if key not in figures]:
         corpus.notes.add(f"Declared, but without a column, and so without statistics: {some_of(absent)}.")
-    return figures
+    return {key: figures[key] for key in corpus.meta.features if key in figures}
 
 
 def _sources(
