@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from demosmith.arrays import group_by
+from demosmith.errors import counted
 from demosmith.evaluation.intervals import with_interval
 from demosmith.lab.people.findings import Comparison, Paired, PeopleFindings, Replay
 from demosmith.report.charts import BLUE, INK, SERIES, Axis, Chart, dots_with_intervals
@@ -90,7 +91,7 @@ def _cells(row: Comparison) -> list[str]:
 def _speed_up(row: Comparison) -> str:
     if not row.speed_up:
         return "–"
-    fewer = f"\nat {row.timed_pairs} seeds" if row.timed_pairs < row.pairs else ""
+    fewer = f"\nat {counted(row.timed_pairs, 'seed')}" if row.timed_pairs < row.pairs else ""
     return with_interval(row.speed_up.value, row.speed_up.interval, ".2f") + fewer
 
 
