@@ -42,7 +42,7 @@ def reviewing(browser, root):
                 page.locator(".row").first.wait_for()
                 yield page
             finally:
-                server.send_signal(2)
+                server.terminate()  # a background job ignores Ctrl-C
 
 
 def listed(browser, root):
